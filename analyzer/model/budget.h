@@ -1,0 +1,33 @@
+/* The limits of one budget, such as "allocations <= 10, peak <= 64 KiB". */
+#ifndef MODEL_BUDGET_H
+#define MODEL_BUDGET_H
+
+#include "base/error.h"
+#include "model/figures.h"
+
+typedef enum {
+    LIMIT_ALLOCATIONS,
+    LIMIT_ALLOCATED,
+    LIMIT_PEAK,
+    LIMIT_RETAINED,
+    LIMIT_COPIES,
+    LIMIT_COPIED,
+    LIMIT_KINDS
+} limit_kind;
+
+typedef struct {
+    bool given[LIMIT_KINDS];
+    uint64_t most[LIMIT_KINDS];
+} limits;
+
+/* Reads limits with no span name before them. An empty or ambiguous text is an error. */
+bool limits_parse(const char *text, limits *out, error *failure);
+
+/* The word for a limit, as budgets spell it. */
+const char *limit_name(limit_kind kind);
+bool limit_is_bytes(limit_kind kind);
+
+/* The figure of a call that a limit applies to. */
+uint64_t limit_actual(limit_kind kind, const call_cost *spent);
+
+#endif
