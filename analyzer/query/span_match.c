@@ -1,0 +1,66 @@
+#include "query/span_match.h"
+
+#include <string.h>
+
+#include "base/suggest.h"
+
+static bool is_escape(const char *text)
+{
+    return text[0] == '\\' && (text[1] == '/' || text[1] == '\\');
+}
+
+static size_t count_names(const char *pattern)
+{
+    size_t count = 1;
+    for (; *pattern != '\0'; pattern += is_escape(pattern) ? 2 : 1)
+        count += *pattern == '/';
+    return count;
+}
+
+/* Compares `name` with the pattern's name at `index`, counting from 0. */
+static bool name_equals(const char *pattern, size_t index, const char *name)
+{
+    for (; index > 0; pattern += is_escape(pattern) ? 2 : 1)
+        index -= *pattern == '/';
+    for (; *pattern != '\0' && *pattern != '/'; pattern++, name++) {
+        pattern += is_escape(pattern);
+        if (*pattern != *name)
+            return false;
+    }
+    return *name == '\0';
+}
+
+bool span_matches(const catalog *names, uint32_t span, const char *pattern)
+{
+    const span_path *spans = names->spans.items;
+    if (span == 0)
+        return false;
+    if (strcmp(spans[span].name, pattern) == 0)
+        return true;
+
+    bool anchored = pattern[0] == '/';
+    pattern += anchored;
+    for (size_t index = count_names(pattern); index-- > 0; span = spans[span].parent)
+        if (span == 0 || !name_equals(pattern, index, spans[span].name))
+            return false;
+    return !anchored || span == 0;
+}
+
+bool span_pattern_check(const catalog *names, const char *pattern, error *failure)
+{
+    for (uint32_t span = 1; span < names->spans.count; span++)
+        if (span_matches(names, span, pattern))
+            return true;
+    if (names->spans.count <= 1)
+        return error_set(failure, "no span named \"%s\": the profile has no spans", pattern);
+
+    suggestion near = suggest_start(pattern + (pattern[0] == '/'));
+    bool is_path = count_names(pattern) > 1;
+    for (uint32_t span = 1; span < names->spans.count; span++) {
+        char *path = is_path ? catalog_span_path(names, span) : NULL;
+        suggest_offer(&near, path);
+        suggest_offer(&near, names->spans.items[span].name);
+        free(path);
+    }
+    return error_set(failure, "no span named \"%s\"%s", pattern, suggest_hint(&near).text);
+}
