@@ -18,4 +18,10 @@ quantity format_duration(uint64_t duration_ns); /* "85 ns", "1.2 ms", "0.61 s" *
 /* Reads the whole of `text`: "4096", "512KiB", "1.5 MB". An error quotes it and names the cause. */
 bool parse_size(const char *text, uint64_t *size_bytes, error *failure);
 
+/* The same, but a bare K, M or G, which parse_size takes as a power of 1,024, is ambiguous. */
+bool parse_exact_size(const char *text, uint64_t *size_bytes, error *failure);
+
+/* Reads a whole number with no unit: "12", "1_000", "1,000,000". "1,900" is ambiguous. */
+bool parse_count(const char *text, uint64_t *count, error *failure);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef SYMBOLS_SYMBOLS_H
 #define SYMBOLS_SYMBOLS_H
 
+#include "base/error.h"
 #include "model/catalog.h"
 
 typedef struct symbolizer symbolizer;
@@ -16,5 +17,10 @@ void symbolizer_adopt(symbolizer *self, uint32_t module_id, int descriptor);
 
 /* Gives frames to the locations added to `names` since the last call, appending to its frames. */
 void symbolizer_resolve(symbolizer *self, catalog *names);
+
+/* Names the locations of a loaded catalog anew from `path`: a debug file or unstripped binary, or
+ * a folder that is searched for them. Only modules with the same build id change, and it is an
+ * error if there is none. Call it before making a site index of `names`. */
+bool symbols_apply_debug_file(catalog *names, const char *path, error *failure);
 
 #endif
