@@ -1,33 +1,141 @@
+# `make help` lists the targets. Paths here are relative, so the project's own may hold spaces.
 VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+FUZZ_SECONDS ?= 10
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+            $(if $(WERROR),-Werror)
 COMMON := -std=c11 -D_GNU_SOURCE -DHEAPPROF_VERSION='"$(VERSION)"' $(WARNINGS) -Iinclude -MMD -MP
 LIBRARIES := -Wl,--as-needed -lsqlite3 -ldw -lelf -liberty -lzstd -lz -lm -pthread
 
+# The recorder's hot path crosses files, so it needs link-time optimization. Fat objects work with
+# any `ar`, and let each unit test link without compiling everything again.
+ifeq ($(origin LTO),undefined)
+LTO := $(shell flags='-flto=auto -ffat-lto-objects'; \
+               $(CC) -Werror $$flags -S -xc /dev/null -o - >/dev/null 2>&1 && echo $$flags)
+endif
+
+# INSTRUMENT applies to all but the shim: a sanitizer's runtime cannot be preloaded into programs.
+ANALYZER_FLAGS = $(CFLAGS) $(LTO) $(INSTRUMENT)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
 MAINS := $(wildcard analyzer/*/*_main.c)
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAINS),$(wildcard analyzer/*/*.c)))
+PROGRAMS := $(BUILD)/heapprof $(BUILD)/heapprof-analyze $(BUILD)/heapprof-recorder
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/fuzz_*.c))
 
-all: $(BUILD)/libheapprof.so $(BUILD)/heapprof $(BUILD)/heapprof-analyze $(BUILD)/heapprof-recorder
+PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' scripts/packages
+SUBMAKE_FLAGS := --no-print-directory
+
+.PHONY: all demo test check unit-tests sanitize fuzz fuzzers bench lint format install uninstall \
+        dist clean help
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/libheapprof.so $(PROGRAMS) ## Build into build/; installs nothing
+
+demo: ## Profile an example and print its report; installs the packages that it lacks
+	@$(PACKAGES) install build
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/examples/demo
+	HEAPPROF_OUT=$(BUILD)/demo.sqlite LD_PRELOAD=$(BUILD)/libheapprof.so $(BUILD)/examples/demo
+	$(BUILD)/heapprof-analyze $(BUILD)/demo.sqlite --top 5
+
+test: ## Run the tests (TESTS='-k spans' chooses); installs the packages that they lack
+	@$(PACKAGES) install build test
+	@$(MAKE) $(SUBMAKE_FLAGS) check
+
+check: all unit-tests ## Run the tests; installs nothing
+	HEAPPROF_BUILD=$(BUILD) scripts/python -m pytest $(TESTS)
+
+unit-tests: $(UNIT_TESTS) ## Run the unit tests alone
+	@for test in $^; do \
+	    if $$test >$$test.log 2>&1; then echo "passed $$test"; else cat $$test.log; exit 1; fi; \
+	done
+
+sanitize: ## Run the tests with the analyzer and the recorder under ASan and UBSan
+	@$(PACKAGES) check build test sanitize
+	+scripts/sanitize $(MAKE) $(SUBMAKE_FLAGS) check BUILD=$(BUILD)/sanitize CC=clang LTO= \
+	    INSTRUMENT='$(SANITIZERS)'
+
+fuzz: ## Run each fuzzer for FUZZ_SECONDS
+	@$(PACKAGES) check build sanitize
+	@$(MAKE) $(SUBMAKE_FLAGS) fuzzers BUILD=$(BUILD)/fuzz CC=clang LTO= \
+	    INSTRUMENT='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+
+fuzzers: $(FUZZERS)
+	@for fuzzer in $^; do \
+	    mkdir -p $$fuzzer.corpus; \
+	    $$fuzzer $$fuzzer.corpus -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	        -artifact_prefix=$$fuzzer- >$$fuzzer.log 2>&1 || { tail -n 60 $$fuzzer.log; exit 1; }; \
+	    echo "$$fuzzer: $$(tail -n 1 $$fuzzer.log)"; \
+	done
+
+bench: all ## Measure beside heaptrack (BENCH='churn --runs 5' chooses; BENCH=--help lists)
+	@$(PACKAGES) check bench
+	scripts/python scripts/bench.py --build $(BUILD) $(BENCH)
+
+lint: ## Check formatting and run every linter
+	@$(PACKAGES) check build lint
+	scripts/lint
+
+format: ## Format the sources in place
+	scripts/lint --format
+
+# The prefix goes through the environment, where no character of it needs quoting.
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+
+install: all ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
+	@scripts/install $(BUILD) $(VERSION)
+
+uninstall: ## Remove what `make install` put there
+	@scripts/install --remove
+
+dist: ## Write heapprof-VERSION.tar.gz
+	@scripts/sources | tar --create --gzip --null --files-from=- --owner=0 --group=0 \
+	    --numeric-owner --transform='s,^,heapprof-$(VERSION)/,S' --file=heapprof-$(VERSION).tar.gz
+	@echo "wrote heapprof-$(VERSION).tar.gz"
+
+clean: ## Remove what was built
+	rm -rf $(BUILD) bindings/rust/target
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.* ## /\1|/p' Makefile | awk -F'|' '{printf "make %-11s %s\n", $$1, $$2}'
+
+# Names every missing package at once, before the compiler stumbles over the first.
+$(BUILD)/obj/packages-found: scripts/packages.txt
+	@$(PACKAGES) check build
+	@mkdir -p $(@D) && touch $@
+
+$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*.c analyzer/*/*.c)): | $(BUILD)/obj/packages-found
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(COMMON) -Ianalyzer -I. $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(COMMON) -Ianalyzer -I. $(CPPFLAGS) $(ANALYZER_FLAGS) -c $< -o $@
 
 $(BUILD)/obj/analyzer.a: $(OBJECTS)
-	rm -f $@ && $(AR) qcs $@ $^
+	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/heapprof: $(BUILD)/obj/analyzer/cli/launcher_main.o $(BUILD)/obj/preload/spawn.o
 $(BUILD)/heapprof-analyze: $(BUILD)/obj/analyzer/cli/analyze_main.o
 $(BUILD)/heapprof-recorder: $(BUILD)/obj/analyzer/record/recorder_main.o
-$(BUILD)/heapprof $(BUILD)/heapprof-analyze $(BUILD)/heapprof-recorder: $(BUILD)/obj/analyzer.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
+$(PROGRAMS): $(BUILD)/obj/analyzer.a
+	$(CC) $(ANALYZER_FLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/analyzer.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+	$(CC) $(ANALYZER_FLAGS) -fno-lto $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/analyzer.a
+	@mkdir -p $(@D)
+	$(CC) $(ANALYZER_FLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/examples/demo: examples/demo.c include/heapprof.h
+	@mkdir -p $(@D)
+	$(CC) -O2 -g $(WARNINGS) -Iinclude $< -o $@
 
 -include preload/preload.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
-.SECONDARY:

@@ -1,4 +1,13 @@
-/* heapprof: spans and memory budgets. */
+/* heapprof: spans and memory budgets, for C99 and C++11. docs/spans.md teaches them.
+ *
+ * This header is all that a program needs. Its calls reach libheapprof.so when that is preloaded
+ * or linked; otherwise they do nothing, and return zero or false. Any thread may make any call.
+ * Names are copied, and cut at 255 bytes.
+ *
+ *   -DHEAPPROF_DISABLE  compiles the calls away.
+ *   -DHEAPPROF_TRACY    makes each HEAPPROF_SCOPE a Tracy zone too, if TRACY_ENABLE is defined.
+ *
+ * Names that end in an underscore are private. SPDX-License-Identifier: MIT */
 #ifndef HEAPPROF_H
 #define HEAPPROF_H
 
@@ -6,11 +15,24 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(HEAPPROF_TRACY) && defined(TRACY_ENABLE)
+#include <tracy/TracyC.h>
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Handles. Zero means none, and the library checks the rest, so a stale one does no harm. */
 typedef uint64_t heapprof_span;
 typedef uint64_t heapprof_context;
 
+/* What one call of a span cost, with the spans inside it, on every thread. */
 typedef struct heapprof_cost {
-    uint64_t allocations, allocated_bytes, peak_bytes, retained_bytes, copies, copied_bytes;
+    uint64_t allocations, allocated_bytes;
+    uint64_t peak_bytes;     /* the highest sum of the call's own live blocks */
+    uint64_t retained_bytes; /* that sum when it ended */
+    uint64_t copies, copied_bytes;
     uint64_t duration_ns;
 } heapprof_cost;
 
@@ -35,5 +57,239 @@ struct heapprof_calls {
     void (*pool_free)(const char *pool, const void *block);
     bool (*active)(void);
 };
+
+/* ---- Finding the library. */
+
+/* The library takes a stack from its return address, which must be in the user's own function. */
+#define HEAPPROF_INLINE_ __inline__ __attribute__((__always_inline__, __unused__))
+#define HEAPPROF_NO_TAIL_CALL_() __asm__ __volatile__("")
+
+/* The table's address, or null. The linker turns a weak reference written in C into a constant
+ * null in a non-PIE program; one through the global offset table is left for the loader. */
+static HEAPPROF_INLINE_ const struct heapprof_calls *heapprof_calls_(void)
+{
+    const struct heapprof_calls *calls;
+#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(HEAPPROF_DISABLE)
+#define HEAPPROF_LOADED_ __builtin_expect(!!heapprof_calls_(), 0)
+    __asm__(".weak heapprof_api\n\t"
+            "{movq heapprof_api@GOTPCREL(%%rip), %0|mov %0, QWORD PTR heapprof_api@GOTPCREL[rip]}"
+            : "=r"(calls));
+#else
+#define HEAPPROF_LOADED_ false
+    calls = NULL;
+#endif
+    return calls;
+}
+
+/* Whether the library is loaded and recording. */
+static HEAPPROF_INLINE_ bool heapprof_active(void)
+{
+    return HEAPPROF_LOADED_ && heapprof_calls_()->active();
+}
+
+/* ---- Spans. One call of a span owns the events made while it, or a span in it, is current. */
+
+/* Begins a span inside the thread's current one, and makes it current. */
+static HEAPPROF_INLINE_ heapprof_span heapprof_span_begin(const char *name)
+{
+    return HEAPPROF_LOADED_ ? heapprof_calls_()->span_begin(name) : 0;
+}
+
+/* Ends a span, on any thread. Where it was current, its parent becomes current. */
+static HEAPPROF_INLINE_ void heapprof_span_end(heapprof_span span)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->span_end(span);
+}
+
+/* Describes this call of the span. The report shows the tags of the worst calls. */
+static HEAPPROF_INLINE_ void heapprof_span_tag(heapprof_span span, const char *key,
+                                               const char *value)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->span_tag(span, key, value);
+}
+
+/* Adds to the work that this call did, for throughput and for bytes allocated per byte of work. */
+static HEAPPROF_INLINE_ void heapprof_span_size(heapprof_span span, uint64_t work_bytes)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->span_size(span, work_bytes);
+}
+
+/* Ends a span and gives its exact cost. Returns false, with zeroes, when it was not measured. */
+static HEAPPROF_INLINE_ bool heapprof_span_measure(heapprof_span span, heapprof_cost *cost)
+{
+    if (HEAPPROF_LOADED_ && heapprof_calls_()->span_measure(span, cost, sizeof *cost))
+        return true;
+    if (cost) {
+        cost->allocations = cost->allocated_bytes = cost->peak_bytes = cost->retained_bytes = 0;
+        cost->copies = cost->copied_bytes = cost->duration_ns = 0;
+    }
+    return false;
+}
+
+/* Ends a span and checks it against limits such as "allocations <= 10, peak <= 64 KiB".
+ * Returns false when a limit is broken or the span was not measured, and explains that on stderr.
+ * With no library it returns false in silence. */
+static HEAPPROF_INLINE_ bool heapprof_span_check(heapprof_span span, const char *budget)
+{
+    return HEAPPROF_LOADED_ && heapprof_calls_()->span_check(span, budget);
+}
+
+/* ---- Contexts carry the current span to wherever its work runs. */
+
+/* The thread's current span. Once that has ended, the context means its nearest open ancestor. */
+static HEAPPROF_INLINE_ heapprof_context heapprof_context_get(void)
+{
+    return HEAPPROF_LOADED_ ? heapprof_calls_()->context_get() : 0;
+}
+
+/* Makes `context` current on this thread, and returns the one to put back afterwards. */
+static HEAPPROF_INLINE_ heapprof_context heapprof_context_set(heapprof_context context)
+{
+    return HEAPPROF_LOADED_ ? heapprof_calls_()->context_set(context) : 0;
+}
+
+/* ---- Recording, for the whole process. */
+
+/* Counts events again, after heapprof_stop() or under HEAPPROF_START=0. */
+static HEAPPROF_INLINE_ void heapprof_start(void)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->start();
+}
+
+/* Counts nothing until heapprof_start(), but for the frees of blocks that were counted. */
+static HEAPPROF_INLINE_ void heapprof_stop(void)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->stop();
+}
+
+/* Returns when every event so far is in the profile. */
+static HEAPPROF_INLINE_ void heapprof_flush(void)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->flush();
+}
+
+/* Names this instant, for the timeline and for `heapprof-analyze --at`. */
+static HEAPPROF_INLINE_ void heapprof_mark(const char *name)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->mark(name);
+}
+
+/* ---- Events of the program's own. */
+
+/* One unit of work is done. The report gives the rate, and allocations and bytes per unit. */
+static HEAPPROF_INLINE_ void heapprof_progress(const char *name)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->progress(name);
+}
+
+/* An ad hoc event, charged to the caller's stack and span. */
+static HEAPPROF_INLINE_ void heapprof_count(const char *name, uint64_t weight)
+{
+    if (HEAPPROF_LOADED_) {
+        heapprof_calls_()->count(name, weight);
+        HEAPPROF_NO_TAIL_CALL_();
+    }
+}
+
+/* A block that the program's own allocator handed out. It is kept apart from the heap. */
+static HEAPPROF_INLINE_ void heapprof_pool_alloc(const char *pool, const void *block, size_t size)
+{
+    if (HEAPPROF_LOADED_) {
+        heapprof_calls_()->pool_alloc(pool, block, size);
+        HEAPPROF_NO_TAIL_CALL_();
+    }
+}
+
+/* A block went back to the pool that it came from. */
+static HEAPPROF_INLINE_ void heapprof_pool_free(const char *pool, const void *block)
+{
+    if (HEAPPROF_LOADED_)
+        heapprof_calls_()->pool_free(pool, block);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Macros. Under HEAPPROF_DISABLE they do not evaluate `name`. */
+
+/* A span from here to the end of the block, however the block is left, but for longjmp. */
+#define HEAPPROF_SCOPE(name) HEAPPROF_SCOPE_(name, HEAPPROF_JOIN_(heapprof_scope_, __COUNTER__))
+
+#ifdef HEAPPROF_DISABLE
+#define HEAPPROF_PROGRESS(name) (false ? heapprof_progress(name) : (void)0)
+#else
+#define HEAPPROF_PROGRESS(name) heapprof_progress(name)
+#endif
+
+#define HEAPPROF_JOIN_(left, right) HEAPPROF_PASTE_(left, right)
+#define HEAPPROF_PASTE_(left, right) left##right
+
+/* Declares `variable`, and passes its address to `end` when the block is left. C++ gets a
+ * destructor, since compilers do not all run a cleanup attribute when a coroutine is destroyed. */
+#ifdef __cplusplus
+extern "C++" {
+template <typename Type, void (*End)(const Type *)> struct heapprof_guard_ {
+    Type value;
+    HEAPPROF_INLINE_ ~heapprof_guard_()
+    {
+        End(&value);
+    }
+};
+}
+#define HEAPPROF_ENDING_ HEAPPROF_INLINE_
+#define HEAPPROF_GUARD_(type, variable, value, end)                                                \
+    const heapprof_guard_<type, end> variable                                                      \
+    {                                                                                              \
+        value                                                                                      \
+    }
+#else
+#define HEAPPROF_ENDING_ static HEAPPROF_INLINE_
+#define HEAPPROF_GUARD_(type, variable, value, end)                                                \
+    const type variable __attribute__((__cleanup__(end), __unused__)) = value
+#endif
+
+HEAPPROF_ENDING_ void heapprof_end_scope_(const heapprof_span *span)
+{
+    heapprof_span_end(*span);
+}
+
+#ifdef HEAPPROF_DISABLE
+#define HEAPPROF_SPAN_(name, id) (void)(false ? heapprof_span_begin(name) : 0)
+#else
+#define HEAPPROF_SPAN_(name, id)                                                                   \
+    HEAPPROF_GUARD_(heapprof_span, id, heapprof_span_begin(name), heapprof_end_scope_)
+#endif
+
+#if defined(HEAPPROF_TRACY) && defined(TRACY_ENABLE)
+HEAPPROF_ENDING_ void heapprof_end_zone_(const TracyCZoneCtx *zone)
+{
+    TracyCZoneEnd(*zone)
+}
+
+/* A literal names the zone's source location, by which Tracy groups its statistics. Any other name
+ * is given to each zone. The zone encloses the span, so Tracy's own work is not the span's cost. */
+#define HEAPPROF_SCOPE_(name, id)                                                                  \
+    static const bool HEAPPROF_JOIN_(id, _literal) = __builtin_constant_p(name);                   \
+    const char *const HEAPPROF_JOIN_(id, _name) = (name);                                          \
+    TracyCZoneN(HEAPPROF_JOIN_(id, _zone), __builtin_constant_p(name) ? (name) : NULL, 1)          \
+        HEAPPROF_GUARD_(TracyCZoneCtx, HEAPPROF_JOIN_(id, _guard), HEAPPROF_JOIN_(id, _zone),      \
+                        heapprof_end_zone_);                                                       \
+    if (!HEAPPROF_JOIN_(id, _literal) && HEAPPROF_JOIN_(id, _name)) {                              \
+        TracyCZoneName(HEAPPROF_JOIN_(id, _zone), HEAPPROF_JOIN_(id, _name),                       \
+                       __builtin_strlen(HEAPPROF_JOIN_(id, _name)))                                \
+    }                                                                                              \
+    HEAPPROF_SPAN_(HEAPPROF_JOIN_(id, _name), id)
+#else
+#define HEAPPROF_SCOPE_(name, id) HEAPPROF_SPAN_(name, id)
+#endif
 
 #endif

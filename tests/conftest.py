@@ -1,0 +1,152 @@
+"""What the end-to-end tests share. The helpers are plain functions:
+
+    from conftest import compile_program, record
+
+    def test_a_block_never_freed_is_live(tmp_path):
+        run = record(tmp_path, compile_program("leak.c"))
+        assert run.json()["totals"]["live_bytes"] == 100
+
+HEAPPROF_BUILD names the build folder, from the project's root; the default is build/.
+"""
+import collections
+import dataclasses
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+BUILD = ROOT / os.environ.get("HEAPPROF_BUILD", "build")
+LAUNCHER = BUILD / "heapprof"
+ANALYZER = BUILD / "heapprof-analyze"
+SANITIZED = BUILD.name == "sanitize"  # the analyzer and the recorder are; the shim never is
+
+# Holds what a session compiles. Other users may read it, for tests that drop privileges.
+SCRATCH = Path(tempfile.mkdtemp(prefix="heapprof-tests-"))
+SCRATCH.chmod(0o755)
+
+# The value for LD_PRELOAD, which the loader splits at spaces and colons.
+LIBRARY = BUILD / "libheapprof.so"
+if set(str(LIBRARY)) & set(" :"):
+    (SCRATCH / "build").symlink_to(BUILD)
+    LIBRARY = SCRATCH / "build" / LIBRARY.name
+
+
+def pytest_unconfigure():
+    shutil.rmtree(SCRATCH)
+
+
+def missing(what):
+    """Skips the test for want of `what`. In CI, which installs everything, that is a failure."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is missing, and CI may skip nothing")
+    pytest.skip(f"{what} is missing")
+
+
+def need(tool):
+    """The path of a command, or of a file given by its absolute path; otherwise missing()."""
+    if os.path.isabs(tool) and os.path.exists(tool):
+        return str(tool)
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    return shutil.which(tool, path=path) or missing(tool)
+
+
+def environment(extra=None):
+    """This process's environment, less what would steer heapprof or make, plus `extra`."""
+    steering = ("HEAPPROF_", "LD_PRELOAD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
+    merged = {**kept, **(extra or {})}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def execute(*command, env=None, cwd=None, input="", status=0, timeout=120):
+    """Runs a command in a session of its own, and returns its CompletedProcess, with text.
+
+    `env` adds to environment(), where None unsets. The exit status must be `status`, unless that
+    is None. Output goes through files, so a daemon that keeps them open holds nothing up.
+    """
+    words = [word if isinstance(word, bytes) else str(word) for word in command]
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        child = subprocess.Popen(words, env=environment(env), cwd=cwd, stdin=subprocess.PIPE,
+                                 stdout=out, stderr=err, start_new_session=True)
+        try:
+            child.communicate(input.encode(), timeout=timeout)
+        except BaseException:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            raise
+        out.seek(0)
+        err.seek(0)
+        done = subprocess.CompletedProcess(words, child.returncode,
+                                           out.read().decode(errors="surrogateescape"),
+                                           err.read().decode(errors="surrogateescape"))
+    assert status in (None, done.returncode), (
+        f"{words} ended with {done.returncode}, not {status}:\n"
+        f"{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return done
+
+
+@functools.lru_cache(maxsize=None)
+def compile_program(source, *flags, compiler=None):
+    """Compiles a C, C++ or Rust file, once a session, and returns the path of the result.
+
+    A relative `source` is in tests/programs/. The default is optimized, with debug information
+    and include/ on the path; `flags` come last, so they override that and may name libraries.
+    """
+    source = PROGRAMS / source
+    program = Path(tempfile.mkdtemp(dir=SCRATCH)) / source.stem
+    program.parent.chmod(0o755)
+    if source.suffix == ".rs":
+        command = [need(compiler or "rustc"), "--edition=2021", "-O", "-g"]
+    else:
+        command = [need(compiler or ("gcc" if source.suffix == ".c" else "g++")),
+                   "-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-I", ROOT / "include"]
+    execute(*command, source, "-o", program, *flags)
+    return program
+
+
+def analyze(*arguments, **options):
+    """Runs heapprof-analyze, with the options of execute(), and returns its CompletedProcess."""
+    return execute(ANALYZER, *arguments, **options)
+
+
+@dataclasses.dataclass
+class Run:
+    """A profile, and the output of its program. `options` are those of heapprof-analyze."""
+    profile: Path
+    stdout: str = ""
+    stderr: str = ""
+    returncode: int = 0
+
+    def text(self, *options):
+        return analyze(self.profile, *options).stdout
+
+    def json(self, *options):
+        return json.loads(self.text("--format", "json", *options))
+
+    def spans(self, *options):
+        """The JSON's spans, by path."""
+        return {span["path"]: span for span in self.json(*options)["spans"]}
+
+    def folded(self, metric, *options):
+        """The figure of each stack: a tuple of function names, root first."""
+        stacks = collections.Counter()
+        for line in self.text("--format", "folded", "--metric", metric, *options).splitlines():
+            stack, figure = line.rsplit(" ", 1)
+            stacks[tuple(stack.split(";"))] += int(figure)
+        return stacks
+
+
+def record(folder, *command, env=None, name="profile.sqlite", **options):
+    """Runs a command in `folder` with the shim preloaded, and the options of execute()."""
+    profile = Path(folder) / name
+    done = execute(*command, env={"LD_PRELOAD": LIBRARY, "HEAPPROF_OUT": profile, **(env or {})},
+                   **{"cwd": folder, **options})
+    return Run(profile, done.stdout, done.stderr, done.returncode)
