@@ -30,4 +30,7 @@ bool limit_is_bytes(limit_kind kind);
 /* The figure of a call that a limit applies to. */
 uint64_t limit_actual(limit_kind kind, const call_cost *spent);
 
+/* The length in bytes of the space that `text` starts with, no-break ones included; or 0. */
+size_t budget_space_length(const char *text);
+
 #endif

@@ -1,0 +1,162 @@
+#include "model/budget.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static const char *const names[LIMIT_KINDS] = {"allocations", "allocated", "peak",
+                                               "retained",    "copies",    "copied"};
+
+const char *limit_name(limit_kind kind)
+{
+    return names[kind];
+}
+
+bool limit_is_bytes(limit_kind kind)
+{
+    return kind != LIMIT_ALLOCATIONS && kind != LIMIT_COPIES;
+}
+
+uint64_t limit_actual(limit_kind kind, const call_cost *spent)
+{
+    const uint64_t actual[LIMIT_KINDS] = {spent->allocations, spent->allocated_bytes,
+                                          spent->peak_bytes,  spent->retained_bytes,
+                                          spent->copies,      spent->copied_bytes};
+    return actual[kind];
+}
+
+size_t budget_space_length(const char *text)
+{
+    uint32_t letter;
+    size_t length = text_decode(text, &letter);
+    bool is_space = letter == ' ' || (letter >= '\t' && letter <= '\r') || letter == 0xa0 ||
+                    (letter >= 0x2000 && letter <= 0x200b) || letter == 0x202f ||
+                    letter == 0x205f || letter == 0x2060 || letter == 0x3000 || letter == 0xfeff;
+    return is_space ? length : 0;
+}
+
+/* Returns the text with no comment, one plain space for each run of spaces, and "<=" for its other
+ * spellings. A line break inside the text separates limits, as a comma does. */
+static char *normalize(const char *text)
+{
+    static const char *const at_most[] = {"\u2264", "\u2a7d", "\u2266", "=<", "< ="};
+    text_builder plain;
+    FILE *out = text_begin(&plain);
+    for (bool after_space = false; *text != '\0';) {
+        size_t length = budget_space_length(text), spelling = 0;
+        while (spelling < COUNT_OF(at_most) && !text_starts_with(text, at_most[spelling]))
+            spelling++;
+        if (*text == '#' || text_starts_with(text, "//")) {
+            text += strcspn(text, "\n");
+        } else if (*text == '\n') {
+            fputc(';', out);
+            text++;
+        } else if (length > 0) {
+            fputs(after_space ? "" : " ", out);
+            text += length;
+        } else if (spelling < COUNT_OF(at_most)) {
+            fputs("<=", out);
+            text += strlen(at_most[spelling]);
+        } else {
+            fputc(*text++, out);
+        }
+        after_space = length > 0;
+    }
+    return text_finish(&plain);
+}
+
+static bool is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
+/* A comma between digits belongs to a number. */
+static char *end_of_limit(char *text)
+{
+    char *at = text;
+    while (*at != '\0' && *at != ';' &&
+           (*at != ',' || (at > text && is_digit(at[-1]) && is_digit(at[1]))))
+        at++;
+    return at;
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " ");
+    for (size_t length = strlen(text); length > 0 && text[length - 1] == ' ';)
+        text[--length] = '\0';
+    return text;
+}
+
+/* The names of the figures in heapprof_cost and in JSON, such as "peak_bytes", serve too. */
+static bool find_kind(const char *word, limit_kind *out, error *failure)
+{
+    suggestion near = suggest_start(word);
+    for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
+        size_t length = strlen(names[kind]);
+        if (strncasecmp(word, names[kind], length) == 0 &&
+            (word[length] == '\0' ||
+             (limit_is_bytes(kind) && strcasecmp(word + length, "_bytes") == 0))) {
+            *out = kind;
+            return true;
+        }
+        suggest_offer(&near, names[kind]);
+    }
+    return error_set(failure, "unknown limit \"%s\"%s", word,
+                     near.count > 0
+                         ? suggest_hint(&near).text
+                         : ": use allocations, allocated, peak, retained, copies or copied");
+}
+
+static bool parse_limit(char *text, limits *out, error *failure)
+{
+    size_t word_length = strcspn(text, " <>=!:");
+    if (word_length == 0 || is_digit(*text))
+        return error_set(failure, "\"%s\" does not start with a limit, as \"peak <= 1 MiB\" does",
+                         text);
+    char *rest = text + word_length + strspn(text + word_length, " ");
+    bool has_sign = text_starts_with(rest, "<=");
+    char *word = memory_copy_text(text);
+    word[word_length] = '\0';
+    limit_kind kind = LIMIT_KINDS;
+    bool known = find_kind(word, &kind, failure);
+    free(word);
+    if (!known)
+        return false;
+
+    if (!has_sign)
+        return error_set(failure, "\"%s\" needs \"<=\" after \"%s\"", text, names[kind]);
+    const char *value = trim(rest + 2);
+    if (*value == '\0')
+        return error_set(failure, "\"%s <=\" has no value", names[kind]);
+    if (strchr(value, '<') != NULL)
+        return error_set(failure, "\"%s\" needs a comma between its limits", text);
+    if (out->given[kind])
+        return error_set(failure, "\"%s\" is limited twice", names[kind]);
+    out->given[kind] = true;
+    return limit_is_bytes(kind) ? parse_exact_size(value, &out->most[kind], failure)
+                                : parse_count(value, &out->most[kind], failure);
+}
+
+bool limits_parse(const char *text, limits *out, error *failure)
+{
+    *out = (limits){0};
+    char *plain = normalize(text);
+    bool valid = true, any = false;
+    for (char *next = plain; valid && *next != '\0';) {
+        char *limit = next, *end = end_of_limit(limit);
+        next = *end != '\0' ? end + 1 : end;
+        *end = '\0';
+        limit = trim(limit);
+        if (*limit != '\0') {
+            valid = parse_limit(limit, out, failure);
+            any = true;
+        }
+    }
+    free(plain);
+    return valid && (any || error_set(failure, "the budget is empty: write a limit, such as "
+                                               "\"peak <= 1 MiB\""));
+}
