@@ -98,7 +98,8 @@ static HEAPPROF_INLINE_ heapprof_span heapprof_span_begin(const char *name)
 /* Ends a span, on any thread. Where it was current, its parent becomes current. */
 static HEAPPROF_INLINE_ void heapprof_span_end(heapprof_span span)
 {
-    if (HEAPPROF_LOADED_)
+    /* Asked first, so that with no library the compiler leaves one test for begin and end. */
+    if (span != 0 && HEAPPROF_LOADED_)
         heapprof_calls_()->span_end(span);
 }
 
