@@ -1,0 +1,238 @@
+"""Measures heapprof beside heaptrack. Run it on an otherwise idle machine.
+
+Each time is the fastest of the runs, and ends when the profile is finished on disk. CPU time is
+that of every process, the recorder among them. "lead" is the time that heaptrack adds divided by
+the time that heapprof adds. HEAPPROF_* variables pass through.
+
+rows:
+  real      slowdown, lead and file size on python, sqlite, perl, lua, jq and cc1plus
+  micro     the same on churn, churn-2, churn-8 and churn-64 (threads), and start-up
+  sampled   slowdown with HEAPPROF_SAMPLE=512KiB
+  report    the default report, against heaptrack_print
+  replay    events a second, through a filter and through --what-if
+  process   the cost of each further process of a tree
+  span      a span's begin and end, in plain malloc/free pairs
+only when named:
+  scaling   ten times the events, live blocks, threads, stacks and spans
+  billion   a billion events under a 64 MiB bound
+
+A workload's name alone gives its row of `real` or `micro`. Beside `sampled`, `report` or
+`replay`, it narrows those rows to that workload too.
+"""
+import argparse
+import dataclasses
+import math
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+from bench_runner import Runner, Timing, Workload, own_workload, real_workloads
+
+MIB = 1 << 20
+
+
+def show(name: str, *cells: str) -> None:
+    print(f"{name:<12}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n{title}")
+    show("", *columns)
+
+
+def geometric_mean(values: list[float]) -> float:
+    return math.exp(sum(map(math.log, values)) / len(values))
+
+
+@dataclasses.dataclass
+class Overhead:
+    plain: Timing
+    peer: Timing
+    ours: Timing
+    events: int
+    file_bytes: int
+
+
+def show_overhead(name: str, rows: list[Overhead]) -> None:
+    """Of several rows, slowdowns are geometric means, and the other figures come from sums."""
+    cells = [f"{sum(row.plain.wall_s for row in rows):.3f}"]
+    for clock in ("wall_s", "cpu_s"):
+        plain, peer, ours = ([max(getattr(getattr(row, side), clock), 1e-6) for row in rows]
+                             for side in ("plain", "peer", "ours"))
+        cells += [f"{geometric_mean(times) / geometric_mean(plain):.2f}x" for times in (peer, ours)]
+        cells.append(f"{(sum(peer) - sum(plain)) / max(sum(ours) - sum(plain), 1e-3):.1f}")
+    events = max(sum(row.events for row in rows), 1)
+    show(name, *cells, f"{sum(row.file_bytes for row in rows) / events:.2f}")
+
+
+class Bench:
+    def __init__(self, runner: Runner, names: set[str], small: bool) -> None:
+        self.runner, self.names, self.small = runner, names, small
+        self.real = real_workloads(small)
+        self.micro = [own_workload("churn" if threads == 1 else f"churn-{threads}", "churn",
+                                   threads, self.size(5000000)) for threads in (1, 2, 8, 64)]
+        self.micro.append(Workload("start-up", ["ls", "-l"]))
+
+    def size(self, full: int) -> int:
+        return max(full // 1000, 2) if self.small else full
+
+    def named(self, workloads: list[Workload]) -> list[Workload]:
+        return [workload for workload in workloads if workload.name in self.names]
+
+    def chosen(self, default: list[Workload]) -> list[Workload]:
+        return self.named(self.real + self.micro) or default
+
+    def measure_overhead(self, workload: Workload) -> Overhead:
+        run = self.runner
+        plain, peer, ours = run.fastest(lambda: run.plain(workload),
+                                        lambda: run.heaptrack(workload),
+                                        lambda: run.heapprof(workload))
+        totals = run.report(peer)["totals"]
+        row = Overhead(plain, peer, ours,
+                       totals["allocations"] + totals["frees"] + totals["copies"],
+                       run.profile.stat().st_size)
+        show_overhead(workload.name, [row])
+        return row
+
+    def overhead(self) -> None:
+        real = self.real if "real" in self.names else self.named(self.real)
+        micro = self.micro if "micro" in self.names else self.named(self.micro)
+        if not real and not micro:
+            return
+        heading(f"{'Recording every event':<27}{'wall time':-^33}   {'CPU time':-^33}", "plain s",
+                *["heaptrack", "heapprof", "lead"] * 2, "bytes/event")
+        rows = [self.measure_overhead(workload) for workload in real]
+        if real == self.real:
+            show_overhead("real", rows)
+        for workload in micro:
+            self.measure_overhead(workload)
+
+    def sampled(self) -> None:
+        run = self.runner
+        heading("Slowdown with HEAPPROF_SAMPLE=512KiB", "wall", "CPU")
+        slowdowns = []
+        for workload in self.chosen(self.real):
+            plain, ours = run.fastest(lambda: run.plain(workload),
+                                      lambda: run.heapprof(workload, HEAPPROF_SAMPLE="512KiB"))
+            run.report()
+            slowdowns.append((ours.wall_s / plain.wall_s, ours.cpu_s / max(plain.cpu_s, 1e-6)))
+            show(workload.name, *(f"{value:.3f}x" for value in slowdowns[-1]))
+        show("mean", *(f"{geometric_mean(list(values)):.3f}x" for values in zip(*slowdowns)))
+
+    def report(self) -> None:
+        run = self.runner
+        heading("The default report, against heaptrack_print", "heaptrack s", "heapprof s", "ratio")
+        for workload in self.chosen(self.real):
+            run.heaptrack(workload)
+            run.heapprof(workload)
+            peer, ours = run.fastest(run.heaptrack_print, run.analyze)
+            show(workload.name, f"{peer.wall_s:.3f}", f"{ours.wall_s:.3f}",
+                 f"{peer.wall_s / ours.wall_s:.1f}")
+
+    def replay(self) -> None:
+        run = self.runner
+        heading("Replay: millions of allocations and frees a second, over the whole command",
+                "millions", "filter", "what-if")
+        for workload in self.chosen(self.real + self.micro[:1]):
+            run.heapprof(workload)
+            totals = run.report()["totals"]
+            millions = (totals["allocations"] + totals["frees"]) / 1e6
+            timings = run.fastest(lambda: run.analyze("--from", "1ns"),
+                                  lambda: run.analyze("--what-if"))
+            show(workload.name, f"{millions:.1f}",
+                 *(f"{millions / timing.wall_s:.1f}" for timing in timings))
+
+    def process(self) -> None:
+        run, count = self.runner, self.size(500)
+        many, none = (own_workload("", "scale", "processes", n) for n in (count, 0))
+        plain_none, plain, ours_none, ours = run.fastest(
+            lambda: run.plain(none), lambda: run.plain(many),
+            lambda: run.heapprof(none), lambda: run.heapprof(many))
+        run.report()
+        heading(f"Each further process, of {count} runs of /bin/true", "plain ms", "added ms")
+        for label, clock in (("wall", "wall_s"), ("CPU", "cpu_s")):
+            plain_ms, ours_ms = ((getattr(more, clock) - getattr(fewer, clock)) * 1000 / count
+                                 for more, fewer in ((plain, plain_none), (ours, ours_none)))
+            show(label, f"{plain_ms:.3f}", f"{ours_ms - plain_ms:.3f}")
+
+    def span(self) -> None:
+        run = self.runner
+        pairs, spans = (own_workload("", "spans", kind, self.size(10000000))
+                        for kind in ("malloc", "span"))
+        ways: dict[str, Callable[[], Timing]] = {
+            "malloc/free": lambda: run.plain(pairs),
+            "no library": lambda: run.plain(spans),
+            "stopped": lambda: run.heapprof(spans, HEAPPROF_START="0"),
+            "recording": lambda: run.heapprof(spans),
+        }
+        times_ns = [float(timing.stdout) for timing in run.fastest(*ways.values())]
+        run.report()
+        heading("A span's begin and end, against a plain malloc and free", "ns", "pairs")
+        for name, time_ns in zip(ways, times_ns):
+            show(name, f"{time_ns:.1f}", f"{time_ns / times_ns[0]:.2f}")
+
+    def scaling(self) -> None:
+        run = self.runner
+        heading("Ten times as many: time, and the recorder's memory",
+                "count", "wall s", "MiB", "10x: wall", "CPU", "memory")
+        counts = {"events": 5000000, "blocks": 1000000, "threads": 100, "stacks": 100000,
+                  "spans": 2000000}
+        for shape, count in counts.items():
+            few, many = (own_workload("", "scale", shape, self.size(count) * n) for n in (1, 10))
+            one, ten = run.fastest(lambda: run.heapprof(few), lambda: run.heapprof(many))
+            run.report()
+            show(shape, f"{self.size(count):,}", f"{one.wall_s:.3f}",
+                 f"{one.recorder_bytes / MIB:.1f}", f"{ten.wall_s / one.wall_s:.1f}x",
+                 f"{ten.cpu_s / one.cpu_s:.1f}x", f"{ten.recorder_bytes / one.recorder_bytes:.1f}x")
+
+    def billion(self) -> None:
+        run, blocks = self.runner, self.size(500000000)
+        timing = run.heapprof(own_workload("", "scale", "events", blocks),
+                              HEAPPROF_MAX_SIZE="64MiB")
+        totals, file_bytes = run.report()["totals"], run.profile.stat().st_size
+        expected = {"allocations": blocks, "frees": blocks, "allocated_bytes": 16 * blocks,
+                    "peak_bytes": 16 * 256, "live_bytes": 0}
+        if any(totals[key] != figure for key, figure in expected.items()) or file_bytes > 64 * MIB:
+            sys.exit(f"bench: a file of {file_bytes} bytes holds {totals}, not {expected}")
+        heading(f"{2 * blocks:,} events under a 64 MiB bound, with exact totals",
+                "wall s", "CPU s", "file MiB", "memory MiB", "report s")
+        show("billion", f"{timing.wall_s:.1f}", f"{timing.cpu_s:.1f}", f"{file_bytes / MIB:.1f}",
+             f"{timing.recorder_bytes / MIB:.1f}", f"{run.analyze().wall_s:.3f}")
+
+
+GROUPS = [Bench.sampled, Bench.report, Bench.replay, Bench.process, Bench.span, Bench.scaling,
+          Bench.billion]
+DEFAULT_ROWS = ["real", "micro", "sampled", "report", "replay", "process", "span"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", default=DEFAULT_ROWS, help="rows or workloads to run")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each measurement (3)")
+    parser.add_argument("--small", action="store_true", help="tiny inputs, to test the benchmark")
+    options = parser.parse_intermixed_args()
+    if not (options.build / "libheapprof.so").exists():
+        parser.error(f"no libheapprof.so in {options.build}: run make first")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+
+    with tempfile.TemporaryDirectory(prefix="heapprof-bench-") as folder:
+        bench = Bench(Runner(options.build, Path(folder), options.runs), set(options.rows),
+                      options.small)
+        known = {*DEFAULT_ROWS, *(group.__name__ for group in GROUPS),
+                 *(workload.name for workload in bench.real + bench.micro)}
+        if unknown := bench.names - known:
+            parser.error(f"no row named {', '.join(sorted(unknown))}; --help lists them")
+        print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, best of {options.runs}")
+        bench.overhead()
+        for group in GROUPS:
+            if group.__name__ in bench.names:
+                group(bench)
+
+
+if __name__ == "__main__":
+    main()

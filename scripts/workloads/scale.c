@@ -1,0 +1,127 @@
+/* Does COUNT of one thing, to show how the profiler's cost grows with it. Every block is 16 bytes,
+ * and each shape but `processes` and `threads` allocates exactly COUNT of them.
+ * usage: scale events|blocks|threads|stacks|spans|processes COUNT */
+#include <heapprof.h>
+
+#include <pthread.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BLOCK_BYTES = 16, MAX_THREADS = 10000, ROUNDS_PER_THREAD = 1000 };
+
+static void *allocate(void)
+{
+    void *block = malloc(BLOCK_BYTES);
+    if (block == NULL)
+        abort();
+    __asm__ volatile("" : : "r"(block) : "memory");
+    return block;
+}
+
+/* Blocks are freed in a random order, so that the events do not compress to nothing. */
+static void events(long count)
+{
+    void *slots[256] = {0};
+    unsigned random = 1;
+    for (long i = 0; i < count; i++) {
+        random = random * 1664525 + 1013904223;
+        free(slots[random >> 24]);
+        slots[random >> 24] = allocate();
+    }
+    for (int i = 0; i < 256; i++)
+        free(slots[i]);
+}
+
+static void blocks(long count)
+{
+    void *list = NULL;
+    for (long i = 0; i < count; i++) {
+        void **block = allocate();
+        *block = list;
+        list = block;
+    }
+    while (list != NULL) {
+        void *next = *(void **)list;
+        free(list);
+        list = next;
+    }
+}
+
+static void *work_and_wait(void *barrier)
+{
+    events(ROUNDS_PER_THREAD);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+static void threads(long count)
+{
+    static pthread_t started[MAX_THREADS];
+    pthread_barrier_t all_alive;
+    if (count > MAX_THREADS || pthread_barrier_init(&all_alive, NULL, (unsigned)count) != 0)
+        abort();
+    for (long i = 0; i < count; i++) {
+        if (pthread_create(&started[i], NULL, work_and_wait, &all_alive) != 0)
+            abort();
+    }
+    for (long i = 0; i < count; i++)
+        pthread_join(started[i], NULL);
+}
+
+/* Each bit of `path` picks one of two calls, so each path is a stack of its own. */
+__attribute__((noinline)) static void descend(long path)
+{
+    if (path <= 1) {
+        free(allocate());
+    } else if (path % 2 == 0) {
+        descend(path / 2);
+        __asm__ volatile("# even");
+    } else {
+        descend(path / 2);
+        __asm__ volatile("# odd");
+    }
+}
+
+static void stacks(long count)
+{
+    for (long path = 1; path <= count; path++)
+        descend(path);
+}
+
+static void spans(long count)
+{
+    for (long i = 0; i < count; i++) {
+        HEAPPROF_SCOPE("round");
+        free(allocate());
+    }
+}
+
+static void processes(long count)
+{
+    char *arguments[] = {"true", NULL};
+    for (long i = 0; i < count; i++) {
+        pid_t child;
+        if (posix_spawn(&child, "/bin/true", NULL, NULL, arguments, environ) != 0)
+            abort();
+        waitpid(child, NULL, 0);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(long count);
+    } shapes[] = {{"events", events}, {"blocks", blocks}, {"threads", threads},
+                  {"stacks", stacks}, {"spans", spans},   {"processes", processes}};
+    for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
+        if (strcmp(argv[1], shapes[i].name) == 0) {
+            shapes[i].run(strtol(argv[2], NULL, 10));
+            return 0;
+        }
+    }
+    return 2;
+}
