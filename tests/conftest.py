@@ -9,12 +9,15 @@
 HEAPPROF_BUILD names the build folder, from the project's root; the default is build/.
 """
 import collections
+import contextlib
 import dataclasses
 import functools
 import json
 import os
+import select
 import shutil
 import signal
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
@@ -26,6 +29,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = ROOT / os.environ.get("HEAPPROF_BUILD", "build")
 LAUNCHER = BUILD / "heapprof"
 ANALYZER = BUILD / "heapprof-analyze"
+TOOLS = ROOT / ".tools"  # filled by scripts/test-tools
 SANITIZED = BUILD.name == "sanitize"  # the analyzer and the recorder are; the shim never is
 
 # Holds what a session compiles. Other users may read it, for tests that drop privileges.
@@ -37,6 +41,9 @@ LIBRARY = BUILD / "libheapprof.so"
 if set(str(LIBRARY)) & set(" :"):
     (SCRATCH / "build").symlink_to(BUILD)
     LIBRARY = SCRATCH / "build" / LIBRARY.name
+
+# These tests make builds of their own, which a sanitized run would only repeat.
+collect_ignore = ["test_install.py"] if SANITIZED else []
 
 
 def pytest_unconfigure():
@@ -54,7 +61,7 @@ def need(tool):
     """The path of a command, or of a file given by its absolute path; otherwise missing()."""
     if os.path.isabs(tool) and os.path.exists(tool):
         return str(tool)
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+    path = os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"], "/usr/sbin", "/sbin"])
     return shutil.which(tool, path=path) or missing(tool)
 
 
@@ -112,6 +119,14 @@ def compile_program(source, *flags, compiler=None):
     return program
 
 
+def line_of(source, label):
+    """The number of the one line of a test program that has the comment "line: LABEL"."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    [number] = [number for number, line in enumerate(lines, 1)
+                if line.removesuffix(" */").endswith(f"line: {label}")]
+    return number
+
+
 def analyze(*arguments, **options):
     """Runs heapprof-analyze, with the options of execute(), and returns its CompletedProcess."""
     return execute(ANALYZER, *arguments, **options)
@@ -135,6 +150,12 @@ class Run:
         """The JSON's spans, by path."""
         return {span["path"]: span for span in self.json(*options)["spans"]}
 
+    def sql(self, query):
+        """The rows of a query, as stock SQLite gives them."""
+        uri = self.profile.as_uri() + "?mode=ro"
+        with contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
+            return database.execute(query).fetchall()
+
     def folded(self, metric, *options):
         """The figure of each stack: a tuple of function names, root first."""
         stacks = collections.Counter()
@@ -150,3 +171,23 @@ def record(folder, *command, env=None, name="profile.sqlite", **options):
     done = execute(*command, env={"LD_PRELOAD": LIBRARY, "HEAPPROF_OUT": profile, **(env or {})},
                    **{"cwd": folder, **options})
     return Run(profile, done.stdout, done.stderr, done.returncode)
+
+
+@contextlib.contextmanager
+def record_until_flushed(folder, *command, env=None):
+    """Gives the Run of a program that has printed "flushed" and waits for its input to end.
+
+    After the block, the program has ended, and the Run holds its status and later output.
+    """
+    run = Run(Path(folder) / "profile.sqlite")
+    env = environment({"LD_PRELOAD": LIBRARY, "HEAPPROF_OUT": run.profile, **(env or {})})
+    with subprocess.Popen(command, env=env, cwd=folder, text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        try:
+            assert select.select([child.stdout], [], [], 120)[0], "the flush did not return"
+            assert child.stdout.readline() == "flushed\n"
+            yield run
+            run.stdout, run.stderr = child.communicate(timeout=120)
+            run.returncode = child.returncode
+        finally:
+            child.kill()

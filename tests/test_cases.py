@@ -1,0 +1,64 @@
+"""Ordinary programs that break preloaded profilers: each must behave as usual, and count exactly.
+
+The figures in cases/manifest.json follow by arithmetic from each program. They are inclusive
+(every event whose stack holds the function), and summed over all processes of the run.
+"""
+import collections
+import json
+import shlex
+import time
+
+import pytest
+
+from conftest import ROOT, execute, record
+
+FOLDER = ROOT / "tests" / "cases"
+CASES = {case["source"].split(".")[0]: case
+         for case in json.loads((FOLDER / "manifest.json").read_text())}
+DEFAULT_BUILD = ["gcc -O2 -g -pthread {src} -o {out}"]
+
+
+def build_case(name, folder):
+    case, program = CASES[name], folder / name
+    source = shlex.quote(str(FOLDER / case["source"]))
+    for command in case.get("build", DEFAULT_BUILD):
+        execute("sh", "-c", command.format(src=source, out=program, dir=folder))
+    return program
+
+
+def finished_report(run):
+    """A daemon may outlive the program that started it."""
+    deadline = time.monotonic() + 30
+    while (report := run.json())["state"] == "running" and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return report
+
+
+def inclusive(stacks):
+    totals = collections.Counter()
+    for stack, figure in stacks.items():
+        # The compiler names the parts that it splits off a function "name.cold" and the like.
+        for function in {frame.split(".")[0] for frame in stack}:
+            totals[function] += figure
+    return totals
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_program_is_unharmed_and_counted_exactly(name, tmp_path):
+    case = CASES[name]
+    run = record(tmp_path, build_case(name, tmp_path), status=case.get("exit", 0), timeout=60)
+    assert run.stdout == case["stdout"]
+
+    report = finished_report(run)
+    assert report["state"] == "complete"
+    assert len(report["processes"]) == case.get("processes", 1)
+    figures = {metric: inclusive(run.folded(metric))
+               for metric in ("allocations", "allocated", "live", "copied")}
+    counted = {function: {metric: figures[metric][function] for metric in expected}
+               for function, expected in case["functions"].items()}
+    excused = case.get("figures_optional") and report["warnings"]
+    assert excused or counted == case["functions"]
+
+
+def test_every_case_is_in_the_manifest():
+    assert {source.stem for source in FOLDER.glob("*.c*")} == set(CASES)
