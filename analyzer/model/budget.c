@@ -20,6 +20,11 @@ bool limit_is_bytes(limit_kind kind)
     return kind != LIMIT_ALLOCATIONS && kind != LIMIT_COPIES;
 }
 
+bool limit_is_of_copies(limit_kind kind)
+{
+    return kind == LIMIT_COPIES || kind == LIMIT_COPIED;
+}
+
 uint64_t limit_actual(limit_kind kind, const call_cost *spent)
 {
     const uint64_t actual[LIMIT_KINDS] = {spent->allocations, spent->allocated_bytes,

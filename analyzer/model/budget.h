@@ -26,6 +26,7 @@ bool limits_parse(const char *text, limits *out, error *failure);
 /* The word for a limit, as budgets spell it. */
 const char *limit_name(limit_kind kind);
 bool limit_is_bytes(limit_kind kind);
+bool limit_is_of_copies(limit_kind kind);
 
 /* The figure of a call that a limit applies to. */
 uint64_t limit_actual(limit_kind kind, const call_cost *spent);

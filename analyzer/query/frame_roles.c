@@ -97,12 +97,12 @@ typedef struct {
     frame_role role_without_file;
     bool wrapper_in_library, starts_rust;
     bool surely_not_runtime;
-} verdict;
+} finding;
 
 struct frame_judge {
     catalog *names;
     ARRAY(const char *) wrappers;
-    verdict *functions, *files, *modules;
+    finding *functions, *files, *modules;
 };
 
 frame_judge *frame_judge_create(catalog *names, const fold_options *options)
@@ -161,7 +161,7 @@ static bool is_rust_runtime(const short_name *name)
             starts_with_any(trait, blanket_traits));
 }
 
-static void judge_function(frame_judge *self, verdict *out)
+static void judge_function(frame_judge *self, finding *out)
 {
     short_name name = shorten_name(out->key);
     const char *text = out->name = string_pool_add(&self->names->strings, name.text);
@@ -191,7 +191,7 @@ static void judge_function(frame_judge *self, verdict *out)
     free(name.text);
 }
 
-static void judge_file(frame_judge *self, verdict *out)
+static void judge_file(frame_judge *self, finding *out)
 {
     (void)self;
     const char *path = out->key, *name = text_base_name(path);
@@ -203,7 +203,7 @@ static void judge_file(frame_judge *self, verdict *out)
         out->role = contains_any(path, dependency_sources) ? ROLE_LIBRARY : ROLE_OWN;
 }
 
-static void judge_module(frame_judge *self, verdict *out)
+static void judge_module(frame_judge *self, finding *out)
 {
     (void)self;
     if (module_is_runtime(out->key))
@@ -212,10 +212,10 @@ static void judge_module(frame_judge *self, verdict *out)
         out->role = starts_with_any(out->key, system_folders) ? ROLE_INSTALLED : ROLE_OWN;
 }
 
-static const verdict *look_up(frame_judge *self, verdict **table, const char *key,
-                              void (*judge)(frame_judge *, verdict *))
+static const finding *look_up(frame_judge *self, finding **table, const char *key,
+                              void (*judge)(frame_judge *, finding *))
 {
-    verdict *entry;
+    finding *entry;
     HASH_FIND_PTR(*table, &key, entry);
     if (entry == NULL) {
         entry = memory_allocate(1, sizeof *entry);
@@ -261,7 +261,7 @@ judged_frame frame_judge_frame(frame_judge *self, const location *call, const fr
             is_named_wrapper(self, out.name, NULL) ? ROLE_NAMED_WRAPPER : lower(role, by_file);
         return out;
     }
-    const verdict *function = look_up(self, &self->functions, source->function, judge_function);
+    const finding *function = look_up(self, &self->functions, source->function, judge_function);
     if (by_file == ROLE_RUNTIME && role > ROLE_RUNTIME && function->surely_not_runtime) {
         /* The optimizer left a library's line in the user's function, with no inlined call. */
         out.file = NULL;

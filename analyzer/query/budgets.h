@@ -1,0 +1,66 @@
+/* Checks budgets against a profile. A budget that was not measured exactly never holds.
+ *
+ * Throughout, `replayed` says that the profile's figures come from a replay of its stored events,
+ * as with filters, and so lack any events that gave way to the size bound. */
+#ifndef QUERY_BUDGETS_H
+#define QUERY_BUDGETS_H
+
+#include "model/budget_list.h"
+#include "query/sites.h"
+
+/* Appends the budgets of a file; "-" is standard input. See model/budget_list.h for the rest. */
+bool budget_list_add_file(budget_list *self, const char *path, error *failure);
+
+typedef enum { VERDICT_HELD, VERDICT_BROKEN, VERDICT_UNMEASURED } verdict_status;
+
+enum { VERDICT_SITES = 3 };
+
+typedef struct {
+    const site *where;
+    uint64_t amount;
+} blamed_site;
+
+/* The verdict on one limit of one budget. */
+typedef struct {
+    const budget *budget;
+    limit_kind kind;
+    verdict_status status;
+    uint64_t most;
+    uint64_t actual;  /* of the worst call, or the whole run; 0 when unmeasured */
+    uint64_t calls;   /* of all the spans that match; 0 for the whole run */
+    const char *tags; /* of the worst call, if it has any and they were kept; or NULL */
+    char *reason;     /* why it is unmeasured; otherwise NULL */
+
+    /* Behind a broken limit: the top sites, over all calls. Their amounts are bytes if the limit
+     * is, and `blame` says of what: "allocated", "live at end"... */
+    const char *blame;
+    blamed_site sites[VERDICT_SITES];
+    size_t site_count;
+} verdict;
+
+typedef ARRAY(verdict) verdict_list;
+
+/* Appends a verdict for each limit. `sites` is the last sum of `index`, over the profile's figures.
+ * The verdicts point into `budgets`, `whole` and `sites`. */
+void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
+                   const site_index *index, const site_list *sites, verdict_list *out);
+
+size_t verdicts_count(const verdict_list *self, verdict_status status);
+bool verdicts_all_held(const verdict_list *self);
+void verdicts_free(verdict_list *self);
+
+/* "held", "broken" or "unmeasured". */
+const char *verdict_status_name(verdict_status status);
+
+/* What a budget for `span` (NULL for the whole run) is compared with. */
+typedef struct {
+    call_cost worst;
+    uint64_t calls;
+    size_t paths; /* how many match */
+} measurement;
+
+/* Returns false, with the reason, when no budget could hold. */
+bool budgets_measure(const profile *whole, bool replayed, const char *span, measurement *out,
+                     error *reason);
+
+#endif

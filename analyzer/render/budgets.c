@@ -1,0 +1,198 @@
+#include "render/budgets.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { HEADROOM_PERCENT = 10, STATUS_WIDTH = 12 };
+
+/* Writes a limit's value so that it reads back exactly, in the largest unit that divides it. */
+static void write_value(FILE *out, limit_kind kind, uint64_t value)
+{
+    static const struct {
+        uint64_t bytes;
+        const char *name;
+    } units[] = {{1 << 30, " GiB"}, {1000000000, " GB"}, {1 << 20, " MiB"}, {1000000, " MB"},
+                 {1 << 10, " KiB"}, {1000, " kB"},       {1, " B"}};
+    if (!limit_is_bytes(kind) || value == 0) {
+        fprintf(out, "%" PRIu64, value);
+        return;
+    }
+    size_t unit = 0;
+    while (value % units[unit].bytes != 0)
+        unit++;
+    fprintf(out, "%" PRIu64 "%s", value / units[unit].bytes, units[unit].name);
+}
+
+static quantity format_amount(limit_kind kind, uint64_t amount)
+{
+    return limit_is_bytes(kind) ? format_bytes(amount) : format_count(amount);
+}
+
+void render_verdict_limit(FILE *out, const verdict *shown)
+{
+    if (shown->budget->span != NULL) {
+        budget_write_span(out, shown->budget->span);
+        fputs(": ", out);
+    }
+    fprintf(out, "%s <= ", limit_name(shown->kind));
+    write_value(out, shown->kind, shown->most);
+}
+
+void render_verdict_outcome(FILE *out, const verdict *shown)
+{
+    if (shown->status == VERDICT_UNMEASURED) {
+        text_write_safe(out, shown->reason);
+        return;
+    }
+    fprintf(out, "was %s", format_amount(shown->kind, shown->actual).text);
+    /* Rounded, a figure that is just over its limit would look equal to it. */
+    if (shown->status == VERDICT_BROKEN && limit_is_bytes(shown->kind) && shown->actual >= 1024)
+        fprintf(out, " (%s B)", format_count(shown->actual).text);
+    if (shown->calls > 1)
+        fprintf(out, " in the worst of %s calls", format_count(shown->calls).text);
+    if (shown->tags != NULL && *shown->tags != '\0') {
+        fputs(", with ", out);
+        text_write_safe(out, shown->tags);
+    }
+}
+
+void render_verdict_sites(FILE *out, const verdict *shown, int indent)
+{
+    for (size_t i = 0; i < shown->site_count; i++) {
+        const site *where = shown->sites[i].where;
+        fprintf(out, "%*s%10s %s%s  ", indent, "",
+                format_amount(shown->kind, shown->sites[i].amount).text, shown->blame,
+                shown->calls > 1 ? " in all" : "");
+        text_write_safe(out, where->function);
+        if (*where->file != '\0') {
+            fputs("  ", out);
+            text_write_safe(out, text_base_name(where->file));
+            fprintf(out, ":%" PRIu32, where->line);
+        }
+        fputc('\n', out);
+    }
+}
+
+static void write_failure(FILE *out, const verdict *shown)
+{
+    fprintf(out, "  %-*s", STATUS_WIDTH, shown->status == VERDICT_BROKEN ? "BROKEN" : "UNMEASURED");
+    render_verdict_limit(out, shown);
+    fputs("   (", out);
+    text_write_safe(out, shown->budget->source);
+    fprintf(out, ")\n  %*s", STATUS_WIDTH, "");
+    render_verdict_outcome(out, shown);
+    fputc('\n', out);
+    render_verdict_sites(out, shown, 2 + STATUS_WIDTH);
+}
+
+void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held)
+{
+    if (verdicts->count == 0)
+        return;
+    const char *separator = "BUDGETS       ";
+    static const verdict_status order[] = {VERDICT_BROKEN, VERDICT_UNMEASURED, VERDICT_HELD};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        size_t count = verdicts_count(verdicts, order[i]);
+        if (count > 0) {
+            fprintf(out, "%s%zu %s", separator, count, verdict_status_name(order[i]));
+            separator = ", ";
+        }
+    }
+    fputc('\n', out);
+
+    for (size_t i = 0; i < verdicts->count; i++)
+        if (verdicts->items[i].status != VERDICT_HELD)
+            write_failure(out, &verdicts->items[i]);
+    size_t held = 0;
+    for (size_t i = 0; i < verdicts->count; i++) {
+        const verdict *shown = &verdicts->items[i];
+        if (shown->status != VERDICT_HELD || (++held > most_held && most_held > 0))
+            continue;
+        fprintf(out, "  %-*s", STATUS_WIDTH, "held");
+        render_verdict_limit(out, shown);
+        fputs("   ", out);
+        render_verdict_outcome(out, shown);
+        fputc('\n', out);
+    }
+    if (most_held > 0 && held > most_held)
+        fprintf(out, "  %-*s%zu more\n", STATUS_WIDTH, "held", held - most_held);
+}
+
+/* Adds the headroom, and rounds up to a figure that a person might have chosen. Zero stays zero:
+ * that a span allocates nothing is the budget most worth keeping. */
+static uint64_t with_headroom(limit_kind kind, uint64_t actual)
+{
+    if (actual > UINT64_MAX / 200)
+        return UINT64_MAX;
+    uint64_t wanted = (actual * (100 + HEADROOM_PERCENT) + 99) / 100, step = 1;
+    while (limit_is_bytes(kind) && wanted / step >= 10ULL * 1024)
+        step *= 1024;
+    while (!limit_is_bytes(kind) && wanted / step >= 100)
+        step *= 10;
+    return (wanted + step - 1) / step * step;
+}
+
+static void write_limits(FILE *out, const measurement *found, bool with_copies)
+{
+    for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
+        if (limit_is_of_copies(kind) && !with_copies)
+            continue;
+        fprintf(out, "%s%s <= ", kind > 0 ? ", " : "", limit_name(kind));
+        write_value(out, kind, with_headroom(kind, limit_actual(kind, &found->worst)));
+    }
+    fputc('\n', out);
+}
+
+static void write_span_budget(FILE *out, const profile *whole, bool replayed, uint32_t span)
+{
+    text_builder anchored;
+    char *path = catalog_span_path(&whole->catalog, span);
+    fprintf(text_begin(&anchored), "/%s", path);
+    free(path);
+    path = text_finish(&anchored);
+
+    /* The leading "/" is written only where the path is also the end of another. */
+    const char *pattern = path + (path[1] != '/');
+    measurement found;
+    error reason;
+    bool measured = budgets_measure(whole, replayed, pattern, &found, &reason);
+    if (found.paths != 1) {
+        pattern = path;
+        measured = budgets_measure(whole, replayed, pattern, &found, &reason);
+    }
+    fputs(measured ? "" : "# ", out);
+    budget_write_span(out, pattern);
+    fputs(": ", out);
+    if (measured) {
+        write_limits(out, &found, whole->run.copies);
+    } else {
+        text_write_safe(out, reason.text);
+        fputc('\n', out);
+    }
+    free(path);
+}
+
+bool render_budget_file(FILE *out, const profile *whole, bool replayed, error *failure)
+{
+    measurement found;
+    error reason;
+    if (!budgets_measure(whole, replayed, NULL, &found, &reason))
+        return error_set(failure, "no budget could hold for this run: %s", reason.text);
+    fprintf(out,
+            "# One run's figures, plus %d%%. Keep the limits that matter.\n\n# The whole run\n",
+            HEADROOM_PERCENT);
+    write_limits(out, &found, whole->run.copies);
+
+    const char *heading = "\n# Each call of a span\n";
+    for (uint32_t span = 1; span < whole->figures.spans.count; span++) {
+        const span_figures *figures_of_span = &whole->figures.spans.items[span];
+        if (figures_of_span->calls == 0 && figures_of_span->unmeasured_calls == 0)
+            continue;
+        fputs(heading, out);
+        heading = "";
+        write_span_budget(out, whole, replayed, span);
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* Verdicts on budgets as text and as JUnit XML, and a budget file made from a run. */
+#ifndef RENDER_BUDGETS_H
+#define RENDER_BUDGETS_H
+
+#include "query/budgets.h"
+
+/* The BUDGETS section of a report: each failure with its sites, then at most `most_held` of the
+ * limits that held (0 for all). Writes nothing for an empty list. */
+void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held);
+
+/* The parts of a verdict, for a terminal. Only the sites end with a line break. */
+void render_verdict_limit(FILE *out, const verdict *shown);   /* "parse: peak <= 1 MiB" */
+void render_verdict_outcome(FILE *out, const verdict *shown); /* the figure, or the reason */
+void render_verdict_sites(FILE *out, const verdict *shown, int indent);
+
+/* One test case a limit. An unmeasured one is a failure, so that no CI system lets it pass. */
+void render_junit(FILE *out, const verdict_list *verdicts);
+
+/* Writes budgets that this run passes with a tenth to spare. Fails, having written nothing, when
+ * the run as a whole is unmeasured. For `replayed`, see query/budgets.h. */
+bool render_budget_file(FILE *out, const profile *whole, bool replayed, error *failure);
+
+#endif
