@@ -50,16 +50,16 @@ static void read_line(char *line, size_t number)
 static request *parse(const char *line)
 {
     HEAPPROF_SCOPE("parse");
-    char *fields = xstrdup(line); /* Mistake: a block that lives for a moment, once a line. */
-    char *page = strchr(fields, '/');
-    char *size = strchr(page, ' ');
-    *size++ = '\0';
-
     request *parsed = xmalloc(sizeof *parsed);
     parsed->line = xstrdup(line); /* Mistake: the whole line is kept, and never read. */
-    parsed->page = xstrdup(page);
-    parsed->size_bytes = strtol(size, NULL, 10);
+
+    char page[LINE_BYTES];
+    char *fields = xstrdup(line); /* Mistake: a block that lives for a moment, once a line. */
+    snprintf(page, sizeof page, "%s", strtok(strchr(fields, '/'), " "));
+    parsed->size_bytes = strtol(strtok(NULL, " "), NULL, 10);
     free(fields);
+
+    parsed->page = xstrdup(page);
     return parsed;
 }
 

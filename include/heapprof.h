@@ -276,19 +276,28 @@ HEAPPROF_ENDING_ void heapprof_end_zone_(const TracyCZoneCtx *zone)
     TracyCZoneEnd(*zone)
 }
 
+static HEAPPROF_INLINE_ TracyCZoneCtx heapprof_name_zone_(TracyCZoneCtx zone, bool named,
+                                                          const char *name)
+{
+    if (!named && name) {
+        TracyCZoneName(zone, name, __builtin_strlen(name))
+    }
+    return zone;
+}
+
 /* A literal names the zone's source location, by which Tracy groups its statistics. Any other name
  * is given to each zone. The zone encloses the span, so Tracy's own work is not the span's cost. */
+/* clang-format off */
 #define HEAPPROF_SCOPE_(name, id)                                                                  \
     static const bool HEAPPROF_JOIN_(id, _literal) = __builtin_constant_p(name);                   \
     const char *const HEAPPROF_JOIN_(id, _name) = (name);                                          \
     TracyCZoneN(HEAPPROF_JOIN_(id, _zone), __builtin_constant_p(name) ? (name) : NULL, 1)          \
-        HEAPPROF_GUARD_(TracyCZoneCtx, HEAPPROF_JOIN_(id, _guard), HEAPPROF_JOIN_(id, _zone),      \
-                        heapprof_end_zone_);                                                       \
-    if (!HEAPPROF_JOIN_(id, _literal) && HEAPPROF_JOIN_(id, _name)) {                              \
-        TracyCZoneName(HEAPPROF_JOIN_(id, _zone), HEAPPROF_JOIN_(id, _name),                       \
-                       __builtin_strlen(HEAPPROF_JOIN_(id, _name)))                                \
-    }                                                                                              \
+    HEAPPROF_GUARD_(TracyCZoneCtx, HEAPPROF_JOIN_(id, _guard),                                     \
+                    heapprof_name_zone_(HEAPPROF_JOIN_(id, _zone), HEAPPROF_JOIN_(id, _literal),   \
+                                        HEAPPROF_JOIN_(id, _name)),                                \
+                    heapprof_end_zone_);                                                           \
     HEAPPROF_SPAN_(HEAPPROF_JOIN_(id, _name), id)
+/* clang-format on */
 #else
 #define HEAPPROF_SCOPE_(name, id) HEAPPROF_SPAN_(name, id)
 #endif

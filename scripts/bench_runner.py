@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Callable, Optional, Sequence, Union
 
@@ -88,7 +89,7 @@ class Runner:
     def fastest(self, *contenders: Callable[[], Timing]) -> list[Timing]:
         """The best of each contender's runs. They take turns, so that noise falls on all alike."""
         rounds = [[contender() for contender in contenders] for _ in range(self.runs)]
-        return [min(timings, key=lambda timing: timing.wall_s) for timings in zip(*rounds)]
+        return [min(timings, key=attrgetter("wall_s")) for timings in zip(*rounds)]
 
     def plain(self, workload: Workload, *prefix: str, **env: str) -> Timing:
         if workload.prepare not in self.prepared:

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from conftest import LIBRARY, ROOT, SCRATCH, Run, compile_program, execute, line_of, need, record
+from conftest import (LIBRARY, PROGRAMS, ROOT, SCRATCH, Run, compile_program, execute, line_of,
+                      need, record)
 
 EXAMPLES = ROOT / "examples"
 CRATE = ROOT / "bindings" / "rust"
@@ -11,9 +12,9 @@ WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 
 def test_the_demo_shows_its_four_mistakes(tmp_path):
-    run = record(tmp_path, compile_program(EXAMPLES / "demo.c", *WARNINGS), 4000)
+    run = record(tmp_path, compile_program(EXAMPLES / "demo.c", *WARNINGS), 20000)
     assert {path: (span["calls"], span["allocations"]) for path, span in run.spans().items()} == {
-        "load": (1, 1 + 4 * 4000), "load/parse": (4000, 4 * 4000), "index": (1, 4000),
+        "load": (1, 1 + 4 * 20000), "load/parse": (20000, 4 * 20000), "index": (1, 20000),
         "query": (200, 200)}
     source = (EXAMPLES / "demo.c").read_text().splitlines()
 
@@ -22,7 +23,8 @@ def test_the_demo_shows_its_four_mistakes(tmp_path):
 
     assert "never read" in top_line("peak")
     assert "never freed" in top_line("live")
-    assert "list->count + 1" in top_line("allocated") or "xstrdup(line)" in top_line("allocated")
+    assert "lives for a moment" in top_line("temporary")
+    assert "list->count + 1" in top_line("allocated")
 
 
 def test_the_benchmarks_set_up_is_absent_from_its_profile(tmp_path):
@@ -83,3 +85,13 @@ def test_the_rust_documentation_compiles(tmp_path):
 def test_the_rust_assertion_says_that_there_is_no_library(tmp_path):
     done = cargo_test(tmp_path, "--test", "spans", "the_bindings_neither", status=101)
     assert "libheapprof.so is not loaded" in done.stdout
+
+
+def test_the_code_in_the_docs_is_code_that_these_tests_run():
+    sources = [*EXAMPLES.glob("*.c*"), PROGRAMS / "span_scenarios.c", CRATE / "src" / "lib.rs"]
+    tested = {line.removeprefix("//!").strip()
+              for source in sources for line in source.read_text().splitlines()}
+    blocks = re.findall(r"```(?:c|cpp|rust)\n(.*?)```", (ROOT / "docs" / "spans.md").read_text(),
+                        re.DOTALL)
+    shown = {line.strip() for block in blocks for line in block.splitlines()} - {"..."}
+    assert len(shown) > 20 and shown <= tested

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from conftest import PROGRAMS, ROOT, TOOLS, LIBRARY, Run, compile_program, execute, missing, need
-from conftest import record
+from conftest import (LIBRARY, PROGRAMS, ROOT, TOOLS, Run, compile_program, execute, missing, need,
+                      record)
 
 SOURCE = "every_call.c"
 DID_NOTHING = 7  # its exit status
@@ -92,7 +92,8 @@ def test_with_tracy_each_scope_is_also_a_zone(language, tmp_path):
     wrapped = [f"-Wl,--wrap=___tracy_emit_zone_{call}"
                for call in ("begin_callstack", "name", "end")]
     compile_as(language, PROGRAMS / "tracy_scopes.c", "-O2", "-Wall", "-Wextra", "-Werror",
-               "-DHEAPPROF_TRACY", "-DTRACY_ENABLE", "-isystem", TOOLS / "include" / "tracy",
+               "-Wno-old-style-cast", "-DHEAPPROF_TRACY", "-DTRACY_ENABLE",
+               "-isystem", TOOLS / "include" / "tracy",
                "-L", TOOLS / "lib", f"-Wl,-rpath,{TOOLS / 'lib'}", "-lTracyClient", *wrapped,
                "-o", tmp_path / "app")
     run = Run(tmp_path / "profile.sqlite")

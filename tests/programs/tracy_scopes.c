@@ -16,8 +16,8 @@ static int depth;
 SITE TracyCZoneCtx __wrap____tracy_emit_zone_begin_callstack(location place, int32_t frames,
                                                              int32_t active)
 {
-    printf("begin %s in %s\n", place->name ? place->name : "unnamed", place->function);
     TracyCZoneCtx zone = __real____tracy_emit_zone_begin_callstack(place, frames, active);
+    printf("begin %s in %s\n", place->name ? place->name : "unnamed", place->function);
     CHECK(zone.active);
     open_zones[depth++] = zone.id;
     return zone;
