@@ -1,0 +1,178 @@
+#include "store/database.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/number.h"
+
+store *database_new_store(const char *name)
+{
+    store *self = memory_allocate(1, sizeof *self);
+    self->name = memory_copy_text(name);
+    self->descriptor = -1;
+    return self;
+}
+
+bool database_connect(store *self, const char *path, const char *parameters, error *failure)
+{
+    /* As a URI with every odd byte escaped, no name has a special meaning to SQLite. */
+    sqlite3_str *builder = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(builder, path[0] == '/' ? "file://" : "file:./");
+    for (const unsigned char *at = (const unsigned char *)path; *at != 0; at++)
+        sqlite3_str_appendf(builder, *at == '/' || isalnum(*at) ? "%c" : "%%%02x", *at);
+    sqlite3_str_appendf(builder, "?%s", parameters);
+    char *uri = sqlite3_str_finish(builder);
+    if (uri == NULL)
+        memory_exhausted();
+    int code = sqlite3_open_v2(uri, &self->database,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    sqlite3_free(uri);
+    return code == SQLITE_OK || database_fail(self, code, failure);
+}
+
+int database_run(sqlite3 *database, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *sql = sqlite3_vmprintf(format, arguments);
+    va_end(arguments);
+    if (sql == NULL)
+        memory_exhausted();
+    int code = sqlite3_exec(database, sql, NULL, NULL, NULL);
+    sqlite3_free(sql);
+    return code;
+}
+
+int database_get(sqlite3 *database, const char *sql, uint64_t *value)
+{
+    sqlite3_stmt *statement;
+    *value = 0;
+    int code = sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
+    if (code != SQLITE_OK)
+        return code;
+    if (sqlite3_step(statement) == SQLITE_ROW)
+        *value = (uint64_t)sqlite3_column_int64(statement, 0);
+    return sqlite3_finalize(statement);
+}
+
+bool database_damaged(const store *self, const char *part, error *failure)
+{
+    return error_set(failure, "%s: the profile is damaged (%s)", self->name, part);
+}
+
+/* SQLite's own message is not used: it can quote the file, which is untrusted. */
+bool database_fail(const store *self, int code, error *failure)
+{
+    int number = self->database == NULL ? 0 : sqlite3_system_errno(self->database);
+    const char *cause = sqlite3_errstr(code);
+    switch (code & 0xff) {
+    case SQLITE_FULL:
+        cause = "the disk is full";
+        break;
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        cause = number == 0 ? cause : strerror(number);
+        break;
+    case SQLITE_BUSY:
+    case SQLITE_NOMEM:
+    case SQLITE_READONLY:
+        break;
+    default:
+        if (self->writer == NULL)
+            return database_damaged(
+                self, code == SQLITE_ERROR ? "a table is missing or altered" : cause, failure);
+    }
+    return error_set(failure, "%s: cannot %s the profile: %s", self->name,
+                     self->writer != NULL ? "write" : "read", cause);
+}
+
+void store_close(store *self)
+{
+    if (self == NULL)
+        return;
+    if (self->writer != NULL)
+        writer_close(self);
+    sqlite3_close(self->database);
+    if (self->descriptor >= 0)
+        close(self->descriptor);
+    free(self->name);
+    free(self);
+}
+
+event_stream event_stream_open(store *source, const catalog *names, uint64_t first_chunk)
+{
+    if (source->writer != NULL)
+        first_chunk = number_max(first_chunk, writer_first_chunk(source->writer));
+    return (event_stream){source, chunk_decoder_create(names), first_chunk, false};
+}
+
+void event_stream_close(event_stream *self)
+{
+    chunk_decoder_destroy(self->decoder);
+    self->decoder = NULL;
+}
+
+/* Returns SQLITE_ROW when it has opened a chunk, and SQLITE_DONE when there are no more. */
+static int open_next_chunk(event_stream *self)
+{
+    const struct store_writer *writer = self->source->writer;
+    const packed_chunk *pending = writer ? writer_pending_chunk(writer, self->next_chunk) : NULL;
+    if (pending != NULL) {
+        self->next_chunk++;
+        bool whole = chunk_decoder_open(self->decoder, pending->data.bytes, pending->data.size);
+        return whole ? SQLITE_ROW : SQLITE_CORRUPT;
+    }
+    if (self->next_chunk > INT64_MAX)
+        return SQLITE_DONE;
+
+    sqlite3_stmt *query;
+    int code = sqlite3_prepare_v2(
+        self->source->database,
+        "SELECT rowid, data FROM main.chunks WHERE rowid >= ? ORDER BY rowid LIMIT 1", -1, &query,
+        NULL);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_bind_int64(query, 1, (int64_t)self->next_chunk);
+    code = sqlite3_step(query);
+    if (code == SQLITE_ROW) {
+        uint64_t number = (uint64_t)sqlite3_column_int64(query, 0);
+        const void *packed = sqlite3_column_blob(query, 1);
+        if ((self->started && number != self->next_chunk) ||
+            !chunk_decoder_open(self->decoder, packed, (size_t)sqlite3_column_bytes(query, 1)))
+            code = SQLITE_CORRUPT;
+        self->next_chunk = number + 1;
+    }
+    sqlite3_finalize(query);
+    return code;
+}
+
+bool event_stream_next(event_stream *self, const event **events, size_t *count, error *failure)
+{
+    while (chunk_decoder_next(self->decoder, events, count)) {
+        if (*count > 0)
+            return true;
+        int code = open_next_chunk(self);
+        self->started = true;
+        if (code == SQLITE_CORRUPT)
+            break;
+        if (code != SQLITE_ROW)
+            return code == SQLITE_DONE || database_fail(self->source, code, failure);
+    }
+    return database_damaged(self->source, "its events", failure);
+}
+
+bool store_replay(store *self, const catalog *names, uint64_t first_chunk, event_visitor *visit,
+                  void *context, error *failure)
+{
+    event_stream stream = event_stream_open(self, names, first_chunk);
+    const event *events;
+    size_t count;
+    bool fine;
+    do
+        fine = event_stream_next(&stream, &events, &count, failure);
+    while (fine && count > 0 && visit(context, events, count));
+    event_stream_close(&stream);
+    return fine;
+}
