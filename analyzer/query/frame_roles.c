@@ -47,8 +47,7 @@ static const char *const runtime_names[] = {"std::",        "__gnu_cxx::", "__gn
                                             "__libc_",      "__gthread_",  "_Unwind_",
                                             "__rustc::",    "__rust_",     "heapprof_",
                                             "heapprof::",   "<heapprof::", NULL};
-static const char *const rust_runtime_crates[] = {
-    "std::", "core::", "alloc::", "hashbrown::", NULL};
+static const char *const rust_runtime_paths[] = {"std::", "core::", "alloc::", "hashbrown::", "addr2line::", "gimli::", "miniz_oxide::", "panic_unwind::", "rustc_demangle::", "[", "str::", "str>", "char::", "dyn core::", NULL};
 /* What users are meant to specialize inside namespace std. */
 static const char *const specialized_names[] = {"std::hash::operator",
                                                 "std::formatter::", "std::swap", NULL};
@@ -140,23 +139,21 @@ static bool is_rust_runtime_path(const char *path)
            text_starts_with(path, "dyn "))
         path = strchr(path, ' ') + 1;
     path += strspn(path, "<");
-    return starts_with_any(path, rust_runtime_crates) || path[strcspn(path, ": ")] != ':';
+    return starts_with_any(path, rust_runtime_paths) || path[strcspn(path, ": ")] != ':';
 }
 
 static bool is_rust_runtime(const short_name *name)
 {
-    static const char *const primitives[] = {"[T]::", "str::", "char::", "dyn core::", NULL};
     if (name->had_parameters)
         return false;
     const char *trait = strstr(name->text, " as ");
     if (name->trait == NULL || trait == NULL)
-        return starts_with_any(name->text + strspn(name->text, "<"), rust_runtime_crates) ||
-               starts_with_any(name->text, primitives);
+        return starts_with_any(name->text, rust_runtime_paths);
 
     trait += strlen(" as ");
     bool is_provided =
         text_starts_with(trait, "Iterator>::") && !text_starts_with(trait, "Iterator>::next");
-    return starts_with_any(name->trait, rust_runtime_crates) &&
+    return starts_with_any(name->trait + strspn(name->trait, "<"), rust_runtime_paths) &&
            (is_rust_runtime_path(name->text + 1) || is_provided ||
             starts_with_any(trait, blanket_traits));
 }
