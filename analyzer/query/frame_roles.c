@@ -47,7 +47,10 @@ static const char *const runtime_names[] = {"std::",        "__gnu_cxx::", "__gn
                                             "__libc_",      "__gthread_",  "_Unwind_",
                                             "__rustc::",    "__rust_",     "heapprof_",
                                             "heapprof::",   "<heapprof::", NULL};
-static const char *const rust_runtime_paths[] = {"std::", "core::", "alloc::", "hashbrown::", "addr2line::", "gimli::", "miniz_oxide::", "panic_unwind::", "rustc_demangle::", "[", "str::", "str>", "char::", "dyn core::", NULL};
+static const char *const rust_runtime_paths[] = {
+    "std::",   "core::",        "alloc::",        "hashbrown::",      "addr2line::",
+    "gimli::", "miniz_oxide::", "panic_unwind::", "rustc_demangle::", "[",
+    "str::",   "str>",          "char::",         "dyn core::",       NULL};
 /* What users are meant to specialize inside namespace std. */
 static const char *const specialized_names[] = {"std::hash::operator",
                                                 "std::formatter::", "std::swap", NULL};

@@ -62,18 +62,31 @@ static void add_units(dwarf_index *self)
     range_table_sort(&self->units);
 }
 
+/* libdw 0.188 reads past the end of a damaged section of strings. */
+static Dwarf *open_dwarf(const elf_file *file)
+{
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (elf_file_strings_end(file, ".debug_str") && elf_file_strings_end(file, ".debug_line_str"))
+        return dwarf;
+    dwarf_end(dwarf);
+    return NULL;
+}
+
 dwarf_index *dwarf_index_create(const elf_file *file, string_pool *strings)
 {
     dwarf_index *self = memory_allocate(1, sizeof *self);
     self->names.strings = strings;
-    self->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (self->dwarf == NULL || !debug_file_open_shared(&self->shared_file, self->dwarf, file)) {
+    self->dwarf = open_dwarf(file);
+    bool readable =
+        self->dwarf != NULL && debug_file_open_shared(&self->shared_file, self->dwarf, file);
+    if (readable && self->shared_file.elf != NULL) {
+        self->shared_dwarf = open_dwarf(&self->shared_file);
+        dwarf_setalt(self->dwarf, self->shared_dwarf);
+        readable = self->shared_dwarf != NULL;
+    }
+    if (!readable) {
         dwarf_index_destroy(self);
         return NULL;
-    }
-    if (self->shared_file.elf != NULL) {
-        self->shared_dwarf = dwarf_begin_elf(self->shared_file.elf, DWARF_C_READ, NULL);
-        dwarf_setalt(self->dwarf, self->shared_dwarf);
     }
     self->code_start = find_code_start(file->elf);
     add_units(self);

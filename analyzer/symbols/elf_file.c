@@ -88,20 +88,37 @@ Elf_Scn *elf_file_section(const elf_file *self, uint32_t type, GElf_Shdr *header
     return NULL;
 }
 
-bool elf_file_has_dwarf(const elf_file *self)
+static Elf_Scn *find_section(const elf_file *self, const char *wanted)
 {
     size_t names;
     if (elf_getshdrstrndx(self->elf, &names) != 0)
-        return false;
+        return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(self->elf, section)) != NULL;) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) == NULL || header.sh_type == SHT_NOBITS)
             continue;
         const char *name = elf_strptr(self->elf, names, header.sh_name);
-        if (name != NULL && (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0))
-            return true;
+        if (name != NULL && strcmp(name, wanted) == 0)
+            return section;
     }
-    return false;
+    return NULL;
+}
+
+bool elf_file_has_dwarf(const elf_file *self)
+{
+    return find_section(self, ".debug_info") != NULL || find_section(self, ".zdebug_info") != NULL;
+}
+
+static bool ends_with_nul(const Elf_Data *data)
+{
+    return data != NULL && data->d_buf != NULL && data->d_size > 0 &&
+           ((const char *)data->d_buf)[data->d_size - 1] == '\0';
+}
+
+bool elf_file_strings_end(const elf_file *self, const char *section_name)
+{
+    Elf_Data *data = elf_getdata(find_section(self, section_name), NULL);
+    return data == NULL || data->d_size == 0 || ends_with_nul(data);
 }
 
 bool elf_file_symbols(const elf_file *self, uint32_t type, elf_symbols *out)
@@ -114,8 +131,7 @@ bool elf_file_symbols(const elf_file *self, uint32_t type, elf_symbols *out)
     Elf_Data *entries = elf_getdata(section, NULL);
     Elf_Data *strings = elf_getdata(elf_getscn(self->elf, header.sh_link), NULL);
     if (entries == NULL || entries->d_buf == NULL || entries->d_type != ELF_T_SYM ||
-        strings == NULL || strings->d_buf == NULL || strings->d_size == 0 ||
-        ((const char *)strings->d_buf)[strings->d_size - 1] != '\0')
+        !ends_with_nul(strings))
         return false;
     *out = (elf_symbols){entries->d_buf, entries->d_size / sizeof(Elf64_Sym), strings->d_buf,
                          strings->d_size};

@@ -8,7 +8,6 @@ struct module_reader {
     string_pool *strings;
     dwarf_index *dwarf;
     symbol_table symbols;
-    bool symbols_loaded;
 };
 
 module_reader *module_reader_create(elf_file *file, const char *path, bool with_dwarf,
@@ -25,10 +24,9 @@ module_reader *module_reader_create(elf_file *file, const char *path, bool with_
     if (with_dwarf && elf_file_has_dwarf(described))
         self->dwarf = dwarf_index_create(described, strings);
 
-    /* Read now, while the files are as they were checked, and sorted only if they are needed. */
-    elf_symbols unsorted;
-    (void)(elf_file_symbols(&self->binary, SHT_SYMTAB, &unsorted) ||
-           elf_file_symbols(&self->debug, SHT_SYMTAB, &unsorted));
+    if (!symbol_table_load(&self->symbols, &self->binary, SHT_SYMTAB) &&
+        !symbol_table_load(&self->symbols, &self->debug, SHT_SYMTAB))
+        symbol_table_load(&self->symbols, &self->binary, SHT_DYNSYM);
     return self;
 }
 
@@ -62,22 +60,13 @@ uint64_t module_reader_copied_bytes(const module_reader *self)
            (uint64_t)(self->debug.mapped ? 0 : self->debug.status.st_size);
 }
 
-static const char *find_symbol(module_reader *self, uint64_t address)
-{
-    if (!self->symbols_loaded && !symbol_table_load(&self->symbols, &self->binary, SHT_SYMTAB) &&
-        !symbol_table_load(&self->symbols, &self->debug, SHT_SYMTAB))
-        symbol_table_load(&self->symbols, &self->binary, SHT_DYNSYM);
-    self->symbols_loaded = true;
-    return symbol_table_find(&self->symbols, address, self->strings);
-}
-
 size_t module_reader_find(module_reader *self, uint64_t address, frame out[MAX_INLINED_FRAMES])
 {
     size_t count = self->dwarf != NULL ? dwarf_index_find(self->dwarf, address, out) : 0;
     if (count == 0)
         out[count++] = (frame){0};
     if (out[count - 1].function == NULL)
-        out[count - 1].function = find_symbol(self, address);
+        out[count - 1].function = symbol_table_find(&self->symbols, address, self->strings);
     return count;
 }
 
