@@ -1,11 +1,15 @@
 #include "store/database.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/number.h"
+
+const char database_recorder_gone_warning[] =
+    "the recorder stopped before the run ended, so the figures end at its last commit";
 
 store *database_new_store(const char *name)
 {
@@ -23,13 +27,32 @@ bool database_connect(store *self, const char *path, const char *parameters, err
     for (const unsigned char *at = (const unsigned char *)path; *at != 0; at++)
         sqlite3_str_appendf(builder, *at == '/' || isalnum(*at) ? "%c" : "%%%02x", *at);
     sqlite3_str_appendf(builder, "?%s", parameters);
-    char *uri = sqlite3_str_finish(builder);
-    if (uri == NULL)
-        memory_exhausted();
+    char *uri = sql_finish(builder);
     int code = sqlite3_open_v2(uri, &self->database,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
     sqlite3_free(uri);
     return code == SQLITE_OK || database_fail(self, code, failure);
+}
+
+bool database_has_log(const char *path)
+{
+    char log[PATH_MAX + sizeof "-wal"];
+    if (realpath(path, log) == NULL)
+        return false;
+    memcpy(log + strlen(log), "-wal", sizeof "-wal");
+    return access(log, F_OK) == 0;
+}
+
+void database_distrust(sqlite3 *database)
+{
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
+    static const char *harmless[] = {"json_each", "json_tree", NULL};
+    sqlite3_drop_modules(database, harmless);
 }
 
 int database_run(sqlite3 *database, const char *format, ...)
@@ -80,12 +103,12 @@ bool database_fail(const store *self, int code, error *failure)
     case SQLITE_READONLY:
         break;
     default:
-        if (self->writer == NULL)
+        if (!self->is_written)
             return database_damaged(
                 self, code == SQLITE_ERROR ? "a table is missing or altered" : cause, failure);
     }
     return error_set(failure, "%s: cannot %s the profile: %s", self->name,
-                     self->writer != NULL ? "write" : "read", cause);
+                     self->is_written ? "write" : "read", cause);
 }
 
 void store_close(store *self)

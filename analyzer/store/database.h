@@ -13,13 +13,21 @@ struct store {
      * of a file drops all the POSIX locks that the process holds on it. */
     int descriptor;
     bool recorder_gone;
-    bool has_sql_tables;
+    bool is_written; /* by the recorder or an export */
 };
+
+extern const char database_recorder_gone_warning[];
 
 store *database_new_store(const char *name);
 
 /* Connects to an existing file, with `parameters` such as "mode=ro". */
 bool database_connect(store *self, const char *path, const char *parameters, error *failure);
+
+/* Whether a write-ahead log lies beside the file. */
+bool database_has_log(const char *path);
+
+/* Keeps what a hostile file holds from running: views, triggers and virtual tables. */
+void database_distrust(sqlite3 *database);
 
 /* Runs statements that give no rows of interest. Returns an SQLite code. */
 int database_run(sqlite3 *database, const char *format, ...);

@@ -295,8 +295,7 @@ static bool finish(loader *self, const store *source, error *failure)
                  &self->sums->origins.items[id]);
     if (self->out->run.state == STATE_RUNNING && source->recorder_gone) {
         self->out->run.state = STATE_TRUNCATED;
-        profile_warn(self->out, "the recorder stopped before the run ended, so the figures end at "
-                                "its last commit");
+        profile_warn(self->out, "%s", database_recorder_gone_warning);
     }
     return true;
 }

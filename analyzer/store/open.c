@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -58,26 +57,9 @@ static bool check_header(const store *self, uint8_t header[HEADER_BYTES], error 
     return version > 0 || database_damaged(self, "it has no format version", failure);
 }
 
-static bool has_log(const char *path)
+/* A computed column or a default value could make each row cost far more than it takes. */
+static int begin_reading(sqlite3 *database)
 {
-    char log[PATH_MAX + sizeof "-wal"];
-    if (realpath(path, log) == NULL)
-        return false;
-    memcpy(log + strlen(log), "-wal", sizeof "-wal");
-    return access(log, F_OK) == 0;
-}
-
-/* Nothing in the file gets to run: no view, trigger, virtual table or computed column. */
-static int distrust(sqlite3 *database)
-{
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
-    static const char *harmless[] = {"json_each", "json_tree", NULL};
-    sqlite3_drop_modules(database, harmless);
-
     /* The read that follows BEGIN fixes the moment that this connection sees. */
     int code = database_run(database, "PRAGMA cell_size_check = ON; BEGIN;"
                                       "SELECT 1 FROM sqlite_master LIMIT 1");
@@ -103,11 +85,12 @@ static bool connect_read_only(store *self, error *failure)
         return false;
     /* For a file that was left in WAL mode, SQLite would make side files just to read it. */
     bool is_whole = self->recorder_gone && header[WRITE_VERSION_OFFSET] == WRITE_VERSION_WAL &&
-                    !has_log(self->name);
+                    !database_has_log(self->name);
     if (!database_connect(self, self->name, is_whole ? "mode=ro&immutable=1" : "mode=ro", failure))
         return false;
     sqlite3_busy_timeout(self->database, LOCK_WAIT_MS);
-    int code = distrust(self->database);
+    database_distrust(self->database);
+    int code = begin_reading(self->database);
     return code == SQLITE_OK || database_fail(self, code, failure);
 }
 

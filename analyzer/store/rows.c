@@ -10,14 +10,24 @@ static bool is_text(field_type type)
     return type == FIELD_CHOICE || type == FIELD_TEXT || type == FIELD_TEXT_OR_NULL;
 }
 
-void table_append_definition(const table *self, sqlite3_str *sql)
+char *sql_finish(sqlite3_str *sql)
 {
+    char *text = sqlite3_str_finish(sql);
+    if (text == NULL)
+        memory_exhausted();
+    return text;
+}
+
+char *table_definition(const table *self)
+{
+    sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_appendf(sql, "CREATE TABLE %s (id INTEGER PRIMARY KEY", self->name);
     for (const field *each = self->fields; each < self->fields + self->field_count; each++) {
         const char *other = each->type == FIELD_BLOB ? "BLOB" : "INTEGER";
         sqlite3_str_appendf(sql, ", %s %s", each->name, is_text(each->type) ? "TEXT" : other);
     }
     sqlite3_str_appendall(sql, ");");
+    return sql_finish(sql);
 }
 
 static const void *value_in(const field *self, const void *row)
@@ -30,6 +40,7 @@ static int64_t integer_in(const field *self, const void *row)
     const void *value = value_in(self, row);
     switch (self->type) {
     case FIELD_U64:
+    case FIELD_LONG_ID:
         return (int64_t) * (const uint64_t *)value;
     case FIELD_I32:
         return *(const int32_t *)value;
@@ -38,6 +49,11 @@ static int64_t integer_in(const field *self, const void *row)
     default:
         return *(const uint32_t *)value;
     }
+}
+
+static bool is_absent_id(const field *self, const void *row)
+{
+    return (self->type == FIELD_ID || self->type == FIELD_LONG_ID) && integer_in(self, row) == 0;
 }
 
 static const char *text_in(const field *self, const void *row)
@@ -50,9 +66,7 @@ static const char *text_in(const field *self, const void *row)
 
 static int prepare(sqlite3 *database, sqlite3_str *sql, sqlite3_stmt **statement)
 {
-    char *text = sqlite3_str_finish(sql);
-    if (text == NULL)
-        memory_exhausted();
+    char *text = sql_finish(sql);
     int code = sqlite3_prepare_v2(database, text, -1, statement, NULL);
     sqlite3_free(text);
     return code;
@@ -66,7 +80,7 @@ static int bind(const field *self, const void *row, sqlite3_stmt *statement, int
         const blob *data = value_in(self, row);
         return sqlite3_bind_blob64(statement, place, data->bytes, data->size, SQLITE_STATIC);
     }
-    if (self->type == FIELD_ID && integer_in(self, row) == 0)
+    if (is_absent_id(self, row))
         return sqlite3_bind_null(statement, place);
     return sqlite3_bind_int64(statement, place, integer_in(self, row));
 }
@@ -91,6 +105,15 @@ int table_write_row(const table *self, sqlite3 *database, sqlite3_stmt **stateme
         return code;
     sqlite3_step(*statement);
     return sqlite3_reset(*statement);
+}
+
+void field_answer(const field *self, const void *row, sqlite3_context *answer)
+{
+    if (is_text(self->type))
+        sqlite3_result_text(answer, text_in(self, row), -1,
+                            self->type == FIELD_CHOICE ? SQLITE_STATIC : SQLITE_TRANSIENT);
+    else if (!is_absent_id(self, row))
+        sqlite3_result_int64(answer, integer_in(self, row));
 }
 
 uint64_t table_hash_row(const table *self, const void *row)

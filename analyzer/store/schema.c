@@ -2,21 +2,9 @@
 
 #include "store/store.h"
 
-/* Each list of fields first defines ROW as its struct. */
-#define FIELD(type, name, member)                                                                  \
-    {                                                                                              \
-        name, FIELD_##type, offsetof(ROW, member), NULL                                            \
-    }
-#define FIGURE(name, member) FIELD(U64, name, member)
-#define CHOICE(name, member, choices)                                                              \
-    {                                                                                              \
-        name, FIELD_CHOICE, offsetof(ROW, member), choices                                         \
-    }
-
 static const char *const run_states[] = {"running", "complete", "truncated", NULL};
 static const char *const endings[] = {"running", "unknown", "exit", "signal", "exec", NULL};
 static const char *const page_kinds[] = {"stacks", "origins", "costs", "history", NULL};
-const char *const schema_origin_kinds[] = {"heap", "copy", "mapping", "pool", "count", "progress"};
 
 static const field text_fields[] = {{"text", FIELD_TEXT, 0, NULL}};
 
@@ -266,11 +254,11 @@ char *schema_definition(void)
     sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_appendf(sql, "PRAGMA application_id = %d; PRAGMA user_version = %d;",
                         STORE_APPLICATION_ID, STORE_FORMAT_VERSION);
-    for (size_t kind = 0; kind < TABLE_KINDS; kind++)
-        table_append_definition(&schema_tables[kind], sql);
+    for (size_t kind = 0; kind < TABLE_KINDS; kind++) {
+        char *definition = table_definition(&schema_tables[kind]);
+        sqlite3_str_appendall(sql, definition);
+        sqlite3_free(definition);
+    }
     sqlite3_str_appendf(sql, "CREATE VIEW %s;", schema_frames_view);
-    char *text = sqlite3_str_finish(sql);
-    if (text == NULL)
-        memory_exhausted();
-    return text;
+    return sql_finish(sql);
 }

@@ -84,7 +84,6 @@ typedef struct {
 } page_row;
 
 extern const table schema_tables[TABLE_KINDS];
-extern const char *const schema_origin_kinds[ORIGIN_KINDS];
 
 /* What follows "CREATE VIEW" or "CREATE TEMP VIEW" for the one view. */
 extern const char schema_frames_view[];

@@ -45,6 +45,7 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
     store *self = database_new_store(path != NULL ? path : "the temporary profile");
     store_writer *writer = self->writer = memory_allocate(1, sizeof *writer);
     writer->max_size_bytes = number_min(max_size_bytes, INT64_MAX / 4);
+    self->is_written = true;
     writer->first_number = 1;
     writer->summary_bytes = (uint64_t)(TABLE_KINDS + 3) * PAGE_BYTES;
     bool fine;
