@@ -12,8 +12,8 @@ STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Wundef"
 LANGUAGES = {
     "gcc-c99": ["gcc", "-xc", "-std=c99", "-Wdeclaration-after-statement"],
     "clang-c99": ["clang", "-xc", "-std=c99", "-Wdeclaration-after-statement"],
-    "gcc-c++11": ["g++", "-xc++", "-std=c++11", "-Wold-style-cast"],
-    "clang-c++11": ["clang++", "-xc++", "-std=c++11", "-Wold-style-cast"],
+    "gcc-c++11": ["g++", "-xc++", "-std=c++11"],
+    "clang-c++11": ["clang++", "-xc++", "-std=c++11"],
 }
 
 
@@ -36,7 +36,8 @@ def test_it_compiles_freestanding_and_needs_no_symbol(language, switch, tmp_path
 @pytest.mark.parametrize("switch", ["-O2", "-DHEAPPROF_DISABLE"])
 @pytest.mark.parametrize("language", ["gcc-c++11", "clang-c++11"])
 def test_the_cxx_header_compiles_without_warnings(language, switch):
-    done = compile_as(language, PROGRAMS / "only_new.cpp", *STRICT, switch, "-fsyntax-only")
+    done = compile_as(language, PROGRAMS / "only_new.cpp", *STRICT, switch,
+                      "-Wold-style-cast", "-fsyntax-only")
     assert done.stderr == ""
 
 
@@ -92,8 +93,7 @@ def test_with_tracy_each_scope_is_also_a_zone(language, tmp_path):
     wrapped = [f"-Wl,--wrap=___tracy_emit_zone_{call}"
                for call in ("begin_callstack", "name", "end")]
     compile_as(language, PROGRAMS / "tracy_scopes.c", "-O2", "-Wall", "-Wextra", "-Werror",
-               "-Wno-old-style-cast", "-DHEAPPROF_TRACY", "-DTRACY_ENABLE",
-               "-isystem", TOOLS / "include" / "tracy",
+               "-DHEAPPROF_TRACY", "-DTRACY_ENABLE", "-isystem", TOOLS / "include" / "tracy",
                "-L", TOOLS / "lib", f"-Wl,-rpath,{TOOLS / 'lib'}", "-lTracyClient", *wrapped,
                "-o", tmp_path / "app")
     run = Run(tmp_path / "profile.sqlite")
