@@ -71,6 +71,7 @@ typedef struct {
 /* Who held the heap at one instant: the heap origins of running processes that held any. */
 typedef struct {
     uint64_t time_ns;
+    uint64_t allocations;    /* made so far, which tells an idle program from a busy one */
     ARRAY(holding) holdings; /* by origin */
 } snapshot;
 

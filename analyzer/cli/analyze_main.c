@@ -1,0 +1,119 @@
+/* heapprof-analyze: options in, a report and an exit status out. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+#include "cli/analyze_output.h"
+#include "render/budgets.h"
+#include "render/sql_result.h"
+#include "render/text.h"
+#include "store/sql.h"
+
+enum { EXIT_FINE, EXIT_BROKEN_LIMIT, EXIT_TROUBLE };
+
+static bool write_about(const analyze_options *options, error *failure)
+{
+    output out;
+    output_open(&out, NULL, failure);
+    if (options->help)
+        analyze_write_help(out.stream);
+    else
+        fputs("heapprof-analyze " HEAPPROF_VERSION "\n", out.stream);
+    return output_close(&out, true, failure);
+}
+
+/* --sql and --format sqlite, which need no report. */
+static bool use_database(const analyze_options *options, error *failure)
+{
+    source file;
+    output out;
+    bool done = source_open(&file, options->report.paths.items[0], failure);
+    if (done && options->sql == NULL) {
+        done = store_export(file.file, &file.loaded, options->output_path, failure);
+    } else if (done && (done = output_open(&out, options->output_path, failure))) {
+        done = render_sql(out.stream, &file, options->sql, options->format->render == render_json,
+                          failure);
+        done = output_close(&out, done, failure);
+    }
+    source_close(&file);
+    return done;
+}
+
+static bool read_budgets(const analyze_options *options, budget_list *out, error *failure)
+{
+    for (size_t i = 0; i < options->budget_paths.count; i++)
+        if (!budget_list_add_file(out, options->budget_paths.items[i], failure))
+            return false;
+    for (size_t i = 0; i < options->budget_texts.count; i++)
+        if (!budget_list_add_text(out, "--budget", options->budget_texts.items[i], failure))
+            return false;
+    return true;
+}
+
+static int write_report(const analyze_options *options, const report *whole, error *failure)
+{
+    output out;
+    if (!output_open(&out, options->output_path, failure))
+        return EXIT_TROUBLE;
+    bool done = options->write_budgets
+                    ? render_budget_file(out.stream, whole->profile, whole->replayed, failure)
+                    : options->format->render(out.stream, whole, failure);
+    if (!output_close(&out, done, failure))
+        return EXIT_TROUBLE;
+    if (report_passed(whole))
+        return EXIT_FINE;
+    /* A failed job's log should say why. */
+    if (!options->format->shows_verdicts || options->output_path != NULL || options->write_budgets)
+        render_text_verdicts(stderr, whole);
+    return EXIT_BROKEN_LIMIT;
+}
+
+static int analyze(analyze_options *options, error *failure)
+{
+    if (options->help || options->version)
+        return write_about(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
+    if (!output_check(options, failure))
+        return EXIT_TROUBLE;
+    if (options->sql != NULL || options->format->render == NULL)
+        return use_database(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
+
+    budget_list budgets = {0};
+    if (options->budget_texts.count > 0 || options->budget_paths.count > 0)
+        options->report.budgets = &budgets;
+    report *whole =
+        read_budgets(options, &budgets, failure) ? report_create(&options->report, failure) : NULL;
+    int status = whole != NULL ? write_report(options, whole, failure) : EXIT_TROUBLE;
+    report_destroy(whole);
+    options->report.budgets = NULL;
+    budget_list_free(&budgets);
+    return status;
+}
+
+/* Every file stays open, and a job can have thousands of ranks. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int main(int count, char **arguments)
+{
+    allow_many_files();
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a write error like any other */
+
+    analyze_options options;
+    error failure;
+    int status = analyze_options_parse(count, arguments, &options, &failure)
+                     ? analyze(&options, &failure)
+                     : EXIT_TROUBLE;
+    if (status == EXIT_TROUBLE) {
+        char *message = text_copy_safe(failure.text);
+        fprintf(stderr, "heapprof-analyze: %s\n", message);
+        free(message);
+    }
+    analyze_options_free(&options);
+    return status;
+}

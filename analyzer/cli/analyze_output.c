@@ -1,0 +1,107 @@
+#include "cli/analyze_output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static bool is_among(const struct stat *target, const char *const *paths, size_t count)
+{
+    struct stat other;
+    for (size_t i = 0; i < count; i++)
+        if (paths[i] != NULL && stat(paths[i], &other) == 0 && other.st_dev == target->st_dev &&
+            other.st_ino == target->st_ino)
+            return true;
+    return false;
+}
+
+static bool holds_profile(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool is_profile = store_is_profile(descriptor);
+    close(descriptor);
+    return is_profile;
+}
+
+bool output_check(const analyze_options *options, error *failure)
+{
+    const report_options *asked = &options->report;
+    const char *path = options->output_path;
+    bool is_copy = options->format->render == NULL;
+    if (path == NULL && (is_copy || (options->format->is_binary && isatty(STDOUT_FILENO))))
+        return error_set(failure, "the %s format is binary: name a file with -o",
+                         options->format->name);
+
+    struct stat target;
+    if ((path != NULL ? stat(path, &target) : fstat(STDOUT_FILENO, &target)) != 0 ||
+        !S_ISREG(target.st_mode))
+        return true;
+    if (is_among(&target, asked->paths.items, asked->paths.count) ||
+        is_among(&target, &asked->diff_base, 1) ||
+        is_among(&target, asked->debug_files.items, asked->debug_files.count) ||
+        is_among(&target, options->budget_paths.items, options->budget_paths.count))
+        return error_set(failure, "%s: is one of the inputs, and is left as it is",
+                         path != NULL ? path : "standard output");
+    return path == NULL || is_copy || !holds_profile(path) ||
+           error_set(failure, "%s: is a profile, and is left as it is", path);
+}
+
+/* Returns NULL where a draft cannot be renamed into place: for a device, a pipe or a link, as
+ * /dev/stdout is, and in a folder that takes no new file. */
+static FILE *open_draft(output *self, const char *path)
+{
+    struct stat target;
+    mode_t mask = umask(0);
+    umask(mask);
+    bool exists = lstat(path, &target) == 0;
+    if (exists && (!S_ISREG(target.st_mode) || target.st_nlink > 1 || access(path, W_OK) != 0))
+        return NULL;
+    text_builder name;
+    fprintf(text_begin(&name), "%s.XXXXXX", path);
+    char *draft_path = text_finish(&name);
+    int descriptor = mkostemp(draft_path, O_CLOEXEC);
+    if (descriptor < 0) {
+        free(draft_path);
+        return NULL;
+    }
+    fchmod(descriptor, exists ? target.st_mode & 0777 : 0666 & ~mask);
+    FILE *stream = fdopen(descriptor, "w");
+    if (stream == NULL)
+        memory_exhausted();
+    self->draft_path = draft_path;
+    return stream;
+}
+
+bool output_open(output *self, const char *path, error *failure)
+{
+    *self = (output){.stream = stdout, .name = path != NULL ? path : "standard output"};
+    if (path == NULL)
+        return true;
+    self->stream = open_draft(self, path);
+    if (self->stream == NULL)
+        self->stream = fopen(path, "we");
+    return self->stream != NULL ||
+           error_set(failure, "%s: cannot write: %s", path, strerror(errno));
+}
+
+bool output_close(output *self, bool complete, error *failure)
+{
+    /* errno is that of an earlier write when nothing is left to flush. */
+    int cause = errno != 0 ? errno : EIO;
+    bool written = !ferror(self->stream);
+    if (fclose(self->stream) != 0 || (complete && written && self->draft_path != NULL &&
+                                      rename(self->draft_path, self->name) != 0)) {
+        cause = errno;
+        written = false;
+    }
+    if (self->draft_path != NULL && !(complete && written))
+        unlink(self->draft_path);
+    free(self->draft_path);
+    return complete &&
+           (written || error_set(failure, "%s: cannot write: %s", self->name, strerror(cause)));
+}

@@ -1,0 +1,135 @@
+#include "query/groups.h"
+
+#include <string.h>
+
+#include "base/number.h"
+#include "base/ranking.h"
+
+static int compare_keys(const void *left, const void *right)
+{
+    const cost_group *a = left, *b = right;
+    if (a->name != b->name)
+        return strcmp(a->name, b->name);
+    if (a->span != b->span)
+        return a->span < b->span ? -1 : 1;
+    return (a->site > b->site) - (a->site < b->site);
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    const cost *a = &((const cost_group *)left)->spent, *b = &((const cost_group *)right)->spent;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    if (a->calls != b->calls)
+        return a->calls > b->calls ? -1 : 1;
+    return compare_keys(left, right);
+}
+
+void groups_by_place(const profile *whole, const site_index *index, origin_kind kind,
+                     group_list *out)
+{
+    out->count = 0;
+    const cost *total = &whole->figures.totals[kind];
+    if (total->calls == 0 && total->peak_bytes == 0)
+        return;
+    for (size_t id = 1; id < whole->figures.origins.count; id++) {
+        const origin *source = &whole->catalog.origins.items[id];
+        const cost *spent = &whole->figures.origins.items[id];
+        if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0)
+            continue;
+        *ARRAY_PUSH(*out) =
+            (cost_group){.name = source->name != NULL ? source->name : "",
+                         .span = index != NULL ? source->span : 0,
+                         .site = index != NULL ? site_index_find(index, source->stack) : 0,
+                         .spent = *spent};
+    }
+    if (out->count == 0)
+        return;
+    qsort(out->items, out->count, sizeof *out->items, compare_keys);
+    size_t last = 0;
+    for (size_t i = 1; i < out->count; i++) {
+        if (compare_keys(&out->items[last], &out->items[i]) == 0)
+            cost_add(&out->items[last].spent, &out->items[i].spent);
+        else
+            out->items[++last] = out->items[i];
+    }
+    out->count = last + 1;
+    qsort(out->items, out->count, sizeof *out->items, compare_costs);
+}
+
+void groups_by_name(const profile *whole, origin_kind kind, group_list *out)
+{
+    groups_by_place(whole, NULL, kind, out);
+}
+
+/* Ranks the spans to show. A span scores no less than any inside it and has a lower id, so it ranks
+ * before them, and the highest few always make a whole tree. */
+static void rank_spans(const profile *whole, ranking *best)
+{
+    size_t count = whole->figures.spans.count;
+    uint64_t *scores = memory_allocate(count, sizeof *scores);
+    for (size_t span = count; span-- > 1;) {
+        const span_figures *spent = &whole->figures.spans.items[span];
+        uint32_t parent = whole->catalog.spans.items[span].parent;
+        if (spent->calls > 0 && spent->total.allocated_bytes >= scores[span])
+            scores[span] = spent->total.allocated_bytes | 1;
+        if (scores[span] > scores[parent])
+            scores[parent] = scores[span];
+        if (scores[span] > 0)
+            ranking_offer(best, span, scores[span]);
+    }
+    ranking_finish(best);
+    free(scores);
+}
+
+size_t groups_span_tree(const profile *whole, size_t limit, span_row_list *out)
+{
+    const span_path *spans = whole->catalog.spans.items;
+    ranking best = {.limit = limit};
+    rank_spans(whole, &best);
+
+    uint32_t *first_child = memory_allocate(whole->catalog.spans.count, sizeof *first_child);
+    uint32_t *next_sibling = memory_allocate(whole->catalog.spans.count, sizeof *next_sibling);
+    for (size_t i = best.count; i-- > 0;) {
+        uint32_t span = (uint32_t)best.items[i].index;
+        next_sibling[span] = first_child[spans[span].parent];
+        first_child[spans[span].parent] = span;
+    }
+    out->count = 0;
+    uint32_t depth = 0;
+    for (uint32_t span = first_child[0]; span != 0;) {
+        *ARRAY_PUSH(*out) = (span_row){span, depth};
+        if (first_child[span] != 0) {
+            span = first_child[span];
+            depth++;
+            continue;
+        }
+        for (; span != 0 && next_sibling[span] == 0; depth--)
+            span = spans[span].parent;
+        span = next_sibling[span];
+    }
+    free(first_child);
+    free(next_sibling);
+    ranking_free(&best);
+    return best.offered;
+}
+
+static double ratio(uint64_t amount, uint64_t divisor)
+{
+    return divisor > 0 ? (double)amount / (double)divisor : 0;
+}
+
+span_rates groups_span_rates(const span_figures *spent)
+{
+    return (span_rates){
+        1e9 * ratio(spent->calls, number_less(spent->last_end_ns, spent->first_start_ns)),
+        1e9 * ratio(spent->work_bytes, spent->duration_ns.total),
+        ratio(spent->total.allocated_bytes, spent->work_bytes)};
+}
+
+progress_rates groups_progress_rates(const figures *sums, uint64_t units, uint64_t duration_ns)
+{
+    const cost *heap = &sums->totals[ORIGIN_HEAP];
+    return (progress_rates){1e9 * ratio(units, duration_ns), ratio(heap->calls, units),
+                            ratio(heap->bytes, units)};
+}

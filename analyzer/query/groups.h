@@ -1,0 +1,51 @@
+/* Costs grouped otherwise than by site: by the name of a pool, count or progress point, and by
+ * span. */
+#ifndef QUERY_GROUPS_H
+#define QUERY_GROUPS_H
+
+#include "query/sites.h"
+
+typedef struct {
+    const char *name; /* "" for mappings */
+    uint32_t span;    /* the innermost one, or 0 */
+    uint32_t site;    /* or 0 */
+    cost spent;
+} cost_group;
+
+typedef ARRAY(cost_group) group_list;
+
+/* Replaces `*out` with the origins of one kind summed by name, by bytes and then calls. */
+void groups_by_name(const profile *whole, origin_kind kind, group_list *out);
+
+/* The same, by name, span and site. */
+void groups_by_place(const profile *whole, const site_index *index, origin_kind kind,
+                     group_list *out);
+
+typedef struct {
+    uint32_t span, depth; /* depth 0 is outermost */
+} span_row;
+
+typedef ARRAY(span_row) span_row_list;
+
+/* Replaces `*out` with the span paths that had calls, and the paths around those, in the order of a
+ * tree whose costliest branches come first. With `limit` above 0, only that many of the costliest.
+ * Returns how many there are in all. */
+size_t groups_span_tree(const profile *whole, size_t limit, span_row_list *out);
+
+/* A rate that has no meaning, for want of time or work to divide by, is 0. */
+typedef struct {
+    double calls_per_second;      /* from the start of the first call to the end of the last */
+    double work_bytes_per_second; /* of the time inside the calls */
+    double allocated_per_work_byte;
+} span_rates;
+
+span_rates groups_span_rates(const span_figures *spent);
+
+typedef struct {
+    double per_second, allocations_per_unit, bytes_per_unit;
+} progress_rates;
+
+/* Spreads all the heap's allocations over `units` of progress. */
+progress_rates groups_progress_rates(const figures *sums, uint64_t units, uint64_t duration_ns);
+
+#endif

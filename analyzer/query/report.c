@@ -1,0 +1,300 @@
+#include "query/report.h"
+
+#include "base/number.h"
+#include "base/units.h"
+#include "query/merge.h"
+#include "query/what_if.h"
+#include "symbols/symbols.h"
+
+static report *start_report(const report_options *options)
+{
+    report *self = memory_allocate(1, sizeof *self);
+    self->options = options;
+    self->metric = options->has_metric   ? options->metric
+                   : options->at != NULL ? METRIC_LIVE
+                                         : METRIC_PEAK;
+    return self;
+}
+
+static void make_index(report *self)
+{
+    const report_options *options = self->options;
+    fold_options folding = {options->wrappers.items, options->wrappers.count, options->no_fold};
+    self->index = site_index_create(&self->profile->catalog, &folding);
+}
+
+static void find_answers(report *self)
+{
+    const figures *sums = &self->profile->figures;
+    site_index_sum(self->index, sums->origins.items, sums->origins.count, &self->sites);
+    growth_find(self->profile, self->index, &self->sites, self->from_ns, &self->growing);
+}
+
+/* A debug file has to fit one of the files, the base of a diff included. */
+static bool apply_debug_files(report *self, error *failure)
+{
+    const name_list *paths = &self->options->debug_files;
+    for (size_t i = 0; i < paths->count; i++) {
+        bool used = false;
+        for (report *side = self; side != NULL; side = side->base)
+            for (size_t file = 0; file < side->sources.count; file++)
+                used |= symbols_apply_debug_file(&side->sources.items[file].loaded.catalog,
+                                                 paths->items[i], failure);
+        if (!used)
+            return false;
+    }
+    return true;
+}
+
+static bool open_sources(report *self, const char *const *paths, size_t count, error *failure)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!source_open(ARRAY_PUSH(self->sources), paths[i], failure))
+            return false;
+    return true;
+}
+
+static bool apply_filters(report *self, error *failure)
+{
+    const report_options *options = self->options;
+    const char *to = options->at != NULL ? options->at : options->filter.to;
+    if (!selection_make(&self->profile->catalog, self->index, &options->filter, &self->kept,
+                        failure))
+        return false;
+    self->to_ns = 0;
+    for (size_t i = 0; i < self->sources.count; i++) {
+        source *one = &self->sources.items[i];
+        if (!source_select(one, &self->kept, options->filter.from, to, failure))
+            return false;
+        if (options->at != NULL && one->criteria.to.mark == 0 &&
+            one->criteria.to.time_ns > self->profile->run.duration_ns)
+            return error_set(failure, "\"%s\" is after the end of the run, at %s", to,
+                             format_duration(self->profile->run.duration_ns).text);
+        if (!source_refigure(one, options->at != NULL, failure))
+            return false;
+        self->from_ns = number_max(self->from_ns, source_from_ns(one));
+        self->to_ns = number_max(self->to_ns, source_to_ns(one));
+        uint64_t events_from_ns = one->loaded.run.events_from_ns;
+        if (events_from_ns > 0 && source_from_ns(one) == events_from_ns)
+            profile_warn(self->profile,
+                         "these figures cover only %s to %s: older events gave way to the size "
+                         "bound (HEAPPROF_MAX_SIZE), and blocks from before %s",
+                         format_duration(events_from_ns).text,
+                         format_duration(source_to_ns(one)).text,
+                         one->seeded ? "count only as live and in the peak" : "are left out");
+    }
+    return true;
+}
+
+static bool find_figures(report *self, error *failure)
+{
+    const report_options *options = self->options;
+    self->profile = &self->sources.items[0].loaded;
+    if (self->sources.count > 1) {
+        self->profile = memory_allocate(1, sizeof *self->profile);
+        profile_init(self->profile);
+        merge_catalogs(self->sources.items, self->sources.count, self->profile);
+    }
+    make_index(self);
+
+    self->to_ns = self->profile->run.duration_ns;
+    self->filtered = filter_options_any(&options->filter);
+    /* A what-if can cover only the stored events, so the peak beside it must do the same. */
+    self->replayed = self->filtered || options->at != NULL ||
+                     (options->what_if && self->profile->run.events_from_ns > 0);
+    if (self->replayed && !apply_filters(self, failure))
+        return false;
+    if (self->sources.count > 1)
+        merge_figures(self->sources.items, self->sources.count, self->profile);
+    find_answers(self);
+    return true;
+}
+
+static bool ask_what_if(report *self, source *one, error *failure)
+{
+    const origin *origins = self->profile->catalog.origins.items + one->place.origin_shift;
+    size_t origin_count = one->loaded.catalog.origins.count;
+    uint32_t *site_ids = memory_allocate(origin_count, sizeof *site_ids);
+    for (size_t id = 1; id < origin_count; id++)
+        site_ids[id] = site_index_find(self->index, origins[id].stack);
+
+    what_if *question = what_if_create(&one->loaded, site_ids, self->sites.count);
+    for (size_t i = 0; i < one->seeds.count; i++)
+        what_if_seed(question, one->seeds.items[i].origin, one->seeds.items[i].live_bytes);
+    bool done = source_replay(one, "Replaying without each site", what_if_visit, question, failure);
+    what_if_finish(question, self->peak_without_bytes);
+    free(site_ids);
+    return done;
+}
+
+static bool compare_with_base(report *self, error *failure)
+{
+    error cause;
+    if (!find_figures(self->base, &cause))
+        return error_set(failure, "in the base profile: %s", cause.text);
+    diff_make(self->base->profile, &self->base->sites, self->profile, &self->sites, self->metric,
+              &self->changes);
+    if ((self->base->profile->run.sample_bytes == 0) != (self->profile->run.sample_bytes == 0))
+        profile_warn(self->profile,
+                     "only one of the two runs was sampled, so small changes are noise");
+    for (size_t i = 0; i < self->base->profile->warnings.count; i++)
+        profile_warn(self->profile, "%s: %s", self->options->diff_base,
+                     self->base->profile->warnings.items[i]);
+    return increase_check(&self->increases, self->base->profile, self->profile, failure);
+}
+
+static bool fill_report(report *self, error *failure)
+{
+    const report_options *options = self->options;
+    error cause;
+    for (size_t i = 0; i < options->max_increases.count; i++)
+        if (!increase_parse(options->max_increases.items[i], &self->increases, &cause))
+            return error_set(failure, "--max-increase: %s", cause.text);
+    if (!open_sources(self, options->paths.items, options->paths.count, failure))
+        return false;
+    if (options->diff_base != NULL) {
+        self->base = start_report(options);
+        if (!open_sources(self->base, &options->diff_base, 1, failure))
+            return false;
+    }
+    if (!apply_debug_files(self, failure) || !find_figures(self, failure))
+        return false;
+    if (options->site > self->sites.count)
+        return error_set(failure, "no site %u: the report has %s", options->site,
+                         self->sites.count > 0 ? format_count(self->sites.count).text : "none");
+    if (options->what_if) {
+        self->peak_without_bytes = memory_allocate(self->sites.count, sizeof(uint64_t));
+        for (size_t i = 0; i < self->sources.count; i++)
+            if (!ask_what_if(self, &self->sources.items[i], failure))
+                return false;
+    }
+    if (options->budgets != NULL)
+        budgets_check(options->budgets, self->profile, self->replayed, self->index, &self->sites,
+                      &self->verdicts);
+    return self->base == NULL || compare_with_base(self, failure);
+}
+
+report *report_create(const report_options *options, error *failure)
+{
+    report *self = start_report(options);
+    if (fill_report(self, failure))
+        return self;
+    report_destroy(self);
+    return NULL;
+}
+
+report *report_from_profile(profile *loaded, const report_options *options)
+{
+    report *self = start_report(options);
+    self->profile = loaded;
+    self->to_ns = loaded->run.duration_ns;
+    make_index(self);
+    find_answers(self);
+    return self;
+}
+
+void report_destroy(report *self)
+{
+    while (self != NULL) {
+        report *base = self->base;
+        if (self->index != NULL)
+            site_index_destroy(self->index);
+        if (self->sources.count > 1 && self->profile != NULL) {
+            profile_free(self->profile);
+            free(self->profile);
+        }
+        for (size_t i = 0; i < self->sources.count; i++)
+            source_close(&self->sources.items[i]);
+        ARRAY_FREE(self->sources);
+        ARRAY_FREE(self->sites);
+        ARRAY_FREE(self->growing);
+        selection_free(&self->kept);
+        verdicts_free(&self->verdicts);
+        diff_free(&self->changes);
+        increase_free(&self->increases);
+        free(self->peak_without_bytes);
+        free(self);
+        self = base;
+    }
+}
+
+bool report_passed(const report *self)
+{
+    for (size_t i = 0; i < self->increases.count; i++)
+        if (!self->increases.items[i].held)
+            return false;
+    return verdicts_all_held(&self->verdicts);
+}
+
+bool report_keeps_thread(const report *self, uint32_t thread_id)
+{
+    uint32_t process_id = self->profile->catalog.threads.items[thread_id].process;
+    return (self->kept.threads == NULL || self->kept.threads[thread_id]) &&
+           (self->kept.processes == NULL || self->kept.processes[process_id]);
+}
+
+uint64_t report_recorded_ns(const report *self)
+{
+    return number_min(number_less(self->to_ns, self->from_ns), self->profile->run.recorded_ns);
+}
+
+void report_rank_sites(const report *self, metric which, size_t limit, ranking *out)
+{
+    *out = (ranking){.limit = limit};
+    for (size_t i = 0; i < self->sites.count; i++) {
+        uint64_t value = metric_among(which, self->sites.items[i].costs);
+        if (value > 0)
+            ranking_offer(out, i, value);
+    }
+    ranking_finish(out);
+}
+
+uint64_t report_saving(const report *self, size_t place)
+{
+    return number_less(self->profile->figures.totals[ORIGIN_HEAP].peak_bytes,
+                       self->peak_without_bytes[place]);
+}
+
+typedef struct {
+    const replay_sink *sink;
+    const placement *place;
+    bool stopped;
+    ARRAY(event) moved;
+} placing;
+
+static bool visit_placed(void *context, const event *events, size_t count)
+{
+    placing *self = context;
+    if (self->place->spans != NULL) {
+        ARRAY_EXTEND(self->moved, count);
+        for (size_t i = 0; i < count; i++) {
+            self->moved.items[i] = events[i];
+            merge_place_event(self->place, &self->moved.items[i]);
+        }
+        events = self->moved.items;
+    }
+    self->stopped = !self->sink->visit(self->sink->context, events, count);
+    return !self->stopped;
+}
+
+bool report_replay(const report *self, const replay_sink *sink, error *failure)
+{
+    placing state = {.sink = sink};
+    bool done = true;
+    for (size_t i = 0; i < self->sources.count && done && !state.stopped; i++) {
+        source *one = &self->sources.items[i];
+        state.place = &one->place;
+        if (sink->begin_file != NULL && (done = source_seed(one, failure))) {
+            seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
+            for (size_t held = 0; held < one->seeds.count; held++) {
+                seeds[held] = one->seeds.items[held];
+                seeds[held].origin += one->place.origin_shift;
+            }
+            sink->begin_file(sink->context, i, seeds, one->seeds.count);
+            free(seeds);
+        }
+        done = done && source_replay(one, "Replaying events", visit_placed, &state, failure);
+    }
+    ARRAY_FREE(state.moved);
+    return done;
+}

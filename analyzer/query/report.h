@@ -1,0 +1,98 @@
+/* All that a renderer needs: the answers to one command line.
+ *
+ * Every figure in it has the filters applied. Renderers may add to the catalog's string pool and
+ * the site index's caches, and change nothing else. */
+#ifndef QUERY_REPORT_H
+#define QUERY_REPORT_H
+
+#include "base/ranking.h"
+#include "query/budgets.h"
+#include "query/diff.h"
+#include "query/growth.h"
+#include "query/increase.h"
+#include "query/source.h"
+
+typedef struct {
+    name_list paths; /* several are summed */
+    filter_options filter;
+    const char *at; /* a time or a mark, or NULL */
+    name_list wrappers, debug_files;
+    bool no_fold;
+
+    bool has_metric;
+    metric metric; /* read the report's own, which has the default filled in */
+    bool has_top;
+    size_t top;         /* rows in each list; 0 for all */
+    name_list sections; /* of the text report, when only some are wanted */
+    uint32_t site;      /* the one to show whole, or 0 */
+    bool what_if;
+
+    const char *diff_base; /* or NULL */
+    name_list max_increases;
+    const budget_list *budgets; /* or NULL */
+} report_options;
+
+typedef struct report {
+    const report_options *options;
+    metric metric;
+
+    /* The one file's profile, or the sum of several (see query/merge.h). With --at, its live
+     * figures are the heap at that instant. */
+    profile *profile;
+    site_index *index;
+    site_list sites; /* site N is item N - 1 */
+
+    bool replayed;           /* the figures come from events, and not from the stored summaries */
+    bool filtered;           /* by the user, so that they need not explain the RSS */
+    uint64_t from_ns, to_ns; /* the period that the figures cover */
+
+    growth_list growing;
+    uint64_t *peak_without_bytes; /* like `sites`; NULL without --what-if */
+
+    struct report *base; /* the earlier profile under the same options; NULL without --diff */
+    diff changes;
+    increase_list increases; /* the verdicts of --max-increase */
+    verdict_list verdicts;   /* of the budgets */
+
+    ARRAY(source) sources; /* none in a report made from a loaded profile */
+    selection kept;
+} report;
+
+/* `options` must outlive the report. Returns NULL on failure. */
+report *report_create(const report_options *options, error *failure);
+
+/* The default report of a profile that is loaded already, and must outlive it. It cannot replay. */
+report *report_from_profile(profile *loaded, const report_options *options);
+
+void report_destroy(report *self);
+
+/* Whether every budget and limit held. */
+bool report_passed(const report *self);
+
+/* Whether --thread and --process keep a thread. */
+bool report_keeps_thread(const report *self, uint32_t thread_id);
+
+/* The time that rates are over: the period, or less if recording was stopped for a part of it. */
+uint64_t report_recorded_ns(const report *self);
+
+/* Starts `*out` and ranks the sites whose value is above 0. An item's index is one of `sites`. */
+void report_rank_sites(const report *self, metric which, size_t limit, ranking *out);
+
+/* What the peak would fall by without the site at that index. Needs --what-if. */
+uint64_t report_saving(const report *self, size_t place);
+
+typedef struct {
+    /* Called before the events of each file, with the blocks that were live before the first of
+     * them: none, unless older events gave way. Each file has its own times, blocks and call
+     * numbers. May be NULL. */
+    void (*begin_file)(void *context, size_t file_index, const seed *seeds, size_t seed_count);
+    event_visitor *visit;
+    void *context;
+} replay_sink;
+
+/* Gives the events that pass the filters (see query/event_filter.h), with the ids of the report's
+ * catalog. They start at `run.events_from_ns`. An origin's site is site_index_find of its stack,
+ * and in a sampled run an event's weight is sampling_weigh with its file's interval. */
+bool report_replay(const report *self, const replay_sink *sink, error *failure);
+
+#endif

@@ -1,0 +1,149 @@
+#include "query/site_detail.h"
+
+#include "base/hash.h"
+#include "base/number.h"
+#include "model/sampling.h"
+
+uint64_t lifetime_bound_ns(size_t class_index)
+{
+    uint64_t bound_ns = 1000000; /* event times are too coarse for less */
+    for (size_t i = 0; i < class_index; i++)
+        bound_ns *= 10;
+    return class_index + 1 < LIFETIME_CLASSES ? bound_ns : UINT64_MAX;
+}
+
+static metric choose_metric(const site *one, metric wanted)
+{
+    static const metric OTHERS[] = {METRIC_ALLOCATED, METRIC_ALLOCATIONS, METRIC_COPIED,
+                                    METRIC_MAPPED,    METRIC_POOLED,      METRIC_COUNT};
+    for (size_t i = 0; i < COUNT_OF(OTHERS) && metric_among(wanted, one->costs) == 0; i++)
+        if (metric_among(OTHERS[i], one->costs) > 0)
+            return OTHERS[i];
+    return wanted;
+}
+
+static int compare_stacks(const void *left, const void *right, void *metric_wanted)
+{
+    const stack_cost *a = left, *b = right;
+    metric which = *(const metric *)metric_wanted;
+    uint64_t of_a = metric_value(which, &a->spent), of_b = metric_value(which, &b->spent);
+    if (of_a != of_b)
+        return of_a > of_b ? -1 : 1;
+    if (a->spent.bytes != b->spent.bytes)
+        return a->spent.bytes > b->spent.bytes ? -1 : 1;
+    return (a->stack > b->stack) - (a->stack < b->stack);
+}
+
+static void find_places(const report *whole, origin_kind kind, site_detail *out)
+{
+    stacks_sum(whole->profile, kind, &out->stacks);
+    size_t kept = 0;
+    for (size_t i = 0; i < out->stacks.count; i++)
+        if (site_index_find(whole->index, out->stacks.items[i].stack) == out->site->id)
+            out->stacks.items[kept++] = out->stacks.items[i];
+    out->stacks.count = kept;
+    if (kept > 0)
+        qsort_r(out->stacks.items, kept, sizeof(stack_cost), compare_stacks, &out->metric);
+
+    groups_by_place(whole->profile, whole->index, kind, &out->spans);
+    kept = 0;
+    for (size_t i = 0; i < out->spans.count; i++)
+        if (out->spans.items[i].site == out->site->id)
+            out->spans.items[kept++] = out->spans.items[i];
+    out->spans.count = kept;
+}
+
+typedef struct {
+    uint64_t block, time_ns;
+    UT_hash_handle hh;
+} birth;
+
+typedef struct {
+    const report *whole;
+    site_detail *out;
+    origin_kind kind;
+    bool *wanted; /* by origin */
+    uint64_t sample_bytes;
+    birth *births; /* of the live blocks */
+} block_watch;
+
+static void begin_file(void *context, size_t file_index, const seed *seeds, size_t seed_count)
+{
+    (void)seeds, (void)seed_count;
+    block_watch *self = context;
+    HASH_FREE_ALL(self->births);
+    if (self->kind == ORIGIN_HEAP)
+        self->sample_bytes = self->whole->sources.items[file_index].loaded.run.sample_bytes;
+}
+
+static void watch_alloc(block_watch *self, const event *next, sample_weight weight)
+{
+    size_class *size = &self->out->sizes[next->size > 1 ? 64 - __builtin_clzll(next->size - 1) : 0];
+    size->smallest_bytes =
+        size->calls > 0 ? number_min(size->smallest_bytes, next->size) : next->size;
+    size->largest_bytes = number_max(size->largest_bytes, next->size);
+    size->calls += weight.count;
+    size->bytes += weight.bytes;
+    self->out->unfreed_blocks += weight.count;
+
+    birth *born = memory_allocate(1, sizeof *born);
+    born->block = next->block;
+    born->time_ns = next->time_ns;
+    HASH_ADD(hh, self->births, block, sizeof born->block, born);
+}
+
+static void watch_free(block_watch *self, const event *next, sample_weight weight)
+{
+    birth *born;
+    HASH_FIND(hh, self->births, &next->block, sizeof next->block, born);
+    if (born == NULL)
+        return;
+    size_t class_index = 0;
+    while (class_index + 1 < LIFETIME_CLASSES &&
+           number_less(next->time_ns, born->time_ns) >= lifetime_bound_ns(class_index))
+        class_index++;
+    self->out->lifetimes[class_index] += weight.count;
+    self->out->unfreed_blocks -= weight.count;
+    HASH_DEL(self->births, born);
+    free(born);
+}
+
+static bool watch_blocks(void *context, const event *events, size_t count)
+{
+    block_watch *self = context;
+    for (const event *next = events; next < events + count; next++) {
+        if (next->kind == EVENT_FREE && self->wanted[next->origin])
+            watch_free(self, next, sampling_weigh(next, self->sample_bytes));
+        if (next->kind == EVENT_ALLOC && self->wanted[next->origin] &&
+            !(next->flags & EVENT_REMAINDER))
+            watch_alloc(self, next, sampling_weigh(next, self->sample_bytes));
+    }
+    return true;
+}
+
+bool site_detail_find(const report *whole, uint32_t site_id, site_detail *out, error *failure)
+{
+    *out = (site_detail){.site = &whole->sites.items[site_id - 1]};
+    out->metric = choose_metric(out->site, whole->metric);
+    origin_kind kind = metric_describe(out->metric)->kind;
+    find_places(whole, kind, out);
+    if (kind == ORIGIN_COPY || kind == ORIGIN_COUNT)
+        return true;
+
+    const catalog *names = &whole->profile->catalog;
+    block_watch watch = {whole, out, kind, memory_allocate(names->origins.count, sizeof(bool)),
+                         0,     NULL};
+    for (size_t id = 1; id < names->origins.count; id++)
+        watch.wanted[id] = names->origins.items[id].kind == kind &&
+                           site_index_find(whole->index, names->origins.items[id].stack) == site_id;
+    bool done = report_replay(whole, &(replay_sink){begin_file, watch_blocks, &watch}, failure);
+    HASH_FREE_ALL(watch.births);
+    free(watch.wanted);
+    return done;
+}
+
+void site_detail_free(site_detail *self)
+{
+    ARRAY_FREE(self->stacks);
+    ARRAY_FREE(self->spans);
+}

@@ -1,0 +1,56 @@
+/* One of a report's files, and the replay of its events through the report's filters. */
+#ifndef QUERY_SOURCE_H
+#define QUERY_SOURCE_H
+
+#include "query/event_filter.h"
+#include "store/store.h"
+
+/* What an origin held before the first event that is still stored. */
+typedef struct {
+    uint32_t origin;
+    uint64_t live_bytes, live_blocks;
+} seed;
+
+/* Where a file's ids are among those of several merged files. All zeroes for a file alone. */
+typedef struct {
+    uint32_t origin_shift, process_shift, thread_shift, mark_shift; /* added to an id above 0 */
+    uint32_t *spans;                                                /* by id */
+} placement;
+
+typedef struct {
+    const char *path;
+    store *file;
+    profile loaded;
+    placement place;
+
+    bool filtered;
+    event_criteria criteria; /* in the file's own ids */
+    bool seeded;
+    ARRAY(seed) seeds; /* those that the filters keep */
+} source;
+
+/* `path` must outlive the source. Close it even after a failure. */
+bool source_open(source *self, const char *path, error *failure);
+void source_close(source *self);
+
+/* Sets the filters of later replays. `kept` is in the merged ids and must outlive the source.
+ * `from` and `to` are as instant_parse reads them, or NULL. */
+bool source_select(source *self, const selection *kept, const char *from, const char *to,
+                   error *failure);
+
+/* Fills `seeds`, which costs a replay if older events gave way and it was not done before. */
+bool source_seed(source *self, error *failure);
+
+/* Gives the events that pass the filters. On a terminal, long work shows progress under `label`. */
+bool source_replay(source *self, const char *label, event_visitor *visit, void *context,
+                   error *failure);
+
+/* Replaces the loaded figures with those of the events that pass the filters. With `heap_at_end`,
+ * the live figures are the heap at the last instant: without what ended processes left behind. */
+bool source_refigure(source *self, bool heap_at_end, error *failure);
+
+/* The period that the filters and the stored events cover. */
+uint64_t source_from_ns(const source *self);
+uint64_t source_to_ns(const source *self);
+
+#endif

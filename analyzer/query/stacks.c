@@ -1,0 +1,181 @@
+#include "query/stacks.h"
+
+#include "base/id_map.h"
+
+void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
+{
+    const catalog *names = &whole->catalog;
+    const cost *costs = whole->figures.origins.items;
+    uint32_t *places = memory_allocate(names->stacks.count, sizeof *places);
+    for (size_t id = 1; id < whole->figures.origins.count; id++) {
+        const origin *source = &names->origins.items[id];
+        if (source->kind == kind && (costs[id].calls | costs[id].bytes | costs[id].live_bytes |
+                                     costs[id].peak_bytes | costs[id].temporary) != 0)
+            places[source->stack] = 1;
+    }
+    out->count = 0;
+    for (uint32_t stack = 0; stack < names->stacks.count; stack++) {
+        if (places[stack] != 0) {
+            ARRAY_PUSH(*out)->stack = stack;
+            places[stack] = (uint32_t)out->count;
+        }
+    }
+    for (size_t id = 1; id < whole->figures.origins.count; id++) {
+        const origin *source = &names->origins.items[id];
+        if (source->kind == kind && places[source->stack] != 0)
+            cost_add(&out->items[places[source->stack] - 1].spent, &costs[id]);
+    }
+    free(places);
+}
+
+stack_frame stack_frame_at(const catalog *names, site_index *index, uint32_t location_id,
+                           uint32_t depth)
+{
+    frame source = names->frames.items[names->locations.items[location_id].first_frame + depth];
+    return (stack_frame){.function = site_index_frame_name(index, location_id, depth),
+                         .file = source.file != NULL ? source.file : "",
+                         .line = source.line,
+                         .location = location_id,
+                         .depth = depth,
+                         .own = site_index_frame_is_own(index, location_id, depth),
+                         .named = source.function != NULL};
+}
+
+void stack_frames(const catalog *names, site_index *index, uint32_t stack, stack_frame_list *out)
+{
+    out->count = 0;
+    for (; stack != 0; stack = names->stacks.items[stack].parent) {
+        uint32_t location_id = names->stacks.items[stack].location;
+        for (uint32_t depth = 0; depth < names->locations.items[location_id].frame_count; depth++)
+            *ARRAY_PUSH(*out) = stack_frame_at(names, index, location_id, depth);
+    }
+}
+
+typedef struct {
+    catalog *names;
+    site_index *index;
+    function_speller *spell;
+    call_tree *tree;
+    ARRAY(const char *) functions; /* by number, from 1 */
+    id_map numbers;                /* of a pooled name */
+    id_map frame_numbers;          /* of the name of a location and depth */
+    id_map children;               /* of a node and a name's number */
+} tree_builder;
+
+static uint32_t number_function(tree_builder *self, const char *function)
+{
+    char *spelt = self->spell != NULL ? self->spell(function) : NULL;
+    function = string_pool_add(&self->names->strings, spelt != NULL ? spelt : function);
+    free(spelt);
+    uint32_t next = (uint32_t)self->functions.count;
+    uint32_t number = id_map_add(&self->numbers, (uintptr_t)function, next);
+    if (number == next)
+        *ARRAY_PUSH(self->functions) = function;
+    return number;
+}
+
+static uint32_t number_frame(tree_builder *self, uint32_t location_id, uint32_t depth)
+{
+    uint32_t number = id_map_find(&self->frame_numbers, id_pair(location_id, depth));
+    if (number != 0)
+        return number;
+    number = number_function(self, site_index_frame_name(self->index, location_id, depth));
+    return id_map_add(&self->frame_numbers, id_pair(location_id, depth), number);
+}
+
+static uint32_t enter(tree_builder *self, uint32_t parent, uint32_t number, uint32_t location_id,
+                      uint32_t frame_depth)
+{
+    uint32_t next = (uint32_t)self->tree->count;
+    uint32_t node = id_map_add(&self->children, id_pair(parent, number), next);
+    if (node == next) {
+        uint32_t depth = self->tree->items[parent].depth + 1;
+        *ARRAY_PUSH(*self->tree) = (call_node){.parent = parent,
+                                               .depth = depth,
+                                               .function = self->functions.items[number],
+                                               .location = location_id,
+                                               .frame_depth = frame_depth};
+    }
+    return node;
+}
+
+void call_tree_build(profile *whole, site_index *index, metric which, uint32_t only_site,
+                     function_speller *spell, call_tree *out)
+{
+    catalog *names = &whole->catalog;
+    const stack_node *stacks = names->stacks.items;
+    uint64_t *values = memory_allocate(names->stacks.count, sizeof *values);
+    bool *needed = memory_allocate(names->stacks.count, sizeof *needed);
+    origin_kind kind = metric_describe(which)->kind;
+    for (size_t id = 1; id < whole->figures.origins.count; id++)
+        if (names->origins.items[id].kind == kind &&
+            (only_site == 0 || site_index_find(index, names->origins.items[id].stack) == only_site))
+            values[names->origins.items[id].stack] +=
+                metric_value(which, &whole->figures.origins.items[id]);
+    for (size_t stack = names->stacks.count; stack-- > 1;)
+        if (needed[stack] || values[stack] != 0)
+            needed[stack] = needed[stacks[stack].parent] = true;
+
+    tree_builder builder = {.names = names, .index = index, .spell = spell, .tree = out};
+    ARRAY_EXTEND(builder.functions, 1);
+    out->count = 0;
+    ARRAY_PUSH(*out)->function = "";
+    if (values[0] != 0) {
+        uint32_t node = enter(&builder, 0, number_function(&builder, UNKNOWN_STACK_NAME), 0, 0);
+        out->items[node].self = values[0];
+    }
+    uint32_t *nodes = memory_allocate(names->stacks.count, sizeof *nodes);
+    for (size_t stack = 1; stack < names->stacks.count; stack++) {
+        if (!needed[stack])
+            continue;
+        uint32_t node = nodes[stacks[stack].parent], place = stacks[stack].location;
+        for (uint32_t depth = names->locations.items[place].frame_count; depth-- > 0;)
+            node = enter(&builder, node, number_frame(&builder, place, depth), place, depth);
+        nodes[stack] = node;
+        out->items[node].self += values[stack];
+    }
+    for (size_t node = out->count; node-- > 0;) {
+        out->items[node].total += out->items[node].self;
+        if (node > 0)
+            out->items[out->items[node].parent].total += out->items[node].total;
+    }
+
+    ARRAY_FREE(builder.functions);
+    id_map_free(&builder.numbers);
+    id_map_free(&builder.frame_numbers);
+    id_map_free(&builder.children);
+    free(nodes);
+    free(needed);
+    free(values);
+}
+
+uint32_t *call_tree_align(call_tree *tree, const call_tree *other)
+{
+    string_pool texts = {0};
+    id_map numbers = {0}, children = {0};
+    uint32_t *twins = memory_allocate(tree->count + other->count, sizeof *twins);
+    uint32_t *places = memory_allocate(other->count, sizeof *places);
+    const call_tree *sides[] = {tree, other};
+    for (size_t side = 0; side < COUNT_OF(sides); side++) {
+        for (uint32_t node = 1; node < sides[side]->count; node++) {
+            call_node one = sides[side]->items[node];
+            uint32_t number = id_map_add(&numbers, (uintptr_t)string_pool_add(&texts, one.function),
+                                         (uint32_t)numbers.count + 1);
+            if (side == 0) {
+                id_map_add(&children, id_pair(one.parent, number), node);
+                continue;
+            }
+            uint32_t parent = places[one.parent], next = (uint32_t)tree->count;
+            places[node] = id_map_add(&children, id_pair(parent, number), next);
+            if (places[node] == next)
+                *ARRAY_PUSH(*tree) =
+                    (call_node){.parent = parent, .depth = one.depth, .function = one.function};
+            twins[places[node]] = node;
+        }
+    }
+    free(places);
+    id_map_free(&numbers);
+    id_map_free(&children);
+    string_pool_free(&texts);
+    return twins;
+}

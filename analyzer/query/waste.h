@@ -1,0 +1,28 @@
+/* Work that a site could plainly do without. */
+#ifndef QUERY_WASTE_H
+#define QUERY_WASTE_H
+
+#include "model/profile.h"
+
+typedef enum {
+    WASTE_REGROWTH,  /* blocks replaced by larger ones, which a reserve would end */
+    WASTE_TEMPORARY, /* blocks freed at once */
+    WASTE_COPIES,    /* large copies, repeated */
+} waste_kind;
+
+typedef struct {
+    waste_kind kind;
+    uint32_t site;
+    uint64_t calls, bytes; /* for temporary blocks, `bytes` assumes the site's mean size */
+    double share;          /* of the run's calls or bytes, whichever is higher */
+} waste;
+
+typedef ARRAY(waste) waste_list;
+
+/* Replaces `*out` with the findings that matter to the run as a whole, the largest share first. */
+void waste_find(const figures *whole, const site_list *sites, waste_list *out);
+
+/* "regrowth", "temporary" or "copies". */
+const char *waste_name(waste_kind kind);
+
+#endif

@@ -1,0 +1,32 @@
+/* The output formats. A new one is a function, declared here, and a row in formats.c. */
+#ifndef RENDER_FORMATS_H
+#define RENDER_FORMATS_H
+
+#include <stdio.h>
+
+#include "query/report.h"
+
+/* Returns false on a failure other than one to write, which the caller sees in ferror. */
+typedef bool renderer(FILE *out, const report *whole, error *failure);
+
+typedef struct {
+    const char *name;    /* as --format spells it */
+    const char *endings; /* of the file names that choose it, each followed by a space */
+    renderer *render;    /* NULL for sqlite, which is a copy of the file and no report */
+    bool is_binary;      /* never written to a terminal */
+    bool shows_diff, shows_site, shows_what_if; /* without these, the option is refused */
+    bool shows_verdicts;                        /* without this, failures go to stderr */
+} output_format;
+
+/* The formats, ended by one whose name is NULL. The first is the default. */
+extern const output_format OUTPUT_FORMATS[];
+
+/* Returns NULL on failure. */
+const output_format *format_named(const char *name, error *failure);
+
+/* The format with the longest ending that `path` has, or NULL. */
+const output_format *format_of_path(const char *path);
+
+renderer render_text, render_json, render_folded, render_junit_report;
+
+#endif

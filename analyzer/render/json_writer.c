@@ -1,0 +1,149 @@
+#include "render/json_writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+
+static bool is_plain(unsigned char letter)
+{
+    return letter >= ' ' && letter < 0x7f && letter != '"' && letter != '\\' && letter != '<';
+}
+
+static void write_quoted(FILE *out, const char *text)
+{
+    putc_unlocked('"', out);
+    while (*text != '\0') {
+        if (is_plain((unsigned char)*text)) {
+            putc_unlocked(*text++, out);
+            continue;
+        }
+        uint32_t code_point;
+        size_t length = text_decode(text, &code_point);
+        /* Only these are markup in a script element, so templates can stay readable. */
+        bool is_markup = text[0] == '<' && (text[1] == '/' || text[1] == '!');
+        if (length == 0)
+            fputs("\\ufffd", out);
+        else if (code_point == '"' || code_point == '\\')
+            fprintf(out, "\\%c", *text);
+        else if (code_point == '\n')
+            fputs("\\n", out);
+        else if (is_markup || (code_point <= 0xffff && text_is_control(code_point)))
+            fprintf(out, "\\u%04" PRIx32, code_point);
+        else
+            fwrite_unlocked(text, 1, length, out);
+        text += length > 0 ? length : 1;
+    }
+    putc_unlocked('"', out);
+}
+
+static void start_line(const json_writer *self)
+{
+    fprintf(self->out, "\n%*s", (int)self->depth, "");
+}
+
+static void begin_value(json_writer *self, const char *key)
+{
+    if (self->has_values)
+        putc_unlocked(',', self->out);
+    if (self->depth > 0 && self->depth <= self->line_depth)
+        start_line(self);
+    else if (self->has_values && self->line_depth > 0)
+        putc_unlocked(' ', self->out);
+    self->has_values = true;
+    if (key != NULL) {
+        write_quoted(self->out, key);
+        putc_unlocked(':', self->out);
+        if (self->line_depth > 0)
+            putc_unlocked(' ', self->out);
+    }
+}
+
+static void begin_container(json_writer *self, const char *key, char bracket)
+{
+    begin_value(self, key);
+    putc_unlocked(bracket, self->out);
+    self->depth++;
+    self->has_values = false;
+}
+
+static void end_container(json_writer *self, char bracket)
+{
+    if (self->depth-- <= self->line_depth && self->has_values)
+        start_line(self);
+    putc_unlocked(bracket, self->out);
+    self->has_values = true;
+    if (self->depth == 0 && self->line_depth > 0)
+        putc_unlocked('\n', self->out);
+}
+
+void json_begin_object(json_writer *self, const char *key)
+{
+    begin_container(self, key, '{');
+}
+
+void json_end_object(json_writer *self)
+{
+    end_container(self, '}');
+}
+
+void json_begin_array(json_writer *self, const char *key)
+{
+    begin_container(self, key, '[');
+}
+
+void json_end_array(json_writer *self)
+{
+    end_container(self, ']');
+}
+
+void json_literal(json_writer *self, const char *key, const char *text)
+{
+    begin_value(self, key);
+    fputs_unlocked(text, self->out);
+}
+
+void json_null(json_writer *self, const char *key)
+{
+    json_literal(self, key, "null");
+}
+
+void json_string(json_writer *self, const char *key, const char *text)
+{
+    begin_value(self, key);
+    if (text != NULL)
+        write_quoted(self->out, text);
+    else
+        fputs("null", self->out);
+}
+
+void json_unsigned(json_writer *self, const char *key, uint64_t value)
+{
+    /* printf would be most of the time of a large report. */
+    char digits[24], *start = digits + sizeof digits - 1;
+    *start = '\0';
+    do
+        *--start = (char)('0' + value % 10);
+    while ((value /= 10) != 0);
+    json_literal(self, key, start);
+}
+
+void json_signed(json_writer *self, const char *key, int64_t value)
+{
+    begin_value(self, key);
+    fprintf(self->out, "%" PRId64, value);
+}
+
+void json_real(json_writer *self, const char *key, double value)
+{
+    begin_value(self, key);
+    if (isfinite(value))
+        fprintf(self->out, "%.15g", value);
+    else
+        fputs("null", self->out);
+}
+
+void json_bool(json_writer *self, const char *key, bool value)
+{
+    json_literal(self, key, value ? "true" : "false");
+}

@@ -1,0 +1,39 @@
+/* Writes JSON that is valid whatever bytes its strings hold.
+ *
+ * Each call adds one value. `key` names it inside an object, and is NULL elsewhere. Invalid UTF-8
+ * becomes U+FFFD. Control characters, "</" and "<!" are written with escapes, so the result is safe
+ * on a terminal and inside an HTML script element. Write errors show in ferror. */
+#ifndef RENDER_JSON_WRITER_H
+#define RENDER_JSON_WRITER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Start one as `json_writer json = {.out = out, .line_depth = 2}`. */
+typedef struct {
+    FILE *out;
+    unsigned line_depth; /* values nested up to this deep start a line; 0 leaves out all spaces */
+    unsigned depth;
+    bool has_values; /* in the innermost open object or array */
+} json_writer;
+
+void json_begin_object(json_writer *self, const char *key);
+void json_end_object(json_writer *self);
+void json_begin_array(json_writer *self, const char *key);
+void json_end_array(json_writer *self);
+
+/* NULL gives null. */
+void json_string(json_writer *self, const char *key, const char *text);
+void json_unsigned(json_writer *self, const char *key, uint64_t value);
+void json_signed(json_writer *self, const char *key, int64_t value);
+
+/* Up to 15 significant digits. Infinity and NaN give null. */
+void json_real(json_writer *self, const char *key, double value);
+void json_bool(json_writer *self, const char *key, bool value);
+void json_null(json_writer *self, const char *key);
+
+/* A value that the caller has already spelt as JSON. */
+void json_literal(json_writer *self, const char *key, const char *text);
+
+#endif

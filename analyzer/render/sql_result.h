@@ -1,0 +1,13 @@
+/* The rows of a --sql query. */
+#ifndef RENDER_SQL_RESULT_H
+#define RENDER_SQL_RESULT_H
+
+#include <stdio.h>
+
+#include "query/source.h"
+
+/* As text, a line of column names and then a line a row, with tabs between the values; on a
+ * terminal, a short result is aligned instead. As JSON, an array with an object for each row. */
+bool render_sql(FILE *out, source *file, const char *sql, bool as_json, error *failure);
+
+#endif

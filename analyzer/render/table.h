@@ -1,0 +1,49 @@
+/* Aligned text for a terminal. All text is made safe, and no line is wider than PAGE_COLUMNS. */
+#ifndef RENDER_TABLE_H
+#define RENDER_TABLE_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+enum { PAGE_COLUMNS = 100, TABLE_MAX_COLUMNS = 12 };
+
+/* The columns that text takes once it is made safe. */
+size_t page_width(const char *text);
+
+/* Writes at most `width` columns of `text`, with "..." for what is left out: its start if
+ * `keep_end`, and otherwise its end. Returns the columns written. */
+size_t page_write_fitted(FILE *out, const char *text, size_t width, bool keep_end);
+
+/* Writes `text` after `lead`, broken at spaces into lines that are indented to match. */
+void page_write_wrapped(FILE *out, const char *lead, const char *text);
+
+/* A cell that is too wide loses first its tail, then the start of its head. */
+typedef struct {
+    char *head, *body, *tail;
+} table_cell;
+
+typedef struct {
+    size_t column_count;
+    bool left[TABLE_MAX_COLUMNS];
+    ARRAY(table_cell) cells; /* row by row, starting with the headings */
+} table;
+
+/* `headings` are joined by "|". One that starts with "<" is of a column of text, which is aligned
+ * left and may be cut. A column with nothing but its heading is left out, unless it is the first.
+ */
+table table_start(const char *headings);
+
+/* Each adds the next cell, and a row ends with its last column. */
+void table_add(table *self, const char *text);
+void table_addf(table *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void table_add_parts(table *self, const char *head, const char *body, const char *tail);
+
+/* Leaves the rest of the row empty, if it has begun. */
+void table_end_row(table *self);
+
+/* Writes the table, unless it has no rows, and frees it. */
+void table_finish(table *self, FILE *out, bool bold_headings);
+
+#endif
