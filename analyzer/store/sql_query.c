@@ -48,12 +48,23 @@ static int events_disconnect(sqlite3_vtab *self)
     return SQLITE_OK;
 }
 
+static bool is_constant(sqlite3_index_info *plan, int constraint)
+{
+#if SQLITE_VERSION_NUMBER >= 3038000
+    sqlite3_value *value;
+    return sqlite3_vtab_rhs_value(plan, constraint, &value) == SQLITE_OK;
+#else
+    (void)plan, (void)constraint;
+    return false;
+#endif
+}
+
 static int events_plan(sqlite3_vtab *self, sqlite3_index_info *plan)
 {
     for (int i = 0; i < plan->nConstraint; i++) {
         int place = plan->aConstraint[i].iColumn;
-        if (place > 0 && !plan->aConstraint[i].usable &&
-            strcmp(events_layout->fields[place - 1].name, "block") == 0)
+        if (place > 0 && plan->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
+            !is_constant(plan, i) && strcmp(events_layout->fields[place - 1].name, "block") == 0)
             ((events_table *)self)->owner->joins_blocks = true;
     }
     /* So costly that the planner makes it the outer loop, and reads it once. */
@@ -183,6 +194,8 @@ static int prepare(query *self, const char **sql, sqlite3_stmt **statement)
         sqlite3_finalize(*statement);
         *statement = NULL;
         code = unpack(self, UNPACKED_EVENTS);
+        if (code == SQLITE_OK)
+            code = database_run(database, "CREATE INDEX temp.events_by_block ON events (block)");
         if (code == SQLITE_OK)
             code = sqlite3_prepare_v2(database, *sql, -1, statement, &rest);
     }

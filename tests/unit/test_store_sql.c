@@ -85,6 +85,15 @@ static void unpacked_tables_agree_with_the_summaries(void **state)
         assert_string_equal(ask(*state, agreements[i], -1).text, "#x;i1;");
 }
 
+static void only_a_join_by_block_copies_the_events_into_a_table(void **state)
+{
+    const char *copied = "SELECT count(*) n FROM sqlite_temp_master WHERE tbl_name = 'events'";
+    ask(*state, "SELECT 1 FROM events JOIN spans ON spans.id = span WHERE block = 5", 1);
+    assert_string_equal(ask(*state, copied, -1).text, "#n;i0;");
+    ask(*state, "SELECT 1 FROM events a JOIN events b USING (block)", 1);
+    assert_string_equal(ask(*state, copied, -1).text, "#n;i2;"); /* the table and its index */
+}
+
 static void values_keep_their_types_and_a_visitor_can_stop(void **state)
 {
     assert_string_equal(ask(*state, "SELECT 1 a, 0.5 b, 'c' c, x'64' d, NULL e; -- end", -1).text,
@@ -167,6 +176,7 @@ static void an_export_of_a_running_profile_is_one_truncated_file(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_a_join_by_block_copies_the_events_into_a_table),
         cmocka_unit_test(unpacked_tables_agree_with_the_summaries),
         cmocka_unit_test(values_keep_their_types_and_a_visitor_can_stop),
         cmocka_unit_test(nothing_can_be_written),
