@@ -193,6 +193,7 @@ static int prepare(query *self, const char **sql, sqlite3_stmt **statement)
         /* SQLite can index only a real table, and without an index the join is quadratic. */
         sqlite3_finalize(*statement);
         *statement = NULL;
+        sqlite3_create_module(database, "events", NULL, NULL);
         code = unpack(self, UNPACKED_EVENTS);
         if (code == SQLITE_OK)
             code = database_run(database, "CREATE INDEX temp.events_by_block ON events (block)");
@@ -281,5 +282,6 @@ bool store_query(store *self, const profile *loaded, const char *sql, row_visito
     }
     sqlite3_set_authorizer(self->database, NULL, NULL);
     sqlite3_create_module(self->database, "events", NULL, NULL);
+    database_run(self->database, "DROP TABLE IF EXISTS temp.events");
     return fine && (ran || error_set(failure, "%s: the SQL query is empty", self->name));
 }

@@ -87,11 +87,13 @@ static void unpacked_tables_agree_with_the_summaries(void **state)
 
 static void only_a_join_by_block_copies_the_events_into_a_table(void **state)
 {
-    const char *copied = "SELECT count(*) n FROM sqlite_temp_master WHERE tbl_name = 'events'";
-    ask(*state, "SELECT 1 FROM events JOIN spans ON spans.id = span WHERE block = 5", 1);
-    assert_string_equal(ask(*state, copied, -1).text, "#n;i0;");
-    ask(*state, "SELECT 1 FROM events a JOIN events b USING (block)", 1);
-    assert_string_equal(ask(*state, copied, -1).text, "#n;i2;"); /* the table and its index */
+#define COUNT_COPIES "; SELECT count(*) n FROM sqlite_temp_master WHERE tbl_name = 'events'"
+    const char *by_span =
+        "SELECT 1 x FROM events JOIN spans ON spans.id = span WHERE block = 5 LIMIT 0" COUNT_COPIES;
+    const char *by_block =
+        "SELECT 1 x FROM events JOIN events b USING (block) LIMIT 0" COUNT_COPIES;
+    assert_string_equal(ask(*state, by_block, -1).text, "#x;#n;i2;"); /* the table and its index */
+    assert_string_equal(ask(*state, by_span, -1).text, "#x;#n;i0;");
 }
 
 static void values_keep_their_types_and_a_visitor_can_stop(void **state)
