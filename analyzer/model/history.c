@@ -28,11 +28,11 @@ static void thin(history *self)
 
 static packed_snapshot take(size_t origin_count, history_source *held_bytes, const void *context)
 {
-    packed_snapshot taken = {memory_resize(NULL, origin_count + 1, (size_t)2 * VARINT_MAX_BYTES),
+    packed_snapshot taken = {memory_resize(NULL, origin_count + 1, (size_t)2 * VARINT_MAX_BYTES), 0,
                              0};
     uint8_t *end = taken.bytes;
     for (uint32_t id = 1, previous = 0; id < origin_count; id++) {
-        uint64_t live_bytes = held_bytes(context, id);
+        uint64_t live_bytes = held_bytes(context, id, &taken.allocations);
         if (live_bytes == 0)
             continue;
         end = varint_put(varint_put(end, id - previous), live_bytes);
@@ -64,6 +64,7 @@ void history_read(const history *self, figures *out)
         snapshot *unpacked = &out->history.items[i];
         size_t count = self->snapshots[i].holding_count;
         unpacked->time_ns = self->from_ns + (i + 1) * self->interval_ns;
+        unpacked->allocations = self->snapshots[i].allocations;
         ARRAY_EXTEND(unpacked->holdings, count);
         unpacked->holdings.count = count;
 

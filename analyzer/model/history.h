@@ -12,6 +12,7 @@ enum { HISTORY_SNAPSHOTS = 64, HISTORY_FIRST_INTERVAL_NS = 100000000 };
 typedef struct {
     uint8_t *bytes;
     size_t holding_count;
+    uint64_t allocations;
 } packed_snapshot;
 
 typedef struct {
@@ -20,8 +21,8 @@ typedef struct {
     packed_snapshot snapshots[HISTORY_SNAPSHOTS];
 } history;
 
-/* The bytes that an origin holds now. */
-typedef uint64_t history_source(const void *context, uint32_t origin_id);
+/* The bytes that an origin holds now. Adds the allocations that it has made to `*allocations`. */
+typedef uint64_t history_source(const void *context, uint32_t origin_id, uint64_t *allocations);
 
 void history_init(history *self);
 void history_free(history *self);

@@ -107,10 +107,11 @@ static bool has_ended(const tally *self, uint32_t process_id)
     return self->levels.processes.items[process_id].state == TRACK_ENDED;
 }
 
-static uint64_t held_bytes(const void *context, uint32_t origin_id)
+static uint64_t held_bytes(const void *context, uint32_t origin_id, uint64_t *allocations)
 {
     const tally *self = context;
     const origin *source = &self->names->origins.items[origin_id];
+    *allocations += source->kind == ORIGIN_HEAP ? self->hot[origin_id].calls : 0;
     uint64_t live_bytes = self->hot[origin_id].live_bytes;
     bool holds =
         live_bytes != 0 && source->kind == ORIGIN_HEAP && !has_ended(self, source->process);

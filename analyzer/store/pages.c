@@ -138,6 +138,7 @@ static void unpack_holdings(column *columns, const page_row *page, figures *out)
 {
     snapshot *taken = ARRAY_PUSH(out->history);
     taken->time_ns = page->time_ns;
+    taken->allocations = page->allocations;
     ARRAY_EXTEND(taken->holdings, page->row_count);
     uint32_t id = 0;
     for (size_t i = 0; i < page->row_count; i++) {

@@ -202,9 +202,8 @@ static const field frame_fields[] = {
 
 #define ROW page_row
 static const field page_fields[] = {
-    CHOICE("kind", kind, page_kinds),
-    FIELD(U32, "row_count", row_count),
-    FIGURE("time_ns", time_ns),
+    CHOICE("kind", kind, page_kinds), FIELD(U32, "row_count", row_count),
+    FIGURE("time_ns", time_ns),       FIGURE("allocations", allocations),
     FIELD(BLOB, "data", data),
 };
 #undef ROW

@@ -79,7 +79,7 @@ typedef enum { PAGE_STACKS, PAGE_ORIGINS, PAGE_COSTS, PAGE_HISTORY, PAGE_KINDS }
 typedef struct {
     page_kind kind;
     uint32_t row_count;
-    uint64_t time_ns; /* of a snapshot */
+    uint64_t time_ns, allocations; /* of a snapshot */
     blob data;
 } page_row;
 

@@ -233,13 +233,16 @@ static size_t page_id(page_kind kind, size_t number)
 }
 
 /* Writes the page that has just been built, if it differs from the file's. */
-static void update_page(summary_writer *self, size_t number, uint64_t time_ns)
+/* `taken` is NULL for a page that is not a snapshot. */
+static void update_page(summary_writer *self, size_t number, const snapshot *taken)
 {
+    uint64_t time_ns = taken != NULL ? taken->time_ns : 0;
     size_t id = page_id(self->page.kind, number);
     if (!stage(self, TABLE_PAGES, id, number_scramble(page_hash(&self->page) + time_ns) | 1))
         return;
     page_row row = page_pack(&self->page, &self->codec);
     row.time_ns = time_ns;
+    row.allocations = taken != NULL ? taken->allocations : 0;
     write_row(self, TABLE_PAGES, id, &row);
     free(row.data.bytes);
 }
@@ -261,7 +264,7 @@ static void write_pages(summary_writer *self, const profile *summary)
         if (keep_page(self, PAGE_STACKS, number, first + count - 1 <= self->committed.last.stack))
             continue;
         page_of_stacks(&self->page, names->stacks.items + first, (uint32_t)first, count);
-        update_page(self, number, 0);
+        update_page(self, number, NULL);
     }
     for (size_t first = 1; first < names->origins.count; first += PAGE_ROWS) {
         size_t count = number_min(names->origins.count - first, PAGE_ROWS);
@@ -270,13 +273,13 @@ static void write_pages(summary_writer *self, const profile *summary)
         if (keep_page(self, PAGE_ORIGINS, number, first + count - 1 <= self->committed.last.origin))
             continue;
         page_of_origins(&self->page, names->origins.items + first, count, find_name, self);
-        update_page(self, number, 0);
+        update_page(self, number, NULL);
     }
     size_t cost_count = number_min(names->origins.count, summary->figures.origins.count);
     for (size_t first = 1; first < cost_count; first += PAGE_ROWS) {
         page_of_costs(&self->page, summary->figures.origins.items + first,
                       number_min(cost_count - first, PAGE_ROWS));
-        update_page(self, first / PAGE_ROWS, 0);
+        update_page(self, first / PAGE_ROWS, NULL);
     }
 }
 
@@ -292,7 +295,7 @@ static void write_history(summary_writer *self, const figures *sums)
     for (size_t i = stride - 1; i < sums->history.count; i += stride) {
         const snapshot *taken = &sums->history.items[i];
         page_of_holdings(&self->page, taken->holdings.items, taken->holdings.count);
-        update_page(self, i / stride, taken->time_ns);
+        update_page(self, i / stride, taken);
     }
 }
 

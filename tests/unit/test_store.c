@@ -106,6 +106,7 @@ static void assert_same_figures(const figures *left, const figures *right)
     for (size_t i = 0; i < left->history.count; i++) {
         const snapshot *one = &left->history.items[i], *other = &right->history.items[i];
         assert_same(*one, *other, time_ns);
+        assert_same(*one, *other, allocations);
         assert_same(*one, *other, holdings.count);
         for (size_t item = 0; item < one->holdings.count; item++) {
             assert_same(*one, *other, holdings.items[item].origin);
