@@ -25,7 +25,7 @@ static bool write_about(const analyze_options *options, error *failure)
 /* --sql and --format sqlite, which need no report. */
 static bool use_database(const analyze_options *options, error *failure)
 {
-    source file;
+    profile_source file;
     output out;
     bool done = source_open(&file, options->report.paths.items[0], failure);
     if (done && options->sql == NULL) {

@@ -171,7 +171,7 @@ static void merge_run(run_facts *sum, const run_facts *part)
     sum->wrong_stacks += part->wrong_stacks;
 }
 
-void merge_catalogs(source *sources, size_t count, profile *out)
+void merge_catalogs(profile_source *sources, size_t count, profile *out)
 {
     merger self = {.names = &out->catalog};
     out->run = sources[0].loaded.run;

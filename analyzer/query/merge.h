@@ -9,10 +9,10 @@
 #include "query/source.h"
 
 /* Fills the catalog, run facts and warnings of a fresh profile, and each source's placement. */
-void merge_catalogs(source *sources, size_t count, profile *out);
+void merge_catalogs(profile_source *sources, size_t count, profile *out);
 
 /* Then sums the sources' figures into it. */
-void merge_figures(const source *sources, size_t count, profile *out);
+void merge_figures(const profile_source *sources, size_t count, profile *out);
 
 /* Changes the ids in one of a source's events to the merged ones. */
 void merge_place_event(const placement *place, event *moved);

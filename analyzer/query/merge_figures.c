@@ -75,7 +75,7 @@ static int compare_points(const void *left, const void *right)
 }
 
 /* The whole run's steps are those of the longest file, and each file adds its highest in a step. */
-static void add_timeline(figures *sum, size_t step_count, const source *part)
+static void add_timeline(figures *sum, size_t step_count, const profile_source *part)
 {
     const figures *own = &part->loaded.figures;
     timeline_point held = {0};
@@ -108,7 +108,7 @@ static void add_timeline(figures *sum, size_t step_count, const source *part)
 
 /* Files of unequal length are lined up by the share of each that has passed, so that growth until
  * the end of a short one does not look like a cache that has filled. */
-static void add_history(figures *sum, const source *part)
+static void add_history(figures *sum, const profile_source *part)
 {
     const figures *own = &part->loaded.figures;
     for (size_t i = 0; i < sum->history.count && own->history.count > 0; i++) {
@@ -122,7 +122,7 @@ static void add_history(figures *sum, const source *part)
     }
 }
 
-static void add_figures(figures *sum, const source *part)
+static void add_figures(figures *sum, const profile_source *part)
 {
     const figures *own = &part->loaded.figures;
     for (size_t kind = 0; kind < ORIGIN_KINDS; kind++)
@@ -137,14 +137,14 @@ static void add_figures(figures *sum, const source *part)
                  part->place.thread_shift);
 }
 
-void merge_figures(const source *sources, size_t count, profile *out)
+void merge_figures(const profile_source *sources, size_t count, profile *out)
 {
     figures *sum = &out->figures;
     ARRAY_EXTEND(sum->origins, out->catalog.origins.count);
     ARRAY_EXTEND(sum->spans, out->catalog.spans.count);
     ARRAY_EXTEND(sum->processes, out->catalog.processes.count);
 
-    const source *longest = sources;
+    const profile_source *longest = sources;
     for (size_t i = 1; i < count; i++)
         if (source_to_ns(&sources[i]) > source_to_ns(longest))
             longest = &sources[i];

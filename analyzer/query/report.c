@@ -63,7 +63,7 @@ static bool apply_filters(report *self, error *failure)
         return false;
     self->to_ns = 0;
     for (size_t i = 0; i < self->sources.count; i++) {
-        source *one = &self->sources.items[i];
+        profile_source *one = &self->sources.items[i];
         if (!source_select(one, &self->kept, options->filter.from, to, failure))
             return false;
         if (options->at != NULL && one->criteria.to.mark == 0 &&
@@ -110,7 +110,7 @@ static bool find_figures(report *self, error *failure)
     return true;
 }
 
-static bool ask_what_if(report *self, source *one, error *failure)
+static bool ask_what_if(report *self, profile_source *one, error *failure)
 {
     const origin *origins = self->profile->catalog.origins.items + one->place.origin_shift;
     size_t origin_count = one->loaded.catalog.origins.count;
@@ -282,10 +282,10 @@ bool report_replay(const report *self, const replay_sink *sink, error *failure)
     placing state = {.sink = sink};
     bool done = true;
     for (size_t i = 0; i < self->sources.count && done && !state.stopped; i++) {
-        source *one = &self->sources.items[i];
+        profile_source *one = &self->sources.items[i];
         state.place = &one->place;
         if (sink->begin_file != NULL && (done = source_seed(one, failure))) {
-            seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
+            live_seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
             for (size_t held = 0; held < one->seeds.count; held++) {
                 seeds[held] = one->seeds.items[held];
                 seeds[held].origin += one->place.origin_shift;

@@ -54,7 +54,7 @@ typedef struct report {
     increase_list increases; /* the verdicts of --max-increase */
     verdict_list verdicts;   /* of the budgets */
 
-    ARRAY(source) sources; /* none in a report made from a loaded profile */
+    ARRAY(profile_source) sources; /* none in a report made from a loaded profile */
     selection kept;
 } report;
 
@@ -85,7 +85,7 @@ typedef struct {
     /* Called before the events of each file, with the blocks that were live before the first of
      * them: none, unless older events gave way. Each file has its own times, blocks and call
      * numbers. May be NULL. */
-    void (*begin_file)(void *context, size_t file_index, const seed *seeds, size_t seed_count);
+    void (*begin_file)(void *context, size_t file_index, const live_seed *seeds, size_t seed_count);
     event_visitor *visit;
     void *context;
 } replay_sink;

@@ -67,7 +67,7 @@ typedef struct {
     birth *births; /* of the live blocks */
 } block_watch;
 
-static void begin_file(void *context, size_t file_index, const seed *seeds, size_t seed_count)
+static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
 {
     (void)seeds, (void)seed_count;
     block_watch *self = context;

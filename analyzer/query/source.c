@@ -6,15 +6,15 @@
 #include "model/sampling.h"
 #include "model/tally.h"
 
-bool source_open(source *self, const char *path, error *failure)
+bool source_open(profile_source *self, const char *path, error *failure)
 {
-    *self = (source){.path = path};
+    *self = (profile_source){.path = path};
     profile_init(&self->loaded);
     self->file = store_open(path, failure);
     return self->file != NULL && store_load(self->file, &self->loaded, failure);
 }
 
-void source_close(source *self)
+void source_close(profile_source *self)
 {
     if (self->file != NULL)
         store_close(self->file);
@@ -24,15 +24,15 @@ void source_close(source *self)
     ARRAY_FREE(self->seeds);
 }
 
-static bool read_instant(const source *self, const char *text, uint32_t after_mark, instant *out,
-                         error *failure)
+static bool read_instant(const profile_source *self, const char *text, uint32_t after_mark,
+                         instant *out, error *failure)
 {
     error cause;
     return text == NULL || instant_parse(&self->loaded, text, after_mark, out, &cause) ||
            error_set(failure, "%s: %s", self->path, cause.text);
 }
 
-bool source_select(source *self, const selection *kept, const char *from, const char *to,
+bool source_select(profile_source *self, const selection *kept, const char *from, const char *to,
                    error *failure)
 {
     const run_facts *run = &self->loaded.run;
@@ -72,13 +72,13 @@ bool source_select(source *self, const selection *kept, const char *from, const 
     return true;
 }
 
-uint64_t source_from_ns(const source *self)
+uint64_t source_from_ns(const profile_source *self)
 {
     return self->filtered ? number_max(self->criteria.from.time_ns, self->loaded.run.events_from_ns)
                           : 0;
 }
 
-uint64_t source_to_ns(const source *self)
+uint64_t source_to_ns(const profile_source *self)
 {
     return self->criteria.has_to ? self->criteria.to.time_ns : self->loaded.run.duration_ns;
 }
@@ -100,8 +100,8 @@ static bool visit_metered(void *context, const event *events, size_t count)
     return self->visit(self->context, events, count);
 }
 
-static bool replay_all(source *self, const char *label, uint64_t to_ns, event_visitor *visit,
-                       void *context, error *failure)
+static bool replay_all(profile_source *self, const char *label, uint64_t to_ns,
+                       event_visitor *visit, void *context, error *failure)
 {
     uint64_t from_ns = self->loaded.run.events_from_ns;
     metered_visitor metered = {progress_begin(label, number_less(to_ns, from_ns)), from_ns, visit,
@@ -112,7 +112,7 @@ static bool replay_all(source *self, const char *label, uint64_t to_ns, event_vi
     return done;
 }
 
-bool source_replay(source *self, const char *label, event_visitor *visit, void *context,
+bool source_replay(profile_source *self, const char *label, event_visitor *visit, void *context,
                    error *failure)
 {
     if (!self->filtered)
@@ -129,8 +129,8 @@ bool source_replay(source *self, const char *label, event_visitor *visit, void *
 
 typedef struct {
     const profile *loaded;
-    seed *held;  /* by origin */
-    bool *ended; /* by process: within the stored events */
+    live_seed *held; /* by origin */
+    bool *ended;     /* by process: within the stored events */
 } rewinding;
 
 static bool rewind_events(void *context, const event *events, size_t count)
@@ -145,14 +145,14 @@ static bool rewind_events(void *context, const event *events, size_t count)
         if (self->loaded->run.sample_bytes != 0 &&
             self->loaded->catalog.origins.items[next->origin].kind == ORIGIN_HEAP)
             weight = sampling_weigh(next, self->loaded->run.sample_bytes);
-        seed *held = &self->held[next->origin];
+        live_seed *held = &self->held[next->origin];
         held->live_bytes += next->kind == EVENT_FREE ? weight.bytes : -weight.bytes;
         held->live_blocks += next->kind == EVENT_FREE ? weight.count : -weight.count;
     }
     return true;
 }
 
-bool source_seed(source *self, error *failure)
+bool source_seed(profile_source *self, error *failure)
 {
     const profile *loaded = &self->loaded;
     /* Who allocated an old block, and when, is not known, so such filters cannot keep it. */
@@ -160,14 +160,14 @@ bool source_seed(source *self, error *failure)
         event_criteria_pick_blocks(&self->criteria))
         return true;
     const catalog *names = &loaded->catalog;
-    rewinding back = {loaded, memory_allocate(names->origins.count, sizeof(seed)),
+    rewinding back = {loaded, memory_allocate(names->origins.count, sizeof(live_seed)),
                       memory_allocate(names->processes.count, sizeof(bool))};
     self->seeded = replay_all(self, "Finding the live blocks", loaded->run.duration_ns,
                               rewind_events, &back, failure);
     for (uint32_t id = 1; self->seeded && id < loaded->figures.origins.count; id++) {
         const cost *last = &loaded->figures.origins.items[id];
-        seed held = {id, back.held[id].live_bytes + last->live_bytes,
-                     back.held[id].live_blocks + last->live_blocks};
+        live_seed held = {id, back.held[id].live_bytes + last->live_bytes,
+                          back.held[id].live_blocks + last->live_blocks};
         uint32_t owner_id = names->origins.items[id].process;
         const process *owner = &names->processes.items[owner_id];
         bool gone = owner->end != END_NONE && !back.ended[owner_id] &&
@@ -220,7 +220,7 @@ static void forget_ended_processes(profile *whole, const bool *ended)
     }
 }
 
-bool source_refigure(source *self, bool heap_at_end, error *failure)
+bool source_refigure(profile_source *self, bool heap_at_end, error *failure)
 {
     if (!source_seed(self, failure))
         return false;

@@ -83,7 +83,7 @@ static bool write_json_row(void *context, size_t column_count, const char *const
     return !ferror(self->out);
 }
 
-bool render_sql(FILE *out, source *file, const char *sql, bool as_json, error *failure)
+bool render_sql(FILE *out, profile_source *file, const char *sql, bool as_json, error *failure)
 {
     result_writer self = {
         .out = out, .json = {.out = out, .line_depth = 1}, .aligned = isatty(fileno(out))};
