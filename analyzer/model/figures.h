@@ -73,6 +73,7 @@ typedef struct {
     uint64_t time_ns;
     uint64_t allocations;    /* made so far, which tells an idle program from a busy one */
     ARRAY(holding) holdings; /* by origin */
+    uint64_t fingerprint; /* of the holdings, so that unchanged ones need no work; 0 if unknown */
 } snapshot;
 
 typedef struct {

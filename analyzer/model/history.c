@@ -28,8 +28,8 @@ static void thin(history *self)
 
 static packed_snapshot take(size_t origin_count, history_source *held_bytes, const void *context)
 {
-    packed_snapshot taken = {memory_resize(NULL, origin_count + 1, (size_t)2 * VARINT_MAX_BYTES), 0,
-                             0};
+    packed_snapshot taken = {.fingerprint = 1};
+    taken.bytes = memory_resize(NULL, origin_count + 1, (size_t)2 * VARINT_MAX_BYTES);
     uint8_t *end = taken.bytes;
     for (uint32_t id = 1, previous = 0; id < origin_count; id++) {
         uint64_t live_bytes = held_bytes(context, id, &taken.allocations);
@@ -38,6 +38,7 @@ static packed_snapshot take(size_t origin_count, history_source *held_bytes, con
         end = varint_put(varint_put(end, id - previous), live_bytes);
         previous = id;
         taken.holding_count++;
+        taken.fingerprint = number_scramble(number_scramble(taken.fingerprint + id) + live_bytes);
     }
     *end++ = 0; /* varint_get looks one byte ahead */
     taken.bytes = memory_resize(taken.bytes, (size_t)(end - taken.bytes), 1);
@@ -65,6 +66,9 @@ void history_read(const history *self, figures *out)
         size_t count = self->snapshots[i].holding_count;
         unpacked->time_ns = self->from_ns + (i + 1) * self->interval_ns;
         unpacked->allocations = self->snapshots[i].allocations;
+        if (unpacked->fingerprint == self->snapshots[i].fingerprint)
+            continue;
+        unpacked->fingerprint = self->snapshots[i].fingerprint;
         ARRAY_EXTEND(unpacked->holdings, count);
         unpacked->holdings.count = count;
 

@@ -13,6 +13,7 @@ typedef struct {
     uint8_t *bytes;
     size_t holding_count;
     uint64_t allocations;
+    uint64_t fingerprint;
 } packed_snapshot;
 
 typedef struct {

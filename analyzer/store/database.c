@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -21,6 +22,13 @@ store *database_new_store(const char *name)
 
 bool database_connect(store *self, const char *path, const char *parameters, error *failure)
 {
+    char whole[PATH_MAX];
+    size_t longest = (size_t)sqlite3_vfs_find(NULL)->mxPathname - strlen("-journal");
+    if (realpath(path, whole) != NULL && strlen(whole) > longest)
+        return error_set(failure,
+                         "%.200s: SQLite cannot use a file whose full path is over %zu bytes",
+                         self->name, longest);
+
     /* As a URI with every odd byte escaped, no name has a special meaning to SQLite. */
     sqlite3_str *builder = sqlite3_str_new(NULL);
     sqlite3_str_appendall(builder, path[0] == '/' ? "file://" : "file:./");
@@ -85,6 +93,12 @@ bool database_damaged(const store *self, const char *part, error *failure)
     return error_set(failure, "%s: the profile is damaged (%s)", self->name, part);
 }
 
+static bool has_file_size_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 /* SQLite's own message is not used: it can quote the file, which is untrusted. */
 bool database_fail(const store *self, int code, error *failure)
 {
@@ -92,7 +106,9 @@ bool database_fail(const store *self, int code, error *failure)
     const char *cause = sqlite3_errstr(code);
     switch (code & 0xff) {
     case SQLITE_FULL:
-        cause = "the disk is full";
+        cause = has_file_size_limit()
+                    ? "the disk is full, or the file size limit (ulimit -f) is reached"
+                    : "the disk is full";
         break;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:

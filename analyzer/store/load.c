@@ -9,6 +9,7 @@
 
 enum {
     MAX_SPAN_DEPTH = 1024,
+    MAX_STACK_DEPTH = 65536,
     /* Pages may unpack to this much memory, plus this many times the file's size. */
     UNPACKED_BASE_BYTES = 512 << 20,
     UNPACKED_RATIO = 256,
@@ -239,12 +240,15 @@ static bool code_is_sound(const catalog *names)
     for (size_t id = 1; id < names->locations.count; id++)
         if (names->locations.items[id].frame_count == 0)
             return false;
-    for (size_t id = 1; id < names->stacks.count; id++) {
+    uint32_t *depths = memory_allocate(names->stacks.count, sizeof *depths);
+    bool sound = true;
+    for (size_t id = 1; sound && id < names->stacks.count; id++) {
         stack_node node = names->stacks.items[id];
-        if (node.parent >= id || node.location == 0 || node.location >= names->locations.count)
-            return false;
+        sound = node.parent < id && node.location != 0 && node.location < names->locations.count &&
+                (depths[id] = depths[node.parent] + 1) <= MAX_STACK_DEPTH;
     }
-    return true;
+    free(depths);
+    return sound;
 }
 
 static bool origins_are_sound(const catalog *names)

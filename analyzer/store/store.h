@@ -28,7 +28,9 @@ bool store_wants_commit(const store *self);
 
 /* Writes what has changed in `summary` since the last commit, and commits it with the chunks
  * added so far, whose events it must sum exactly. Every location must be resolved. Fails when the
- * disk is full, or the summaries alone reach the size bound; the last commit then still stands. */
+ * disk is full, or the summaries alone reach the size bound; the last commit then still stands.
+ * While the state is running, a commit that another connection leaves no room for is put off, which
+ * is no failure. The process must ignore SIGXFSZ. */
 bool store_commit(store *self, const profile *summary, const site_list *sites, error *failure);
 
 /* After a failure: drops what is not committed, and marks the profile truncated with `reason` as
@@ -41,7 +43,8 @@ void store_abandon(store *self, const char *reason);
  * recorder is finishing, waits for that. Returns NULL on failure. */
 store *store_open(const char *path, error *failure);
 
-/* Fills a profile fresh from profile_init. One whose recorder died is truncated, with a warning. */
+/* Fills a profile fresh from profile_init. One whose recorder died is truncated, with a warning.
+ * Stacks are at most 65,536 calls deep, and spans 1,024. Only ids are checked, not figures. */
 bool store_load(store *self, profile *out, error *failure);
 
 /* ---- Both. */
@@ -50,7 +53,8 @@ bool store_load(store *self, profile *out, error *failure);
 bool store_replay(store *self, const catalog *names, uint64_t first_chunk, event_visitor *visit,
                   void *context, error *failure);
 
-/* Closing a written store leaves one file, with no side files. */
+/* Closing a written store leaves one file, with no side files, unless a reader stays for more than
+ * a second. NULL is allowed. */
 void store_close(store *self);
 
 #endif

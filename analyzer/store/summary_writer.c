@@ -232,19 +232,23 @@ static size_t page_id(page_kind kind, size_t number)
     return number * PAGE_KINDS + kind + 1;
 }
 
-/* Writes the page that has just been built, if it differs from the file's. */
-/* `taken` is NULL for a page that is not a snapshot. */
-static void update_page(summary_writer *self, size_t number, const snapshot *taken)
+/* Writes the page that has just been built. `taken` is NULL unless it is a snapshot. */
+static void write_page(summary_writer *self, size_t id, const snapshot *taken)
 {
-    uint64_t time_ns = taken != NULL ? taken->time_ns : 0;
-    size_t id = page_id(self->page.kind, number);
-    if (!stage(self, TABLE_PAGES, id, number_scramble(page_hash(&self->page) + time_ns) | 1))
-        return;
     page_row row = page_pack(&self->page, &self->codec);
-    row.time_ns = time_ns;
-    row.allocations = taken != NULL ? taken->allocations : 0;
+    if (taken != NULL) {
+        row.time_ns = taken->time_ns;
+        row.allocations = taken->allocations;
+    }
     write_row(self, TABLE_PAGES, id, &row);
     free(row.data.bytes);
+}
+
+static void update_page(summary_writer *self, size_t number)
+{
+    size_t id = page_id(self->page.kind, number);
+    if (stage(self, TABLE_PAGES, id, page_hash(&self->page) | 1))
+        write_page(self, id, NULL);
 }
 
 /* Returns whether a page of rows that never change is in the file as it should be, and keeps it. */
@@ -264,7 +268,7 @@ static void write_pages(summary_writer *self, const profile *summary)
         if (keep_page(self, PAGE_STACKS, number, first + count - 1 <= self->committed.last.stack))
             continue;
         page_of_stacks(&self->page, names->stacks.items + first, (uint32_t)first, count);
-        update_page(self, number, NULL);
+        update_page(self, number);
     }
     for (size_t first = 1; first < names->origins.count; first += PAGE_ROWS) {
         size_t count = number_min(names->origins.count - first, PAGE_ROWS);
@@ -273,13 +277,13 @@ static void write_pages(summary_writer *self, const profile *summary)
         if (keep_page(self, PAGE_ORIGINS, number, first + count - 1 <= self->committed.last.origin))
             continue;
         page_of_origins(&self->page, names->origins.items + first, count, find_name, self);
-        update_page(self, number, NULL);
+        update_page(self, number);
     }
     size_t cost_count = number_min(names->origins.count, summary->figures.origins.count);
     for (size_t first = 1; first < cost_count; first += PAGE_ROWS) {
         page_of_costs(&self->page, summary->figures.origins.items + first,
                       number_min(cost_count - first, PAGE_ROWS));
-        update_page(self, first / PAGE_ROWS, NULL);
+        update_page(self, first / PAGE_ROWS);
     }
 }
 
@@ -294,8 +298,12 @@ static void write_history(summary_writer *self, const figures *sums)
         stride *= 2;
     for (size_t i = stride - 1; i < sums->history.count; i += stride) {
         const snapshot *taken = &sums->history.items[i];
-        page_of_holdings(&self->page, taken->holdings.items, taken->holdings.count);
-        update_page(self, i / stride, taken);
+        size_t id = page_id(PAGE_HISTORY, i / stride);
+        uint64_t hash = number_scramble(taken->fingerprint + taken->time_ns) | 1;
+        if (stage(self, TABLE_PAGES, id, hash) || taken->fingerprint == 0) {
+            page_of_holdings(&self->page, taken->holdings.items, taken->holdings.count);
+            write_page(self, id, taken);
+        }
     }
 }
 

@@ -19,12 +19,13 @@ enum {
     MIN_SIZE_BYTES = 256 << 10,
     COMMIT_BYTES = 16 << 20,
     MAX_PENDING_BYTES = 128 << 20,
-    READER_WAIT_MS = 2000,
+    READER_WAIT_MS = 1000,
     NO_ROOM = -1, /* beside SQLite's codes: the bound would be broken */
 };
 
 typedef struct store_writer {
     bool on_disk; /* else it is private, with no log and no readers */
+    bool has_committed;
     uint64_t max_size_bytes;
     summary_writer *summaries;
     sqlite3_stmt *add_chunk;
@@ -333,6 +334,7 @@ static int try_commit(store *self, commit_plan *plan)
     code = end_transaction(self, code, must_reserve ? rewrite_bytes(writer) : 0);
     if (code != SQLITE_OK)
         return code;
+    writer->has_committed = true;
     summary_writer_settle(writer->summaries);
     settle_chunks(writer, plan->dropped);
     writer->summary_bytes = plan->summary_bytes;
@@ -385,6 +387,9 @@ bool store_commit(store *self, const profile *summary, const site_list *sites, e
     }
     if (code == NO_ROOM)
         code = commit_without_events(self, &plan);
+    /* Waiting for another connection loses nothing: the next commit writes all that this would. */
+    if (!is_last && (code == SQLITE_BUSY || (code == NO_ROOM && writer->log_used_bytes > 0)))
+        return true;
     if (code != NO_ROOM)
         return code == SQLITE_OK || database_fail(self, code, failure);
 
@@ -392,9 +397,7 @@ bool store_commit(store *self, const profile *summary, const site_list *sites, e
         return error_set(
             failure, "%s: the summaries alone reach the size bound of %s; raise HEAPPROF_MAX_SIZE",
             self->name, format_bytes(writer->max_size_bytes).text);
-    /* Nothing is lost by waiting for the reader: the next commit writes all that this one would. */
-    return !is_last ||
-           error_set(failure,
+    return error_set(failure,
                      "%s: a reader held the profile open until it reached the size bound of %s",
                      self->name, format_bytes(writer->max_size_bytes).text);
 }
@@ -408,11 +411,9 @@ void store_abandon(store *self, const char *reason)
     writer->doomed = 0;
 
     /* If even this fails, a reader finds a running profile with no recorder: truncated as well. */
-    uint64_t committed = 0;
     database_run(self->database, "ROLLBACK");
-    database_get(self->database, "SELECT count(*) FROM run", &committed);
     int code = database_run(self->database, "BEGIN IMMEDIATE");
-    if (code == SQLITE_OK && committed == 0) {
+    if (code == SQLITE_OK && !writer->has_committed) {
         profile empty;
         profile_init(&empty);
         code = summary_writer_write(writer->summaries, &empty, NULL);

@@ -224,6 +224,25 @@ static void side_files_are_private_and_gone_at_the_end(void **state)
     recording_destroy(self);
 }
 
+static void another_connection_delays_commits_but_loses_nothing(void **state)
+{
+    (void)state;
+    recording *self = recording_start(6, ROOMY_BYTES);
+    sqlite3 *shell;
+    assert_int_equal(sqlite3_open(self->path, &shell), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(shell, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
+    recording_add(self, 1000);
+    assert_true(recording_commit(self));
+    assert_int_equal(sqlite3_exec(shell, "COMMIT", NULL, NULL, NULL), SQLITE_OK);
+    recording_add(self, 1000);
+    recording_finish(self);
+    assert_file_matches(self);
+    sqlite3_close(shell);
+    assert_file_matches(self);
+    assert_int_equal(recording_scan(self, false).files, 1);
+    recording_destroy(self);
+}
+
 static void a_private_store_replays_chunks_before_and_after_a_commit(void **state)
 {
     (void)state;
@@ -307,6 +326,7 @@ int main(void)
         cmocka_unit_test(every_field_comes_back_after_each_commit),
         cmocka_unit_test(plain_sqlite_reads_the_summaries),
         cmocka_unit_test(side_files_are_private_and_gone_at_the_end),
+        cmocka_unit_test(another_connection_delays_commits_but_loses_nothing),
         cmocka_unit_test(a_private_store_replays_chunks_before_and_after_a_commit),
         cmocka_unit_test(a_reader_waits_for_a_recorder_that_is_finishing),
         cmocka_unit_test(a_killed_recorder_leaves_a_truncated_profile),

@@ -189,6 +189,28 @@ static void a_file_size_limit_leaves_the_last_commit_readable(void **state)
     }
 }
 
+static void a_large_history_is_thinned_evenly_to_fit(void **state)
+{
+    (void)state;
+    recording *self = recording_start(7, BOUND_BYTES);
+    for (uint64_t block = 1; block <= 10000; block++) {
+        event made = {
+            .kind = EVENT_ALLOC, .block = block, .size = random_below(&self->run, 1 << 20)};
+        made.origin = (uint32_t)self->summary.catalog.origins.count;
+        *ARRAY_PUSH(self->summary.catalog.origins) = (origin){.process = 1};
+        tally_add(self->sums, &made);
+    }
+    self->run.time_ns = 6400000000;
+    recording_finish(self);
+    profile loaded;
+    store_close(load_profile(self->path, &loaded));
+    assert_int_equal(loaded.figures.history.count, 8);
+    for (size_t i = 0; i < 8; i++)
+        assert_int_equal(loaded.figures.history.items[i].time_ns, (i + 1) * 800000000);
+    profile_free(&loaded);
+    recording_destroy(self);
+}
+
 static void a_failed_first_commit_still_says_why(void **state)
 {
     (void)state;
@@ -214,6 +236,7 @@ int main(void)
         cmocka_unit_test(events_make_way_for_summaries_that_grow_at_once),
         cmocka_unit_test(summaries_that_reach_the_bound_truncate_the_profile),
         cmocka_unit_test(a_file_size_limit_leaves_the_last_commit_readable),
+        cmocka_unit_test(a_large_history_is_thinned_evenly_to_fit),
         cmocka_unit_test(a_failed_first_commit_still_says_why),
         cmocka_unit_test(a_bound_too_small_for_the_tables_is_refused),
     };
