@@ -56,6 +56,7 @@ static const field run_fields[] = {
     FIGURE("count_events", costs[ORIGIN_COUNT].calls),                                             \
     FIGURE("count_total", costs[ORIGIN_COUNT].bytes)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes no parentheses around a member. */
 #define CALL_COST_FIELDS(prefix, member)                                                           \
     FIGURE(prefix "allocations", member.allocations),                                              \
     FIGURE(prefix "allocated_bytes", member.allocated_bytes),                                      \
@@ -72,6 +73,7 @@ static const field run_fields[] = {
     FIGURE(prefix "_p95_" unit, member.p95),                                                       \
     FIGURE(prefix "_p99_" unit, member.p99),                                                       \
     FIGURE(prefix "_max_" unit, member.max)
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 #define ROW totals_row

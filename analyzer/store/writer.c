@@ -5,7 +5,10 @@
  * and a transaction that would break the bound is rolled back and tried again with less in it. */
 #include "store/database.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/number.h"
 #include "base/units.h"
@@ -41,6 +44,18 @@ typedef struct store_writer {
     uint64_t log_used_bytes; /* what readers keep in the log, so that it cannot start over */
 } store_writer;
 
+/* SQLite leaves the side files behind when the disk fills up as it makes them. */
+static void discard_log(const store *self)
+{
+    static const char *const endings[] = {"-wal", "-shm"};
+    const char *path = self->database == NULL ? NULL : sqlite3_db_filename(self->database, "main");
+    for (size_t i = 0; path != NULL && *path != 0 && i < COUNT_OF(endings); i++) {
+        char side_file[PATH_MAX];
+        snprintf(side_file, sizeof side_file, "%s%s", path, endings[i]);
+        unlink(side_file);
+    }
+}
+
 store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
 {
     store *self = database_new_store(path != NULL ? path : "the temporary profile");
@@ -74,6 +89,7 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
         fine = code == SQLITE_OK || database_fail(self, code, failure);
     }
     if (!fine) {
+        discard_log(self);
         store_close(self);
         return NULL;
     }

@@ -84,13 +84,13 @@ static void a_chunk_of_the_widest_values_fills_up_and_comes_back(void **state)
 {
     fixture *self = *state;
     uint32_t heap = origin_of_kind(self, ORIGIN_HEAP), copy = origin_of_kind(self, ORIGIN_COPY);
-    for (uint8_t kind = EVENT_ALLOC; kind <= EVENT_AMOUNT; kind++) {
+    for (int kind = EVENT_ALLOC; kind <= EVENT_AMOUNT; kind++) {
         event_list added = {0};
         event *next;
         do {
             uint64_t wide = number_scramble(added.count) >> added.count % 64 / 60 * 50;
             next = ARRAY_PUSH(added);
-            *next = (event){.kind = kind, .size = ~wide, .block = wide};
+            *next = (event){.kind = (uint8_t)kind, .size = ~wide, .block = wide};
             next->origin = kind == EVENT_AMOUNT ? copy : heap;
             if (kind == EVENT_ALLOC) {
                 next->time_ns = wide;

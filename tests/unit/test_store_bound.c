@@ -1,5 +1,6 @@
 #include "store_fixture.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -17,11 +18,16 @@ static ssize_t measured_write(int descriptor, const void *bytes, size_t size, of
     return written;
 }
 
-static recording *start_watched(uint64_t seed)
+static void replace_pwrite(ssize_t (*replacement)(int, const void *, size_t, off_t))
 {
     sqlite3_vfs *system = sqlite3_vfs_find(NULL);
-    system->xSetSystemCall(system, "pwrite", (sqlite3_syscall_ptr)measured_write);
-    system->xSetSystemCall(system, "pwrite64", (sqlite3_syscall_ptr)measured_write);
+    system->xSetSystemCall(system, "pwrite", (sqlite3_syscall_ptr)replacement);
+    system->xSetSystemCall(system, "pwrite64", (sqlite3_syscall_ptr)replacement);
+}
+
+static recording *start_watched(uint64_t seed)
+{
+    replace_pwrite(measured_write);
     recording *self = recording_start(seed, BOUND_BYTES);
     recording_add(self, 2000);
     self->summary.catalog.processes.items[self->run.running[0]].pid = getpid();
@@ -220,6 +226,27 @@ static void a_failed_first_commit_still_says_why(void **state)
     recording_destroy(self);
 }
 
+static ssize_t write_but_for_the_index(int descriptor, const void *bytes, size_t size, off_t offset)
+{
+    /* SQLite makes the -shm file grow a byte at a time. */
+    return size == 1 ? (errno = ENOSPC, -1) : pwrite(descriptor, bytes, size, offset);
+}
+
+static void a_failed_start_leaves_no_side_files(void **state)
+{
+    (void)state;
+    recording *self = recording_start(8, BOUND_BYTES);
+    recording_close(self);
+    assert_int_equal(truncate(self->path, 0), 0);
+    replace_pwrite(write_but_for_the_index);
+    store *failed = store_create(self->path, BOUND_BYTES, &self->failure);
+    replace_pwrite(pwrite);
+    assert_null(failed);
+    assert_contains(self->failure.text, "No space left");
+    assert_int_equal(recording_scan(self, false).files, 1);
+    recording_destroy(self);
+}
+
 static void a_bound_too_small_for_the_tables_is_refused(void **state)
 {
     (void)state;
@@ -238,6 +265,7 @@ int main(void)
         cmocka_unit_test(a_file_size_limit_leaves_the_last_commit_readable),
         cmocka_unit_test(a_large_history_is_thinned_evenly_to_fit),
         cmocka_unit_test(a_failed_first_commit_still_says_why),
+        cmocka_unit_test(a_failed_start_leaves_no_side_files),
         cmocka_unit_test(a_bound_too_small_for_the_tables_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,8 +92,8 @@ static void every_broken_promise_is_found(void **state)
     original *self = *state;
     static const char *const forgeries[] = {
         "DROP TABLE threads",
-        "DROP TABLE warnings; CREATE VIEW warnings AS WITH RECURSIVE n(rowid, text) AS "
-        "(SELECT 1, '' UNION ALL SELECT rowid + 1, text FROM n) SELECT * FROM n",
+        ("DROP TABLE warnings; CREATE VIEW warnings AS WITH RECURSIVE n(rowid, text) AS "
+         "(SELECT 1, '' UNION ALL SELECT rowid + 1, text FROM n) SELECT * FROM n"),
         "DROP TABLE warnings; CREATE TABLE warnings (id INTEGER PRIMARY KEY, text AS (hex(id)))",
         "DROP TABLE warnings; CREATE VIRTUAL TABLE warnings USING fts4(text)",
         "UPDATE run SET state = 'paused'",
@@ -110,8 +110,8 @@ static void every_broken_promise_is_found(void **state)
         "UPDATE span_paths SET parent = id",
         "UPDATE span_paths SET name = x'00'",
         "DELETE FROM span_paths WHERE id = 2",
-        "WITH RECURSIVE n(id) AS (SELECT max(id) FROM span_paths UNION ALL SELECT id + 1 FROM n "
-        "LIMIT 5000) INSERT INTO span_paths SELECT id + 1, id, 'deep', 0 FROM n",
+        ("WITH RECURSIVE n(id) AS (SELECT max(id) FROM span_paths UNION ALL SELECT id + 1 FROM n "
+         "LIMIT 5000) INSERT INTO span_paths SELECT id + 1, id, 'deep', 0 FROM n"),
         "UPDATE spans SET id = id + 1000000",
         "UPDATE worst_calls SET span = 1",
         "UPDATE worst_calls SET thread = 9999",
