@@ -1,0 +1,179 @@
+/* Which thread has which lane. All of it runs under shim_guarded. */
+#include <errno.h>
+#include <sys/prctl.h>
+
+#include "preload/chars.h"
+#include "preload/run.h"
+
+enum {
+    FIRST_RING_BYTES = 4 << 20,
+    RING_BYTES = 1 << 20,
+    FIRST_EXTENT_WORDS = 4096,
+    MAX_SEGMENT_RINGS = 32, /* the system allows only a few thousand segments */
+    MAX_THREAD_LANES = 8,
+    LIVENESS_PROBES = 8,
+};
+
+typedef struct {
+    uintptr_t thread; /* its thread pointer */
+    int32_t tid;      /* 0 if it was taken from within a child of vfork */
+    lane *lane;
+} lane_owner;
+
+typedef struct lane_pool {
+    uint32_t count, next_probe;
+    wire_segment *segment;
+    uint32_t rings_used, ring_count, ring_bytes; /* of that segment */
+    lane_owner owners[WIRE_MAX_RINGS];
+} lane_pool;
+
+typedef struct {
+    uintptr_t stack_pointer;
+    lane *result;
+} lane_request;
+
+static lane_owner *add_lane(lane_pool *pool)
+{
+    if (pool->rings_used == pool->ring_count) {
+        uint32_t wanted = pool->count / 2 + 1;
+        pool->segment = run_add_segment(wanted < MAX_SEGMENT_RINGS ? wanted : MAX_SEGMENT_RINGS,
+                                        pool->count == 0 ? FIRST_RING_BYTES : RING_BYTES);
+        if (pool->segment == NULL)
+            return NULL;
+        pool->rings_used = 0;
+        pool->ring_count = pool->segment->ring_count;
+        pool->ring_bytes = pool->segment->ring_bytes;
+    }
+    lane *fresh = pool->count < WIRE_MAX_RINGS ? system_map_wiped(sizeof *fresh) : NULL;
+    if (fresh == NULL) {
+        run_give_up("no memory for another thread's events");
+        return NULL;
+    }
+    size_t offset =
+        wire_ring_offset(pool->segment->has_filter, pool->ring_bytes, pool->rings_used++);
+    fresh->ring = (wire_ring *)((char *)pool->segment + offset);
+    fresh->counter = &shim.control->counter;
+    fresh->capacity_words = wire_ring_words(pool->ring_bytes);
+    fresh->extent_words = FIRST_EXTENT_WORDS;
+    pool->owners[pool->count].lane = fresh;
+    return &pool->owners[pool->count++];
+}
+
+/* A few owners are tried for each new thread, which keeps the lanes near the number of threads. */
+static lane_owner *find_dead_owner(lane_pool *pool)
+{
+    for (uint32_t i = 0; i < LIVENESS_PROBES && i < pool->count; i++) {
+        lane_owner *owner = &pool->owners[pool->next_probe++ % pool->count];
+        if (owner->thread == 0 ||
+            (owner->tid != 0 && SYSCALL(tgkill, shim.process->pid, owner->tid, 0) == -ESRCH))
+            return owner;
+    }
+    return NULL;
+}
+
+/* Makes a lane fit for use, whatever its last writer was in the middle of. */
+static void reset(lane *self, bool same_stack)
+{
+    if (!same_stack || self->busy != 0) {
+        stack_reset(&self->stacks);
+        self->free_spans.count = self->retired_spans.count = 0;
+    }
+    self->cursor = lane_words(self) + atomic_load_explicit(&self->ring->head, memory_order_relaxed);
+    self->limit = NULL;
+    self->stamp = 0;
+    self->stride_words = 1;
+    self->busy = 0;
+}
+
+static lane *assign(lane_pool *pool, lane_owner *owner, lane_owner *first_of_thread)
+{
+    if (owner == NULL)
+        owner = find_dead_owner(pool);
+    if (owner == NULL)
+        owner = add_lane(pool);
+    if (owner == NULL)
+        return NULL;
+    reset(owner->lane, owner->thread == arch_thread_pointer());
+    owner->thread = arch_thread_pointer();
+    owner->tid = SYSCALL(getpid) == shim.process->pid ? (int32_t)SYSCALL(gettid) : 0;
+    owner->lane->first_of_thread =
+        (uint32_t)((first_of_thread != NULL ? first_of_thread : owner) - pool->owners);
+
+    char name[16] = "";
+    SYSCALL(prctl, PR_GET_NAME, name);
+    message introduction = {MESSAGE_THREAD,
+                            .arguments = {(uint64_t)owner->tid, owner->lane->first_of_thread},
+                            .text = name, .length = chars_length(name, sizeof name)};
+    return lane_send(owner->lane, &introduction) ? owner->lane : NULL;
+}
+
+/* glibc reuses the stacks of ended threads. Lanes that carry this thread's pointer are an ended
+ * thread's, and what they remember of that stack is still of use. */
+static lane *take_first(lane_pool *pool)
+{
+    lane_owner *inherited = NULL;
+    for (lane_owner *owner = pool->owners; owner < pool->owners + pool->count; owner++) {
+        if (owner->thread != arch_thread_pointer())
+            continue;
+        if (inherited == NULL)
+            inherited = owner;
+        else
+            owner->thread = 0;
+    }
+    return assign(pool, inherited, NULL);
+}
+
+/* The thread's lane is busy: a signal handler has interrupted a hook, or has jumped out of one. */
+static lane *take_another(lane_pool *pool, uintptr_t stack_pointer)
+{
+    uint32_t count = 0;
+    lane *deepest = this_thread.lane;
+    for (lane_owner *owner = pool->owners; owner < pool->owners + pool->count; owner++) {
+        if (owner->thread != arch_thread_pointer())
+            continue;
+        if (owner->lane->busy == 0)
+            return owner->lane;
+        if (owner->lane->busy < deepest->busy)
+            deepest = owner->lane;
+        count++;
+    }
+    if (count < MAX_THREAD_LANES)
+        return assign(pool, NULL, &pool->owners[this_thread.lane->first_of_thread]);
+    /* Handlers do not nest this deep, so hooks were abandoned. One that was not above this frame
+     * on the stack is certainly among them. */
+    if (deepest->busy > stack_pointer + WIRE_PAGE_BYTES / 8) {
+        atomic_fetch_add_explicit(&shim.control->lost_events, 1, memory_order_relaxed);
+        return NULL;
+    }
+    reset(deepest, true);
+    return deepest;
+}
+
+static void acquire(void *argument)
+{
+    lane_request *request = argument;
+    run_join_after_fork(NULL);
+    if (!run_is_alive())
+        return;
+    if (shim.process->lanes == NULL)
+        shim.process->lanes = system_map_wiped(sizeof(lane_pool));
+    lane *current = this_thread.lane;
+    if (shim.process->lanes == NULL)
+        run_give_up("out of memory");
+    else if (current == NULL || current->ring == NULL)
+        request->result = take_first(shim.process->lanes);
+    else if (current->busy != 0)
+        request->result = take_another(shim.process->lanes, request->stack_pointer);
+    else
+        request->result = current;
+    if (request->result != NULL)
+        this_thread.lane = request->result;
+}
+
+lane *lane_acquire(uintptr_t stack_pointer)
+{
+    lane_request request = {stack_pointer, NULL};
+    if (following(FOLLOW_RUN))
+        shim_guarded(acquire, &request);
+    return request.result;
+}

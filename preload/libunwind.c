@@ -1,0 +1,81 @@
+#include "preload/libunwind.h"
+
+#include "preload/chars.h"
+#include "preload/private_library.h"
+#include "preload/system.h"
+
+#define QUOTE(name) #name
+#define SYMBOL_NAME(macro) QUOTE(macro)
+
+static int succeed(void)
+{
+    return 0;
+}
+
+static int refuse(void)
+{
+    return -1;
+}
+
+/* It allocates the address space, once. */
+static void *allocate(size_t size_bytes)
+{
+    return system_map(size_bytes);
+}
+
+static void *allocate_zeroed(size_t count, size_t size_bytes)
+{
+    return system_map(count * size_bytes);
+}
+
+static void *bind_import(const char *name)
+{
+    static const struct {
+        const char *name;
+        void *function;
+    } replaced[] = {
+        {"sigprocmask", succeed},
+        {"pthread_sigmask", succeed},
+        {"pthread_mutex_lock", succeed},
+        {"pthread_mutex_unlock", succeed},
+        {"free", succeed},
+        {"calloc", allocate_zeroed},
+        {"malloc", allocate},
+        {"pipe", refuse},
+        {"pipe2", refuse},
+        {"close", refuse},
+        {"read", refuse},
+        {"write", refuse},
+    };
+    for (size_t i = 0; i < sizeof replaced / sizeof *replaced; i++)
+        if (chars_equal(name, replaced[i].name))
+            return replaced[i].function;
+    /* What libc lacks serves only local unwinding and compressed symbol tables. */
+    return exports_find_in_libc(name);
+}
+
+bool libunwind_load(libunwind *out, unw_accessors_t *accessors)
+{
+    static const char *const paths[] = {HEAPPROF_LIBUNWIND_FOLDER "/" ARCH_LIBUNWIND,
+                                        ARCH_LIBRARY_FOLDER "/" ARCH_LIBUNWIND,
+                                        "/usr/lib64/" ARCH_LIBUNWIND, "/usr/lib/" ARCH_LIBUNWIND};
+    loaded_object library;
+    for (size_t i = 0; !private_library_load(paths[i], bind_import, &library);)
+        if (++i == sizeof paths / sizeof *paths)
+            return false;
+
+    __typeof__(unw_create_addr_space) *create_space =
+        exports_find_in(library, SYMBOL_NAME(unw_create_addr_space));
+    __typeof__(unw_set_caching_policy) *set_caching =
+        exports_find_in(library, SYMBOL_NAME(unw_set_caching_policy));
+    out->init = exports_find_in(library, SYMBOL_NAME(unw_init_remote));
+    out->step = exports_find_in(library, SYMBOL_NAME(unw_step));
+    out->get_register = exports_find_in(library, SYMBOL_NAME(unw_get_reg));
+    out->search_table = exports_find_in(library, SYMBOL_NAME(UNW_OBJ(dwarf_search_unwind_table)));
+    if (create_space == NULL || set_caching == NULL || out->init == NULL || out->step == NULL ||
+        out->get_register == NULL || out->search_table == NULL)
+        return false;
+    out->space = create_space(accessors, 0);
+    /* Its cache would go stale at dlclose, and each address is asked about only once. */
+    return out->space != NULL && set_caching(out->space, UNW_CACHE_NONE) == 0;
+}
