@@ -1,4 +1,5 @@
 /* Opens a profile for reading: what kind of file it is, and whether its recorder is done. */
+#include "base/proc.h"
 #include "store/database.h"
 
 #include <errno.h>
@@ -94,29 +95,6 @@ static bool connect_read_only(store *self, error *failure)
     return code == SQLITE_OK || database_fail(self, code, failure);
 }
 
-static bool is_alive(int pid)
-{
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (file == NULL)
-        return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
-    text[fread(text, 1, sizeof text - 1, file)] = 0;
-    fclose(file);
-
-    /* Fields count from 1, and the second, the name, ends at the last parenthesis. */
-    enum { STATE = 3, THREADS = 20 };
-    const char *at = strrchr(text, ')');
-    char state = 'X';
-    for (int number = STATE; number <= THREADS && at != NULL; number++) {
-        at = strchr(at + 1, ' ');
-        if (number == STATE && at != NULL)
-            state = at[1];
-    }
-    /* A process whose main thread has left shows as a zombie while its other threads run. */
-    return (state != 'Z' && state != 'X') || (at != NULL && strtol(at, NULL, 10) > 1);
-}
-
 static bool has_live_process(store *self)
 {
     sqlite3_stmt *query;
@@ -124,7 +102,7 @@ static bool has_live_process(store *self)
     sqlite3_prepare_v2(self->database, "SELECT pid FROM processes WHERE ending = 'running'", -1,
                        &query, NULL);
     while (!found && query != NULL && sqlite3_step(query) == SQLITE_ROW)
-        found = is_alive(sqlite3_column_int(query, 0));
+        found = proc_is_alive(sqlite3_column_int(query, 0));
     sqlite3_finalize(query);
     return found;
 }

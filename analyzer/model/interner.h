@@ -1,0 +1,35 @@
+/* Gives ids in a catalog to stacks, span paths and origins, the same id for the same thing. */
+#ifndef MODEL_INTERNER_H
+#define MODEL_INTERNER_H
+
+#include "base/id_table.h"
+#include "model/catalog.h"
+
+enum { INTERNER_OFFSET_BITS = 47, INTERNER_MAX_MODULES = 1 << (64 - INTERNER_OFFSET_BITS) };
+
+/* Most stacks have one callee and one origin. Those are found here, without a hash table. */
+typedef struct {
+    uint64_t code;
+    uint32_t first_callee, first_origin;
+} stack_links;
+
+typedef struct {
+    catalog *names;
+    ARRAY(stack_links) links;
+    id_table locations, callees, origins, paths;
+} interner;
+
+void interner_init(interner *self, catalog *names);
+void interner_free(interner *self);
+
+/* The stack that `caller` has while it is at this offset of this module. */
+uint32_t interner_stack(interner *self, uint32_t caller, uint32_t module_id, uint64_t offset);
+
+/* Names must be from the catalog's pool. */
+uint32_t interner_span_path(interner *self, uint32_t parent, const char *name);
+uint32_t interner_origin(interner *self, origin wanted);
+
+/* Whether interner_span_path would add nothing. */
+bool interner_has_span_path(const interner *self, uint32_t parent, const char *name);
+
+#endif

@@ -1,0 +1,18 @@
+/* The HEAPPROF_ variables. */
+#ifndef RECORD_SETTINGS_H
+#define RECORD_SETTINGS_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+typedef struct {
+    const char *output; /* with its % forms; NULL if not set */
+    bool copies, children, started, mappings, verify;
+    uint64_t sample_bytes, max_size_bytes;
+} settings;
+
+/* Reads the environment. A variable that is empty counts as not set. */
+bool settings_read(settings *out, error *failure);
+
+#endif

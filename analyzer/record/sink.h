@@ -1,0 +1,22 @@
+/* Counts events and stores them. */
+#ifndef RECORD_SINK_H
+#define RECORD_SINK_H
+
+#include "record/recorder.h"
+
+/* Hands the current chunk to the writer, with the copies that are still being summed. */
+void sink_seal(recorder *self);
+
+/* The same for a chunk that is full. */
+void sink_replace_chunk(recorder *self);
+
+/* Emits an event at the sink's time; a span's begin or end keeps its own. */
+void sink_emit(recorder *self, event next);
+
+/* Emits the small copies summed so far. They must come before the end of their span or process. */
+void sink_flush_copies(recorder *self);
+
+/* Moves the time of events forward, if it has come a step further. */
+void sink_advance(recorder *self, uint64_t time_ns);
+
+#endif
