@@ -1,0 +1,201 @@
+/* heapprof [options] [--] PROGRAM [ARGUMENT...]
+ *
+ * The launcher starts the run itself, while its child waits to exec. So it knows the profile's
+ * name, and can tell the recorder how the program ended. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/launcher_options.h"
+#include "cli/launcher_target.h"
+#include "preload/spawn.h"
+#include "preload/system.h"
+#include "render/summary.h"
+#include "store/store.h"
+
+enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, POLL_NS = 20000000 };
+
+static volatile sig_atomic_t child_pid;
+
+static int complain(const char *text, const char *rest, int status)
+{
+    fputs("heapprof: ", stderr);
+    text_write_safe(stderr, text);
+    fprintf(stderr, "%s\n", rest);
+    return status;
+}
+
+static int exec_program(const char *path, char **command)
+{
+    execvp(path, command);
+    error failure;
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    error_set(&failure, "cannot run %s: %s", command[0], strerror(errno));
+    return complain(failure.text, "", status);
+}
+
+/* Waits for HEAPPROF_RUN to come down the pipe. If none does, the run has failed to start. */
+static int be_child(int gate, const char *path, char **command)
+{
+    static char variable[128];
+    if (read(gate, variable, sizeof variable - 1) <= 0)
+        return EXIT_USAGE;
+    putenv(variable);
+    return exec_program(path, command);
+}
+
+/* What the terminal sends has reached the program too. What a process sends is passed on. */
+static void forward_signal(int number, siginfo_t *details, void *unused)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (details->si_code <= 0 && details->si_pid != child_pid && child_pid > 0)
+        kill(child_pid, number);
+    errno = saved_errno;
+}
+
+static void forward_signals(void)
+{
+    static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    struct sigaction action = {.sa_sigaction = forward_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+        sigaction(forwarded[i], &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+/* As pid 1 of a container, the launcher also collects the orphans. */
+static int wait_for_program(void)
+{
+    int status = 0;
+    for (pid_t ended = 0; ended != child_pid && (ended >= 0 || errno == EINTR);)
+        ended = wait(&status);
+    child_pid = 0;
+    return status;
+}
+
+/* Returns once the profile is finished, or is flushed if a daemon stays behind. */
+static void report_end(wire_control *control, int status)
+{
+    control->first_status = status;
+    atomic_store_explicit(&control->launcher_step, LAUNCHER_WAITING, memory_order_release);
+    control_ring_doorbell(control);
+    while (atomic_load_explicit(&control->launcher_step, memory_order_acquire) ==
+               LAUNCHER_WAITING &&
+           control_is_served(control))
+        system_wait(&control->launcher_step, LAUNCHER_WAITING, POLL_NS);
+    const char *reason = control_failure(control);
+    if (reason != NULL && control->launcher_step == LAUNCHER_WAITING &&
+        !atomic_exchange(&control->failure_said, true))
+        complain(reason, "", 0);
+}
+
+/* Returns whether the run goes on. */
+static bool summarize(const char *path, bool quiet)
+{
+    error failure;
+    profile loaded;
+    profile_init(&loaded);
+    store *file = store_open(path, &failure);
+    bool readable = file != NULL && store_load(file, &loaded, &failure);
+    if (!readable)
+        complain(failure.text, "", 0);
+    else if (!quiet)
+        render_summary(stderr, &loaded, path);
+    bool running = readable && loaded.run.state == STATE_RUNNING;
+    if (file != NULL)
+        store_close(file);
+    profile_free(&loaded);
+    return running;
+}
+
+static int end_like(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    sigset_t none;
+    sigemptyset(&none);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}
+
+/* Starts the run, and lets the child through the gate if that worked. */
+static wire_control *start_run(const char *library_path, const char *program, int gate)
+{
+    char reason[1024], variable[128];
+    line failure = LINE_IN(reason), setting = LINE_IN(variable);
+    run_plan plan = {library_path, program, environ, child_pid, getpid(), true};
+    run_address address;
+    wire_control *control = spawn_run(&plan, &address, &failure);
+    run_address_write(&address, &setting);
+    if (control == NULL)
+        complain(reason, "; the program runs unprofiled", 0);
+    else if (control->message[0] != '\0')
+        complain(control->message, "", 0);
+    if (write(gate, variable, setting.length) < 0)
+        complain("the program ended before it could be started", "", 0);
+    close(gate);
+    return control;
+}
+
+static int launch(const launcher_options *options, const char *path)
+{
+    error failure;
+    shim_library library;
+    int gate[2];
+    if (!library_preload(&library, &failure))
+        return complain(failure.text, "", EXIT_USAGE);
+    if (pipe2(gate, O_CLOEXEC) != 0 || (child_pid = fork()) < 0)
+        return complain("cannot start a process: ", strerror(errno), EXIT_CANNOT_RUN);
+    close(gate[child_pid == 0]);
+    if (child_pid == 0)
+        _exit(be_child(gate[0], path, options->command));
+
+    forward_signals();
+    wire_control *control = start_run(library.path, options->command[0], gate[1]);
+    int status = wait_for_program();
+    bool running = false;
+    if (control != NULL) {
+        char profile_path[sizeof control->path];
+        report_end(control, status);
+        snprintf(profile_path, sizeof profile_path, "%.*s", (int)sizeof profile_path - 1,
+                 control->path);
+        shmdt(control);
+        if (!options->quiet || library.alias[0] != '\0')
+            running = summarize(profile_path, options->quiet);
+    }
+    if (!running)
+        library_remove_alias(&library);
+    return end_like(status);
+}
+
+int main(int count, char **arguments)
+{
+    error failure;
+    launcher_options options;
+    if (!launcher_options_apply(arguments + (count > 0), &options, &failure))
+        return complain(failure.text, "", EXIT_USAGE);
+    if (options.help)
+        launcher_write_help(stdout);
+    else if (options.version)
+        puts("heapprof " HEAPPROF_VERSION);
+    if (options.help || options.version)
+        return 0;
+
+    char path[PATH_MAX];
+    if (!target_find(options.command[0], path, &failure))
+        return complain(failure.text, "", errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    if (target_can_be_profiled(options.command[0], path, &failure))
+        return launch(&options, path);
+    complain(failure.text, "; it runs unprofiled", 0);
+    return exec_program(path, options.command);
+}

@@ -1,0 +1,19 @@
+/* The command line of heapprof. Each option stands for a HEAPPROF_ variable. */
+#ifndef CLI_LAUNCHER_OPTIONS_H
+#define CLI_LAUNCHER_OPTIONS_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+typedef struct {
+    char **command; /* ends with NULL; empty only with `help` or `version` */
+    bool quiet, help, version;
+} launcher_options;
+
+/* Sets the variables that the options stand for. */
+bool launcher_options_apply(char **arguments, launcher_options *out, error *failure);
+
+void launcher_write_help(FILE *out);
+
+#endif

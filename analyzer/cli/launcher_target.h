@@ -1,0 +1,26 @@
+/* The program to run, and the library to preload into it. */
+#ifndef CLI_LAUNCHER_TARGET_H
+#define CLI_LAUNCHER_TARGET_H
+
+#include <limits.h>
+
+#include "base/error.h"
+
+/* Finds a command as execvp would. On failure, errno is ENOENT if there is no such file. */
+bool target_find(const char *name, char path[PATH_MAX], error *failure);
+
+/* Returns false if the program's allocations cannot be seen, and says why. */
+bool target_can_be_profiled(const char *name, const char *path, error *obstacle);
+
+typedef struct {
+    char path[PATH_MAX];
+    char alias[PATH_MAX]; /* a link in a private folder, if LD_PRELOAD cannot hold the path */
+} shim_library;
+
+/* Finds libheapprof.so from where this program is, and adds it to the front of LD_PRELOAD. */
+bool library_preload(shim_library *out, error *failure);
+
+/* Call once no process will load the library any more. */
+void library_remove_alias(shim_library *self);
+
+#endif
