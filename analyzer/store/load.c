@@ -9,7 +9,7 @@
 
 enum {
     MAX_SPAN_DEPTH = 1024,
-    MAX_STACK_DEPTH = 65536,
+    MAX_STACK_DEPTH = 1 << 18, /* twice what the shim records */
     /* Pages may unpack to this much memory, plus this many times the file's size. */
     UNPACKED_BASE_BYTES = 512 << 20,
     UNPACKED_RATIO = 256,

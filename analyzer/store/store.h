@@ -44,7 +44,7 @@ void store_abandon(store *self, const char *reason);
 store *store_open(const char *path, error *failure);
 
 /* Fills a profile fresh from profile_init. One whose recorder died is truncated, with a warning.
- * Stacks are at most 65,536 calls deep, and spans 1,024. Only ids are checked, not figures. */
+ * Stacks are at most 262,144 calls deep, and spans 1,024. Only ids are checked, not figures. */
 bool store_load(store *self, profile *out, error *failure);
 
 /* ---- Both. */

@@ -169,7 +169,7 @@ static void every_broken_promise_in_a_page_is_found(void **state)
         };
         if (forgery < COUNT_OF(changes))
             *changes[forgery].field = (uint32_t)changes[forgery].value;
-        for (uint32_t id = names->stacks.count; forgery == COUNT_OF(changes) && id < 70000; id++)
+        for (uint32_t id = names->stacks.count; forgery == COUNT_OF(changes) && id < 300000; id++)
             *ARRAY_PUSH(names->stacks) = (stack_node){id - 1, 1};
         assert_true(store_commit(made->file, &made->summary, NULL, &made->failure));
         recording_close(made);
