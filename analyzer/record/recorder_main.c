@@ -74,7 +74,7 @@ static writer *open_output(wire_control *control, output_file *output, error *fa
     /* A folder that the recorder stayed in could not be unmounted. */
     if (file == NULL || chdir("/") != 0)
         return NULL;
-    return writer_create(file, output->descriptor, failure);
+    return writer_create(file, output->descriptor, chosen.max_size_bytes, failure);
 }
 
 int main(int count, char **arguments)

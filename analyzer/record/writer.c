@@ -50,6 +50,7 @@ struct writer {
 
     store *file; /* NULL once closed */
     int lock_descriptor;
+    uint64_t max_size_bytes;
     profile saved;
     symbolizer *symbols;
     site_index *folding;
@@ -197,7 +198,7 @@ static void free_writer(writer *self)
     free(self);
 }
 
-writer *writer_create(store *file, int lock_descriptor, error *failure)
+writer *writer_create(store *file, int lock_descriptor, uint64_t max_size_bytes, error *failure)
 {
     writer *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
@@ -206,6 +207,7 @@ writer *writer_create(store *file, int lock_descriptor, error *failure)
     self->last = &self->first;
     self->file = file;
     self->lock_descriptor = lock_descriptor;
+    self->max_size_bytes = max_size_bytes;
     profile_init(&self->saved);
     self->symbols = symbolizer_create();
     self->folding = site_index_create(&self->saved.catalog, NULL);
@@ -227,6 +229,13 @@ void writer_destroy(writer *self)
     free_writer(self);
 }
 
+chunk *writer_new_chunk(const writer *self)
+{
+    chunk *events = chunk_create();
+    chunk_fit(events, self->max_size_bytes);
+    return events;
+}
+
 chunk *writer_exchange_chunk(writer *self, chunk *full)
 {
     submit(self, &(job){.kind = JOB_CHUNK, .events = full}, NULL, 0);
@@ -236,7 +245,7 @@ chunk *writer_exchange_chunk(writer *self, chunk *full)
     chunk *spare =
         self->spare_chunks.count > 0 ? self->spare_chunks.items[--self->spare_chunks.count] : NULL;
     pthread_mutex_unlock(&self->lock);
-    return spare != NULL ? spare : chunk_create();
+    return spare != NULL ? spare : writer_new_chunk(self);
 }
 
 void writer_adopt_module(writer *self, uint32_t id, const char *path, int descriptor)

@@ -11,7 +11,10 @@
 typedef struct writer writer;
 
 /* Takes over the store, and the descriptor that holds its lock, which may be -1. */
-writer *writer_create(store *file, int lock_descriptor, error *failure);
+writer *writer_create(store *file, int lock_descriptor, uint64_t max_size_bytes, error *failure);
+
+/* Returns an empty chunk, of a size that suits the file's bound. */
+chunk *writer_new_chunk(const writer *self);
 
 /* Finishes the jobs that it has, first. */
 void writer_destroy(writer *self);
