@@ -45,7 +45,7 @@ def test_a_failure_lists_the_lines_behind_the_broken_limit(tmp_path):
     (AMPLE, "stopped_for_a_while", {}, "stopped"),
     (AMPLE, "already_ended", {}, "not open|ended"),
     (AMPLE, "no_span", {}, "not open|ended"),
-    (AMPLE, "plain", {"HEAPPROF_OUT": "no/such/folder/profile.sqlite"}, "not measured"),
+    (AMPLE, "plain", {"HEAPPROF_OUT": "no/such/folder/profile.sqlite"}, "unmeasured: nothing is being recorded"),
     ("copied <= 1 GiB", "plain", {"HEAPPROF_COPIES": 0}, "copies"),
     ("alocations <= 1000", "plain", {}, "alocations"),
     ("", "plain", {}, "empty|no limit"),
@@ -72,7 +72,7 @@ def test_a_budget_fails_when_the_recorder_dies_during_its_span(tmp_path):
                               env={"BUDGET": AMPLE}) as run:
         os.kill(writer_of(run.profile), signal.SIGKILL)
     assert (run.returncode, run.stdout) == (0, "failed\n")
-    assert "not measured" in run.stderr
+    assert "recorder has died" in run.stderr and "unmeasured" in run.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("-DHEAPPROF_DISABLE",)])

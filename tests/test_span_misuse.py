@@ -14,7 +14,7 @@ MISUSES = {
     "invented_handles": ([], "twice|already ended|not open"),
     "null_name": (["named 1 10 10 0"], "NULL"),
     "huge_name": (["named 1 10 10 0"], "255"),
-    "million_names": ([], "16,?384"),
+    "million_names": ([], "too many distinct names"),
     "too_deep": (["256", "deep 1 10 10 10"], "256"),
     "too_many_open": ([], "open"),
 }
