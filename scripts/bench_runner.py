@@ -39,11 +39,13 @@ class Timing:
 
 
 def real_workloads(small: bool) -> list[Workload]:
-    return [Workload(name,
-                     [word.format(size=entry["small_size" if small else "size"])
-                      for word in entry["command"]],
-                     entry.get("env", {}), entry.get("prepare", ":"))
-            for name, entry in json.loads((WORKLOADS / "real.json").read_text()).items()]
+    workloads = []
+    for name, entry in json.loads((WORKLOADS / "real.json").read_text()).items():
+        size = entry["small_size" if small else "size"]
+        prepare = entry.get("prepare", ":").format(size=size)
+        workloads.append(Workload(name, [word.format(size=size) for word in entry["command"]],
+                                  entry.get("env", {}), prepare))
+    return workloads
 
 
 def own_workload(name: str, program: str, *arguments: Union[str, int]) -> Workload:

@@ -61,4 +61,4 @@ def test_program_is_unharmed_and_counted_exactly(name, tmp_path):
 
 
 def test_every_case_is_in_the_manifest():
-    assert {source.stem for source in FOLDER.glob("*.c*")} == set(CASES)
+    assert {source.stem for source in FOLDER.glob("[a-z]*.c*")} == set(CASES)

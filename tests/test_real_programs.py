@@ -14,11 +14,11 @@ REAL = json.loads((WORKLOADS / "real.json").read_text())
 
 def small_workload(name, folder):
     """Returns the command and its environment, in which the system's own programs come first."""
-    workload = REAL[name]
+    workload, size = REAL[name], REAL[name]["small_size"]
     env = {"PATH": os.defpath + os.pathsep + os.environ["PATH"], **workload.get("env", {})}
     shutil.copytree(WORKLOADS, folder, dirs_exist_ok=True)
-    execute("sh", "-c", workload.get("prepare", ":"), cwd=folder, env=env)
-    return [word.format(size=workload["small_size"]) for word in workload["command"]], env
+    execute("sh", "-c", workload.get("prepare", ":").format(size=size), cwd=folder, env=env)
+    return [word.format(size=size) for word in workload["command"]], env
 
 
 def both_totals(folder, command, env=None):
