@@ -231,6 +231,14 @@ static bool is_rust_hash(const shortener *self, const char *word_end)
            strspn(self->at + 1, "0123456789abcdef") == 16 && ends_with(self, "::");
 }
 
+/* std::string, or its constructor. */
+static bool is_string_class(const shortener *self, const char *word_end)
+{
+    return (is_next(self, "basic_string<char,") && ends_with(self, "std::")) ||
+           (is_next(self, "basic_string") && word_end - self->at == 12 &&
+            ends_with(self, "std::string::"));
+}
+
 static void read_word(shortener *self)
 {
     const char *end = self->at;
@@ -247,11 +255,7 @@ static void read_word(shortener *self)
     } else if (is_rust_hash(self, end)) {
         self->out->count -= 2;
         self->at = end;
-    } else if (is_next(self, "basic_string<char,") && ends_with(self, "std::")) {
-        put(self, "string");
-        self->at = end;
-    } else if (is_next(self, "basic_string") && end - self->at == 12 &&
-               ends_with(self, "std::string::")) {
+    } else if (is_string_class(self, end)) {
         put(self, "string");
         self->at = end;
     } else {
