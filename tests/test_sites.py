@@ -121,6 +121,15 @@ def test_a_relative_source_is_joined_with_its_directory(tmp_path):
         str(PROGRAMS / "wrapped.c")}
 
 
+def test_code_that_the_linker_dropped_lends_neither_name_nor_line(tmp_path):
+    source = tmp_path / "dropped.c"
+    source.write_text("volatile int n;\nvoid dropped(void) {\n" + "n++;\n" * 2000 + "}\n"
+                      f'#include "{PROGRAMS / "wrapped.c"}"\n')
+    run = record(tmp_path, compile_program(source, "-ffunction-sections", "-Wl,--gc-sections"))
+    assert {site[0] for site in sites_of(run)} == {site[0] for site in WRAPPED_SITES}
+    assert all(site["file"] != str(source) for site in run.json()["sites"])
+
+
 def split(folder, *flags, link=False):
     """Leaves a stripped `app` in the folder, and returns its debug file, which is out of reach."""
     program, debug = folder / "app", folder / "elsewhere" / "symbols.debug"

@@ -16,6 +16,7 @@ typedef struct {
     Dwarf_Die die;
     range_table inner; /* items are indexes of scopes */
     search_depth searched;
+    uint64_t dropped_end; /* how far the inner scopes reach that the linker dropped */
 } scope;
 
 struct dwarf_index {
@@ -38,16 +39,21 @@ static uint64_t find_code_start(Elf *elf)
     return start;
 }
 
-static void add_scope(dwarf_index *self, range_table *table, Dwarf_Die *die)
+/* Code that the linker dropped is left at address 0, from where it may reach over real code.
+ * Returns how far it does. */
+static uint64_t add_scope(dwarf_index *self, range_table *table, Dwarf_Die *die)
 {
     size_t before = table->count;
     Dwarf_Addr base, start, end;
-    /* Code that the linker dropped is left at address 0, from where it may reach over real code. */
+    uint64_t dropped_end = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start >= self->code_start)
             range_table_add(table, start, end, self->scopes.count);
+        else
+            dropped_end = end;
     if (table->count > before)
         ARRAY_PUSH(self->scopes)->die = *die;
+    return dropped_end;
 }
 
 /* .debug_aranges would be quicker, but clang leaves it out, so a program may have it in part. */
@@ -117,6 +123,7 @@ typedef struct {
     int wanted_tag;
     search_depth depth;
     range_table found;
+    uint64_t dropped_end;
 } search;
 
 static bool may_hold_scopes(const search *self, int tag)
@@ -133,8 +140,9 @@ static void search_children(dwarf_index *self, search *job, Dwarf_Die *parent, i
         return;
     do {
         int tag = dwarf_tag(&child);
-        if (tag == job->wanted_tag)
-            add_scope(self, &job->found, &child);
+        uint64_t dropped_end = tag == job->wanted_tag ? add_scope(self, &job->found, &child) : 0;
+        if (dropped_end > job->dropped_end)
+            job->dropped_end = dropped_end;
         if (may_hold_scopes(job, tag))
             search_children(self, job, &child, nesting + 1);
     } while (dwarf_siblingof(&child, &child) == 0);
@@ -163,6 +171,7 @@ static const range *find_inner(dwarf_index *self, size_t outer, int tag, search_
         ARRAY_FREE(self->scopes.items[outer].inner);
         self->scopes.items[outer].inner = job.found;
         self->scopes.items[outer].searched = depth;
+        self->scopes.items[outer].dropped_end = job.dropped_end;
     }
     return range_table_find(&self->scopes.items[outer].inner, address);
 }
@@ -210,10 +219,11 @@ size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLIN
     }
 
     out[0] = (frame){0};
-    if (next == NULL)
-        place_at_address(self, &unit, address, &out[0]);
-    else
+    /* Under dropped code, libdw mixes the lines of both, and no line is better than a wrong one. */
+    if (next != NULL)
         place_at_call(self, &unit, &self->scopes.items[next->item].die, &out[0]);
+    else if (address >= self->scopes.items[unit_range->item].dropped_end)
+        place_at_address(self, &unit, address, &out[0]);
     for (size_t depth = 0; depth < count; depth++) {
         Dwarf_Die *die = &self->scopes.items[chain[count - 1 - depth]].die;
         out[depth].function = dwarf_names_function(&self->names, die);
