@@ -145,9 +145,13 @@ static void write_verdicts(json_writer *json, const verdict_list *verdicts)
         json_string(json, "span", one->budget->span);
         json_string(json, "limit", limit_name(one->kind));
         json_unsigned(json, "most", one->most);
-        json_unsigned(json, "actual", one->actual);
+        if (one->status == VERDICT_UNMEASURED)
+            json_null(json, "actual");
+        else
+            json_unsigned(json, "actual", one->actual);
         json_string(json, "status", verdict_status_name(one->status));
         json_string(json, "reason", one->reason);
+        json_string(json, "source", one->budget->source);
         json_begin_array(json, "sites");
         for (size_t place = 0; place < one->site_count; place++)
             json_unsigned(json, NULL, one->sites[place].where->id);
