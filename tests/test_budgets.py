@@ -68,7 +68,7 @@ def test_written_budgets_pass_and_become_junit_for_any_name(tmp_path):
     assert (suite.get("tests"), suite.get("failures"), len(suite)) == ("13", "2", 13)
     broken, unmeasured = suite.findall("testcase/failure")
     assert (broken.get("type"), unmeasured.get("type")) == ("broken", "unmeasured")
-    assert BLOCK in broken.text and "</a>&" in broken.text
+    assert BLOCK in broken.text and r'"<\\/a>&\"x' in broken.text
 
 
 def test_json_has_a_verdict_for_each_limit(run):

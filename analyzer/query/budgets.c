@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "query/span_match.h"
@@ -49,7 +50,7 @@ static bool run_is_exact(const run_facts *run, bool replayed, error *reason)
 
 static void raise_to(uint64_t *highest, uint64_t value)
 {
-    *highest = value > *highest ? value : *highest;
+    *highest = number_max(*highest, value);
 }
 
 static bool measure_spans(const profile *whole, const char *pattern, measurement *out,

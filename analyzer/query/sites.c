@@ -132,6 +132,9 @@ static bool takes_over(const folding *outer, const judged_frame *current, const 
         return false;
     if (next->role != current->role)
         return next->role > current->role;
+    /* Where the runtime allocates for itself, its entry says more than its containers do. */
+    if (next->role == ROLE_RUNTIME && next->file != NULL && current->file != NULL)
+        return false;
     return next->named || !current->named || next->role >= ROLE_INSTALLED ||
            next->module != current->module || outer->folded_count >= NAME_REACH;
 }

@@ -77,9 +77,15 @@ int main()
     shop::name_all(store, count);
     label_all(store, count);
     share(store, count);
+    // Each lambda goes on after it allocates, since a tail call would leave no frame.
     std::function<void(std::vector<char> &)> fill = [](std::vector<char> &note) {
-        note.resize(500000); // site: main::{lambda}
+        note.resize(250000); // site: main::{lambda}
+        note.back() = 'x';
     };
-    std::thread([&] { std::for_each(store.notes.begin(), store.notes.end(), fill); }).join();
+    std::for_each(store.notes.begin(), store.notes.end(), fill);
+    std::thread([&]() APART {
+        store.notes[0].resize(2000000); // site: main::{lambda}
+        store.notes[0].back() = 'y';
+    }).join();
     return store.labels.size() != count;
 }
