@@ -64,7 +64,7 @@ void render_verdict_sites(FILE *out, const verdict *shown, int indent)
         const site *where = shown->sites[i].where;
         fprintf(out, "%*s%10s %s%s  ", indent, "",
                 format_amount(shown->kind, shown->sites[i].amount).text, shown->blame,
-                shown->calls > 1 ? " in all" : "");
+                shown->calls > 1 ? ", all calls" : "");
         text_write_safe(out, where->function);
         if (*where->file != '\0') {
             fputs("  ", out);
