@@ -109,8 +109,11 @@ def test_a_program_linked_through_pkg_config_checks_budgets_and_leaves_no_file(
 
 def test_uninstall_removes_all_that_was_installed_and_no_more(prefix, tmp_path):
     copy = shutil.copytree(prefix, tmp_path / "a copy")
-    assert {"include/heapprof.hpp", "share/man/man1/heapprof-analyze.1",
-            "share/bash-completion/completions/heapprof-analyze"} <= files_under(copy)
+    wanted = {f"{folder}/{path.name}" for folder, pattern in [
+        ("include", "include/*"), ("share/man/man1", "docs/man/*.1"),
+        ("share/bash-completion/completions", "scripts/completion/*"),
+    ] for path in ROOT.glob(pattern)}
+    assert wanted <= files_under(copy)
     (copy / "bin" / "other").touch()
     make(ROOT, "uninstall", f"PREFIX={copy}")
     assert files_under(copy) == {"bin/other"}
