@@ -5,11 +5,13 @@
 #include "base/id_map.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "query/line_match.h"
 
 typedef struct {
     catalog *names;
     id_map numbers; /* of pooled strings, from 1 */
     id_map modules, functions, frames, chains, locations, stacks, spans;
+    line_matcher lines;
 } merger;
 
 static const char *pooled(merger *self, const char *text)
@@ -44,31 +46,52 @@ static uint32_t merge_module(merger *self, const module *one)
     return id;
 }
 
-/* A function's file keeps the folder that it first had, so that builds in other folders match. */
-static frame merge_frame(merger *self, const frame *one, uint32_t *number)
+/* Returns a merged frame of the same function and file name, whatever its line. So a function keeps
+ * the folder that it first had, and builds in other folders match. */
+static uint32_t merge_function(merger *self, const frame *one)
 {
     catalog *names = self->names;
-    frame merged = {pooled(self, one->function), pooled(self, one->file), one->line};
     const char *base_name = one->file != NULL ? text_base_name(one->file) : NULL;
     uint64_t key = id_pair(number_text(self, one->function), number_text(self, base_name));
     uint32_t first = id_map_add(&self->functions, key, (uint32_t)names->frames.count);
     if (first == names->frames.count)
-        *ARRAY_PUSH(names->frames) = merged;
-    merged.file = names->frames.items[first].file;
-    *number = intern(&self->frames, id_pair(first, one->line));
-    return merged;
+        *ARRAY_PUSH(names->frames) =
+            (frame){pooled(self, one->function), pooled(self, one->file), 0};
+    return first;
+}
+
+/* Returns merge_function of each frame. */
+static uint32_t *merge_functions(merger *self, const catalog *from, const uint32_t *modules)
+{
+    uint32_t *functions = memory_allocate(from->frames.count, sizeof *functions);
+    function_line_list lines = {0};
+    for (size_t id = 1; id < from->locations.count; id++) {
+        const location *one = &from->locations.items[id];
+        const char *build_id = from->modules.items[one->module].build_id;
+        uint32_t build = build_id != NULL && build_id[0] != '\0' ? modules[one->module] : 0;
+        for (uint32_t i = one->first_frame; i < one->first_frame + one->frame_count; i++) {
+            functions[i] = merge_function(self, &from->frames.items[i]);
+            *ARRAY_PUSH(lines) = (function_line){functions[i], from->frames.items[i].line, build};
+        }
+    }
+    line_matcher_add_file(&self->lines, &lines);
+    ARRAY_FREE(lines);
+    return functions;
 }
 
 static uint32_t merge_location(merger *self, const catalog *from, const location *one,
-                               uint32_t module_id)
+                               uint32_t module_id, const uint32_t *functions)
 {
     catalog *names = self->names;
     ARRAY(frame) frames = {0};
     uint32_t chain = 0;
     for (uint32_t depth = 0; depth < one->frame_count; depth++) {
         const frame *next = &from->frames.items[one->first_frame + depth];
-        uint32_t number;
-        *ARRAY_PUSH(frames) = merge_frame(self, next, &number);
+        uint32_t function = functions[one->first_frame + depth];
+        frame merged = names->frames.items[function];
+        merged.line = line_matcher_find(&self->lines, function, next->line);
+        *ARRAY_PUSH(frames) = merged;
+        uint32_t number = intern(&self->frames, id_pair(function, merged.line));
         chain = intern(&self->chains, id_pair(chain, number));
         if (next->function == NULL) {
             chain = intern(&self->chains, id_pair(chain, module_id));
@@ -95,9 +118,10 @@ static uint32_t *merge_code(merger *self, const catalog *from)
     uint32_t *stacks = memory_allocate(from->stacks.count, sizeof *stacks);
     for (size_t id = 1; id < from->modules.count; id++)
         modules[id] = merge_module(self, &from->modules.items[id]);
+    uint32_t *functions = merge_functions(self, from, modules);
     for (size_t id = 1; id < from->locations.count; id++)
         locations[id] = merge_location(self, from, &from->locations.items[id],
-                                       modules[from->locations.items[id].module]);
+                                       modules[from->locations.items[id].module], functions);
     for (size_t id = 1; id < from->stacks.count; id++) {
         stack_node node = {stacks[from->stacks.items[id].parent],
                            locations[from->stacks.items[id].location]};
@@ -106,6 +130,7 @@ static uint32_t *merge_code(merger *self, const catalog *from)
             *ARRAY_PUSH(self->names->stacks) = node;
     }
     free(modules);
+    free(functions);
     free(locations);
     return stacks;
 }
@@ -187,6 +212,7 @@ void merge_catalogs(profile_source *sources, size_t count, profile *out)
                       &self.chains,  &self.locations, &self.stacks,    &self.spans};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_free(maps[i]);
+    line_matcher_free(&self.lines);
 }
 
 void merge_place_event(const placement *place, event *moved)

@@ -21,6 +21,13 @@ static void make_index(report *self)
     const report_options *options = self->options;
     fold_options folding = {options->wrappers.items, options->wrappers.count, options->no_fold};
     self->index = site_index_create(&self->profile->catalog, &folding);
+
+    /* No error, since one list of wrappers may serve for many programs. */
+    error cause;
+    for (size_t i = 0; i < options->wrappers.count; i++)
+        if (!function_pattern_check(&self->profile->catalog, self->index,
+                                    options->wrappers.items[i], &cause))
+            profile_warn(self->profile, "--wrapper: %s", cause.text);
 }
 
 static void find_answers(report *self)

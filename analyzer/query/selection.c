@@ -102,6 +102,15 @@ static bool no_such_function(const catalog *names, site_index *index, const char
                      suggest_hint(&near).text);
 }
 
+bool function_pattern_check(const catalog *names, site_index *index, const char *pattern,
+                            error *failure)
+{
+    for (uint32_t id = 1; id < names->locations.count; id++)
+        if (location_matches(names, index, id, pattern))
+            return true;
+    return no_such_function(names, index, pattern, failure);
+}
+
 /* Marks the stacks that hold a matching function. */
 static bool mark_stacks(const catalog *names, site_index *index, const name_list *patterns,
                         bool *marked, error *failure)

@@ -35,6 +35,10 @@ bool selection_make(const catalog *names, site_index *index, const filter_option
                     selection *out, error *failure);
 void selection_free(selection *self);
 
+/* Whether a function is on any stack. If not, the error offers near names. */
+bool function_pattern_check(const catalog *names, site_index *index, const char *pattern,
+                            error *failure);
+
 /* Reads "1.5s", "200ms", "2" (seconds), "end", or a mark's name. Of marks with one name, it takes
  * the first whose id is above `after_mark`, or with "NAME#3" the third. */
 bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, instant *out,

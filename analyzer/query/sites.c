@@ -150,7 +150,9 @@ static folding fold_frame(const site_index *self, folding state, uint32_t id)
         /* The libraries and start-up code that call the user's code tell nothing about it. */
         if (state.site == 0 || (!self->no_fold && current->role < next->role))
             state.caller = 0;
-        else if (current->name != next->name)
+        /* A name further out tells more than an address close by. */
+        else if (current->name != next->name &&
+                 (current->named || !frame_at(self, state.caller)->named))
             state.caller = state.site;
         state = (folding){.site = id, .caller = state.caller};
     } else {

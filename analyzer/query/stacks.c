@@ -1,6 +1,9 @@
 #include "query/stacks.h"
 
+#include <string.h>
+
 #include "base/id_map.h"
+#include "base/text.h"
 
 void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
 {
@@ -83,6 +86,13 @@ static uint32_t number_frame(tree_builder *self, uint32_t location_id, uint32_t 
     return id_map_add(&self->frame_numbers, id_pair(location_id, depth), number);
 }
 
+/* The calls of heapprof.h are inlined, and so end the stacks of counts and pools. */
+static uint32_t innermost_shown(const catalog *names, const location *call)
+{
+    const char *file = names->frames.items[call->first_frame].file;
+    return call->frame_count > 1 && file != NULL && strcmp(text_base_name(file), "heapprof.h") == 0;
+}
+
 static uint32_t enter(tree_builder *self, uint32_t parent, uint32_t number, uint32_t location_id,
                       uint32_t frame_depth)
 {
@@ -129,7 +139,9 @@ void call_tree_build(profile *whole, site_index *index, metric which, uint32_t o
         if (!needed[stack])
             continue;
         uint32_t node = nodes[stacks[stack].parent], place = stacks[stack].location;
-        for (uint32_t depth = names->locations.items[place].frame_count; depth-- > 0;)
+        const location *call = &names->locations.items[place];
+        for (uint32_t depth = call->frame_count, last = innermost_shown(names, call);
+             depth-- > last;)
             node = enter(&builder, node, number_frame(&builder, place, depth), place, depth);
         nodes[stack] = node;
         out->items[node].self += values[stack];
