@@ -88,18 +88,30 @@ quantity page_share(uint64_t part, uint64_t whole)
 void page_add_place(table *rows, const char *function, const char *file, uint32_t line,
                     const char *caller)
 {
-    char place[300] = "", called_by[300] = "";
+    char place[300] = "";
     if (file[0] != '\0')
         snprintf(place, sizeof place, line > 0 ? "  %.255s:%u" : "  %.255s", text_base_name(file),
                  line);
-    if (caller[0] != '\0')
-        snprintf(called_by, sizeof called_by, " < %.255s", caller);
-    table_add_parts(rows, function, place, called_by);
+    table_add_parts(rows, function, place, caller);
 }
 
 void page_add_site(table *rows, const site *one)
 {
     page_add_place(rows, one->function, one->file, one->line, one->caller);
+}
+
+void page_add_via(table *rows, const char *via, const site *from)
+{
+    /* Of an address, only the module tells anything, and only if it is another one. */
+    const char *offset = strstr(via, "+0x");
+    if (offset == NULL) {
+        table_add_parts(rows, via, "", "");
+        return;
+    }
+    const char *own_module = text_base_name(from->module);
+    size_t length = (size_t)(offset - via);
+    bool same = strlen(own_module) == length && strncmp(own_module, via, length) == 0;
+    table_addf(rows, "%.*s", same ? 0 : (int)length, via);
 }
 
 void page_add_site_id(table *rows, uint32_t id)

@@ -59,6 +59,7 @@ quantity page_process_end(const process *one);
 void page_add_place(table *rows, const char *function, const char *file, uint32_t line,
                     const char *caller);
 void page_add_site(table *rows, const site *one);
+void page_add_via(table *rows, const char *via, const site *from);
 void page_add_site_id(table *rows, uint32_t id);
 void page_add_span_path(table *rows, const catalog *names, uint32_t span);
 

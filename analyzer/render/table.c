@@ -6,7 +6,15 @@
 #include "base/number.h"
 #include "base/text.h"
 
-enum { GAP = 2, DOTS = 3, NARROWEST = 10 };
+#define TAIL_MARK " < "
+
+enum {
+    GAP = 2,
+    DOTS = 3,
+    NARROWEST = 14,
+    MINOR_WIDTH = 24,
+    TAIL_MARK_WIDTH = sizeof TAIL_MARK - 1
+};
 
 /* wcwidth would depend on the locale. These are the East Asian wide ranges, and emoji. */
 static size_t letter_width(uint32_t code)
@@ -54,8 +62,24 @@ static const char *fitting_end(const char *safe, size_t width, size_t *used)
     return safe;
 }
 
+/* Drops a name's leading scopes until it fits: "vector::push_back". Returns NULL if none will do.
+ */
+static const char *without_scopes(const char *safe, size_t width)
+{
+    int nesting = 0;
+    for (const char *next = safe; *next != '\0'; next++) {
+        nesting += (*next == '<') - (*next == '>');
+        if (nesting == 0 && next[0] == ':' && next[1] == ':' && safe_width(next + 2) <= width)
+            return next[2] != '{' && next[2] != '\0' ? next + 2
+                                                     : NULL; /* a lambda needs its owner */
+    }
+    return NULL;
+}
+
 static size_t write_fitted(FILE *out, const char *safe, size_t width, bool keep_end)
 {
+    const char *shorter = keep_end && safe_width(safe) > width ? without_scopes(safe, width) : NULL;
+    safe = shorter != NULL ? shorter : safe;
     size_t used = safe_width(safe);
     if (used <= width) {
         fputs(safe, out);
@@ -141,7 +165,34 @@ void table_end_row(table *self)
 
 static size_t cell_width(const table_cell *cell)
 {
-    return safe_width(cell->head) + safe_width(cell->body) + safe_width(cell->tail);
+    return safe_width(cell->head) + safe_width(cell->body) + safe_width(cell->tail) +
+           (cell->tail[0] != '\0' ? TAIL_MARK_WIDTH : 0);
+}
+
+/* Narrows a column, but not below `least`, by as much as `*excess` still asks for. */
+static void narrow(size_t *width, size_t least, size_t *excess)
+{
+    size_t cut = number_min(number_less(*width, least), *excess);
+    *width -= cut;
+    *excess -= cut;
+}
+
+/* What matters least gives way first: a last column of text that follows another, and tails. */
+static void narrow_details(const table *self, size_t *widths, size_t *excess)
+{
+    size_t count = self->column_count;
+    bool has_minor = count > 2 && self->left[count - 1] && self->left[count - 2];
+    if (has_minor)
+        narrow(&widths[count - 1], MINOR_WIDTH, excess);
+    for (size_t column = 0; column < count; column++) {
+        size_t least = 0;
+        for (size_t i = column; i < self->cells.count; i += count)
+            least = number_max(least, safe_width(self->cells.items[i].head) +
+                                          safe_width(self->cells.items[i].body));
+        narrow(&widths[column], least, excess);
+    }
+    if (has_minor)
+        narrow(&widths[count - 1], NARROWEST, excess);
 }
 
 /* Gives each column its width, or 0 to leave it out. */
@@ -156,35 +207,46 @@ static void measure(const table *self, size_t widths[TABLE_MAX_COLUMNS])
         widths[column] = number_min(widths[column], PAGE_COLUMNS);
         total += widths[column] > 0 ? widths[column] + GAP : 0;
     }
-    /* Text gives way, the widest first. A last column of text matters half as much as one before
-     * it. When that is not enough, the last columns go. */
-    while (total > PAGE_COLUMNS + GAP) {
-        size_t widest = 0, highest = 0, last = 0;
+    size_t excess = number_less(total, PAGE_COLUMNS + GAP);
+    narrow_details(self, widths, &excess);
+
+    /* Then the widest text does, and at last whole columns from the right. */
+    while (excess > 0) {
+        size_t widest = count, last = 0;
         for (size_t column = 0; column < count; column++) {
-            bool minor = column > 1 && column + 1 == count && self->left[column - 1];
-            size_t weight = widths[column] * (minor ? 2 : 1);
-            if (self->left[column] && widths[column] > NARROWEST && weight >= highest) {
+            if (self->left[column] && widths[column] > NARROWEST &&
+                (widest == count || widths[column] >= widths[widest]))
                 widest = column;
-                highest = weight;
-            }
             last = widths[column] > 0 ? column : last;
         }
-        total -= highest > 0 ? 1 : widths[last] + GAP;
-        if (highest > 0)
+        excess = number_less(excess, widest < count ? 1 : widths[last] + GAP);
+        if (widest < count)
             widths[widest]--;
         else
             widths[last] = 0;
     }
 }
 
+/* The end of a path or a scoped name says most, and the start of a plain one. */
+static size_t write_name(FILE *out, const char *safe, size_t width)
+{
+    return write_fitted(out, safe, width, strpbrk(safe, ":/") != NULL);
+}
+
 static size_t write_cell(FILE *out, const table_cell *cell, size_t width)
 {
     size_t head = safe_width(cell->head), body = safe_width(cell->body);
     size_t head_room = number_max(number_less(width, body), number_min(head, width / 2));
-    size_t used = write_fitted(out, cell->head, head_room, true);
+    size_t used = write_name(out, cell->head, head_room);
     used += write_fitted(out, cell->body, width - used, head > 0);
-    if (width - used >= number_min(safe_width(cell->tail), NARROWEST))
-        used += write_fitted(out, cell->tail, width - used, false);
+
+    size_t tail_room = number_less(width - used, TAIL_MARK_WIDTH);
+    if (cell->tail[0] != '\0' && used == head + body &&
+        (tail_room >= NARROWEST || safe_width(cell->tail) <= tail_room ||
+         without_scopes(cell->tail, tail_room) != NULL)) {
+        fputs(TAIL_MARK, out);
+        used += TAIL_MARK_WIDTH + write_name(out, cell->tail, tail_room);
+    }
     return used;
 }
 

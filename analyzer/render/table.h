@@ -12,14 +12,15 @@ enum { PAGE_COLUMNS = 100, TABLE_MAX_COLUMNS = 12 };
 /* The columns that text takes once it is made safe. */
 size_t page_width(const char *text);
 
-/* Writes at most `width` columns of `text`, with "..." for what is left out: its start if
- * `keep_end`, and otherwise its end. Returns the columns written. */
+/* Writes at most `width` columns of `text`, with "..." for what is left out: its end, or with
+ * `keep_end` its start, where leading scopes go without a trace. Returns the columns written. */
 size_t page_write_fitted(FILE *out, const char *text, size_t width, bool keep_end);
 
 /* Writes `text` after `lead`, broken at spaces into lines that are indented to match. */
 void page_write_wrapped(FILE *out, const char *lead, const char *text);
 
-/* A cell that is too wide loses first its tail, then the start of its head. */
+/* Reads "HEADBODY < TAIL". One that is too wide loses first its tail, then some of its head.
+ */
 typedef struct {
     char *head, *body, *tail;
 } table_cell;

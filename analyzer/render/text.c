@@ -228,13 +228,14 @@ bool render_junit_report(FILE *out, const report *whole, error *failure)
 void render_summary(FILE *out, profile *loaded, const char *path)
 {
     enum { SUMMARY_SITES = 5, SUMMARY_GROWING = 3 };
-    report_options options = {.paths = {&path, 1, 1}, .has_top = true, .top = SUMMARY_SITES};
+    report_options options = {.paths = {&path, 1, 1}};
     report *whole = report_from_profile(loaded, &options);
 
     /* stderr has no buffer, and other processes may be writing to it. */
     page settings = page_start(out, whole);
     text_builder summary;
     settings.out = text_begin(&summary);
+    settings.rows = SUMMARY_SITES;
     page_heading(&settings);
     fputs("\n", settings.out);
     page_totals(&settings);

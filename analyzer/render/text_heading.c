@@ -31,6 +31,14 @@ quantity page_process_end(const process *one)
     return result;
 }
 
+/* The program's folder is the first thing to go. */
+static void write_command(FILE *out, const char *command, size_t width)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " '"));
+    page_write_fitted(out, slash != NULL && page_width(command) > width ? slash + 1 : command,
+                      width, false);
+}
+
 static void write_title(const page *self)
 {
     const report *whole = self->whole;
@@ -50,8 +58,8 @@ static void write_title(const page *self)
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              page_plural(threads));
     fputs(self->colour ? "\033[1m" : "", self->out);
-    page_write_fitted(self->out, command != NULL ? command : "(no process)",
-                      number_less(PAGE_COLUMNS - 4, strlen(facts)), false);
+    write_command(self->out, command != NULL ? command : "(no process)",
+                  number_less(PAGE_COLUMNS - 4, strlen(facts)));
     fprintf(self->out, "%s    %s\n", self->colour ? "\033[0m" : "", facts);
 }
 
@@ -218,10 +226,12 @@ static void explain_missing_names(const page *self)
         const site *one = &whole->sites.items[best.items[i].index];
         if (one->file[0] != '\0' || one->module[0] == '\0')
             continue;
+        bool installed =
+            text_starts_with(one->module, "/usr/") || text_starts_with(one->module, "/lib");
         char text[400];
-        snprintf(text, sizeof text,
-                 "%.100s has no %s. Build with -g, or name its debug file with --debug-file.",
-                 text_base_name(one->module), one->named ? "line numbers" : "symbols");
+        snprintf(text, sizeof text, "%.100s has no %s: %s, or give --debug-file.",
+                 text_base_name(one->module), one->named ? "line numbers" : "symbols",
+                 installed ? "install its debug package" : "build it with -g");
         page_write_wrapped(self->out, "Note: ", text);
         break;
     }

@@ -73,7 +73,9 @@ size_t page_plot(const page *self)
     size_t steps = fill_columns(self->whole, columns);
     for (size_t column = 0; column < PLOT_COLUMNS; column++)
         highest = number_max(highest, columns[column]);
-    if (highest == 0 || (steps < FEWEST_STEPS && !self->detailed))
+    /* Several files share no clock, so their plot need not reach their peak. */
+    bool telling = steps >= FEWEST_STEPS && self->whole->sources.count <= 1;
+    if (highest == 0 || !(telling || self->detailed))
         return 0;
 
     size_t height = self->detailed ? DETAILED_HEIGHT : number_min(self->rows + 1, HEIGHT);

@@ -15,6 +15,14 @@ static const site *site_at(const page *self, const ranked *row)
     return &self->whole->sites.items[row->index];
 }
 
+/* Unless rows were asked for, those under a thousandth of the total are not worth their line. */
+static void drop_trifles(const page *self, ranking *best, uint64_t total)
+{
+    while (!self->whole->options->has_top && !self->detailed && best->count > 1 &&
+           best->items[best->count - 1].score < total / 1000)
+        best->count--;
+}
+
 /* Sites by one metric. With `summing`, the rows and a last one for the rest add up to the total. */
 static size_t write_ranking(const page *self, const char *title, metric which, bool summing)
 {
@@ -22,6 +30,7 @@ static size_t write_ranking(const page *self, const char *title, metric which, b
     uint64_t total = metric_among(which, self->whole->profile->figures.totals), rest = total;
     ranking best;
     report_rank_sites(self->whole, which, limit_of(self), &best);
+    drop_trifles(self, &best, total);
 
     char headings[200];
     snprintf(headings, sizeof headings, "<%s|%s|share|%s|<site|<via", title, facts->unit,
@@ -35,7 +44,7 @@ static size_t write_ranking(const page *self, const char *title, metric which, b
         table_add(&rows, page_share(best.items[i].score, total).text);
         table_add(&rows, page_figure(self, facts->kind, facts->companion_is_bytes, companion).text);
         page_add_site(&rows, one);
-        table_add(&rows, one->via);
+        page_add_via(&rows, one->via, one);
         rest = number_less(rest, best.items[i].score);
     }
     size_t shown = best.count, others = best.offered - shown;
@@ -78,7 +87,11 @@ size_t page_top_sites(const page *self)
 size_t page_live(const page *self)
 {
     const report *whole = self->whole;
-    if (whole->metric == METRIC_LIVE && !self->detailed)
+    /* When nearly all of the peak is still there, as in a killed server, it is the same list. */
+    const cost *heap = &whole->profile->figures.totals[ORIGIN_HEAP];
+    bool like_peak = whole->metric == METRIC_PEAK && heap->live_bytes <= heap->peak_bytes &&
+                     heap->live_bytes >= heap->peak_bytes - heap->peak_bytes / 20;
+    if ((whole->metric == METRIC_LIVE || like_peak) && !self->detailed)
         return 0;
     bool ended = whole->to_ns >= whole->profile->run.duration_ns &&
                  whole->profile->run.state != STATE_RUNNING;
@@ -95,6 +108,7 @@ size_t page_copies(const page *self)
 /* A site is hot by its share of the calls or of the bytes, whichever is higher. */
 size_t page_hot_sites(const page *self)
 {
+    static const uint64_t WHOLE_SCORE = UINT64_C(1) << 50;
     const report *whole = self->whole;
     const cost *total = &whole->profile->figures.totals[ORIGIN_HEAP];
     ranking best = {.limit = limit_of(self)};
@@ -103,9 +117,12 @@ size_t page_hot_sites(const page *self)
         double of_calls = (double)heap->calls / ((double)total->calls + 1);
         double of_bytes = (double)heap->bytes / ((double)total->bytes + 1);
         if (heap->calls > 0)
-            ranking_offer(&best, i, page_round(1e15 * (of_calls > of_bytes ? of_calls : of_bytes)));
+            ranking_offer(
+                &best, i,
+                page_round((double)WHOLE_SCORE * (of_calls > of_bytes ? of_calls : of_bytes)));
     }
     ranking_finish(&best);
+    drop_trifles(self, &best, WHOLE_SCORE);
 
     table rows = table_start("<HOT SITES|calls|bytes|temporary|<site|<via");
     for (size_t i = 0; i < best.count; i++) {
@@ -116,7 +133,7 @@ size_t page_hot_sites(const page *self)
         table_add(&rows, page_bytes(self, heap->bytes).text);
         table_add(&rows, page_share(heap->temporary, heap->calls).text);
         page_add_site(&rows, one);
-        table_add(&rows, one->via);
+        page_add_via(&rows, one->via, one);
     }
     table_finish(&rows, self->out, self->colour);
     size_t shown = best.count;
@@ -172,7 +189,7 @@ size_t page_growth(const page *self)
         table_add(&rows, page_bytes(self, one->grown_bytes).text);
         table_add(&rows, format_duration(one->from_ns).text);
         page_add_place(&rows, one->function, one->file, one->line, one->caller);
-        table_add(&rows, one->via);
+        page_add_via(&rows, one->via, &self->whole->sites.items[one->site - 1]);
     }
     table_finish(&rows, self->out, self->colour);
     if (shown == 0 && growing->judged)

@@ -108,15 +108,19 @@ static void a_narrow_cell_keeps_the_file_and_line(void **state)
 {
     (void)state;
     char function[200];
-    snprintf(function, sizeof function, "space::%0150d::parse", 0);
+    snprintf(function, sizeof function, "space::%0150d_parse", 0);
     table rows = table_start("<|<site");
     table_add(&rows, "1");
-    table_add_parts(&rows, function, "  app.cpp:12", " < load");
+    table_add_parts(&rows, function, "  app.cpp:12", "load");
+    snprintf(function, sizeof function, "%0150d::Reader::read", 0);
+    table_add(&rows, "2");
+    table_add_parts(&rows, "next", "  app.cpp:20", function);
     text_builder out;
     table_finish(&rows, text_begin(&out), false);
     char *text = text_finish(&out);
+    assert_contains(text, "2  next  app.cpp:20 < Reader::read\n");
     assert_contains(text, "1  ...000");
-    assert_contains(text, "000::parse  app.cpp:12\n");
+    assert_contains(text, "000_parse  app.cpp:12\n");
     check_lines(text);
 }
 
