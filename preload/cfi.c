@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "preload/libunwind.h"
+#include "preload/shim.h"
 
 enum { MARKER_SP, MARKER_BP, MARKER_OTHER, MARKER_FIRST_LOAD, MARKERS = 16, NO_MARKER = -1 };
 enum { MARKER_TAG = 0x4000 }; /* the top 16 bits of no valid address */
@@ -26,7 +27,7 @@ typedef struct {
     uintptr_t registers[ARCH_REGISTERS];
     bool real_memory;
     bool described; /* the last frame had unwind data */
-    uintptr_t module_start, module_end;
+    uintptr_t module_start, module_end, readable_page;
     uintptr_t loads[MARKERS]; /* the address that each marker was loaded from */
     int marker_count;
 } inquiry;
@@ -98,8 +99,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
         return 0;
     }
     /* A stack, or unwind data in a program whose segments the loader lists one by one. */
-    if (!system_can_read(address))
+    uintptr_t page = (address + sizeof *value - 1) / WIRE_PAGE_BYTES + 1;
+    if (page != self->readable_page && !system_can_read(address))
         return -UNW_EINVAL;
+    self->readable_page = page;
     *value = *(const unw_word_t *)address;
     return 0;
 }
@@ -136,7 +139,7 @@ bool cfi_start(void)
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    return loaded = libunwind_load(&unwinder, &accessors);
+    return loaded = libunwind_load(&unwinder, &accessors, shim.verify);
 }
 
 /* Expresses an address in terms of a register or of the CFA. */
@@ -226,9 +229,15 @@ bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
         self.registers[i] = registers[i];
     unw_cursor_t cursor;
     unw_word_t ip, sp;
-    if (!loaded || unwinder.init(&cursor, unwinder.space, &self) != 0)
+    if (!loaded)
         return true;
-    while (unwinder.step(&cursor) > 0 && self.described &&
+    static uint32_t unloads_seen;
+    uint32_t unloads = atomic_load_explicit(&shim.unloads, memory_order_relaxed);
+    if (unloads != unloads_seen)
+        unwinder.flush(unwinder.caching_space, 0, 0);
+    unloads_seen = unloads;
+    self.described = unwinder.init(&cursor, unwinder.caching_space, &self) == 0;
+    while (self.described && unwinder.step(&cursor) > 0 && self.described &&
            unwinder.get_register(&cursor, ARCH_REGISTER_IP, &ip) == 0 &&
            unwinder.get_register(&cursor, ARCH_REGISTER_SP, &sp) == 0 && visit(context, ip, sp))
         continue;

@@ -32,7 +32,7 @@ bool cfi_start(void);
 /* The rule for the frame that a return address is in. */
 unwind_rule cfi_learn(uintptr_t return_address);
 
-/* Unwinds in full from saved registers, with no cache. Calls `visit` for each frame until it
+/* Unwinds in full from saved registers, with libunwind alone. Calls `visit` for each frame until it
  * returns false. Returns whether the walk ended for lack of unwind data. */
 bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
               bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context);

@@ -17,7 +17,7 @@ static int refuse(void)
     return -1;
 }
 
-/* It allocates the address space, once. */
+/* It allocates an address space. */
 static void *allocate(size_t size_bytes)
 {
     return system_map(size_bytes);
@@ -54,7 +54,7 @@ static void *bind_import(const char *name)
     return exports_find_in_libc(name);
 }
 
-bool libunwind_load(libunwind *out, unw_accessors_t *accessors)
+bool libunwind_load(libunwind *out, unw_accessors_t *accessors, bool with_cache)
 {
     static const char *const paths[] = {HEAPPROF_LIBUNWIND_FOLDER "/" ARCH_LIBUNWIND,
                                         ARCH_LIBRARY_FOLDER "/" ARCH_LIBUNWIND,
@@ -72,10 +72,13 @@ bool libunwind_load(libunwind *out, unw_accessors_t *accessors)
     out->step = exports_find_in(library, SYMBOL_NAME(unw_step));
     out->get_register = exports_find_in(library, SYMBOL_NAME(unw_get_reg));
     out->search_table = exports_find_in(library, SYMBOL_NAME(UNW_OBJ(dwarf_search_unwind_table)));
+    out->flush = exports_find_in(library, SYMBOL_NAME(unw_flush_cache));
     if (create_space == NULL || set_caching == NULL || out->init == NULL || out->step == NULL ||
-        out->get_register == NULL || out->search_table == NULL)
+        out->get_register == NULL || out->search_table == NULL || out->flush == NULL)
         return false;
     out->space = create_space(accessors, 0);
-    /* Its cache would go stale at dlclose, and each address is asked about only once. */
-    return out->space != NULL && set_caching(out->space, UNW_CACHE_NONE) == 0;
+    out->caching_space = with_cache ? create_space(accessors, 0) : out->space;
+    return out->space != NULL && out->caching_space != NULL &&
+           set_caching(out->space, UNW_CACHE_NONE) == 0 &&
+           (!with_cache || set_caching(out->caching_space, UNW_CACHE_GLOBAL) == 0);
 }

@@ -7,7 +7,8 @@
 #include <stdbool.h>
 
 typedef struct {
-    unw_addr_space_t space;
+    unw_addr_space_t space, caching_space;
+    __typeof__(unw_flush_cache) *flush;
     __typeof__(unw_init_remote) *init;
     __typeof__(unw_step) *step;
     __typeof__(unw_get_reg) *get_register;
@@ -15,7 +16,8 @@ typedef struct {
                         int need_unwind_info, void *argument);
 } libunwind;
 
-/* Loads it, and makes an address space with these accessors. */
-bool libunwind_load(libunwind *out, unw_accessors_t *accessors);
+/* Loads it, and makes address spaces with these accessors. `caching_space` caches only
+ * `with_cache`, and must be flushed when code is unloaded. */
+bool libunwind_load(libunwind *out, unw_accessors_t *accessors, bool with_cache);
 
 #endif

@@ -20,6 +20,7 @@ import signal
 import sqlite3
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -191,3 +192,25 @@ def record_until_flushed(folder, *command, env=None):
             run.returncode = child.returncode
         finally:
             child.kill()
+
+
+def inclusive(run, metric, function):
+    """The figure of all the stacks that hold a function."""
+    return sum(figure for stack, figure in run.folded(metric).items() if function in stack)
+
+
+def wait_until(condition):
+    """Returns what `condition` gives once that is true. Fails after a minute."""
+    for _ in range(3000):
+        if result := condition():
+            return result
+        time.sleep(0.02)
+    pytest.fail(f"{condition} never held")
+
+
+def unshare(*flags):
+    """The start of a command that runs as root in new namespaces; otherwise missing()."""
+    command = [need("unshare"), *([] if os.geteuid() == 0 else ["--map-root-user"]), *flags]
+    if execute(*command, "true", status=None).returncode != 0:
+        missing("the right to make namespaces")
+    return command

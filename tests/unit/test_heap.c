@@ -1,0 +1,76 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/memory.h"
+#include "model/heap.h"
+
+enum { ADDRESSES = 20000, STEPS = 400000 };
+
+static uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return *state >> 16;
+}
+
+static void sum_owner(void *sum, uint32_t owner)
+{
+    *(uint64_t *)sum += owner;
+}
+
+/* The naive model is an array with a place for each address. */
+static void check_against_array(uint64_t seed, uint64_t stride, uint64_t first_number)
+{
+    static const int size_bits[] = {0, 6, 16, 17, 36, 37, 46};
+    block *naive = memory_allocate(ADDRESSES, sizeof *naive);
+    heap *table = heap_create();
+    for (uint64_t step = 0; step < STEPS; step++) {
+        uint64_t index = next_random(&seed) % ADDRESSES, address = 0x7f0000000000 + index * stride;
+        block *expected = &naive[index], found;
+        if (next_random(&seed) % 5 < 3) {
+            int bits = size_bits[next_random(&seed) % (step % 100 == 0 ? COUNT_OF(size_bits) : 4)];
+            block added = {next_random(&seed) % ((uint64_t)1 << bits), first_number + step,
+                           (uint32_t)(next_random(&seed) % INT32_MAX),
+                           (uint32_t)(next_random(&seed) % 3)};
+            assert_int_equal(heap_insert(table, address, &added), expected->number == 0);
+            *expected = expected->number == 0 ? added : *expected;
+        } else {
+            assert_int_equal(heap_release(table, address, &found), expected->number != 0);
+            if (expected->number != 0)
+                assert_memory_equal(&found, expected, sizeof found);
+            *expected = (block){0};
+        }
+    }
+    uint64_t released = 0, owned = 0;
+    for (size_t i = 0; i < ADDRESSES; i++)
+        owned += naive[i].owner;
+    heap_destroy(table, sum_owner, &released);
+    assert_int_equal(released, owned);
+    free(naive);
+}
+
+static void agrees_with_an_array_whatever_the_spacing(void **state)
+{
+    (void)state;
+    static const uint64_t strides[] = {1, 8, 32, 48, 4096, 1 << 21};
+    for (size_t i = 0; i < COUNT_OF(strides); i++)
+        check_against_array(i + 1, strides[i], 1);
+}
+
+static void block_numbers_outgrow_the_bits_that_are_kept(void **state)
+{
+    (void)state;
+    check_against_array(7, 32, ((uint64_t)1 << 44) - STEPS / 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_an_array_whatever_the_spacing),
+        cmocka_unit_test(block_numbers_outgrow_the_bits_that_are_kept),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
