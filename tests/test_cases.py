@@ -43,10 +43,10 @@ def inclusive(stacks):
     return totals
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_program_is_unharmed_and_counted_exactly(name, tmp_path):
+def check_case(name, folder, env=None):
+    """Runs a case, checks its behaviour and its figures, and returns its report."""
     case = CASES[name]
-    run = record(tmp_path, build_case(name, tmp_path), status=case.get("exit", 0), timeout=60)
+    run = record(folder, build_case(name, folder), env=env, status=case.get("exit", 0), timeout=60)
     assert run.stdout == case["stdout"]
 
     report = finished_report(run)
@@ -58,6 +58,12 @@ def test_program_is_unharmed_and_counted_exactly(name, tmp_path):
                for function, expected in case["functions"].items()}
     excused = case.get("figures_optional") and report["warnings"]
     assert excused or counted == case["functions"]
+    return report
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_program_is_unharmed_and_counted_exactly(name, tmp_path):
+    check_case(name, tmp_path)
 
 
 def test_every_case_is_in_the_manifest():

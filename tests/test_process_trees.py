@@ -30,7 +30,7 @@ def test_each_image_has_its_parent_and_its_ending(tmp_path):
     run = record(tmp_path, trees(), "endings")
     assert run.sql("SELECT parent, ending, status FROM processes ORDER BY id") == [
         (None, "exit", 0), (1, "exit", 3), (1, "exit", 4), (1, "exit", 5), (1, "signal", 15),
-        (1, "exit", 6), (1, "exec", None), (7, "exit", 7)]
+        (1, "exit", 6), (1, "exec", 0), (7, "exit", 7)]
     report = run.json()
     assert report["processes"][-1]["command"] == "sh -c 'exit 7'" and report["warnings"] == []
 
@@ -117,7 +117,7 @@ def test_threads_are_known_by_the_names_that_they_were_given(tmp_path):
 def test_mappings_are_followed_in_part_and_apart_from_the_heap(tmp_path):
     run = record(tmp_path, trees(), "mappings", env={"HEAPPROF_MMAP": "1"})
     # Ten pages, less three in the middle; then the first two become twenty.
-    assert run.sql("SELECT calls, bytes, live_bytes, peak_bytes FROM totals WHERE kind = 'mapping'"
+    assert run.sql("SELECT mappings, mapped_bytes, mapped_live_bytes, mapped_peak_bytes FROM totals"
                    ) == [(2, 30 * 4096, 25 * 4096, 25 * 4096)]
     assert run.json()["totals"]["allocated_bytes"] == 8 * MIB
 

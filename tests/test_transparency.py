@@ -1,10 +1,10 @@
 """The program cannot tell that it is profiled, whatever allocator and libraries it brings."""
-import json
 import signal
 
 import pytest
 
 from conftest import LIBRARY, ROOT, compile_program, execute, inclusive, need, record
+from test_cases import check_case
 
 CASES = ROOT / "tests" / "cases"
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
@@ -60,14 +60,8 @@ def test_its_own_sqlite_and_libunwind_work(tmp_path):
 @pytest.mark.parametrize("name", ["alloc_basic", "cxx_new_forms", "cxx_exceptions",
                                   "cross_thread_free", "fork_threaded", "key_destructors"])
 def test_another_allocator_serves_and_each_block_counts_once(tmp_path, library, name):
-    [case] = [row for row in json.loads((CASES / "manifest.json").read_text())
-              if row["name"] == name]
-    program = compile_program(CASES / case["source"])
-    run = record(tmp_path, program, env={"LD_PRELOAD": f"{LIBRARY}:{allocator(library)}"})
-    assert (run.stdout, run.json()["warnings"]) == (case["stdout"], [])
-    for function, want in case["functions"].items():
-        assert [inclusive(run, metric, function) for metric in ("allocations", "allocated", "live")
-                ] == [want["allocations"], want["allocated_bytes"], want["leaked_bytes"]], function
+    env = {"LD_PRELOAD": f"{LIBRARY}:{allocator(library)}"}
+    assert check_case(name, tmp_path, env)["warnings"] == []
 
 
 def test_an_allocator_call_that_is_not_followed_is_warned_of(tmp_path):

@@ -101,9 +101,8 @@ HOT_PATH bool blocks_take(const ring *source, uint64_t header, block *freed)
 
 HOT_PATH uint8_t blocks_temporary_flag(const ring *source, uint64_t header, const block *freed)
 {
-    return wire_free_is_newest(header) & (freed->number == source->thread->newest.number)
-               ? EVENT_TEMPORARY
-               : 0;
+    bool is_newest = freed->number == source->thread->newest.number;
+    return (is_newest & wire_free_is_newest(header)) ? EVENT_TEMPORARY : 0;
 }
 
 HOT_PATH void blocks_free(recorder *self, ring *source, uint64_t header)
