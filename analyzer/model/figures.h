@@ -90,6 +90,13 @@ typedef struct {
 
 void cost_add(cost *sum, const cost *part);
 
+/* A replay that starts late can give live blocks and no calls. */
+static inline bool cost_any(const cost *spent)
+{
+    return (spent->calls | spent->bytes | spent->live_bytes | spent->live_blocks |
+            spent->peak_bytes | spent->temporary) != 0;
+}
+
 /* All zeroes is an empty `figures`, and so is a freed one. */
 void figures_free(figures *self);
 

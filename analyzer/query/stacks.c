@@ -12,8 +12,7 @@ void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
     uint32_t *places = memory_allocate(names->stacks.count, sizeof *places);
     for (size_t id = 1; id < whole->figures.origins.count; id++) {
         const origin *source = &names->origins.items[id];
-        if (source->kind == kind && (costs[id].calls | costs[id].bytes | costs[id].live_bytes |
-                                     costs[id].peak_bytes | costs[id].temporary) != 0)
+        if (source->kind == kind && cost_any(&costs[id]))
             places[source->stack] = 1;
     }
     out->count = 0;

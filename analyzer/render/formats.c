@@ -3,12 +3,19 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 
 const output_format OUTPUT_FORMATS[] = {
     {"text", ".txt .text .log ", render_text, .shows_diff = true, .shows_site = true,
      .shows_what_if = true, .shows_verdicts = true},
     {"json", ".json ", render_json, .shows_diff = true, .shows_site = true, .shows_what_if = true},
     {"folded", ".folded .collapsed ", render_folded, .shows_diff = true, .shows_site = true},
+    {"pprof", ".pb.gz .pprof .pprof.gz .prof ", render_pprof, .is_binary = true},
+    {"dhat", ".dhat .dhat.json .dhat.out .dhat-heap.json ", render_dhat, .beginning = "dhat.out."},
+    {"massif", ".massif .massif.out .massif.txt ", render_massif, .beginning = "massif.out."},
+    {"speedscope", ".speedscope .speedscope.json ", render_speedscope, .shows_site = true},
+    {"chrome", ".trace .trace.json .chrome.json .perfetto.json ", render_chrome,
+     .is_binary = false},
     {"junit", ".xml .junit ", render_junit_report, .shows_diff = false},
     {"sqlite", ".sqlite .sqlite3 .db ", NULL, .is_binary = true},
     {0},
@@ -30,13 +37,17 @@ const output_format *format_named(const char *name, error *failure)
 const output_format *format_of_path(const char *path)
 {
     const output_format *best = NULL;
-    size_t best_length = 0, path_length = strlen(path);
+    const char *name = text_base_name(path);
+    size_t best_length = 0, name_length = strlen(name);
     for (const output_format *format = OUTPUT_FORMATS; format->name != NULL; format++) {
+        if (best == NULL && format->beginning != NULL && text_starts_with(name, format->beginning))
+            best = format;
         size_t length;
         for (const char *ending = format->endings; *ending != '\0'; ending += length + 1) {
             length = strcspn(ending, " ");
-            if (length > best_length && length <= path_length &&
-                strncasecmp(path + path_length - length, ending, length) == 0) {
+            size_t dot = length == name_length + 1; /* "trace.json" is as good as "a.trace.json" */
+            if (length > best_length && length - dot <= name_length &&
+                strncasecmp(name + name_length - (length - dot), ending + dot, length - dot) == 0) {
                 best = format;
                 best_length = length;
             }

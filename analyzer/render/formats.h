@@ -16,6 +16,7 @@ typedef struct {
     bool is_binary;      /* never written to a terminal */
     bool shows_diff, shows_site, shows_what_if; /* without these, the option is refused */
     bool shows_verdicts;                        /* without this, failures go to stderr */
+    const char *beginning; /* of file names that choose it when no ending does, or NULL */
 } output_format;
 
 /* The formats, ended by one whose name is NULL. The first is the default. */
@@ -28,5 +29,6 @@ const output_format *format_named(const char *name, error *failure);
 const output_format *format_of_path(const char *path);
 
 renderer render_text, render_json, render_folded, render_junit_report;
+renderer render_pprof, render_dhat, render_massif, render_speedscope, render_chrome;
 
 #endif
