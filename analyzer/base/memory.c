@@ -23,7 +23,7 @@ void *memory_allocate(size_t count, size_t item_size)
     return checked(calloc(count > 0 ? count : 1, item_size));
 }
 
-void *memory_resize(void *block, size_t count, size_t item_size)
+__attribute__((noinline)) void *memory_resize(void *block, size_t count, size_t item_size)
 {
     return checked(reallocarray(block, count > 0 ? count : 1, item_size));
 }
@@ -33,7 +33,8 @@ char *memory_copy_text(const char *text)
     return checked(strdup(text));
 }
 
-void *array_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)
+__attribute__((noinline)) void *array_extend(void *items, size_t *count, size_t *capacity,
+                                             size_t wanted, size_t item_size)
 {
     if (wanted <= *count)
         return items;

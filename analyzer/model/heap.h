@@ -1,5 +1,5 @@
 /* The live blocks of one process, by address. Does no I/O.
- * A block takes 24 bytes and about 4 of index, and 4 more if a span owns it. */
+ * A block takes 24 bytes and 4 to 8 of index, and 4 more if a span owns it. */
 #ifndef MODEL_HEAP_H
 #define MODEL_HEAP_H
 
@@ -28,7 +28,11 @@ bool heap_insert(heap *self, uint64_t address, const block *added);
  * Returns false for a block that was never recorded, such as one inherited through fork. */
 bool heap_release(heap *self, uint64_t address, block *freed);
 
-/* Says that the address is about to be inserted or released. */
-void heap_prefetch(const heap *self, uint64_t address);
+/* Whether the table has outgrown the processor's near caches, so that heap_prefetch pays. */
+bool heap_is_large(const heap *self);
+
+/* Says that these addresses are about to be inserted or released, so that their cache misses
+ * overlap. */
+void heap_prefetch(const heap *self, const uint64_t *addresses, size_t count);
 
 #endif

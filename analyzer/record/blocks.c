@@ -13,14 +13,11 @@ RARE void blocks_find_origin(recorder *self, const ring *source, known_stack *st
 }
 
 /* The address is in use again, so the block that was there has been freed behind our back. */
-RARE void blocks_replace_unseen(recorder *self, const ring *source, uint64_t address,
-                                const block *added)
+RARE void blocks_free_unseen(recorder *self, const ring *source, uint64_t address)
 {
-    heap *table = source->image->blocks;
     block stale;
-    if (heap_release(table, address, &stale))
+    if (heap_release(source->image->blocks, address, &stale))
         blocks_emit_free(self, source, &stale, 0);
-    heap_insert(table, address, added);
     self->unseen_frees++;
 }
 

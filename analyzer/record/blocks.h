@@ -10,8 +10,7 @@
 /* The rare cases of the functions below. */
 void blocks_find_origin(recorder *self, const ring *source, known_stack *stack, uint32_t span,
                         origin_kind kind);
-void blocks_replace_unseen(recorder *self, const ring *source, uint64_t address,
-                           const block *added);
+void blocks_free_unseen(recorder *self, const ring *source, uint64_t address);
 
 /* `replaced` is the free header that came with a realloc, and `address` is 0 if only that counts.
  */
@@ -70,10 +69,11 @@ HOT_PATH void blocks_allocate(recorder *self, ring *source, known_stack *stack, 
     const scope *current = &self->spans.scopes.items[owner];
     block added = {size, self->sink.last_block + 1,
                    blocks_origin(self, source, stack, current->path, ORIGIN_HEAP), owner};
-    if (!heap_insert(source->image->blocks, address, &added))
-        blocks_replace_unseen(self, source, address, &added);
+    while (__builtin_expect(!heap_insert(source->image->blocks, address, &added), 0))
+        blocks_free_unseen(self, source, address);
     self->sink.last_block = added.number;
-    view->newest = added;
+    view->newest_number = added.number;
+    view->newest_size = size;
     view->may_outgrow = added.origin;
     event next = {.kind = EVENT_ALLOC,
                   .thread = view->id,
@@ -101,7 +101,7 @@ HOT_PATH bool blocks_take(const ring *source, uint64_t header, block *freed)
 
 HOT_PATH uint8_t blocks_temporary_flag(const ring *source, uint64_t header, const block *freed)
 {
-    bool is_newest = freed->number == source->thread->newest.number;
+    bool is_newest = freed->number == source->thread->newest_number;
     return (is_newest & wire_free_is_newest(header)) ? EVENT_TEMPORARY : 0;
 }
 
@@ -112,7 +112,7 @@ HOT_PATH void blocks_free(recorder *self, ring *source, uint64_t header)
         return;
     /* A vector grows by allocating 1.5 to 2 times as much, and freeing what it had. */
     thread_view *view = source->thread;
-    uint64_t larger = view->newest.size;
+    uint64_t larger = view->newest_size;
     bool outgrown = (freed.origin == view->may_outgrow) & (larger > freed.size) &
                     (larger + 2 >= freed.size + freed.size / 2) & (larger <= freed.size * 2 + 2);
     view->may_outgrow = 0;

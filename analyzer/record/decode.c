@@ -4,7 +4,7 @@
 #include "record/code.h"
 #include "record/messages.h"
 
-enum { PUBLISH_WORDS = 8192, PREFETCH_WORDS = 64 };
+enum { PUBLISH_WORDS = 8192, PREFETCH_WORDS = 256, BATCH_WORDS = 128 };
 
 /* Each word is read once: the program could change it between two looks. */
 typedef const volatile uint64_t ring_word;
@@ -130,8 +130,8 @@ static __attribute__((noinline)) size_t decode_other(recorder *self, ring *sourc
 
 /* Handles records from `next` until `pause` or one that concerns the ring itself, and returns where
  * it stopped; or NULL at an invalid record. No record may pass `end`. */
-static ring_word *decode_events(recorder *self, ring *source, ring_word *next, ring_word *pause,
-                                ring_word *end)
+static __attribute__((flatten, noinline)) ring_word *
+decode_events(recorder *self, ring *source, ring_word *next, ring_word *pause, ring_word *end)
 {
     while (next < pause) {
         __builtin_prefetch((const void *)(next + PREFETCH_WORDS));
@@ -162,6 +162,22 @@ static ring_word *decode_events(recorder *self, ring *source, ring_word *next, r
     return next;
 }
 
+/* Picks out the addresses without parsing: an allocation's follows its header. A word taken for one
+ * by mistake costs nothing but a needless prefetch. */
+static void prefetch_blocks(const heap *blocks, ring_word *next, ring_word *end)
+{
+    uint64_t addresses[BATCH_WORDS];
+    size_t count = 0;
+    for (bool is_address = false; next < end; next++) {
+        uint64_t word = *next;
+        bool is_free = wire_kind(word) == RECORD_FREE;
+        addresses[count] = is_free ? wire_free_address(word) : word;
+        count += is_free | is_address;
+        is_address = wire_kind(word) == RECORD_ALLOC;
+    }
+    heap_prefetch(blocks, addresses, count);
+}
+
 decode_result decode_run(recorder *self, ring *source)
 {
     ring_word *words = (ring_word *)(source->shared + 1);
@@ -179,7 +195,12 @@ decode_result decode_run(recorder *self, ring *source)
             source->tail = 0;
             continue;
         }
-        ring_word *pause = end - next > PUBLISH_WORDS ? next + PUBLISH_WORDS : end;
+        ring_word *pause = end - next > BATCH_WORDS ? next + BATCH_WORDS : end;
+        if (heap_is_large(source->image->blocks) &&
+            (next >= source->prefetched || next + BATCH_WORDS < source->prefetched)) {
+            prefetch_blocks(source->image->blocks, next, pause);
+            source->prefetched = pause;
+        }
         ring_word *stop = decode_events(self, source, next, pause, end);
         if (stop == NULL || stop == next) {
             decode_reject(self, source);

@@ -57,7 +57,7 @@ typedef struct image {
 /* What the recorder knows of a thread. Its rings share one. */
 typedef struct {
     uint32_t id, scope;
-    block newest;         /* its last allocation, without the owner */
+    uint64_t newest_number, newest_size; /* of its last allocation */
     uint32_t may_outgrow; /* the origin of that allocation, until the thread frees something */
     uint64_t reallocating_address; /* or 0 */
     block reallocating;
@@ -82,6 +82,7 @@ typedef struct ring {
     wire_ring *shared;
     uint32_t capacity_words, tail, head, published_tail;
     uint64_t stamp;
+    const volatile uint64_t *prefetched; /* up to here */
     image *image;
     thread_view *thread, own_thread;
     ARRAY(known_stack) stacks;

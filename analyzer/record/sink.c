@@ -2,7 +2,7 @@
 
 enum { TIME_STEP_NS = 100000, COPY_SUM_NS = 1000000 };
 
-void sink_replace_chunk(recorder *self)
+__attribute__((noinline)) void sink_replace_chunk(recorder *self)
 {
     event_sink *sink = &self->sink;
     sink->chunk_number++;
@@ -18,7 +18,7 @@ void sink_seal(recorder *self)
         sink_replace_chunk(self);
 }
 
-void sink_emit(recorder *self, event next)
+__attribute__((noinline)) void sink_emit(recorder *self, event next)
 {
     if (next.kind != EVENT_SPAN_BEGIN && next.kind != EVENT_SPAN_END)
         next.time_ns = self->sink.now_ns;
@@ -27,7 +27,7 @@ void sink_emit(recorder *self, event next)
         sink_replace_chunk(self);
 }
 
-void sink_flush_copies(recorder *self)
+__attribute__((noinline)) void sink_flush_copies(recorder *self)
 {
     for (uint32_t i = 0; i < self->sink.copy_count; i++)
         sink_emit(self, self->sink.copies[i]);
