@@ -137,5 +137,6 @@ $(BUILD)/examples/demo: examples/demo.c include/heapprof.h
 	@mkdir -p $(@D)
 	$(CC) -O2 -g $(WARNINGS) -Iinclude $< -o $@
 
+include analyzer/render/html/html.mk
 -include preload/preload.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

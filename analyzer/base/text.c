@@ -67,6 +67,26 @@ char *text_copy_safe(const char *text)
     return text_finish(&copy);
 }
 
+void text_write_xml(FILE *out, const char *text)
+{
+    for (const char *at = text; *at != '\0';) {
+        uint32_t letter;
+        size_t length = text_decode(at, &letter);
+        if (letter == '<' || letter == '>' || letter == '&' || letter == '"')
+            fprintf(out, "&%s;",
+                    letter == '<'   ? "lt"
+                    : letter == '>' ? "gt"
+                    : letter == '&' ? "amp"
+                                    : "quot");
+        else if (length == 0 || letter == 0xfffe ||
+                 letter == 0xffff) /* XML has no way to say these */
+            fputs("\ufffd", out);
+        else
+            fwrite(at, 1, length, out);
+        at += length > 0 ? length : 1;
+    }
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -12,6 +12,9 @@ void text_write_safe(FILE *out, const char *text);
 /* Returns what text_write_safe would write. The caller frees it. */
 char *text_copy_safe(const char *text);
 
+/* Writes text that is already safe for a terminal as XML content or as a quoted attribute. */
+void text_write_xml(FILE *out, const char *text);
+
 /* Decodes the UTF-8 character that `text` starts with, and returns its length in bytes. Returns 0
  * when the bytes are not valid UTF-8. Never reads past a NUL. */
 size_t text_decode(const char *text, uint32_t *code_point);

@@ -84,19 +84,17 @@ static void write_run(json_writer *json, const report *whole)
     json_end_object(json);
 }
 
-static void write_process(json_writer *json, const profile *whole, uint32_t id)
+void json_process_fields(json_writer *json, const profile *whole, uint32_t id)
 {
     static const char *const ENDS[] = {"running", "unknown", "exit", "signal", "exec"};
     const process *one = &whole->catalog.processes.items[id];
     const process_figures *spent = &whole->figures.processes.items[id];
-    json_begin_object(json, NULL);
     json_unsigned(json, "id", id);
     if (one->parent != 0)
         json_unsigned(json, "parent", one->parent);
     else
         json_null(json, "parent");
     json_signed(json, "pid", one->pid);
-    json_string(json, "command", one->command != NULL ? one->command : "");
     json_string(json, "end", ENDS[one->end]);
     if (one->end == END_EXIT || one->end == END_SIGNAL)
         json_signed(json, "status", one->status);
@@ -109,16 +107,21 @@ static void write_process(json_writer *json, const profile *whole, uint32_t id)
     json_unsigned(json, "peak_bytes", spent->peak_bytes);
     json_unsigned(json, "live_bytes", spent->live_bytes);
     json_unsigned(json, "peak_rss_bytes", spent->peak_rss_bytes);
-    json_end_object(json);
 }
 
 static void write_processes(json_writer *json, const report *whole)
 {
     const catalog *names = &whole->profile->catalog;
     json_begin_array(json, "processes");
-    for (uint32_t id = 1; id < names->processes.count; id++)
-        if (whole->kept.processes == NULL || whole->kept.processes[id])
-            write_process(json, whole->profile, id);
+    for (uint32_t id = 1; id < names->processes.count; id++) {
+        if (whole->kept.processes != NULL && !whole->kept.processes[id])
+            continue;
+        const char *command = names->processes.items[id].command;
+        json_begin_object(json, NULL);
+        json_process_fields(json, whole->profile, id);
+        json_string(json, "command", command != NULL ? command : "");
+        json_end_object(json);
+    }
     json_end_array(json);
 
     json_begin_array(json, "threads");

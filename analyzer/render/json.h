@@ -18,6 +18,12 @@ void json_totals(json_writer *json, const char *key, const figures *sums);
 /* The keys of a span's figures, but for its path and its worst calls. */
 void json_span_fields(json_writer *json, const span_figures *spent);
 
+/* The key "worst_calls". */
+void json_worst_calls(json_writer *json, const span_figures *spent);
+
+/* The keys of a process, but for its command. */
+void json_process_fields(json_writer *json, const profile *whole, uint32_t id);
+
 /* The path of a span, or null for span 0. */
 void json_span_path(json_writer *json, const char *key, const catalog *names, uint32_t span);
 

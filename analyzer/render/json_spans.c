@@ -57,6 +57,23 @@ void json_span_fields(json_writer *json, const span_figures *spent)
     json_real(json, "allocated_per_work_byte", rates.allocated_per_work_byte);
 }
 
+void json_worst_calls(json_writer *json, const span_figures *spent)
+{
+    json_begin_array(json, "worst_calls");
+    for (size_t place = 0; place < spent->worst_call_count; place++) {
+        const span_call *call = &spent->worst_calls[place];
+        json_begin_object(json, NULL);
+        write_call_cost(json, &call->cost);
+        json_unsigned(json, "start_ns", call->start_ns);
+        json_unsigned(json, "duration_ns", call->cost.duration_ns);
+        json_unsigned(json, "work_bytes", call->work_bytes);
+        json_unsigned(json, "thread", call->thread);
+        json_string(json, "tags", call->tags != NULL ? call->tags : "");
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_spans(json_writer *json, const profile *whole, size_t top)
 {
     span_row_list rows = {0};
@@ -69,19 +86,7 @@ static void write_spans(json_writer *json, const profile *whole, size_t top)
         json_begin_object(json, NULL);
         json_span_path(json, "path", &whole->catalog, rows.items[i].span);
         json_span_fields(json, spent);
-        json_begin_array(json, "worst_calls");
-        for (size_t place = 0; place < spent->worst_call_count; place++) {
-            const span_call *call = &spent->worst_calls[place];
-            json_begin_object(json, NULL);
-            write_call_cost(json, &call->cost);
-            json_unsigned(json, "start_ns", call->start_ns);
-            json_unsigned(json, "duration_ns", call->cost.duration_ns);
-            json_unsigned(json, "work_bytes", call->work_bytes);
-            json_unsigned(json, "thread", call->thread);
-            json_string(json, "tags", call->tags != NULL ? call->tags : "");
-            json_end_object(json);
-        }
-        json_end_array(json);
+        json_worst_calls(json, spent);
         json_end_object(json);
     }
     json_end_array(json);

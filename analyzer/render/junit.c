@@ -6,22 +6,7 @@
 static void write_escaped(FILE *out, text_builder *part)
 {
     char *text = text_finish(part);
-    for (const char *at = text; *at != '\0';) {
-        uint32_t letter;
-        size_t length = text_decode(at, &letter);
-        if (letter == '<' || letter == '>' || letter == '&' || letter == '"')
-            fprintf(out, "&%s;",
-                    letter == '<'   ? "lt"
-                    : letter == '>' ? "gt"
-                    : letter == '&' ? "amp"
-                                    : "quot");
-        else if (length == 0 || letter == 0xfffe ||
-                 letter == 0xffff) /* XML has no way to say these */
-            fputs("\ufffd", out);
-        else
-            fwrite(at, 1, length, out);
-        at += length > 0 ? length : 1;
-    }
+    text_write_xml(out, text);
     free(text);
 }
 

@@ -33,6 +33,12 @@ void page_hints(const page *self);
 /* The command that repeats this report with further options. */
 void page_next(const page *self, const char *options);
 
+/* The first process, or the last program that it became by exec. */
+const process *page_first_program(const catalog *names);
+
+/* The filters as options, each after a space. */
+void page_write_filters(FILE *out, const filter_options *filter);
+
 void page_diff(const page *self);
 bool page_site(const page *self, error *failure);
 

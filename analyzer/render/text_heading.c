@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "render/page.h"
 
-/* The first process, or the last program that it became by exec. */
-static const process *first_program(const catalog *names)
+const process *page_first_program(const catalog *names)
 {
     uint32_t id = names->processes.count > 1 ? 1 : 0;
     for (uint32_t next = 2; next < names->processes.count; next++) {
@@ -45,7 +44,7 @@ static void write_title(const page *self)
     const catalog *names = &whole->profile->catalog;
     const run_facts *run = &whole->profile->run;
     const char *command = names->processes.count > 1 ? names->processes.items[1].command : NULL;
-    quantity end = page_process_end(first_program(names));
+    quantity end = page_process_end(page_first_program(names));
     if (whole->sources.count > 1)
         snprintf(end.text, sizeof end.text, "%u files, up to", (unsigned)whole->sources.count);
     else if (run->state != STATE_COMPLETE)
@@ -88,7 +87,7 @@ static void write_option(FILE *out, const char *option, const char *const *value
     }
 }
 
-static void write_filters(FILE *out, const filter_options *filter)
+void page_write_filters(FILE *out, const filter_options *filter)
 {
     write_option(out, "--span", filter->spans.items, filter->spans.count);
     write_option(out, "--exclude-span", filter->excluded_spans.items, filter->excluded_spans.count);
@@ -107,7 +106,7 @@ size_t page_heading(const page *self)
     write_title(self);
     if (whole->filtered) {
         text_builder filters;
-        write_filters(text_begin(&filters), &whole->options->filter);
+        page_write_filters(text_begin(&filters), &whole->options->filter);
         char *text = text_finish(&filters);
         page_write_wrapped(self->out, "Only: ", text + 1);
         free(text);
@@ -251,7 +250,7 @@ void page_next(const page *self, const char *further_options)
     fputs("heapprof-analyze", text_begin(&command));
     for (size_t i = 0; i < options->paths.count; i++)
         write_word(command.out, options->paths.items[i]);
-    write_filters(command.out, &options->filter);
+    page_write_filters(command.out, &options->filter);
     write_option(command.out, "--at", &options->at, 1);
     write_option(command.out, "--wrapper", options->wrappers.items, options->wrappers.count);
     write_option(command.out, "--debug-file", options->debug_files.items,

@@ -1,0 +1,32 @@
+// The report's data, as render/html*.c wrote it, and look-ups in it.
+export const data = JSON.parse(document.getElementById("data").textContent);
+export const run = data.run;
+export const sitesById = new Map(data.sites.map((site) => [site.id, site]));
+
+export function metricNamed(name) {
+    return data.metrics.find((metric) => metric.name === name);
+}
+
+// The figure of a site or a stack.
+export function valueOf(owner, metricName) {
+    return owner.figures[metricName]?.[0] ?? 0;
+}
+
+export function companionOf(owner, metricName) {
+    return owner.figures[metricName]?.[1] ?? 0;
+}
+
+export function sum(values) {
+    return values.reduce((total, value) => total + value, 0);
+}
+
+// Those with a value above 0, highest first.
+export function rankBy(items, value) {
+    return items.filter((item) => value(item) > 0).sort((a, b) => value(b) - value(a));
+}
+
+// A series from its changes.
+export function accumulate(changes) {
+    let level = 0;
+    return changes.map((change) => (level += change));
+}

@@ -1,0 +1,63 @@
+// The boxes of a flame graph, from the list that render/html_flame.c wrote.
+import { data } from "./data.js";
+import { plural } from "./format.js";
+
+const SHADES = 5;
+
+function shadeOf(name) {
+    let hash = 0;
+    for (const letter of name)
+        hash = (hash * 31 + letter.codePointAt(0)) >>> 0;
+    return hash % SHADES;
+}
+
+// The class in svg/colours.css.
+export function boxColour({ name, own, isMerged, parent, value, before }) {
+    if (data.diff && value !== before) {
+        const share = Math.min(value, before) / Math.max(value, before);
+        const shade = Math.min(SHADES - 1, Math.floor((1 - share) * SHADES));
+        return (value > before ? "more" : "less") + shade;
+    }
+    if (data.diff || !parent)
+        return "plain";
+    return isMerged ? "merged" : (own ? "own" : "library") + shadeOf(name);
+}
+
+// Returns the boxes depth first, the root first. `start` and `width` are in the metric's unit.
+export function decodeFlame(list) {
+    const root = { name: "all", depth: 0, start: 0, value: 0, before: 0, width: 0, children: [] };
+    const boxes = [root], around = [root], stride = data.diff ? 5 : 3;
+    for (let at = 0; at < list.length; at += stride) {
+        const [depth, code, value, before = 0, width = value] = list.slice(at, at + stride);
+        const name = code >= 0 ? data.flame_names[code >> 1]
+            : `[${plural(-code, "small branch", "small branches")} merged]`;
+        const box = { name, depth, value, before, width, self: value, children: [],
+            own: code % 2 === 1, isMerged: code < 0, parent: around[depth - 1] };
+        box.parent.children.push(box);
+        boxes.push((around[depth] = box));
+    }
+    for (const box of boxes.slice(1).reverse())
+        for (const key of ["value", "before", "width"])
+            box.parent[key] += box[key];
+    for (const box of boxes) {
+        let start = box.start;
+        for (const child of box.children) {
+            child.start = start;
+            start += child.width;
+        }
+    }
+    return boxes;
+}
+
+// Sets each box's `matches`, and returns the value under the matches, counting each stack once.
+export function searchFlame(boxes, text) {
+    const wanted = text.toLowerCase();
+    let value = 0;
+    for (const box of boxes.slice(1)) {
+        box.matches = wanted !== "" && !box.isMerged && box.name.toLowerCase().includes(wanted);
+        box.isUnderMatch = box.parent.matches || box.parent.isUnderMatch;
+        if (box.matches && !box.isUnderMatch)
+            value += box.value;
+    }
+    return value;
+}

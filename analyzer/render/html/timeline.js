@@ -1,0 +1,120 @@
+// The timeline's card: pointing at a moment, and choosing a moment or a range.
+import { colourOf, course, packLanes } from "./course.js";
+import { data, rankBy, run } from "./data.js";
+import { dim, element, fill, hideTooltip, shape, showTooltip, spacer, swatch } from "./dom.js";
+import { formatBytes, formatCount, formatDuration, heapBytes, plural } from "./format.js";
+import { chartFrame, drawChart, rssHasOwnAxis, verticalLine } from "./timeline_chart.js";
+
+const MOST_LANES = 4, DRAG_PIXELS = 4, TOOLTIP_SITES = 6;
+
+function describeMoment({ step, timeNs, bytes }, lanes) {
+    const row = (label, figure) => element("div", "row", label, element("span", {}, figure));
+    const open = lanes.flat().filter(({ periods }) =>
+        periods.some(([start, end]) => start <= timeNs && timeNs <= end));
+    const rss = course().rss[step];
+    return [
+        row(element("b", {}, formatDuration(timeNs)), element("b", {}, heapBytes(bytes))),
+        rankBy(course().holders, (holder) => holder.bytes[step]).slice(0, TOOLTIP_SITES)
+            .map((holder) => row(
+                [swatch(colourOf(holder.site)), element("span", "clip", holder.site.function,
+                    holder.site.line > 0 && dim(`:${holder.site.line}`))],
+                heapBytes(holder.bytes[step]))),
+        rss > 0 && row(dim("RSS"), dim(formatBytes(rss))),
+        open.map(({ path }) => element("div", "dim clip", `in ${path}`)),
+    ];
+}
+
+function describeChart(hiddenLanes) {
+    const { marks, mark_count: markCount } = data.timeline;
+    return [
+        run.events_from_ns > run.from_ns &&
+            `Events before ${formatDuration(run.events_from_ns)} gave way to the size bound, ` +
+            "so that part is drawn from snapshots",
+        marks.length < markCount && `${marks.length} of ${formatCount(markCount)} marks`,
+        hiddenLanes > 0 && `${plural(hiddenLanes, "span")} not drawn`,
+    ].filter(Boolean).join(" · ") || "Click for the heap at a moment, drag for what grew";
+}
+
+// `onChoose(from, to)` gets two moments, one, or none. Returns the card, and how to clear it.
+export function timelineCard(onChoose) {
+    const { moments, rss } = course(), { lanes, hiddenCount } = packLanes(MOST_LANES);
+    const picture = shape("svg"), choice = shape("g"), pointer = shape("g");
+    let frame, anchor = null, cursor = null, pressedX = null;
+
+    function drawChoice() {
+        const [start, end] = [anchor, cursor].map((place) => frame.x(moments[place ?? 0].timeNs));
+        fill(choice, cursor !== null && (anchor === cursor ? verticalLine(frame, end, "cursor")
+            : shape("rect", { class: "range", x: Math.min(start, end), y: frame.top,
+                width: Math.abs(end - start), height: frame.bottom - frame.top })));
+    }
+
+    function choose(newAnchor, newCursor) {
+        [anchor, cursor] = [newAnchor, newCursor];
+        drawChoice();
+        const places = cursor === null ? [] : [...new Set([anchor, cursor])].sort((a, b) => a - b);
+        onChoose(...places.map((place) => moments[place]));
+    }
+
+    function placeAt(event) {
+        const x = event.clientX - picture.getBoundingClientRect().left;
+        const distances = moments.map(({ timeNs }) => Math.abs(frame.x(timeNs) - x));
+        return distances.indexOf(Math.min(...distances));
+    }
+
+    function onpointerdown(event) {
+        if (event.button !== 0)
+            return;
+        area.setPointerCapture(event.pointerId);
+        pressedX = event.clientX;
+        choose(placeAt(event), placeAt(event));
+    }
+
+    function onpointermove(event) {
+        const place = placeAt(event);
+        if (pressedX !== null && (anchor !== cursor ||
+            Math.abs(event.clientX - pressedX) > DRAG_PIXELS) && place !== cursor)
+            choose(anchor, place);
+        fill(pointer, verticalLine(frame, frame.x(moments[place].timeNs), "hover"));
+        showTooltip(event, describeMoment(moments[place], lanes));
+    }
+
+    function onkeydown(event) {
+        const last = moments.length - 1, sizes = moments.map(({ bytes }) => bytes);
+        const from = cursor ?? sizes.indexOf(Math.max(...sizes));
+        const to = { ArrowLeft: from - 1, ArrowRight: from + 1, PageUp: from - 20,
+            PageDown: from + 20, Home: 0, End: last }[event.key];
+        if (to === undefined)
+            return;
+        event.preventDefault();
+        const place = Math.min(last, Math.max(0, to));
+        choose(event.shiftKey ? anchor ?? from : place, place);
+    }
+
+    const area = element("div", {
+        id: "timeline", tabindex: 0, role: "application", onpointerdown, onpointermove, onkeydown,
+        "aria-label": "Heap over time. Arrow keys choose a moment, and with Shift a range.",
+        onlostpointercapture: () => (pressedX = null),
+        onpointerleave: () => {
+            fill(pointer);
+            hideTooltip();
+        },
+    }, picture);
+    new ResizeObserver(() => {
+        if (area.clientWidth === 0)
+            return;
+        frame = chartFrame(area.clientWidth, area.clientHeight, lanes.length);
+        fill(picture, drawChart(frame, lanes), choice, pointer);
+        drawChoice();
+    }).observe(area);
+
+    const note = describeChart(hiddenCount);
+    return {
+        clear: () => choose(null, null),
+        card: element("section", "card",
+            element("div", "bar", element("h2", {}, "Heap over time, by site"),
+                element("span", { class: "dim clip", title: note }, note), spacer(),
+                rss.some(Boolean) &&
+                    element("span", "key rss", rssHasOwnAxis() ? "RSS, right axis" : "RSS")),
+            area),
+    };
+}
