@@ -1,5 +1,6 @@
 """heapprof ./app"""
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -97,3 +98,13 @@ def test_it_works_from_a_folder_that_ld_preload_cannot_name(tmp_path):
             env={"TMPDIR": tmp_path / "links"})
     assert Run(tmp_path / "p.sqlite").json()["processes"][-1]["command"] == "true"
     assert not list((tmp_path / "links").iterdir())
+
+
+def test_completion_and_the_man_page_know_every_option():
+    options = set(re.findall(r" (--[a-z-]+)", execute(LAUNCHER, "--help").stdout))
+    script = ('. "$0"; COMP_WORDS=("$1" -o p.sqlite --); COMP_CWORD=3; _heapprof; '
+              'echo "${COMPREPLY[@]}"')
+    offered = execute("bash", "-c", script, ROOT / "scripts/completion/heapprof", LAUNCHER).stdout
+    page = (ROOT / "docs/man/heapprof.1").read_text().replace("\\-", "-")
+    assert set(offered.split()) == options and len(options) == 10
+    assert all(option in page for option in options)
