@@ -63,7 +63,7 @@ typedef struct {
 } optional_function;
 
 typedef struct {
-#define FIELD(name) __typeof__(name) *name;
+#define FIELD(name) __typeof__(name) *(name);
     REAL_FUNCTIONS(FIELD)
 #undef FIELD
 #define FIELD(name, flags) optional_function name;

@@ -57,7 +57,8 @@ def test_the_default_report_blames_the_users_own_lines_on_one_screen(source, tmp
     (["--from", "0", "--to", "1h"], 11 * MB, 20 * MB)])
 def test_filters_change_the_totals_and_the_peak(phases, options, peak, allocated):
     report = phases.json(*options)
-    assert (report["totals"]["peak_bytes"], report["totals"]["allocated_bytes"]) == (peak, allocated)
+    totals = report["totals"]
+    assert (totals["peak_bytes"], totals["allocated_bytes"]) == (peak, allocated)
     assert sum(site["peak_bytes"] for site in report["sites"]) == peak
     assert sum(phases.folded("allocated", *options).values()) == allocated
 

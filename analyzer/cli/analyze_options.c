@@ -160,6 +160,7 @@ static bool read_number(const option *which, const char *value, uint64_t least, 
                         error *failure)
 {
     error cause;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an option with a number has a value. */
     return (parse_count(value + (value[0] == '#'), number, &cause) && *number >= least &&
             *number <= UINT32_MAX) ||
            error_set(failure, "%s takes a whole number, %s or more, and not \"%s\"", which->name,

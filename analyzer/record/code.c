@@ -27,6 +27,7 @@ static uint32_t module_id(recorder *self, const char *build_id, const char *path
 {
     module key = {recorder_text(self, path), recorder_text(self, build_id)};
     known_module *known;
+    /* NOLINTNEXTLINE(clang-analyzer-core.*): it cannot follow a pointer that is read as bytes. */
     HASH_FIND(hh, self->modules, &key, sizeof key, known);
     if (known != NULL || self->live.catalog.modules.count == INTERNER_MAX_MODULES)
         return known != NULL ? known->id : 0;

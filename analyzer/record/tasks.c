@@ -258,6 +258,7 @@ void tasks_forget_old(recorder *self)
     HASH_ITER(hh, self->tasks, known, next)
     {
         if (known->state == TASK_BURIED && self->clock.now_ns - known->buried_ns > REMEMBER_NS) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash's links. */
             HASH_DEL(self->tasks, known);
             free(known);
         }

@@ -47,6 +47,7 @@ static bool has_room(const layout *self, const listed_call *outer, const listed_
         end_ns(outer) < end_ns(call))
         return false;
     const listed_call **innermost = &self->lanes.items[seat_of(self, outer)->lane].innermost;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a placed call has a lane. */
     while (*innermost != NULL && *innermost != outer && end_ns(*innermost) <= call->start_ns)
         *innermost = seat_of(self, *innermost)->around;
     return *innermost == outer;

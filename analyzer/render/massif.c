@@ -230,6 +230,7 @@ static void add_plain_moments(const massif_writer *self, uint64_t from_ns, momen
         if ((point->time_ns - from_ns) / width_ns != period)
             ARRAY_PUSH(*out)->time_ns = point->time_ns;
         period = (point->time_ns - from_ns) / width_ns;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first point starts a period. */
         if (point->live_bytes > out->items[out->count - 1].bytes)
             out->items[out->count - 1] =
                 (moment){.time_ns = point->time_ns, .bytes = point->live_bytes};

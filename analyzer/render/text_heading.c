@@ -48,7 +48,8 @@ static void write_title(const page *self)
     if (whole->sources.count > 1)
         snprintf(end.text, sizeof end.text, "%u files, up to", (unsigned)whole->sources.count);
     else if (run->state != STATE_COMPLETE)
-        strcpy(end.text, run->state == STATE_RUNNING ? "still running" : "truncated");
+        snprintf(end.text, sizeof end.text, "%s",
+                 run->state == STATE_RUNNING ? "still running" : "truncated");
 
     char facts[200];
     size_t processes = names->processes.count - 1, threads = names->threads.count - 1;

@@ -211,7 +211,7 @@ static const char *some_instant(const random_run *run, size_t *index, bool is_en
     uint64_t step = events[*index].time_ns / 100000;
     for (*index = 0; *index < run->events.count && events[*index].time_ns / 100000 < step + is_end;)
         ++*index;
-    snprintf(text, 64, "%lluns", (unsigned long long)(step * 100000 + (is_end ? 99999 : 0)));
+    snprintf(text, 64, "%lluns", step * 100000ULL + (is_end ? 99999 : 0));
     return text;
 }
 
