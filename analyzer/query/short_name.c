@@ -291,7 +291,9 @@ short_name shorten_name(const char *function)
 {
     letters text = {0};
     shortener job = {.at = function, .end = function + strlen(function), .out = &text};
-    if (strpbrk(function, ":<(") != NULL)
+    /* No demangler writes a line break, an escape code or "</", so such a name stays whole. */
+    bool is_foreign = strpbrk(function, "\n\r\033") != NULL || strstr(function, "</") != NULL;
+    if (!is_foreign && strpbrk(function, ":<(") != NULL)
         shorten(&job);
     if (text.count == 0)
         put(&job, function);

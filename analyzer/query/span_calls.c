@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/number.h"
 #include "model/sampling.h"
 #include "model/tally_calls.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     call_table costs;
     ARRAY(listed_call) open; /* by number; one with a serial of 0 is not open */
     uint64_t last_serial;
+    uint64_t latest_ns; /* of the begins and ends in this file */
 
     size_t limit, score_offset;
     uint64_t least_score; /* that can still be among the highest */
@@ -58,7 +60,10 @@ static void end_call(collector *self, const event *end)
     listed_call *call = find_open(self, end->call);
     if (call == NULL)
         return;
-    call->cost = call_table_cost(&self->costs, end->call, end->time_ns);
+    /* One that never ended is closed at a coarse time, which can be before the calls inside it. */
+    self->latest_ns = number_max(self->latest_ns, end->time_ns);
+    call->cost = call_table_cost(&self->costs, end->call,
+                                 end->flags & EVENT_UNFINISHED ? self->latest_ns : end->time_ns);
     call_table_end(&self->costs, end);
     call->flags = end->flags;
     call->end_thread = end->flags & EVENT_UNFINISHED ? 0 : end->thread;
@@ -85,6 +90,7 @@ static void begin_call(collector *self, const event *begin)
     if (begin->call == 0 || begin->call >= EVENT_MAX_CALLS)
         return;
     abandon_call(self, begin->call, begin->time_ns);
+    self->latest_ns = number_max(self->latest_ns, begin->time_ns);
     call_table_begin(&self->costs, begin);
     ARRAY_EXTEND(self->open, (size_t)begin->call + 1);
     const listed_call *parent = find_open(self, begin->parent_call);
@@ -144,6 +150,7 @@ static void end_file(collector *self)
     for (uint32_t number = 1; number < self->open.count; number++)
         abandon_call(self, number, source_to_ns(self->file));
     self->open.count = 0;
+    self->latest_ns = 0;
 }
 
 static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)

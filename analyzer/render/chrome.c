@@ -147,24 +147,31 @@ static bool has_key(const chrome_writer *self, const char *key)
     return false;
 }
 
-/* A key that is taken gets a number, since readers keep only one of equal keys. Keys are escaped
- * first, or two with invalid UTF-8 could become equal in JSON. */
+/* A key that is taken gets a number, since readers keep only one of equal keys. It is escaped
+ * first, or two with invalid UTF-8 could become equal in JSON. The caller frees it. */
+static char *make_key(const chrome_writer *self, const char *tag)
+{
+    enum { NUMBER_BYTES = sizeof " (4294967295)" };
+    char *key = text_copy_safe(tag);
+    size_t length = strcspn(key, "=");
+    key = memory_resize(key, length + NUMBER_BYTES, 1);
+    key[length] = '\0';
+    unsigned number = 1;
+    for (size_t i = 0; i < self->keys.count; i++)
+        number += text_starts_with(self->keys.items[i], key) &&
+                  text_starts_with(self->keys.items[i] + length, " (");
+    while (has_key(self, key))
+        snprintf(key + length, NUMBER_BYTES, " (%u)", ++number);
+    return key;
+}
+
 static void write_tags(chrome_writer *self, const listed_call *call)
 {
     size_t first = self->keys.count;
     for (uint32_t i = 0; i < call->tag_count; i++) {
-        char *tag = text_copy_safe(call->tags[i]), *key = NULL;
-        for (unsigned number = 1; key == NULL || has_key(self, key); number++) {
-            text_builder spelt;
-            fwrite(tag, 1, strcspn(tag, "="), text_begin(&spelt));
-            if (number > 1)
-                fprintf(spelt.out, " (%u)", number);
-            free(key);
-            key = text_finish(&spelt);
-        }
         const char *value = strchr(call->tags[i], '=');
-        json_string(&self->json, note_key(self, key), value != NULL ? value + 1 : "");
-        free(tag);
+        json_string(&self->json, note_key(self, make_key(self, call->tags[i])),
+                    value != NULL ? value + 1 : "");
     }
     while (self->keys.count > first)
         free((char *)self->keys.items[--self->keys.count]);

@@ -10,7 +10,7 @@
 enum {
     PLAIN_SNAPSHOTS = 80,
     DETAILED_SNAPSHOTS = 16, /* beside the peak and the end */
-    MOST_DEPTH = 200,        /* as in Massif, whose readers recurse */
+    MOST_DEPTH = 96,         /* ms_print warns of deep recursion at 100 */
     SMALLEST_SHARE = 1000,   /* callers below one part in so many are summed */
 };
 

@@ -5,6 +5,11 @@
 #include "render/formats.h"
 #include "render/json_writer.h"
 
+/* speedscope runs out of stack on a few thousand frames, so a deeper stack loses its middle. */
+enum { FRAMES_AT_EACH_END = 500 };
+
+enum { FRAME_OTHERS, FRAME_GAP, FIXED_FRAMES };
+
 /* Starts `*out` with the nodes that have a figure of their own, as far as --top allows. speedscope
  * first shows samples in the order of the file, so they come as in a flame graph, widest first. */
 static void order_samples(const call_tree *tree, size_t limit, ranking *out)
@@ -34,6 +39,14 @@ static void order_samples(const call_tree *tree, size_t limit, ranking *out)
     ranking_free(&widest);
 }
 
+static const char *file_of(const report *whole, const call_node *node)
+{
+    const catalog *names = &whole->profile->catalog;
+    return node->location != 0
+               ? stack_frame_at(names, whole->index, node->location, node->frame_depth).file
+               : "";
+}
+
 static void write_frame(json_writer *json, const char *name, const char *file)
 {
     json_begin_object(json, NULL);
@@ -43,46 +56,43 @@ static void write_frame(json_writer *json, const char *name, const char *file)
     json_end_object(json);
 }
 
-/* Fills `numbers` with the frame of each node that a sample holds, counted from 1. Returns how many
- * frames there are. */
-static uint32_t write_frames(json_writer *json, const report *whole, const call_tree *tree,
-                             const ranking *samples, uint32_t *numbers)
+/* Returns the frame of each node that a sample holds. The caller frees that. */
+static uint32_t *write_frames(json_writer *json, const report *whole, const call_tree *tree,
+                              const ranking *samples)
 {
+    uint32_t *numbers = memory_allocate(tree->count, sizeof *numbers);
     id_map frames = {0};
+    write_frame(json, OTHER_STACKS_NAME, "");
+    write_frame(json, "[frames left out]", "");
     for (size_t i = 0; i < samples->count; i++) {
         size_t id = samples->items[i].index;
         for (; id != 0 && numbers[id] == 0; id = tree->items[id].parent) {
             const call_node *node = &tree->items[id];
-            uint32_t next = (uint32_t)frames.count + 1;
+            uint32_t next = (uint32_t)frames.count + FIXED_FRAMES;
             numbers[id] = id_map_add(&frames, (uintptr_t)node->function, next);
             if (numbers[id] == next)
-                write_frame(json, node->function,
-                            node->location == 0
-                                ? ""
-                                : stack_frame_at(&whole->profile->catalog, whole->index,
-                                                 node->location, node->frame_depth)
-                                      .file);
+                write_frame(json, node->function, file_of(whole, node));
         }
     }
-    uint32_t count = (uint32_t)frames.count;
     id_map_free(&frames);
-    return count;
+    return numbers;
 }
 
-static void write_stacks(json_writer *json, const call_tree *tree, const ranking *samples,
-                         const uint32_t *numbers)
+static void write_stack(json_writer *json, const call_tree *tree, size_t id,
+                        const uint32_t *numbers)
 {
-    ARRAY(uint32_t) path = {0};
-    for (size_t i = 0; i < samples->count && !ferror(json->out); i++) {
-        path.count = 0;
-        for (size_t node = samples->items[i].index; node != 0; node = tree->items[node].parent)
-            *ARRAY_PUSH(path) = numbers[node] - 1;
-        json_begin_array(json, NULL);
-        while (path.count > 0)
-            json_unsigned(json, NULL, path.items[--path.count]);
-        json_end_array(json);
+    uint32_t path[2 * FRAMES_AT_EACH_END + 1];
+    size_t count = 0;
+    for (; id != 0; id = tree->items[id].parent) {
+        if (count < FRAMES_AT_EACH_END || tree->items[id].depth <= FRAMES_AT_EACH_END)
+            path[count++] = numbers[id];
+        else if (count == FRAMES_AT_EACH_END)
+            path[count++] = FRAME_GAP;
     }
-    ARRAY_FREE(path);
+    json_begin_array(json, NULL);
+    while (count > 0)
+        json_unsigned(json, NULL, path[--count]);
+    json_end_array(json);
 }
 
 /* The name is all the text that speedscope shows, so it carries the notes. */
@@ -118,10 +128,7 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
     json_string(&json, "name", export_main_process(whole)->command);
     json_begin_object(&json, "shared");
     json_begin_array(&json, "frames");
-    uint32_t *numbers = memory_allocate(tree.count, sizeof *numbers);
-    uint32_t other_frame = write_frames(&json, whole, &tree, &samples, numbers);
-    if (others > 0)
-        write_frame(&json, OTHER_STACKS_NAME, "");
+    uint32_t *numbers = write_frames(&json, whole, &tree, &samples);
     json_end_array(&json);
     json_end_object(&json);
 
@@ -133,10 +140,11 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
     json_unsigned(&json, "startValue", 0);
     json_unsigned(&json, "endValue", tree.items[0].total);
     json_begin_array(&json, "samples");
-    write_stacks(&json, &tree, &samples, numbers);
+    for (size_t i = 0; i < samples.count && !ferror(out); i++)
+        write_stack(&json, &tree, samples.items[i].index, numbers);
     if (others > 0) {
         json_begin_array(&json, NULL);
-        json_unsigned(&json, NULL, other_frame);
+        json_unsigned(&json, NULL, FRAME_OTHERS);
         json_end_array(&json);
     }
     json_end_array(&json);
