@@ -1,0 +1,95 @@
+"""The pprof export, as `go tool pprof` reads it."""
+import gzip
+import re
+
+import pytest
+
+from conftest import compile_program, execute, line_of, need
+from exports import (ALLOCATED, ALLOCATIONS, COPIED, COPIES, ESCAPED, LIVE, PEAK, export, pprof,
+                     pprof_total, recorded)
+
+
+def total(name, *options, reading=()):
+    return pprof_total(export(name, ".pb.gz", *options), *reading)
+
+
+def test_the_four_heap_types_come_first_and_hold_the_totals():
+    path = export("known", ".pb.gz")
+    assert gzip.decompress(path.read_bytes())
+    assert ("\nalloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes "
+            in pprof(path, "-raw"))
+    assert [pprof_total(path, f"-sample_index={index}") for index in range(4)] == [
+        ALLOCATIONS, ALLOCATED, 1, LIVE]
+
+
+@pytest.mark.parametrize("metric, expected", [
+    (None, PEAK), ("allocated", ALLOCATED), ("allocations", ALLOCATIONS), ("live", LIVE),
+    ("temporary", 3), ("copied", COPIED), ("copies", COPIES), ("count", 21), ("pooled", 64)])
+def test_pprof_opens_on_the_metric(metric, expected):
+    assert total("known", *(["--metric", metric] if metric else [])) == expected
+
+
+def test_labels_select_spans_and_processes():
+    assert " for 500B," in pprof(export("known", ".pb.gz"), "-top", "-tagfocus=span=^load/grow$")
+    path = export("family", ".pb.gz", "--metric", "allocated")
+    child = recorded("family").json()["processes"][1]["pid"]
+    assert " for 3000B," in pprof(path, "-top", "-unit=B", f"-tagfocus=pid={child}")
+    assert " for 500B," in pprof(path, "-top", "-unit=B", "-tagfocus=process=after_exec")
+
+
+def test_the_site_label_follows_wrappers():
+    shown = pprof(export("known", ".pb.gz", "--wrapper", "leak"), "-raw")
+    assert f"site:[load exported.c:{line_of('exported.c', 'load')}]" in shown
+
+
+def test_locations_hold_inlined_frames_and_mappings_their_build_ids():
+    program = compile_program("exported.c")
+    shown = pprof(export("known", ".pb.gz"), "-raw")
+    inner, outer = line_of("exported.c", "grow_inlined"), line_of("exported.c", "grow")
+    address = re.search(rf"(0x\w+) M=\d+ leak .*\n +grow_inlined \S+exported.c:{inner}\b.*\n"
+                        rf" +grow \S+exported.c:{outer}\b", shown)[1]
+    assert "grow_inlined" in execute(need("addr2line"), "-fie", program, address).stdout.split()
+    build_id = re.search(r"Build ID: (\w+)", execute(need("readelf"), "-n", program).stdout)[1]
+    assert re.search(rf"Mappings\n\d+: \S+ {program} {build_id} ", shown)
+
+
+def test_filters_and_several_files_change_the_totals():
+    assert total("known", "--span", "grow") == 500
+    assert total("known", "--exclude-span", "load") == 200
+    assert total("known", "--at", "loaded") == PEAK
+    assert total("known", recorded("deep").profile, "--metric", "allocated") == ALLOCATED + 50
+
+
+def test_top_sums_the_rest():
+    shown = pprof(export("known", ".pb.gz", "--top", "1", "--metric", "allocated"), "-top",
+                  "-unit=B")
+    assert f"of {ALLOCATED}B total" in shown and re.search(r" 1100B .*\[other stacks\]", shown)
+
+
+def test_a_deep_stack_is_whole():
+    samples = re.findall(r"^[\d ]+: ([\d ]+)$", pprof(export("deep", ".pb.gz"), "-raw"), re.M)
+    depths = sorted(len(sample.split()) for sample in samples)
+    assert [depth - depths[0] for depth in depths] == [0, 1000, 2000, 3000, 4000]
+
+
+def test_an_empty_profile_loads():
+    assert total("nothing") == 0
+
+
+@pytest.mark.parametrize("name", ["sampled", "bounded"])
+def test_partial_events_still_give_the_reports_totals(name):
+    assert total(name, "--metric", "allocated") == recorded(name).json()["totals"][
+        "allocated_bytes"]
+
+
+def test_estimates_are_labelled():
+    shown = pprof(export("sampled", ".pb.gz"), "-raw")
+    assert "estimates" in shown and "Period: 65536" in shown
+
+
+def test_the_users_text_stays_text():
+    shown = pprof(export("text", ".pb.gz"), "-raw")
+    assert "\x1b" not in shown and shown.encode()
+    assert re.search(rf"\n +{re.escape(ESCAPED)} \S+exported.c", shown)
+    assert "span:[<\\/script>" in shown and re.search(r"process:\[.*</script>.* end'?\]", shown)
+    assert f"name:[{ESCAPED}]" in pprof(export("text", ".pb.gz", "--metric", "count"), "-raw")
