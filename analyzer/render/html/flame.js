@@ -1,17 +1,17 @@
 // The flame graph's tab. Only the boxes that are wide enough to see become elements.
 import { data, metricNamed } from "./data.js";
 import { dim, element, emptyNote, fill, hideTooltip, showTooltip, spacer } from "./dom.js";
-import { boxColour, decodeFlame, searchFlame } from "./flame_tree.js";
+import { boxColour, boxesInView, decodeFlame, searchFlame } from "./flame_tree.js";
 import { formatChange, formatMetric, formatShare } from "./format.js";
 import { metricMenu } from "./overview.js";
 
-const BOX_ROW = 19, NARROWEST_SHARE = 1 / 1500, NAMED_SHARE = 1 / 60;
+const BOX_ROW = 19, NAMED_SHARE = 1 / 45;
 
 function flameLegend() {
     const keys = data.diff ? { more3: "more", less3: "less", plain: "unchanged" }
         : { own2: "your code", library2: "libraries", merged: "merged" };
     return Object.entries(keys).map(([colour, text]) =>
-        element("span", `key ${colour}`, element("span", "swatch"), text));
+        element("span", "key", element("span", `swatch ${colour}`), text));
 }
 
 function describeBox(box, root, metric) {
@@ -24,27 +24,13 @@ function describeBox(box, root, metric) {
         (box.self > 0 && box.self < box.value ? `, ${format(box.self)} in itself` : "");
 }
 
-// The target at full width, what it calls, and the boxes above it.
-function boxesInView(target) {
-    const shown = [], waiting = [target];
-    for (let box = target.parent; box; box = box.parent)
-        shown.unshift(box);
-    while (waiting.length > 0) {
-        const box = waiting.pop();
-        shown.push(box);
-        waiting.push(...box.children.filter(({ width }) => width >= target.width * NARROWEST_SHARE)
-            .reverse());
-    }
-    return shown;
-}
-
 function drawBox(box, target) {
     const isAbove = box.depth < target.depth, share = isAbove ? 1 : box.width / target.width;
     const left = isAbove ? 0 : (box.start - target.start) / target.width;
     return element("div", {
         class: boxColour(box) + (isAbove ? " above" : "") + (box.matches ? " match" : ""),
         style: `left:${100 * left}%;width:${100 * share}%;top:${box.depth * BOX_ROW}px`,
-    }, share >= NAMED_SHARE && box.name);
+    }, share >= NAMED_SHARE && element("span", {}, box.name));
 }
 
 export function flameTab(panel) {
@@ -69,14 +55,15 @@ export function flameTab(panel) {
         graph.style.height = `${Math.max(0, ...shown.map(({ depth }) => depth + 1)) * BOX_ROW}px`;
         nothing.hidden = box.width > 0;
         reset.hidden = box === boxes[0];
-        point(box);
+        point(shown.find(({ depth }) => depth === box.depth) ?? box);
     }
 
     function search(box = target) {
         const value = searchFlame(boxes, field.value);
         graph.classList.toggle("searching", field.value !== "");
-        fill(found, field.value &&
-            `${formatMetric(metric, value)} matched, ${formatShare(value, boxes[0].value)}`);
+        const isPartial = boxes.some(({ isMerged, isUnderMatch }) => isMerged && !isUnderMatch);
+        fill(found, field.value && [isPartial && "at least ",
+            `${formatMetric(metric, value)} matched, ${formatShare(value, boxes[0].value)}`]);
         zoom(box);
     }
 
@@ -88,8 +75,9 @@ export function flameTab(panel) {
 
     function onkeydown(event) {
         const row = shown.filter(({ depth }) => depth === current.depth), at = row.indexOf(current);
-        const moves = { ArrowUp: current.parent, ArrowDown: current.children[0], Enter: current,
-            ArrowLeft: row[at - 1], ArrowRight: row[at + 1] };
+        const moves = { ArrowUp: current.parent,
+            ArrowDown: shown.find(({ parent }) => parent === current),
+            ArrowLeft: row[at - 1], ArrowRight: row[at + 1], Enter: current };
         if (!(event.key in moves))
             return;
         event.preventDefault();

@@ -1,8 +1,8 @@
 // The boxes of a flame graph, from the list that render/html_flame.c wrote.
-import { data } from "./data.js";
+import { data, sum } from "./data.js";
 import { plural } from "./format.js";
 
-const SHADES = 5;
+const SHADES = 5, NARROWEST_SHARE = 1 / 600;
 
 function shadeOf(name) {
     let hash = 0;
@@ -47,6 +47,31 @@ export function decodeFlame(list) {
         }
     }
     return boxes;
+}
+
+// One box in place of several siblings, which a zoom into it shows.
+function groupOf(members) {
+    const total = (key) => sum(members.map((box) => box[key]));
+    const { depth, start, parent } = members[0];
+    return { name: `[${plural(members.length, "small branch", "small branches")}: zoom to see]`,
+        depth, start, parent, members, children: [], isMerged: true,
+        matches: members.some((box) => box.matches),
+        value: total("value"), before: total("before"), width: total("width") };
+}
+
+// The boxes above the target, the target at full width, and all below it that can be seen.
+export function boxesInView(target) {
+    const isWide = ({ width }) => width >= target.width * NARROWEST_SHARE;
+    const shown = [], waiting = [...target.members ?? [target]].reverse();
+    for (let box = target.parent; box; box = box.parent)
+        shown.unshift(box);
+    while (waiting.length > 0) {
+        const box = waiting.pop(), narrow = box.children.filter((child) => !isWide(child));
+        const children = narrow.length > 1 ? [...box.children, groupOf(narrow)] : box.children;
+        shown.push(box);
+        waiting.push(...children.filter(isWide).sort((a, b) => b.start - a.start));
+    }
+    return shown;
 }
 
 // Sets each box's `matches`, and returns the value under the matches, counting each stack once.

@@ -11,8 +11,8 @@ export function allVerdicts() {
     const limits = (data.diff?.limits ?? []).map((limit) => ({
         status: limit.unmeasured ? "unmeasured" : limit.held ? "held" : "broken",
         limit: `increase ${limit.limit}`,
-        outcome: limit.unmeasured ?? `went from ${formatCount(limit.before)} to ` +
-            `${formatCount(limit.after)} (${formatRise(limit.before, limit.after)})`,
+        outcome: limit.unmeasured ?? `was ${formatRise(limit.before, limit.after)}, ` +
+            `from ${formatCount(limit.before)} to ${formatCount(limit.after)}`,
         sites: [],
     }));
     const rank = (verdict) => ["broken", "unmeasured", "held"].indexOf(verdict.status);
@@ -20,7 +20,9 @@ export function allVerdicts() {
 }
 
 function drawWarnings() {
-    const line = (text) => element("p", {}, element("b", {}, "Warning: "), text);
+    const onclick = (event) => event.currentTarget.classList.remove("clip");
+    const line = (text) => element("p", { class: "clip", title: text, onclick },
+        element("b", {}, "Warning: "), text);
     const isFew = run.warning_count <= OPEN_WARNINGS + 1;
     const open = isFew ? run.warnings : run.warnings.slice(0, OPEN_WARNINGS);
     const unlisted = run.warning_count - run.warnings.length;
@@ -38,9 +40,9 @@ function drawScope() {
         run.filters && ["Only:", run.filters],
         run.sample_bytes > 0 && ["Sampled", ` once in ${formatBytes(run.sample_bytes)}: ` +
             "figures marked ~ are estimates, as are their shares and the charts."],
-        run.base && ["Compared with ", run.base + (data.diff.sampled ? ", a sampled run" : "")],
+        data.diff?.sampled && ["The base was sampled,", " so its figures are estimates."],
     ].filter(Boolean);
-    return notes.length > 0 && element("div", "notice", notes.map(([label, text], place) =>
+    return notes.length > 0 && element("div", "notice clip", notes.map(([label, text], place) =>
         [place > 0 && " · ", element("b", {}, label), text]));
 }
 
@@ -80,6 +82,14 @@ function describePeak() {
     return `at ${formatDuration(data.totals.peak_time_ns)}` + (span ? `, in ${span}` : "");
 }
 
+function describeRss() {
+    const { peak_bytes: heap, peak_rss_bytes: rss } = data.totals;
+    if (run.filters)
+        return "of whole processes";
+    return heap <= rss ? `the heap explains ${estimate(formatShare(heap, rss))}`
+        : "less than the heap";
+}
+
 function drawTotals() {
     const totals = data.totals, verdicts = allVerdicts();
     const failed = verdicts.filter((verdict) => verdict.status !== "held").length;
@@ -92,7 +102,7 @@ function drawTotals() {
         totalTile("Peak heap", "peak_bytes", heapBytes, describePeak()),
         totals.peak_rss_bytes === 0 ? tile("Peak RSS", "–", "not measured")
             : totalTile("Peak RSS", "peak_rss_bytes", formatBytes,
-                run.filters ? "of whole processes" : "resident memory"),
+                describeRss()),
         totalTile("Allocated", "allocated_bytes", heapBytes,
             `in ${counted(totals.allocations, "call")}${temporary}`),
         totalTile(titleOf(live), "live_bytes", heapBytes,
@@ -110,7 +120,8 @@ export function drawHeader(openTab) {
     fill(byId("facts"), [
         run.files > 1 ? `${run.files} files, up to ${duration}` : `${run.ending} after ${duration}`,
         plural(run.processes, "process", "processes"), plural(run.threads, "thread"),
-    ].join(" · "));
+        run.base && `compared with ${run.base}`,
+    ].filter(Boolean).join(" · "));
     fill(byId("notices"), drawWarnings(), drawScope(), drawVerdicts(openTab));
     drawTotals();
 }

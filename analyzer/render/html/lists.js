@@ -33,7 +33,7 @@ export function sitesTab(panel) {
                 table([...siteColumns(), ...columns], rows, { onChoose })),
             detail.panel),
         findings.length > 0 && card("Worth a look", "steady growth, and waste", table(
-            [...siteColumns(), { title: "Finding", kind: "text", value: ({ text }) => text }],
+            [{ title: "Finding", kind: "text", value: ({ text }) => text }, ...siteColumns()],
             findings), "short"));
 }
 

@@ -1,7 +1,7 @@
 // Sites in tables, and one site whole.
 import { colourOf } from "./course.js";
 import { companionOf, data, metricNamed, rankBy, sum, valueOf } from "./data.js";
-import { dim, element, fill, pairs, swatch } from "./dom.js";
+import { dim, element, emptyNote, fill, pairs, swatch } from "./dom.js";
 import { capitalize, formatMetric, formatPlace, formatShare, heapBytes } from "./format.js";
 import { heapCount, plural, titleOf } from "./format.js";
 import { numberColumn, shareColumn, table } from "./table.js";
@@ -62,10 +62,11 @@ function drawSource(site) {
 // The library's frames inside the site are many, and only the outermost says much.
 function drawFrames(stack) {
     const frames = stack.frames.map((number) => data.frames[number]);
+    const firstOwn = frames.findIndex(([, , , own]) => own);
     const lines = frames.map(([name, file, line, own]) =>
-        element("div", { class: own ? "clip" : "clip dim", title: name },
+        element("div", { class: own || firstOwn < 0 ? "clip" : "clip dim", title: name },
             element("span", "code", name), dim("\u2002", formatPlace(file, line))));
-    const inner = frames.findIndex(([, , , own]) => own) - SHOWN_LIBRARY_FRAMES;
+    const inner = firstOwn - SHOWN_LIBRARY_FRAMES;
     if (inner > 1) {
         const hidden = lines.splice(0, inner), fold = element("div", {},
             element("button", { class: "link", onclick: () => fold.replaceWith(...hidden) },
@@ -101,7 +102,7 @@ export function shortTitle(metric) {
 
 // A card for the chosen site, and the function that shows one in it.
 export function siteDetail() {
-    const panel = element("section", "card detail");
+    const panel = element("section", "card detail", emptyNote("No site is chosen."));
     function show(site, metricName) {
         const figures = data.metrics.filter((metric) => valueOf(site, metric.name) > 0 &&
             (metric.name !== "copies" || metricName === "copied"))

@@ -38,8 +38,10 @@ function describeSpan(span) {
     const spread = (values, format) =>
         ["min", "p50", "p95", "p99", "max"].map((key) => format(values[key])).join(" · ");
     const figures = [
-        ["Time: min · p50 · p95 · p99 · max", spread(span.duration_ns, formatDuration)],
-        ["Bytes a call: min · p50 · p95 · p99 · max", spread(span.bytes_per_call, heapBytes)],
+        span.calls > 1 &&
+            ["Time: min · p50 · p95 · p99 · max", spread(span.duration_ns, formatDuration)],
+        span.calls > 1 &&
+            ["Bytes a call: min · p50 · p95 · p99 · max", spread(span.bytes_per_call, heapBytes)],
         span.calls > 1 && ["Calls a second", formatRatio(span.calls_per_second)],
         span.work_bytes > 0 && ["Throughput", `${formatBytes(span.work_bytes_per_second)}/s`],
         span.work_bytes > 0 &&

@@ -1,11 +1,12 @@
 // The timeline's card: pointing at a moment, and choosing a moment or a range.
 import { colourOf, course, packLanes } from "./course.js";
-import { data, rankBy, run } from "./data.js";
+import { data, rankBy, run, valueOf } from "./data.js";
 import { dim, element, fill, hideTooltip, shape, showTooltip, spacer, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatDuration, heapBytes, plural } from "./format.js";
-import { chartFrame, drawChart, rssHasOwnAxis, verticalLine } from "./timeline_chart.js";
+import { LANE_HEIGHT, chartFrame, drawChart, rssHasOwnAxis } from "./timeline_chart.js";
+import { verticalLine } from "./timeline_chart.js";
 
-const MOST_LANES = 4, DRAG_PIXELS = 4, TOOLTIP_SITES = 6;
+const MOST_LANES = 5, LEAST_CHART_HEIGHT = 130, DRAG_PIXELS = 4, TOOLTIP_SITES = 6;
 
 function describeMoment({ step, timeNs, bytes }, lanes) {
     const row = (label, figure) => element("div", "row", label, element("span", {}, figure));
@@ -28,18 +29,29 @@ function describeChart(hiddenLanes) {
     const { marks, mark_count: markCount } = data.timeline;
     return [
         run.events_from_ns > run.from_ns &&
-            `Events before ${formatDuration(run.events_from_ns)} gave way to the size bound, ` +
-            "so that part is drawn from snapshots",
+            `Events before ${formatDuration(run.events_from_ns)} gave way to the size bound: ` +
+            "that part shows snapshots, and no spans",
         marks.length < markCount && `${marks.length} of ${formatCount(markCount)} marks`,
         hiddenLanes > 0 && `${plural(hiddenLanes, "span")} not drawn`,
-    ].filter(Boolean).join(" · ") || "Click for the heap at a moment, drag for what grew";
+        "Click for the heap at a moment, drag for what grew",
+    ].filter(Boolean).join(" · ");
+}
+
+// The table of the peak is the legend, but for large bands that have little part in the peak.
+function unlistedKeys() {
+    const isUnlisted = (site) => site.id > (data.top || Infinity) || valueOf(site, "peak") === 0;
+    return course().bands
+        .filter(({ site, bytes }) =>
+            isUnlisted(site) && Math.max(...bytes) > data.totals.peak_bytes / 10)
+        .slice(0, 3)
+        .map(({ site }) => element("span", "key clip", swatch(colourOf(site)), site.function));
 }
 
 // `onChoose(from, to)` gets two moments, one, or none. Returns the card, and how to clear it.
 export function timelineCard(onChoose) {
-    const { moments, rss } = course(), { lanes, hiddenCount } = packLanes(MOST_LANES);
+    const { moments, rss } = course(), note = element("span", "dim clip");
     const picture = shape("svg"), choice = shape("g"), pointer = shape("g");
-    let frame, anchor = null, cursor = null, pressedX = null;
+    let frame, lanes, anchor = null, cursor = null, pressedX = null;
 
     function drawChoice() {
         const [start, end] = [anchor, cursor].map((place) => frame.x(moments[place ?? 0].timeNs));
@@ -102,17 +114,20 @@ export function timelineCard(onChoose) {
     new ResizeObserver(() => {
         if (area.clientWidth === 0)
             return;
+        const room = Math.floor((area.clientHeight - LEAST_CHART_HEIGHT) / LANE_HEIGHT);
+        const packed = packLanes(Math.min(MOST_LANES, Math.max(1, room)));
+        lanes = packed.lanes;
+        fill(note, (note.title = describeChart(packed.hiddenCount)));
         frame = chartFrame(area.clientWidth, area.clientHeight, lanes.length);
         fill(picture, drawChart(frame, lanes), choice, pointer);
         drawChoice();
     }).observe(area);
 
-    const note = describeChart(hiddenCount);
     return {
         clear: () => choose(null, null),
         card: element("section", "card",
             element("div", "bar", element("h2", {}, "Heap over time, by site"),
-                element("span", { class: "dim clip", title: note }, note), spacer(),
+                note, spacer(), unlistedKeys(),
                 rss.some(Boolean) &&
                     element("span", "key rss", rssHasOwnAxis() ? "RSS, right axis" : "RSS")),
             area),

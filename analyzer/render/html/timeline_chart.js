@@ -4,7 +4,8 @@ import { data, run } from "./data.js";
 import { shape } from "./dom.js";
 import { formatDuration, heapBytes } from "./format.js";
 
-const LANE_HEIGHT = 15, AXIS_HEIGHT = 22, LABEL_LETTER = 6;
+export const LANE_HEIGHT = 15;
+const AXIS_HEIGHT = 22, LABEL_LETTER = 6;
 
 // An RSS far above the heap would flatten it, and so gets an axis of its own.
 export function rssHasOwnAxis() {
