@@ -1,18 +1,23 @@
 """heapprof-analyze as a command: its formats, options, errors and exit statuses."""
+import contextlib
 import json
 import os
 import pty
 import random
 import re
 import shutil
+import signal
+import sqlite3
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
-from conftest import (ANALYZER, ROOT, SANITIZED, analyze, compile_program, environment, execute,
-                      need, record)
+from conftest import ANALYZER, ROOT, analyze, compile_program, environment, execute, need, record
 
 MB = 1_000_000
+DAMAGED_PROFILES = 270
 HOSTILE = b"</script>\"';#\\\n\x1b[2J\xff\xe2\x80\xae."
 
 
@@ -167,6 +172,20 @@ def test_a_failed_write_is_an_error_and_spares_the_earlier_report(phases, tmp_pa
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
+def test_an_interrupted_report_leaves_no_file(phases, tmp_path):
+    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
+    with subprocess.Popen([ANALYZER, phases.profile, "--sql", endless, "-o", tmp_path / "a.txt"],
+                          env=environment()) as child:
+        try:
+            status = Path(f"/proc/{child.pid}/status")
+            while not int(re.search(r"SigCgt:\s+(\w+)", status.read_text())[1], 16) & 1 << 14:
+                assert child.poll() is None
+                time.sleep(0.01)
+        finally:
+            child.terminate()
+    assert child.returncode == -signal.SIGTERM and list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.parametrize("options, cause", [
     (["--tpo", "3"], "did you mean --top?"),
     (["-top"], "did you mean --top?"),
@@ -243,25 +262,42 @@ def test_hostile_text_stays_text(phases, tmp_path):
         assert report[key][0]["name"] == name
 
 
-def test_randomly_damaged_profiles_give_a_report_or_an_error(phases, tmp_path):
-    sound = scenario(tmp_path, "annotated", env={"HEAPPROF_MMAP": 1}).profile.read_bytes()
-    filled = [place for place, byte in enumerate(sound) if byte != 0]
+def damage_bytes(path, dice):
+    data = bytearray(path.read_bytes())
+    filled = [place for place, byte in enumerate(data) if byte != 0]
+    for _ in range(dice.choice([1, 2, 5, 20])):
+        data[dice.choice(filled)] = dice.choice([0, 1, 127, 255, dice.randrange(256)])
+    path.write_bytes(data[:dice.randrange(len(data))] if dice.random() < 0.05 else data)
+
+
+def damage_values(path, dice):
+    """Leaves a sound database, so that the damage reaches further."""
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("pragma synchronous = off")
+        columns = database.execute("""select m.name, c.name from sqlite_schema m,
+            pragma_table_info(m.name) c where m.type = 'table' and not c.pk""").fetchall()
+        for table, column in dice.sample(columns, dice.choice([1, 3])):
+            value = dice.choice([0, 1, 2, 2 ** 31, 2 ** 63 - 1, -1, "", None])
+            database.execute(f'update or ignore "{table}" set "{column}" = ?', [value])
+
+
+@pytest.mark.parametrize("damage", [damage_bytes, damage_values])
+def test_randomly_damaged_profiles_give_a_report_or_an_error(damage, phases, tmp_path):
+    sound = scenario(tmp_path, "annotated", env={"HEAPPROF_MMAP": 1}).profile
     views = [[], ["--format", "json", "--what-if"], ["--format", "folded"], ["--site", "1"],
              ["--span", "request", "--from", "0"], ["--diff", phases.profile], [phases.profile],
              ["--show", "spans", "--show", "plot"], ["--sql", "select count(*) from events"]]
-    dice, statuses, path = random.Random(1), [], tmp_path / "damaged.sqlite"
-    for number in range(360):
-        damaged = bytearray(sound)
-        for _ in range(dice.choice([1, 2, 5, 20])):
-            damaged[dice.choice(filled)] = dice.choice([0, 1, 127, 255, dice.randrange(256)])
-        path.write_bytes(damaged[:dice.randrange(len(sound))] if number % 20 == 0 else damaged)
+    dice, statuses = random.Random(1), set()
+    for number in range(DAMAGED_PROFILES):
+        path = shutil.copy(sound, tmp_path / "damaged.sqlite")
+        damage(path, dice)
         options = views[number % len(views)]
-        done = analyze(path, *options, status=None, timeout=120 if SANITIZED else 30)
+        done = analyze(path, *options, status=None)
         assert done.returncode in (0, 2), (number, done.stderr)
         if done.returncode == 0 and "json" in options:
             json.loads(done.stdout)
-        statuses.append(done.returncode)
-    assert set(statuses) == {0, 2}
+        statuses.add(done.returncode)
+    assert statuses == {0, 2}
 
 
 def test_the_manuals_and_the_completion_know_all_that_help_lists():

@@ -287,8 +287,8 @@ bool analyze_options_parse(int count, char **arguments, analyze_options *out, er
         if (which->value_name != NULL && value == NULL && i + 1 == count)
             return error_set(failure, "%s needs a value: %s %s", argument, argument,
                              which->value_name);
-        if (which->value_name != NULL && value == NULL)
-            value = arguments[++i];
+        if (value == NULL)
+            value = which->value_name != NULL ? arguments[++i] : "";
         if (!apply(out, which, value, failure))
             return false;
     }

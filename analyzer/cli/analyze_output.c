@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,6 +52,25 @@ bool output_check(const analyze_options *options, error *failure)
            error_set(failure, "%s: is a profile, and is left as it is", path);
 }
 
+static const char *volatile unfinished_path;
+
+static void remove_unfinished(int signal_number)
+{
+    if (unfinished_path != NULL)
+        unlink(unfinished_path);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
+    unfinished_path = path;
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
+        if (signal(SIGNALS[i], remove_unfinished) == SIG_IGN)
+            signal(SIGNALS[i], SIG_IGN);
+}
+
 /* Returns NULL where a draft cannot be renamed into place: for a device, a pipe or a link, as
  * /dev/stdout is, and in a folder that takes no new file. */
 static FILE *open_draft(output *self, const char *path)
@@ -74,6 +94,7 @@ static FILE *open_draft(output *self, const char *path)
     if (stream == NULL)
         memory_exhausted();
     self->draft_path = draft_path;
+    remove_if_interrupted(draft_path);
     return stream;
 }
 
@@ -101,6 +122,7 @@ bool output_close(output *self, bool complete, error *failure)
     }
     if (self->draft_path != NULL && !(complete && written))
         unlink(self->draft_path);
+    unfinished_path = NULL;
     free(self->draft_path);
     return complete &&
            (written || error_set(failure, "%s: cannot write: %s", self->name, strerror(cause)));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/number.h"
 #include "query/growth_search.h"
 
 enum { MOST_PARTS = 48 };
@@ -20,6 +21,21 @@ static int compare_growths(const void *left, const void *right)
     if (a->bytes_per_second != b->bytes_per_second)
         return a->bytes_per_second > b->bytes_per_second ? -1 : 1;
     return (a->stack > b->stack) - (a->stack < b->stack);
+}
+
+/* Loading can be so busy that all later work looks idle beside it. If something else went on
+ * growing, the program was not idle, and what stopped had simply filled. */
+static void drop_filled(growth_search *self)
+{
+    size_t latest = 0, kept = 0;
+    for (size_t i = 0; i < self->parts.count; i++)
+        latest = number_max(latest, self->parts.items[i].window.last);
+    for (size_t i = 0; i < self->parts.count; i++) {
+        const trend *window = &self->parts.items[i].window;
+        if (!window->stopped || latest - window->last <= self->period.count / 10)
+            self->parts.items[kept++] = self->parts.items[i];
+    }
+    self->parts.count = kept;
 }
 
 static bool is_named_part(const growth_search *self, const char *function)
@@ -127,6 +143,7 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
     *out = (growth_list){.judged = trend_period_find(&whole->figures, from_ns, &self.period)};
     if (out->judged)
         growth_find_parts(&self);
+    drop_filled(&self);
     if (self.parts.count > 0)
         qsort(self.parts.items, self.parts.count, sizeof *self.parts.items, compare_parts);
     if (self.parts.count > MOST_PARTS)

@@ -223,7 +223,8 @@ void growth_find_parts(growth_search *self)
         size_t first_part = self->parts.count;
         find_parts(self, group, length, MOST_CALLERS);
         for (size_t part = first_part; part < self->parts.count; part++)
-            if (self->parts.items[part].window.grown_bytes / 2000 > self->negligible_bytes)
+            if (!self->parts.items[part].window.stopped &&
+                self->parts.items[part].window.grown_bytes / 2000 > self->negligible_bytes)
                 self->negligible_bytes = self->parts.items[part].window.grown_bytes / 2000;
     }
     ranking_free(&sites);

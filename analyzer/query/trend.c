@@ -104,12 +104,13 @@ static uint64_t allocations_a_step(const trend_period *period, size_t first, siz
            (last - first);
 }
 
-static bool goes_on(const shape *self, const trend *window, size_t longest_wait)
+static bool goes_on(const shape *self, trend *window, size_t longest_wait)
 {
     const trend_period *period = self->period;
     size_t tail = period->count - 1 - window->last;
     size_t allowed = 2 * longest_wait > period->count / 10 ? 2 * longest_wait : period->count / 10;
-    if (tail <= allowed)
+    window->stopped = tail > allowed;
+    if (!window->stopped)
         return true;
     size_t end = period->count - 1;
     if (allocations_a_step(period, window->last + 1, end) >
@@ -126,7 +127,7 @@ static bool find_window(const shape *self, size_t last, trend *out)
 {
     size_t shortest = self->period->count / 10 > MIN_RISES ? self->period->count / 10 : MIN_RISES;
     for (size_t first = 0; first + shortest <= last; first++) {
-        *out = (trend){first, last, self->kept[last] - self->kept[first]};
+        *out = (trend){first, last, self->kept[last] - self->kept[first], false};
         size_t longest_wait;
         if (out->grown_bytes < TREND_MIN_BYTES)
             return false;

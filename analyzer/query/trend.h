@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     size_t first, last; /* snapshots */
     uint64_t grown_bytes;
+    bool stopped; /* well before the end, and then the program all but fell idle */
 } trend;
 
 /* Takes the history from `from_ns` on. Returns false when that is too short to judge. */

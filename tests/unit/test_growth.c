@@ -38,6 +38,7 @@ SHAPE(leak_freed_at_exit, 5 * MB * time * (1 - ramp(time, 0.9, 0.97)))
 SHAPE(doubling_vector, 4096 * exp2(ceil(log2(1 + 100 * time))))
 SHAPE(cache, 100 * MB * ramp(time, 0, 0.2))
 SHAPE(slow_cache, 100 * MB * ramp(time, 0, 0.6))
+SHAPE(slower_cache, 100 * MB * ramp(time, 0, 0.7))
 SHAPE(saturating_cache, 100 * MB * (1 - exp(-6 * time)))
 SHAPE(jump, time > 0.5 ? 10 * MB : 0)
 SHAPE(late_jump, time > 0.97 ? 10 * MB : 1000 * time)
@@ -152,6 +153,13 @@ static void growth_that_stopped_with_the_work_counts_but_a_first_filling_does_no
     assert_string_equal(growing(holders, 1, 0.2, NULL), "");
 }
 
+static void a_busy_loading_is_no_growth_when_a_quiet_leak_follows_it(void **state)
+{
+    (void)state;
+    holder holders[] = {{"main:1 fill:10", slower_cache}, {"main:2 remember:20", leak}};
+    assert_string_equal(growing(holders, 2, 0.7, NULL), "remember");
+}
+
 static void memory_that_only_moves_is_no_growth_and_hides_no_leak(void **state)
 {
     (void)state;
@@ -176,6 +184,7 @@ int main(void)
         cmocka_unit_test(behind_one_wrapper_the_caller_that_leaks_is_named),
         cmocka_unit_test(a_site_that_grows_under_all_its_callers_is_named_itself),
         cmocka_unit_test(growth_that_stopped_with_the_work_counts_but_a_first_filling_does_not),
+        cmocka_unit_test(a_busy_loading_is_no_growth_when_a_quiet_leak_follows_it),
         cmocka_unit_test(memory_that_only_moves_is_no_growth_and_hides_no_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
