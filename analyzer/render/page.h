@@ -58,6 +58,9 @@ quantity page_share(uint64_t part, uint64_t whole);
 /* A whole number from a rate, which a damaged profile can make too large for one. */
 uint64_t page_round(double value);
 
+/* Its command, without the program's folder if that would make it wider than `width`. */
+const char *page_command(const process *one, size_t width);
+
 /* "exit 0", "killed by SIGKILL" */
 quantity page_process_end(const process *one);
 

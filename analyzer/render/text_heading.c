@@ -30,12 +30,11 @@ quantity page_process_end(const process *one)
     return result;
 }
 
-/* The program's folder is the first thing to go. */
-static void write_command(FILE *out, const char *command, size_t width)
+const char *page_command(const process *one, size_t width)
 {
+    const char *command = one->command != NULL ? one->command : "(no process)";
     const char *slash = memrchr(command, '/', strcspn(command, " '"));
-    page_write_fitted(out, slash != NULL && page_width(command) > width ? slash + 1 : command,
-                      width, false);
+    return slash != NULL && page_width(command) > width ? slash + 1 : command;
 }
 
 static void write_title(const page *self)
@@ -43,7 +42,7 @@ static void write_title(const page *self)
     const report *whole = self->whole;
     const catalog *names = &whole->profile->catalog;
     const run_facts *run = &whole->profile->run;
-    const char *command = names->processes.count > 1 ? names->processes.items[1].command : NULL;
+    const process *first = &names->processes.items[names->processes.count > 1 ? 1 : 0];
     quantity end = page_process_end(page_first_program(names));
     if (whole->sources.count > 1)
         snprintf(end.text, sizeof end.text, "%u files, up to", (unsigned)whole->sources.count);
@@ -58,8 +57,8 @@ static void write_title(const page *self)
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              page_plural(threads));
     fputs(self->colour ? "\033[1m" : "", self->out);
-    write_command(self->out, command != NULL ? command : "(no process)",
-                  number_less(PAGE_COLUMNS - 4, strlen(facts)));
+    size_t width = number_less(PAGE_COLUMNS - 4, strlen(facts));
+    page_write_fitted(self->out, page_command(first, width), width, false);
     fprintf(self->out, "%s    %s\n", self->colour ? "\033[0m" : "", facts);
 }
 

@@ -110,7 +110,7 @@ size_t page_processes(const page *self)
         table_add(&rows, page_calls(self, spent->allocations).text);
         table_add(&rows, spent->peak_rss_bytes > 0 ? format_bytes(spent->peak_rss_bytes).text : "");
         table_add(&rows, page_process_end(one).text);
-        table_add(&rows, one->command != NULL ? one->command : "");
+        table_add(&rows, page_command(one, PAGE_COLUMNS / 3));
     }
     table_finish(&rows, self->out, self->colour);
     ranking_free(&best);
