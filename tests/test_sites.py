@@ -56,7 +56,7 @@ def assert_frames_agree_with(tool, run, program):
             ours[address].append(f"{file}:{line}")
     answers = execute(need(tool), "-a", "-i", "-e", program, *map(hex, ours)).stdout
     theirs = {int(address, 16): [os.path.normpath(place)
-                                 for place in re.findall(r"^\S+:[1-9]\d*", places, re.MULTILINE)]
+                                 for place in re.findall(r"^.+:[1-9]\d*", places, re.MULTILINE)]
               for address, places in re.findall(r"^(0x\w+)\n((?:(?!0x).*\n)*)", answers,
                                                 re.MULTILINE)}
     assert len(ours) >= 10 and ours == theirs

@@ -176,8 +176,9 @@ def test_a_program_annotated_for_coz_gives_its_points(tmp_path):
 
 def test_coz_still_sees_progress_beside_heapprof(tmp_path):
     program = coz_program()
-    coz = [need("coz"), "run", "-o", tmp_path / "profile.coz", "---", program]
-    execute(*coz, 0, cwd=tmp_path)
-    run = record(tmp_path, *coz, 1500000)
+    alone = execute("coz", "run", "-o", "alone.coz", "---", program, 0, cwd=tmp_path, status=None)
+    if "Failed to open perf event" in alone.stderr:
+        pytest.skip("the kernel refuses Coz its perf events")
+    run = record(tmp_path, "coz", "run", "-o", "profile.coz", "---", program, 1500000)
     assert_coz_points_were_counted(run)
     assert "throughput-point\tname=item" in (tmp_path / "profile.coz").read_text()
