@@ -328,12 +328,6 @@ static RARE void add_other(tally *self, const event *next)
     case EVENT_AMOUNT:
         add_amount(self, next);
         break;
-    case EVENT_SPAN_BEGIN:
-        call_table_begin(&self->calls, next);
-        break;
-    case EVENT_SPAN_END:
-        call_table_end(&self->calls, next);
-        break;
     case EVENT_SPAN_TAG:
         call_table_tag(&self->calls, next);
         break;
@@ -355,6 +349,10 @@ void tally_add(tally *self, const event *next)
         tally_add_alloc(self, next);
     else if (next->kind == EVENT_FREE)
         tally_add_free(self, next);
+    else if (next->kind == EVENT_SPAN_BEGIN)
+        call_table_begin(&self->calls, next);
+    else if (next->kind == EVENT_SPAN_END)
+        call_table_end(&self->calls, next);
     else
         add_other(self, next);
 }

@@ -39,13 +39,14 @@ static void measure_rate(run_clock *self)
         read_both(self, &ticks, &ns);
     while (ns - self->first_ns < FIRST_MEASUREMENT_NS);
     self->measured_ticks = ticks - self->first_ticks;
-    self->ns_per_tick = (double)(ns - self->first_ns) / (double)self->measured_ticks;
+    self->ns_per_2_32_ticks =
+        (int64_t)(((__int128)(ns - self->first_ns) << 32) / self->measured_ticks);
 }
 
 void clock_init(run_clock *self, const wire_control *control)
 {
     *self = (run_clock){.cycles = control->cycle_clock,
-                        .ns_per_tick = 1,
+                        .ns_per_2_32_ticks = (int64_t)1 << 32,
                         .base_ticks = control->start_ticks,
                         .now_ticks = control->start_ticks};
     read_both(self, &self->first_ticks, &self->first_ns);
@@ -62,7 +63,6 @@ void clock_update(run_clock *self)
     }
     if ((int64_t)(ticks - self->now_ticks) > 0) {
         self->now_ticks = ticks;
-        self->now_ns =
-            self->base_ns + (uint64_t)((double)(ticks - self->base_ticks) * self->ns_per_tick);
+        self->now_ns = self->base_ns + clock_duration_ns(self, ticks - self->base_ticks);
     }
 }

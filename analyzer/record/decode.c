@@ -84,8 +84,7 @@ static __attribute__((noinline)) size_t decode_other(recorder *self, ring *sourc
 {
     static const uint8_t lengths[MESSAGE_START] = {
         [RECORD_REALLOC] = 3, [RECORD_REALLOC_BEGIN] = 1, [RECORD_STACK] = 2,
-        [RECORD_TIME] = 2,    [RECORD_SPAN_BEGIN] = 3,    [RECORD_SPAN_END] = 3,
-        [RECORD_CONTEXT] = 2, [RECORD_PROGRESS] = 1};
+        [RECORD_TIME] = 2,    [RECORD_CONTEXT] = 2,       [RECORD_PROGRESS] = 1};
     record_kind kind = wire_kind(header);
     uint64_t value = wire_value(header);
     if (kind >= MESSAGE_START)
@@ -110,12 +109,6 @@ static __attribute__((noinline)) size_t decode_other(recorder *self, ring *sourc
         return length;
     case RECORD_TIME:
         sink_advance(self, clock_to_ns(&self->clock, words[1]));
-        return length;
-    case RECORD_SPAN_BEGIN:
-        scopes_begin(self, source, value, words[1], words[2]);
-        return length;
-    case RECORD_SPAN_END:
-        scopes_end(self, source, value, words[1], words[2]);
         return length;
     case RECORD_CONTEXT:
         scopes_set_context(self, source, words[1]);
@@ -148,6 +141,12 @@ decode_events(recorder *self, ring *source, ring_word *next, ring_word *pause, r
         } else if (kind == RECORD_COPY && stack < source->stacks.count) {
             blocks_copy(self, source, &source->stacks.items[stack], wire_value(header));
             next++;
+        } else if (kind == RECORD_SPAN_BEGIN && next + 2 < end && source->thread->id != 0) {
+            scopes_begin(self, source, wire_value(header), next[1], next[2]);
+            next += 3;
+        } else if (kind == RECORD_SPAN_END && next + 2 < end && source->thread->id != 0) {
+            scopes_end(self, source, wire_value(header), next[1], next[2]);
+            next += 3;
         } else if (kind == RECORD_STAMP || kind == RECORD_WRAP) {
             break;
         } else {

@@ -137,7 +137,7 @@ static bool define_name(recorder *self, image *owner, uint64_t id, const message
     if (id >= WIRE_NAMES || content->length > WIRE_MAX_NAME)
         return false;
     ARRAY_EXTEND(owner->names, id + 1);
-    owner->names.items[id] = recorder_text(self, content->text);
+    owner->names.items[id] = (known_name){.text = recorder_text(self, content->text)};
     return true;
 }
 

@@ -120,8 +120,7 @@ static void update_facts(recorder *self, bool final)
     run->lost_events = read_statistic(&self->control->lost_events);
     run->verified_stacks = read_statistic(&self->control->verified_stacks);
     run->wrong_stacks = read_statistic(&self->control->wrong_stacks);
-    uint64_t waited_ticks = read_statistic(&self->control->waited_ticks) & INT64_MAX;
-    run->waited_ns = (uint64_t)((double)waited_ticks * self->clock.ns_per_tick);
+    run->waited_ns = clock_duration_ns(&self->clock, read_statistic(&self->control->waited_ticks));
     run->recorder_bytes = rss_own_peak_bytes();
     images_account(self);
     if (warn_of_losses(self, final))

@@ -31,6 +31,11 @@ typedef struct {
     uint32_t scope;
 } span_slot;
 
+typedef struct {
+    const char *text;
+    uint32_t last_parent, last_path; /* as a span */
+} known_name;
+
 /* A process image whose segments are attached. */
 typedef struct image {
     uint32_t id;
@@ -48,7 +53,7 @@ typedef struct image {
     ARRAY(struct ring *) rings;
     ARRAY(code_range) code; /* by address */
     code_range recent_code;
-    ARRAY(const char *) names;
+    ARRAY(known_name) names;
     ARRAY(span_slot) span_slots;
     ARRAY(mapping) mappings; /* from the highest address down */
     ARRAY(pool) pools;

@@ -4,11 +4,12 @@
 
 enum { MAX_PATHS = 1 << 14 };
 
+#define FLATTENED __attribute__((flatten, noinline))
 #define OTHER_NAME "(other)"
 
 const char *scopes_name(recorder *self, const image *owner, uint64_t id)
 {
-    const char *name = id < owner->names.count ? owner->names.items[id] : NULL;
+    const char *name = id < owner->names.count ? owner->names.items[id].text : NULL;
     return name != NULL ? name : recorder_text(self, OTHER_NAME);
 }
 
@@ -24,12 +25,27 @@ static __attribute__((noinline)) uint32_t overflow_path(recorder *self, uint32_t
     return interner_span_path(&self->ids, parent, other);
 }
 
-static uint32_t find_path(recorder *self, uint32_t parent, const char *name)
+static __attribute__((noinline)) uint32_t find_path(recorder *self, const image *owner,
+                                                    uint32_t parent, uint64_t name_id)
 {
+    const char *name = scopes_name(self, owner, name_id);
     if (self->live.catalog.spans.count > MAX_PATHS &&
         !interner_has_span_path(&self->ids, parent, name))
         return overflow_path(self, parent);
     return interner_span_path(&self->ids, parent, name);
+}
+
+/* A name is mostly used under the same parent as last time. */
+static uint32_t path_of(recorder *self, const image *owner, uint32_t parent, uint64_t name_id)
+{
+    if (name_id >= owner->names.count)
+        return find_path(self, owner, parent, name_id);
+    known_name *name = &owner->names.items[name_id];
+    if (name->last_path == 0 || name->last_parent != parent) {
+        name->last_parent = parent;
+        name->last_path = find_path(self, owner, parent, name_id);
+    }
+    return name->last_path;
 }
 
 static uint32_t new_scope(span_state *spans)
@@ -89,41 +105,43 @@ static uint8_t coverage_flags(const recorder *self, const image *owner, const op
 }
 
 /* `result` may be NULL. */
-static void end_call(recorder *self, const image *owner, uint32_t id, event end, ended_call *result)
+static void end_call(recorder *self, const image *owner, uint32_t id, uint32_t thread_id,
+                     uint64_t time_ns, uint8_t flags, ended_call *result)
 {
     scope *ending = &self->spans.scopes.items[id];
-    open_call *began = &self->spans.calls.items[ending->call];
-    end.kind = EVENT_SPAN_END;
-    end.call = ending->call;
-    end.flags |= coverage_flags(self, owner, began);
-    end.time_ns = end.time_ns > began->begin_ns ? end.time_ns : began->begin_ns;
+    uint32_t call = ending->call;
+    open_call *began = &self->spans.calls.items[call];
+    flags |= coverage_flags(self, owner, began);
+    time_ns = time_ns > began->begin_ns ? time_ns : began->begin_ns;
     if (self->sink.copy_count > 0)
         sink_flush_copies(self);
     if (result != NULL)
         *result = (ended_call){.first_chunk = began->first_chunk,
                                .begin_ns = began->begin_ns,
-                               .call = end.call,
+                               .call = call,
                                .path = ending->path,
-                               .flags = end.flags,
-                               .cost = tally_call_cost(self->sink.sums, end.call, end.time_ns)};
-    sink_emit(self, end);
+                               .flags = flags,
+                               .cost = tally_call_cost(self->sink.sums, call, time_ns)};
     began->next_free = self->spans.free_call;
-    self->spans.free_call = end.call;
+    self->spans.free_call = call;
     ending->call = 0;
+    sink_emit_timed(self, &(event){.kind = EVENT_SPAN_END,
+                                   .flags = flags,
+                                   .thread = thread_id,
+                                   .call = call,
+                                   .time_ns = time_ns});
 }
 
-static void abandon_call(recorder *self, const image *owner, uint32_t id)
+static __attribute__((noinline)) void abandon_call(recorder *self, const image *owner, uint32_t id)
 {
     const open_call *began = &self->spans.calls.items[self->spans.scopes.items[id].call];
     /* A forked child is not expected to return through the spans that it inherited. */
-    event end = {.flags = began->inherited ? 0 : EVENT_UNFINISHED,
-                 .thread = began->thread,
-                 .time_ns = self->sink.now_ns};
-    end_call(self, owner, id, end, NULL);
+    end_call(self, owner, id, began->thread, self->sink.now_ns,
+             began->inherited ? 0 : EVENT_UNFINISHED, NULL);
 }
 
-void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_t handle,
-                  uint64_t ticks)
+FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_t handle,
+                            uint64_t ticks)
 {
     image *owner = source->image;
     if (wire_span_slot(handle) >= owner->span_slots.count)
@@ -140,8 +158,7 @@ void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_
     uint32_t call = depth <= WIRE_MAX_SPAN_DEPTH ? new_call(&self->spans) : 0;
     if (call == 0)
         return;
-    uint32_t path =
-        find_path(self, outer.path, scopes_name(self, owner, name_and_flags % WIRE_NAMES));
+    uint32_t path = path_of(self, owner, outer.path, name_and_flags % WIRE_NAMES);
     uint32_t id = new_scope(&self->spans);
     uint64_t begin_ns = clock_to_ns(&self->clock, ticks);
     self->spans.scopes.items[id] = (scope){scopes_hold(self, parent), 1, call, path};
@@ -155,22 +172,23 @@ void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_
                                                 .inherited = name_and_flags & SPAN_INHERITED};
     *slot = (span_slot){handle, id};
     make_current(self, source->thread, id);
-    sink_emit(self, (event){.kind = EVENT_SPAN_BEGIN,
-                            .thread = source->thread->id,
-                            .span = path,
-                            .call = call,
-                            .time_ns = begin_ns,
-                            .parent_call = outer.call});
+    sink_emit_timed(self, &(event){.kind = EVENT_SPAN_BEGIN,
+                                   .thread = source->thread->id,
+                                   .span = path,
+                                   .call = call,
+                                   .time_ns = begin_ns,
+                                   .parent_call = outer.call});
 }
 
-void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle, uint64_t ticks)
+FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle,
+                          uint64_t ticks)
 {
     /* A forked child may end a span that was open on another thread of its parent. */
     uint32_t id = scope_of(source->image, handle);
     if (self->spans.scopes.items[id].call == 0)
         return;
-    event end = {.thread = source->thread->id, .time_ns = clock_to_ns(&self->clock, ticks)};
-    end_call(self, source->image, id, end, flags & SPAN_JUDGED ? &source->judged : NULL);
+    end_call(self, source->image, id, source->thread->id, clock_to_ns(&self->clock, ticks), 0,
+             flags & SPAN_JUDGED ? &source->judged : NULL);
     if (flags & SPAN_JUDGED)
         source->judged.handle = handle;
     if (flags & SPAN_LEFT)

@@ -20,11 +20,8 @@ void sink_seal(recorder *self)
 
 __attribute__((noinline)) void sink_emit(recorder *self, event next)
 {
-    if (next.kind != EVENT_SPAN_BEGIN && next.kind != EVENT_SPAN_END)
-        next.time_ns = self->sink.now_ns;
-    tally_add(self->sink.sums, &next);
-    if (!chunk_add(self->sink.events, &next))
-        sink_replace_chunk(self);
+    next.time_ns = self->sink.now_ns;
+    sink_emit_timed(self, &next);
 }
 
 __attribute__((noinline)) void sink_flush_copies(recorder *self)

@@ -10,7 +10,15 @@ void sink_seal(recorder *self);
 /* The same for a chunk that is full. */
 void sink_replace_chunk(recorder *self);
 
-/* Emits an event at the sink's time; a span's begin or end keeps its own. */
+/* Emits an event that has its time. */
+static inline void sink_emit_timed(recorder *self, const event *next)
+{
+    tally_add(self->sink.sums, next);
+    if (!chunk_add(self->sink.events, next))
+        sink_replace_chunk(self);
+}
+
+/* Emits an event at the sink's time. */
 void sink_emit(recorder *self, event next);
 
 /* Emits the small copies summed so far. They must come before the end of their span or process. */

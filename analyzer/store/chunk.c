@@ -180,8 +180,6 @@ static bool add_tag(chunk *self, const event *next)
 
 static __attribute__((noinline)) bool add_other(chunk *self, const event *next)
 {
-    if (next->kind == EVENT_SPAN_BEGIN || next->kind == EVENT_SPAN_END)
-        return add_span_edge(self, next);
     set_context(self, next);
     switch (next->kind) {
     case EVENT_AMOUNT:
@@ -213,6 +211,8 @@ bool chunk_add(chunk *self, const event *next)
         return chunk_add_alloc(self, next);
     if (next->kind == EVENT_FREE)
         return chunk_add_free(self, next);
+    if (next->kind == EVENT_SPAN_BEGIN || next->kind == EVENT_SPAN_END)
+        return add_span_edge(self, next);
     return add_other(self, next);
 }
 
