@@ -26,11 +26,19 @@ static int64_t draw_distance(void)
     }
 }
 
+/* Each thread of each process gets a stream of its own, by the order in which they first sample. */
+static void seed_thread(void)
+{
+    this_thread.random = shim.control->sample_seed;
+    this_thread.random = next_random() + atomic_fetch_add_explicit(&shim.control->sample_streams, 1,
+                                                                   memory_order_relaxed);
+    this_thread.random = next_random() | 1;
+}
+
 NOINLINE bool sample_again(int stream, size_t size)
 {
     if (this_thread.random == 0) {
-        this_thread.random =
-            control_ticks(shim.control) * 0xd1342543de82ef95U ^ arch_thread_pointer();
+        seed_thread();
         this_thread.bytes_to_sample[SAMPLE_ALLOCATIONS] = draw_distance();
         this_thread.bytes_to_sample[SAMPLE_COPIES] = draw_distance();
         if ((this_thread.bytes_to_sample[stream] -= (int64_t)(size + (size == 0))) >= 0)

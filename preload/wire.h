@@ -176,7 +176,7 @@ typedef struct {
     /* Set by the recorder, and published by its release of `state`. */
     bool copies, children, started, mappings, verify;
     uint32_t recorder_uid;
-    uint64_t sample_bytes;
+    uint64_t sample_bytes, sample_seed;
     _Atomic uint32_t state;    /* a wire_run_state; a futex */
     _Atomic uint32_t lifeline; /* a robust futex: the kernel marks it when the recorder dies */
     _Atomic uint32_t failure_said;
@@ -191,6 +191,7 @@ typedef struct {
 
     /* Statistics, all relaxed. */
     _Atomic uint64_t lost_events, lost_processes, waited_ticks, verified_stacks, wrong_stacks;
+    _Atomic uint64_t sample_streams;
 
     char message[1024]; /* a line for the user; with RUN_FAILED, the reason */
     char path[4096];

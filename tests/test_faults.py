@@ -122,6 +122,7 @@ def test_a_hard_limit_on_file_size(tmp_path):
     ("HEAPPROF_OUT", "p.%z", '"%z"'),
     ("HEAPPROF_OUT", "p.%q{HEAPPROF_UNSET}", "HEAPPROF_UNSET is not set"),
     ("HEAPPROF_SAMPLE", "often", "HEAPPROF_SAMPLE"),
+    ("HEAPPROF_SEED", "1.5", "HEAPPROF_SEED"),
     ("HEAPPROF_MAX_SIZE", "-1", "HEAPPROF_MAX_SIZE"),
     ("HEAPPROF_START", "2\n\x1b[31m", "HEAPPROF_START"),
 ])

@@ -62,6 +62,7 @@ static writer *open_output(wire_control *control, output_file *output, error *fa
     control->mappings = chosen.mappings;
     control->verify = chosen.verify;
     control->sample_bytes = chosen.sample_bytes;
+    control->sample_seed = chosen.seed != 0 ? chosen.seed : control->token;
     control->recorder_uid = geteuid();
     if (control->keep_file &&
         !output_claim(chosen.output, control->program, control->first_pid, output, failure))

@@ -1,5 +1,6 @@
 #include "record/settings.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/memory.h"
@@ -35,6 +36,15 @@ static bool read_size(const char *name, uint64_t *out, error *failure)
            error_set(failure, "%s: %s", name, cause.text);
 }
 
+static bool read_seed(const char *name, uint64_t *out, error *failure)
+{
+    const char *value = value_of(name);
+    if (value != NULL && strspn(value, "0123456789") != strlen(value))
+        return error_set(failure, "%s is \"%s\", but must be a whole number", name, value);
+    *out = value != NULL ? strtoull(value, NULL, 10) : 0;
+    return true;
+}
+
 bool settings_read(settings *out, error *failure)
 {
     *out = (settings){.output = value_of("HEAPPROF_OUT"),
@@ -47,6 +57,7 @@ bool settings_read(settings *out, error *failure)
         !read_switch("HEAPPROF_START", &out->started, failure) ||
         !read_switch("HEAPPROF_MMAP", &out->mappings, failure) ||
         !read_switch("HEAPPROF_VERIFY", &out->verify, failure) ||
+        !read_seed("HEAPPROF_SEED", &out->seed, failure) ||
         !read_size("HEAPPROF_SAMPLE", &out->sample_bytes, failure) ||
         !read_size("HEAPPROF_MAX_SIZE", &out->max_size_bytes, failure))
         return false;
