@@ -15,8 +15,9 @@ typedef struct {
 
 typedef struct {
     const call_list *calls;
-    seat *seats; /* like `calls` */
-    ARRAY(lane) lanes;
+    seat *seats;            /* like `calls` */
+    lane lanes[MOST_LANES]; /* of the thread at hand */
+    uint32_t lane_count;
 } layout;
 
 static uint64_t end_ns(const listed_call *call)
@@ -41,12 +42,12 @@ static seat *seat_of(const layout *self, const listed_call *call)
 }
 
 /* Whether `outer` spans the whole call, with nothing else open inside it on its lane. */
-static bool has_room(const layout *self, const listed_call *outer, const listed_call *call)
+static bool has_room(layout *self, const listed_call *outer, const listed_call *call)
 {
     if (outer->thread != call->thread || !seat_of(self, outer)->placed ||
         end_ns(outer) < end_ns(call))
         return false;
-    const listed_call **innermost = &self->lanes.items[seat_of(self, outer)->lane].innermost;
+    const listed_call **innermost = &self->lanes[seat_of(self, outer)->lane].innermost;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a placed call has a lane. */
     while (*innermost != NULL && *innermost != outer && end_ns(*innermost) <= call->start_ns)
         *innermost = seat_of(self, *innermost)->around;
@@ -63,13 +64,12 @@ static seat find_seat(layout *self, const listed_call *call)
         outer = span_calls_lookup(self->calls, outer->parent_serial);
     }
     uint32_t free_lane = 0;
-    while (free_lane < self->lanes.count &&
-           self->lanes.items[free_lane].busy_until_ns > call->start_ns)
+    while (free_lane < self->lane_count && self->lanes[free_lane].busy_until_ns > call->start_ns)
         free_lane++;
     if (free_lane == MOST_LANES)
         return (seat){0};
-    ARRAY_EXTEND(self->lanes, (size_t)free_lane + 1);
-    self->lanes.items[free_lane].busy_until_ns = end_ns(call);
+    self->lane_count += free_lane == self->lane_count;
+    self->lanes[free_lane].busy_until_ns = end_ns(call);
     return (seat){NULL, free_lane, true};
 }
 
@@ -88,15 +88,14 @@ placed_list chrome_place_calls(const call_list *calls)
     for (size_t i = 0; i < placed.count; i++) {
         const listed_call *call = placed.items[i].call;
         if (kept > 0 && placed.items[kept - 1].call->thread != call->thread)
-            self.lanes.count = 0;
+            self.lane_count = 0;
         seat found = *seat_of(&self, call) = find_seat(&self, call);
         if (found.placed) {
-            self.lanes.items[found.lane].innermost = call;
+            self.lanes[found.lane].innermost = call;
             placed.items[kept++] = (placed_call){call, found.lane};
         }
     }
     placed.count = kept;
     free(self.seats);
-    ARRAY_FREE(self.lanes);
     return placed;
 }
