@@ -110,7 +110,8 @@ $(BUILD)/obj/packages-found: scripts/packages.txt
 	@$(PACKAGES) check build
 	@mkdir -p $(@D) && touch $@
 
-$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*.c analyzer/*/*.c)): | $(BUILD)/obj/packages-found
+$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*.c analyzer/*/*.c)) \
+    $(BUILD)/obj/html_assets.o: | $(BUILD)/obj/packages-found
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
