@@ -286,7 +286,8 @@ def test_randomly_damaged_profiles_give_a_report_or_an_error(damage, phases, tmp
     sound = scenario(tmp_path, "annotated", env={"HEAPPROF_MMAP": 1}).profile
     views = [[], ["--format", "json", "--what-if"], ["--format", "folded"], ["--site", "1"],
              ["--span", "request", "--from", "0"], ["--diff", phases.profile], [phases.profile],
-             ["--show", "spans", "--show", "plot"], ["--sql", "select count(*) from events"]]
+             ["--show", "spans", "--show", "plot"], ["--sql", "select count(*) from events"],
+             ["--format", "html"], ["--format", "svg", "--diff", phases.profile]]
     dice, statuses = random.Random(1), set()
     for number in range(DAMAGED_PROFILES):
         path = shutil.copy(sound, tmp_path / "damaged.sqlite")

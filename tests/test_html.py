@@ -297,6 +297,33 @@ def test_source_lines_that_look_like_markup_stay_text(browser, tmp_path):
     assert "</script><img src=x onerror=alert(1)> <!--" in browser.text(".source .here")
 
 
+@pytest.mark.parametrize("scenario", ["huge_name", "million_names", "too_deep", "too_many_open"])
+def test_misused_spans_make_a_bounded_page_that_warns(browser, tmp_path, scenario):
+    run = record(tmp_path, compile_program("span_misuse.c"), scenario)
+    page = write_page(run)
+    assert page.stat().st_size < 1_000_000
+    browser.open(page)
+    assert browser.texts("#notices p") == [
+        f"Warning: {text}" for text in run.json("--top", "1")["warnings"]]
+    visit_every_tab(browser)
+
+
+def test_options_choose_the_time_the_rows_and_the_site(browser, batch):
+    browser.open(write_page(batch, "--at", "loaded"))
+    assert browser.text("#top-sites h2").startswith("Top sites: live at ")
+    assert by_place(browser.table("#top-sites"), "Bytes") == {ROWS: "4.0 MiB"}
+    browser.open(write_page(batch, "--top", "1", "--site", "2"))
+    assert [row["Bytes"] for row in browser.table("#top-sites")] == ["4.0 MiB", "3.0 MiB"]
+    assert browser.table("#top-sites")[1]["Site"] == "1 other site"
+    assert browser.text("#overview .detail h2") == "make_buffer"
+
+    # Without the rows the peak is the second buffer, and without the buffers it is the rows.
+    browser.open(write_page(batch, "--what-if"))
+    browser.open_tab("Sites")
+    savings = by_place(browser.table("#sites"), "Peak falls by")
+    assert (savings[ROWS], savings[BUFFER]) == ("4.0 MiB", "3.0 MiB")
+
+
 def test_an_empty_profile_says_so(browser, tmp_path):
     browser.open(write_page(record_phases(tmp_path, "nothing")))
     assert totals(browser)["Peak heap"] == "0 B"

@@ -1,4 +1,6 @@
 /* The data of the HTML report's sites: their figures, their main stacks and their source lines. */
+#include <string.h>
+
 #include "base/id_map.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -179,16 +181,14 @@ static void write_frames(site_writer *self)
     json_end_array(json);
 }
 
-static void write_finding(html_data *data, const char *kind, uint32_t site_id, uint64_t calls,
-                          uint64_t bytes)
+/* Leaves the object open. */
+static void begin_finding(html_data *data, const char *kind, uint32_t site_id, uint64_t bytes)
 {
     data->sites[site_id] = true;
     json_begin_object(&data->json, NULL);
     json_string(&data->json, "kind", kind);
     json_unsigned(&data->json, "site", site_id);
-    json_unsigned(&data->json, "calls", calls);
     json_unsigned(&data->json, "bytes", bytes);
-    json_end_object(&data->json);
 }
 
 static void write_findings(html_data *data)
@@ -197,12 +197,18 @@ static void write_findings(html_data *data)
     waste_list wasted = {0};
     waste_find(&data->whole->profile->figures, &data->whole->sites, &wasted);
     json_begin_array(&data->json, "findings");
-    for (size_t i = 0; i < number_min(growing->count, MOST_FINDINGS); i++)
-        write_finding(data, "growth", growing->items[i].site, 0,
-                      growing->items[i].bytes_per_second);
+    for (size_t i = 0; i < number_min(growing->count, MOST_FINDINGS); i++) {
+        const growth *one = &growing->items[i];
+        begin_finding(data, "growth", one->site, one->bytes_per_second);
+        if (strcmp(one->function, data->whole->sites.items[one->site - 1].function) != 0)
+            html_text(data, "under", one->function);
+        json_end_object(&data->json);
+    }
     for (size_t i = 0; i < number_min(wasted.count, MOST_FINDINGS); i++) {
         const waste *one = &wasted.items[i];
-        write_finding(data, waste_name(one->kind), one->site, one->calls, one->bytes);
+        begin_finding(data, waste_name(one->kind), one->site, one->bytes);
+        json_unsigned(&data->json, "calls", one->calls);
+        json_end_object(&data->json);
     }
     json_end_array(&data->json);
     ARRAY_FREE(wasted);

@@ -1,11 +1,11 @@
 // The flame graph's tab. Only the boxes that are wide enough to see become elements.
-import { data, metricNamed } from "./data.js";
+import { data, metricNamed, rankBy } from "./data.js";
 import { dim, element, emptyNote, fill, hideTooltip, showTooltip, spacer } from "./dom.js";
 import { boxColour, boxesInView, decodeFlame, searchFlame } from "./flame_tree.js";
 import { formatChange, formatMetric, formatShare } from "./format.js";
 import { metricMenu } from "./overview.js";
 
-const BOX_ROW = 19, NAMED_SHARE = 1 / 45;
+const BOX_ROW = 19, NAMED_SHARE = 1 / 45, LONG_TRUNK_ROWS = 12;
 
 function flameLegend() {
     const keys = data.diff ? { more3: "more", less3: "less", plain: "unchanged" }
@@ -67,10 +67,20 @@ export function flameTab(panel) {
         zoom(box);
     }
 
+    function oninput() {
+        search();
+        const [widest] = rankBy(shown, (box) => box.matches ? box.width : 0);
+        graph.children[shown.indexOf(widest)]?.scrollIntoView({ block: "nearest" });
+    }
+
     function load() {
         boxes = decodeFlame(data.flames[metric.name][inverted ? "inverted" : "upright"]);
         invert.setAttribute("aria-pressed", inverted);
         search(boxes[0]);
+        // A runtime's start-up frames can fill the window before the graph first branches.
+        const trunk = shown.filter(({ width }) => width > 0.95 * boxes[0].width).length;
+        const isLong = trunk > LONG_TRUNK_ROWS && shown.length > trunk;
+        graph.parentElement.scrollTop = isLong ? (trunk - 3) * BOX_ROW : 0;
     }
 
     function onkeydown(event) {
@@ -101,7 +111,7 @@ export function flameTab(panel) {
         onpointerleave: hideTooltip,
         onclick: (event) => boxAt(event) && zoom(boxAt(event)),
     });
-    const field = element("input", { id: "flame-search", type: "search", oninput: () => search(),
+    const field = element("input", { id: "flame-search", type: "search", oninput,
         placeholder: "Search functions  /", "aria-label": "Search functions" });
     const reset = element("button", { onclick: () => zoom(boxes[0]) }, "Reset zoom");
     const invert = element("button", {

@@ -79,7 +79,7 @@ function describePeak() {
     if (data.totals.peak_bytes === 0)
         return "nothing was held";
     const span = run.peak_span?.replace(/^.+(.{40})$/su, "…$1");
-    return `at ${formatDuration(data.totals.peak_time_ns)}` + (span ? `, in ${span}` : "");
+    return `at ${formatDuration(data.totals.peak_time_ns)}` + (span ? `, in span "${span}"` : "");
 }
 
 function describeRss() {

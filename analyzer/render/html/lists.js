@@ -27,7 +27,8 @@ export function sitesTab(panel) {
     const findings = data.findings.map((finding) =>
         ({ site: sitesById.get(finding.site), text: describeFinding(finding) }));
     return fill(panel,
-        run.hints && element("p", "notice short", run.hints.replace(/\s+/g, " ")),
+        run.hints && element("div", "notice short", run.hints.split(/\n(?=\S)/)
+            .map((hint) => element("p", {}, hint.replace(/\s+/g, " ")))),
         element("div", "split narrow",
             card("Sites", partNote(data.sites.length, data.site_count),
                 table([...siteColumns(), ...columns], rows, { onChoose })),

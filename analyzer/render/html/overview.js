@@ -18,6 +18,8 @@ export function changeCell(change, format) {
 }
 
 function momentTable({ step, bytes }, choosing) {
+    if (bytes === 0)
+        return emptyNote("The heap was empty.");
     const value = (row) => row.value;
     const all = course().holders.map((one) => ({ site: one.site, value: one.bytes[step] }));
     const rows = rankBy(all, value).slice(0, data.top || undefined);
@@ -37,6 +39,8 @@ function growthTable(from, to, choosing) {
         .sort((a, b) => change(b) - change(a));
     const rest = { label: "other sites", before: from.bytes - sum(rows.map((row) => row.before)),
         after: to.bytes - sum(rows.map((row) => row.after)) };
+    if (rows.length === 0 && rest.before === rest.after)
+        return emptyNote("Nothing changed.");
     return table([
         ...siteColumns(),
         numberColumn("Before", (row) => row.before, heapBytes),
@@ -94,6 +98,7 @@ export function overviewTab(panel) {
     }
 
     drawList();
+    // The site of --site need not be among the rows.
     if (data.chosen_site > 0)
         detail.show(sitesById.get(data.chosen_site), metricName);
     fill(panel, timeline.card, element("div", "split", list, detail.panel));

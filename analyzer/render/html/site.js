@@ -43,9 +43,10 @@ export function rankingTable(metric, most, choosing) {
     });
 }
 
-export function describeFinding({ kind, calls, bytes }) {
+export function describeFinding({ kind, calls, bytes, under }) {
     return {
-        growth: `Grows steadily, by ${heapBytes(bytes)} a second`,
+        growth: `Grows steadily, by ${heapBytes(bytes)} a second` +
+            (under ? `, under ${under}` : ""),
         regrowth: `Regrown ${heapCount(calls)} times, ${heapBytes(bytes)} in all: reserve`,
         temporary: `${heapCount(calls)} blocks are freed at once: reuse one`,
         copies: `${heapCount(calls)} large copies, ${heapBytes(bytes)} in all: share`,

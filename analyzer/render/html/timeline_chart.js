@@ -5,7 +5,7 @@ import { shape } from "./dom.js";
 import { formatDuration, heapBytes } from "./format.js";
 
 export const LANE_HEIGHT = 15;
-const AXIS_HEIGHT = 22, LABEL_LETTER = 6;
+const AXIS_HEIGHT = 22, LABEL_LETTER = 6, FEW_MARKS = 12;
 
 // An RSS far above the heap would flatten it, and so gets an axis of its own.
 export function rssHasOwnAxis() {
@@ -35,10 +35,10 @@ function timeTicks(fromNs, toNs, count) {
 
 // Where things go in a chart of this size.
 export function chartFrame(width, height, laneCount) {
-    const { rss, highest, moments } = course(), ownAxis = rssHasOwnAxis(), headroom = 1.06;
+    const { rss, highest, moments, fromNs } = course(), ownAxis = rssHasOwnAxis(), headroom = 1.06;
     const left = 62, right = width - (ownAxis ? 62 : 16), top = 14;
     const bottom = height - AXIS_HEIGHT - (laneCount > 0 ? laneCount * LANE_HEIGHT + 3 : 0);
-    const fromNs = run.from_ns, toNs = Math.max(run.to_ns, fromNs + 1);
+    const toNs = Math.max(run.to_ns, fromNs + 1);
     const heapTop = headroom * Math.max(1, ...highest, ...moments.map(({ bytes }) => bytes),
         ...(ownAxis ? [] : rss)) * (ownAxis ? 1.15 : 1);
     const rssTop = ownAxis ? headroom * Math.max(1, ...rss) : heapTop;
@@ -94,7 +94,8 @@ function drawBands(frame) {
 
 function stepPoints(frame, levels, y) {
     return levels.map((bytes, step) =>
-        [frame.x(frame.fromNs + (step + 0.5) * data.timeline.step_ns), y(bytes)]);
+        [frame.x(run.from_ns + (step + 0.5) * data.timeline.step_ns), y(bytes)])
+        .filter(([x]) => x >= frame.left);
 }
 
 function drawRss(frame) {
@@ -141,10 +142,15 @@ function drawPeakAndMarks(frame) {
     const peakLabel = peak.bytes > 0 && [
         shape("circle", { class: "peak", cx: x, cy: y, r: 4.5 }),
         place(x, y - 6, `${word} ${heapBytes(peak.bytes)}`, "strong")];
+    // Many full lines would hide the heap.
+    const { marks } = data.timeline;
+    const reach = marks.length > FEW_MARKS ? { ...frame, bottom: frame.top + 6 } : frame;
     return [
-        data.timeline.marks.map(({ name, time_ns: ns }) => shape("g", {},
+        run.events_from_ns > frame.fromNs &&
+            place(frame.x(run.events_from_ns), frame.top - 3, "oldest event", "faint"),
+        marks.map(({ name, time_ns: ns }) => shape("g", {},
             shape("title", {}, `${name} at ${formatDuration(ns)}`),
-            verticalLine(frame, frame.x(ns), "mark"),
+            verticalLine(reach, frame.x(ns), "mark"),
             place(frame.x(ns), frame.top - 3, shorten(name, 32), ""))),
         peakLabel,
     ];
