@@ -232,7 +232,8 @@ void writer_destroy(writer *self)
 chunk *writer_new_chunk(const writer *self)
 {
     chunk *events = chunk_create();
-    chunk_fit(events, self->max_size_bytes);
+    if (self != NULL)
+        chunk_fit(events, self->max_size_bytes);
     return events;
 }
 
