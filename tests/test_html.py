@@ -308,6 +308,17 @@ def test_misused_spans_make_a_bounded_page_that_warns(browser, tmp_path, scenari
     visit_every_tab(browser)
 
 
+def test_many_notices_leave_room_for_the_timeline_and_the_sites(browser, tmp_path):
+    script = "for one in ended_twice never_ended null_name huge_name too_deep; do $0 $one; done; $1"
+    run = record(tmp_path, "sh", "-c", script, compile_program("span_misuse.c"),
+                 compile_program("containers.cpp"))
+    budgets = [f"--budget=peak <= {limit}" for limit in range(9)]
+    browser.open(write_page(run, "--from", "0", *budgets, status=1))
+    assert len(browser.texts("#notices .warning p")) == len(run.json()["warnings"]) > 3
+    assert browser.text("#verdicts button") == "5 more"
+    assert_fits_the_window(browser)
+
+
 def test_options_choose_the_time_the_rows_and_the_site(browser, batch):
     browser.open(write_page(batch, "--at", "loaded"))
     assert browser.text("#top-sites h2").startswith("Top sites: live at ")
@@ -384,3 +395,5 @@ def test_a_compiler_s_page_is_bounded_and_labels_what_it_merged(browser, tmp_pat
     assert len(browser.each("#flame div", "0")) < 10_000
     browser.call("hover", "#flame .merged")
     assert re.match(r"\[[\d,]+ small branch", browser.text("#tooltip"))
+    browser.call("click", "#flame .merged")
+    assert browser.texts("#flame .above")[0] == "all" and browser.texts("#flame div:not(.above)")
