@@ -10,15 +10,6 @@ enum { MAX_TAG_BYTES = 512 };
 
 _Static_assert(sizeof(heapprof_cost) == sizeof(uint64_t[WIRE_COST_FIGURES]), "a reply is a cost");
 
-static bool ask(lane *owner, message *request)
-{
-    uint32_t ticket = lane_ask(owner, request);
-    while (!lane_await(owner, ticket))
-        if (!run_is_alive())
-            return false;
-    return true;
-}
-
 static void span_tag(heapprof_span span, const char *key, const char *value)
 {
     if (span == 0 || !following(FOLLOW_RUN))
@@ -55,7 +46,7 @@ static bool judge(heapprof_span span, const char *budget, heapprof_cost *cost)
                            .length = budget != NULL ? chars_length(budget, WIRE_MAX_TEXT) : 0};
         if (!spans_end_on(owner, span)) {
             reason = "heapprof: the budget fails unmeasured: its span is not open\n";
-        } else if (ask(owner, &request)) {
+        } else if (lane_request(owner, &request)) {
             success = owner->ring->success;
             bytes_copy(cost, owner->ring->figures, sizeof *cost);
             reason = owner->ring->text;
@@ -133,7 +124,7 @@ static void flush(void)
     lane *owner = following(FOLLOW_RUN) ? lane_enter() : NULL;
     if (owner != NULL) {
         coz_report(owner);
-        ask(owner, &(message){.kind = REQUEST_FLUSH});
+        lane_request(owner, &(message){.kind = REQUEST_FLUSH});
         lane_leave(owner);
     }
 }

@@ -44,8 +44,11 @@ void *bytes_copy(void *target, const void *source, size_t count)
 {
     char *to = target;
     const char *from = source;
-    for (size_t i = 0; i < count; i++)
+    bool backwards = (uintptr_t)to - (uintptr_t)from < count;
+    for (size_t i = 0; i < count && !backwards; i++)
         to[i] = from[i];
+    while (backwards && count-- > 0)
+        to[count] = from[count];
     return target;
 }
 
@@ -111,7 +114,7 @@ char **environment_edit(char *const *environment, const char *prefix, char *adde
     size_t count = 0, kept = 0;
     while (environment != NULL && environment[count] != NULL)
         count++;
-    char **edited = system_map((count + 2) * sizeof *edited);
+    char **edited = system_map((count + 2 + ENVIRONMENT_SPARE_WORDS) * sizeof *edited);
     if (edited == NULL)
         return NULL;
     for (size_t i = 0; i < count; i++)

@@ -21,7 +21,7 @@ void line_add_bytes(line *self, const char *bytes, size_t count);
 void line_add_number(line *self, uint64_t number, unsigned base, unsigned min_digits);
 void line_add_errno(line *self, long negative_errno);
 
-/* A copy that is never counted. */
+/* A copy that is never counted. The two may overlap. */
 void *bytes_copy(void *target, const void *source, size_t count);
 
 size_t chars_length(const char *text, size_t limit);
@@ -38,8 +38,10 @@ const char *chars_base_name(const char *path);
 /* Returns the value of a variable. `prefix` is its name and "="; `environment` may be NULL. */
 const char *environment_find(char *const *environment, const char *prefix);
 
+enum { ENVIRONMENT_SPARE_WORDS = 128 };
+
 /* Returns a new array without the entries that start with `prefix`, and with `added` at its end
- * unless that is NULL. Returns NULL if there is no memory. */
+ * unless that is NULL. Zeroed spare words follow its NULL. Returns NULL if there is no memory. */
 char **environment_edit(char *const *environment, const char *prefix, char *added);
 
 #endif

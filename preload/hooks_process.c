@@ -1,4 +1,4 @@
-/* The calls that start, replace, end and collect processes. The recorder learns from them whom to
+/* The calls that start, replace and collect processes. The recorder learns from them whom to
  * expect, how each process ended, and that it ended before whatever its parent does next. */
 #include <alloca.h>
 #include <stdarg.h>
@@ -6,6 +6,43 @@
 #include "preload/chars.h"
 #include "preload/real.h"
 #include "preload/run.h"
+
+/* libc builds some of these calls on others, past our hooks, and so does `follower`. If another
+ * library defines the name, the call is its own business, whatever its arguments. */
+#define FOLLOW_IF_LIBCS(name, follower)                                                            \
+    ARCH_DEFINE_FORWARDER(name, choose_##name);                                                    \
+    void *choose_##name(void);                                                                     \
+    void *choose_##name(void)                                                                      \
+    {                                                                                              \
+        run_settle_in(false);                                                                      \
+        return range_holds(shim.libc, (uintptr_t)real.name) ? (void *)(follower)                   \
+                                                            : (void *)real.name;                   \
+    }
+
+/* The child of vfork runs in this frame and on this thread's lane, so the parent gets ready. */
+FOLLOW_IF_LIBCS(vfork, real.vfork)
+
+static pid_t fork_with(pid_t (*const *next)(void))
+{
+    run_settle_in(false);
+    lane_keep_interrupted();
+    pid_t child = (*next)();
+    if (child == 0)
+        run_catch_up();
+    else
+        lane_release_interrupted();
+    return child;
+}
+
+EXPORT pid_t fork(void)
+{
+    return fork_with(&real.fork);
+}
+
+EXPORT pid_t _Fork(void)
+{
+    return fork_with(&real._Fork);
+}
 
 static void announce_program(pid_t pid, const char *path, char *const *environment,
                              uint64_t start_ticks)
@@ -49,7 +86,7 @@ EXPORT int execve(const char *path, char *const arguments[], char *const environ
     return exec_path(path, arguments, environment);
 }
 
-EXPORT int execv(const char *path, char *const arguments[])
+static int exec_path_here(const char *path, char *const arguments[])
 {
     return exec_path(path, arguments, environ);
 }
@@ -59,10 +96,13 @@ EXPORT int execvpe(const char *name, char *const arguments[], char *const enviro
     return exec_search(name, arguments, environment);
 }
 
-EXPORT int execvp(const char *name, char *const arguments[])
+static int exec_search_here(const char *name, char *const arguments[])
 {
     return exec_search(name, arguments, environ);
 }
+
+FOLLOW_IF_LIBCS(execv, exec_path_here)
+FOLLOW_IF_LIBCS(execvp, exec_search_here)
 
 EXPORT int fexecve(int file, char *const arguments[], char *const environment[])
 {
@@ -94,14 +134,15 @@ static int exec_list(__typeof__(exec_path) *exec, const char *path, const char *
 }
 
 #define EXEC_LIST_HOOK(name, exec, has_environment)                                                \
-    EXPORT int name(const char *path, const char *first, ...)                                      \
+    static int follow_##name(const char *path, const char *first, ...)                             \
     {                                                                                              \
         va_list rest;                                                                              \
         va_start(rest, first);                                                                     \
         int result = exec_list(exec, path, first, rest, has_environment);                          \
         va_end(rest);                                                                              \
         return result;                                                                             \
-    }
+    }                                                                                              \
+    FOLLOW_IF_LIBCS(name, follow_##name)
 
 EXEC_LIST_HOOK(execl, exec_path, false)
 EXEC_LIST_HOOK(execle, exec_path, true)
@@ -113,6 +154,7 @@ EXEC_LIST_HOOK(execlp, exec_search, false)
                     char *const environment[])                                                     \
     {                                                                                              \
         pid_t unwanted, *child = pid != NULL ? pid : &unwanted;                                    \
+        run_settle_in(false);                                                                      \
         uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;            \
         int failure = real.name(child, path, actions, attributes, arguments, environment);         \
         if (failure == 0 && following(FOLLOW_RUN))                                                 \
@@ -144,20 +186,24 @@ EXPORT pid_t wait4(pid_t wanted, int *status, int options, struct rusage *usage)
     return collect(wanted, status, options, usage);
 }
 
-EXPORT pid_t wait3(int *status, int options, struct rusage *usage)
+static pid_t collect_with_usage(int *status, int options, struct rusage *usage)
 {
     return collect(-1, status, options, usage);
 }
 
-EXPORT pid_t waitpid(pid_t wanted, int *status, int options)
+static pid_t collect_one(pid_t wanted, int *status, int options)
 {
     return collect(wanted, status, options, NULL);
 }
 
-EXPORT pid_t wait(int *status)
+static pid_t collect_any(int *status)
 {
     return collect(-1, status, 0, NULL);
 }
+
+FOLLOW_IF_LIBCS(wait3, collect_with_usage)
+FOLLOW_IF_LIBCS(waitpid, collect_one)
+FOLLOW_IF_LIBCS(wait, collect_any)
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *child, int options)
 {
@@ -172,12 +218,30 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *child, int options)
     return result;
 }
 
+/* libc starts the shell for these two past our hooks. */
+static void before_shell(void)
+{
+    run_settle_in(false);
+    if (following(FOLLOW_RUN) && shim.control->children && run_fate_of(environ) == FATE_UNPROFILED)
+        run_notice(NULL, NOTICE_SHELL_UNPROFILED, "");
+}
+
 EXPORT int system(const char *command)
 {
-    following(FOLLOW_RESOLVED);
+    before_shell();
     int status = real.system(command);
     announce_reaped(0, status);
     return status;
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    before_shell();
+    uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
+    FILE *stream = real.popen(command, mode);
+    if (stream != NULL && following(FOLLOW_RUN) && run_fate_of(environ) == FATE_JOINS)
+        lane_post(&(message){MESSAGE_PIPED, .arguments = {(uint64_t)SYSCALL(gettid), start_ticks}});
+    return stream;
 }
 
 EXPORT int pclose(FILE *stream)
@@ -186,32 +250,6 @@ EXPORT int pclose(FILE *stream)
     int status = real.pclose(stream);
     announce_reaped(0, status);
     return status;
-}
-
-EXPORT void _exit(int status)
-{
-    run_exit(status);
-    real._exit(status);
-    __builtin_unreachable();
-}
-
-EXPORT void _Exit(int status)
-{
-    _exit(status);
-}
-
-EXPORT void quick_exit(int status)
-{
-    following(FOLLOW_RESOLVED);
-    this_thread.quick_exit_status = status;
-    real.quick_exit(status);
-    __builtin_unreachable();
-}
-
-EXPORT int on_exit(void (*handler)(int, void *), void *argument)
-{
-    run_register_exit();
-    return real.on_exit(handler, argument);
 }
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)

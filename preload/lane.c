@@ -24,6 +24,11 @@ static uint32_t load_tail(const lane *self)
     return atomic_load_explicit(&self->ring->tail, memory_order_acquire);
 }
 
+static bool is_read(const lane *self)
+{
+    return run_is_alive() && !atomic_load_explicit(&self->ring->closed, memory_order_relaxed);
+}
+
 static bool wait_for_recorder(lane *self, uint32_t tail)
 {
     uint64_t start_ticks = control_ticks(shim.control);
@@ -33,7 +38,7 @@ static bool wait_for_recorder(lane *self, uint32_t tail)
     system_wait(&self->ring->tail, tail, POLL_NS);
     atomic_fetch_add_explicit(&shim.control->waited_ticks,
                               control_ticks(shim.control) - start_ticks, memory_order_relaxed);
-    return run_is_alive();
+    return is_read(self);
 }
 
 static void extend(lane *self)
@@ -123,7 +128,7 @@ NOINLINE bool lane_refresh(lane *self, uint32_t words)
         return true;
 
     self->limit = NULL;
-    uint32_t room = run_is_alive() ? make_room(self, words + PREFIX_WORDS) : 0;
+    uint32_t room = is_read(self) ? make_room(self, words + PREFIX_WORDS) : 0;
     if (room == 0)
         return false;
     const uint64_t *end = self->cursor + room - PREFIX_WORDS;
@@ -148,12 +153,9 @@ NOINLINE bool lane_refresh(lane *self, uint32_t words)
 NOINLINE lane *lane_enter_slowly(void)
 {
     lane *self = this_thread.lane;
-    if (self == NULL || self->busy != 0 || self->ring == NULL)
-        self = lane_acquire(arch_stack_pointer());
-    if (self == NULL)
-        return NULL;
-    self->busy = arch_stack_pointer();
-    atomic_signal_fence(memory_order_seq_cst);
+    while (self == NULL || self->ring == NULL || !arch_claim(&self->busy, arch_stack_pointer()))
+        if ((self = lane_acquire()) == NULL)
+            return NULL;
     bool ready = lane_refresh(self, LANE_RECORD_WORDS);
     if (ready && self->time_moved) {
         self->time_moved = false;
@@ -206,6 +208,15 @@ bool lane_await(lane *self, uint32_t ticket)
     if (answered != ticket)
         system_wait(&self->ring->ticket, answered, POLL_NS);
     return atomic_load_explicit(&self->ring->ticket, memory_order_acquire) == ticket;
+}
+
+bool lane_request(lane *self, message *request)
+{
+    uint32_t ticket = lane_ask(self, request);
+    while (!lane_await(self, ticket))
+        if (!is_read(self))
+            return false;
+    return true;
 }
 
 void lane_alert_all(void)

@@ -30,6 +30,7 @@ typedef struct lane {
     uint32_t capacity_words, extent_words, stride_words;
     uint32_t unloads_seen, last_ticket, first_of_thread;
     bool time_moved, stacks_are_stale; /* chores for a moment between two events */
+    struct lane *next_interrupted;
     uint64_t refreshed_ticks, sent_ticks;
     slot_batch free_spans, retired_spans;
     uint16_t names[LANE_CACHED_NAMES]; /* by the hash of a name's address */
@@ -45,7 +46,7 @@ typedef struct {
 } message;
 
 /* Gives this thread a lane that is not busy, or NULL. */
-lane *lane_acquire(uintptr_t stack_pointer);
+lane *lane_acquire(void);
 
 /* Makes room for `words` and brings the stamp and the time up to date.
  * Returns false if recording has ended. */
@@ -76,9 +77,7 @@ ALWAYS_INLINE void lane_leave(lane *self)
 ALWAYS_INLINE lane *lane_enter(void)
 {
     lane *self = this_thread.lane;
-    if (LIKELY(self != NULL && self->busy == 0)) {
-        self->busy = arch_stack_pointer();
-        atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(self != NULL && arch_claim(&self->busy, arch_stack_pointer()))) {
         if (LIKELY(lane_is_ready(self)))
             return self;
         lane_leave(self);
@@ -112,6 +111,19 @@ uint32_t lane_ask(lane *self, message *request);
 
 /* Waits a while for the reply, which is then in the ring's header. */
 bool lane_await(lane *self, uint32_t ticket);
+
+/* Both: returns false if there will be no reply. */
+bool lane_request(lane *self, message *request);
+
+/* A signal handler may fork, and return in the child into the hook that it interrupted. Call the
+ * first before a fork, and then the second in the parent. The third gives such hooks a ring that
+ * leads nowhere; it runs in the child, under shim_guarded. */
+void lane_keep_interrupted(void);
+void lane_release_interrupted(void);
+void lane_orphan_interrupted(void);
+
+/* Sends a signal to each other thread that has a lane. Runs under shim_guarded. */
+void lane_signal_owners(int number);
 
 /* Sends every thread through its slow path, where it sees what this one has changed. */
 void lane_alert_all(void);

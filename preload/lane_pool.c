@@ -1,5 +1,6 @@
 /* Which thread has which lane. All of it runs under shim_guarded. */
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "preload/chars.h"
@@ -10,7 +11,7 @@ enum {
     RING_BYTES = 1 << 20,
     FIRST_EXTENT_WORDS = 4096,
     MAX_SEGMENT_RINGS = 32, /* the system allows only a few thousand segments */
-    MAX_THREAD_LANES = 8,
+    MAX_THREAD_LANES = 1024,
     LIVENESS_PROBES = 8,
 };
 
@@ -26,11 +27,6 @@ typedef struct lane_pool {
     uint32_t rings_used, ring_count, ring_bytes; /* of that segment */
     lane_owner owners[WIRE_MAX_RINGS];
 } lane_pool;
-
-typedef struct {
-    uintptr_t stack_pointer;
-    lane *result;
-} lane_request;
 
 static lane_owner *add_lane(lane_pool *pool)
 {
@@ -123,57 +119,104 @@ static lane *take_first(lane_pool *pool)
     return assign(pool, inherited, NULL);
 }
 
-/* The thread's lane is busy: a signal handler has interrupted a hook, or has jumped out of one. */
-static lane *take_another(lane_pool *pool, uintptr_t stack_pointer)
+/* The thread's lane is busy: a signal handler has interrupted a hook. That hook may resume, even on
+ * a fiber much later, or the handler may have jumped out of it. */
+static lane *take_another(lane_pool *pool)
 {
+    const lane *current = this_thread.lane;
     uint32_t count = 0;
-    lane *deepest = this_thread.lane;
+    this_thread.has_several_lanes = true;
     for (lane_owner *owner = pool->owners; owner < pool->owners + pool->count; owner++) {
         if (owner->thread != arch_thread_pointer())
             continue;
+        /* A hook whose place on the stack a later one has taken is certainly gone. */
+        if (owner->lane != current && owner->lane->busy == current->busy)
+            reset(owner->lane, true);
         if (owner->lane->busy == 0)
             return owner->lane;
-        if (owner->lane->busy < deepest->busy)
-            deepest = owner->lane;
         count++;
     }
     if (count < MAX_THREAD_LANES)
-        return assign(pool, NULL, &pool->owners[this_thread.lane->first_of_thread]);
-    /* Handlers do not nest this deep, so hooks were abandoned. One that was not above this frame
-     * on the stack is certainly among them. */
-    if (deepest->busy > stack_pointer + WIRE_PAGE_BYTES / 8) {
-        atomic_fetch_add_explicit(&shim.control->lost_events, 1, memory_order_relaxed);
-        return NULL;
-    }
-    reset(deepest, true);
-    return deepest;
+        return assign(pool, NULL, &pool->owners[current->first_of_thread]);
+    atomic_fetch_add_explicit(&shim.control->lost_events, 1, memory_order_relaxed);
+    return NULL;
 }
 
-static void acquire(void *argument)
+static void acquire(void *result)
 {
-    lane_request *request = argument;
     run_join_after_fork(NULL);
     if (!run_is_alive())
         return;
     if (shim.process->lanes == NULL)
         shim.process->lanes = system_map_wiped(sizeof(lane_pool));
-    lane *current = this_thread.lane;
-    if (shim.process->lanes == NULL)
+    lane *found = this_thread.lane;
+    if (shim.process->lanes == NULL) {
         run_give_up("out of memory");
-    else if (current == NULL || current->ring == NULL)
-        request->result = take_first(shim.process->lanes);
-    else if (current->busy != 0)
-        request->result = take_another(shim.process->lanes, request->stack_pointer);
-    else
-        request->result = current;
-    if (request->result != NULL)
-        this_thread.lane = request->result;
+        return;
+    }
+    if (found == NULL || found->ring == NULL)
+        found = take_first(shim.process->lanes);
+    else if (found->busy != 0)
+        found = take_another(shim.process->lanes);
+    if (found != NULL)
+        *(lane **)result = this_thread.lane = found;
 }
 
-lane *lane_acquire(uintptr_t stack_pointer)
+lane *lane_acquire(void)
 {
-    lane_request request = {stack_pointer, NULL};
+    lane *result = NULL;
     if (following(FOLLOW_RUN))
-        shim_guarded(acquire, &request);
-    return request.result;
+        shim_guarded(acquire, (void *)&result);
+    return result;
+}
+
+static void keep_busy_lanes(void *unused)
+{
+    (void)unused;
+    const lane_pool *pool = shim.process->lanes;
+    for (uint32_t i = 0; pool != NULL && i < pool->count; i++) {
+        lane *own = pool->owners[i].lane;
+        if (pool->owners[i].thread == arch_thread_pointer() && own->busy != 0) {
+            SYSCALL(madvise, own, sizeof *own, MADV_KEEPONFORK);
+            own->next_interrupted = this_thread.interrupted;
+            this_thread.interrupted = own;
+        }
+    }
+}
+
+void lane_keep_interrupted(void)
+{
+    const lane *current = this_thread.lane;
+    this_thread.interrupted = NULL;
+    if (current != NULL && (current->busy != 0 || this_thread.has_several_lanes))
+        shim_guarded(keep_busy_lanes, NULL);
+}
+
+void lane_release_interrupted(void)
+{
+    for (lane *own = this_thread.interrupted; own != NULL; own = own->next_interrupted)
+        SYSCALL(madvise, own, sizeof *own, MADV_WIPEONFORK);
+    this_thread.interrupted = NULL;
+}
+
+void lane_orphan_interrupted(void)
+{
+    for (lane *own = this_thread.interrupted; own != NULL; own = own->next_interrupted) {
+        /* The rings of one segment share pages, some of which may be mapped by now. */
+        uintptr_t page = (uintptr_t)own->ring & -(uintptr_t)WIRE_PAGE_BYTES;
+        for (; page < (uintptr_t)(lane_words(own) + own->extent_words); page += WIRE_PAGE_BYTES)
+            SYSCALL(mmap, page, WIRE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        atomic_store_explicit(&own->ring->closed, true, memory_order_relaxed);
+        own->limit = NULL;
+    }
+    this_thread.interrupted = NULL;
+}
+
+void lane_signal_owners(int number)
+{
+    const lane_pool *pool = shim.process->lanes;
+    for (uint32_t i = 0; i < pool->count; i++)
+        if (pool->owners[i].thread != arch_thread_pointer())
+            SYSCALL(tgkill, shim.process->pid, pool->owners[i].tid, number);
 }

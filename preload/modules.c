@@ -78,10 +78,17 @@ static bool write_mapped_path(segment_list segments, uintptr_t bias, line *out)
         segment++;
     if (segment == segments.end)
         return false;
-    char buffer[64];
+    char buffer[96];
     line link = LINE_IN(buffer);
     uintptr_t start = bias + segment->p_vaddr, page_mask = WIRE_PAGE_BYTES - 1;
-    line_add(&link, "/proc/self/map_files/");
+    /* Not through "self", whose view is empty once the main thread has ended. */
+    char task[40];
+    line own_task = LINE_IN(task);
+    if (!write_link_target("/proc/thread-self", &own_task))
+        return false;
+    line_add(&link, "/proc/");
+    line_add(&link, chars_base_name(task));
+    line_add(&link, "/map_files/");
     line_add_number(&link, start & ~page_mask, 16, 1);
     line_add(&link, "-");
     line_add_number(&link, (start + segment->p_filesz + page_mask) & ~page_mask, 16, 1);
@@ -94,7 +101,7 @@ static void write_path(const struct dl_find_object *object, bool resolve_links, 
     const char *name = map->l_name;
     if (name[0] != '/' || resolve_links) {
         if (write_mapped_path(segments_of(object), map->l_addr, out) ||
-            (name[0] == '\0' && write_link_target("/proc/self/exe", out)))
+            (name[0] == '\0' && write_link_target("/proc/thread-self/exe", out)))
             return;
     }
     if (name[0] == '\0')
@@ -166,6 +173,12 @@ bool modules_announce(lane *owner, uintptr_t address)
     write_path(&object, false, &description);
     module->length = description.length;
     send_module(owner, module);
+    /* Outside the system's folders, a file may be gone a moment later. The recorder opens it now.
+     */
+    const char *path = module->description + chars_length(module->description, WIRE_MAX_TEXT) + 1;
+    if (chars_after(path, "/usr/") == NULL && chars_after(path, "/lib") == NULL &&
+        !range_holds(module->range, (uintptr_t)modules))
+        lane_request(owner, &(message){.kind = REQUEST_SYNC});
     atomic_store_explicit(&module->map, object.dlfo_link_map, memory_order_release);
     atomic_store_explicit(&module_count, count + (vacant == count), memory_order_release);
     return true;

@@ -40,7 +40,8 @@ void real_resolve(void)
     REAL_FUNCTIONS(RESOLVE)
 #undef RESOLVE
     shim.loader = shim_object_range((const void *)_r_debug.r_ldbase);
+    shim.libc = shim_object_range(exports_find_in_libc("gnu_get_libc_version"));
     shim.allocator = shim_object_range(real.malloc);
-    shim.guard_allocator = (void *)real.malloc != exports_find_in_libc("malloc");
+    shim.guard_allocator = !range_holds(shim.libc, (uintptr_t)real.malloc);
     resolve_optional();
 }

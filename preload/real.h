@@ -33,8 +33,9 @@ coz_counter *_coz_get_counter(int type, const char *name);
     X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)                                              \
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)                            \
     X(mmap) X(munmap) X(mremap) X(dlopen) X(dlmopen) X(dlclose)                                    \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)                     \
-    X(wait4) X(waitid) X(system) X(pclose) X(_exit) X(quick_exit) X(on_exit)                       \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
+    X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(_exit) X(_Exit) X(quick_exit) X(on_exit)      \
     X(pthread_setname_np) X(_coz_get_counter)
 
 /* C++'s operator new and operator delete, by their mangled names. */

@@ -26,7 +26,7 @@ ALWAYS_INLINE bool sample_may_hold(const void *block)
 {
     if (LIKELY(shim.sample_bytes == 0))
         return true;
-    const _Atomic uint16_t *filter = shim.process->filter;
+    const _Atomic uint32_t *filter = shim.process->filter;
     return filter != NULL && atomic_load_explicit(&filter[wire_filter_index((uintptr_t)block)],
                                                   memory_order_relaxed) != 0;
 }

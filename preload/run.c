@@ -5,6 +5,7 @@
 
 #include "preload/cfi.h"
 #include "preload/coz.h"
+#include "preload/ending.h"
 #include "preload/exports.h"
 #include "preload/modules.h"
 #include "preload/real.h"
@@ -123,7 +124,7 @@ wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes)
     }
     parent_id = shim.process->id = process;
     if (has_filter)
-        shim.process->filter = (_Atomic uint16_t *)((char *)memory + WIRE_SEGMENT_HEADER_BYTES);
+        shim.process->filter = (_Atomic uint32_t *)((char *)memory + WIRE_SEGMENT_HEADER_BYTES);
     return segment;
 }
 
@@ -156,6 +157,7 @@ void run_join_after_fork(void *unused)
     this_thread.random = 0; /* or every child would pick the same samples */
     this_thread.bytes_to_sample[0] = this_thread.bytes_to_sample[1] = 0;
     coz_forget_counts();
+    lane_orphan_interrupted();
     if (shim.control->children)
         join(true);
     else
@@ -233,59 +235,51 @@ void run_start(void *unused)
         detach_control();
 }
 
-void run_exit(int status)
+void run_leave(lane *owner, int status)
 {
-    /* The child of vfork shares this memory, but is not the process that it describes. */
-    if (!following(FOLLOW_RUN) || shim.process->pid != SYSCALL(getpid))
-        return;
-    lane *self = lane_enter();
-    if (self == NULL)
-        return;
-    coz_report(self);
-    uint32_t ticket = lane_ask(self, &(message){REQUEST_EXIT, .arguments = {status & 0xff}});
+    uint32_t ticket = lane_ask(owner, &(message){REQUEST_EXIT, .arguments = {status & 0xff}});
     stop_following();
-    while (!lane_await(self, ticket) && recorder_answers())
+    while (!lane_await(owner, ticket) && recorder_answers())
         continue;
     detach_control();
 }
 
-static void at_exit(int status, void *unused)
+void run_catch_up(void)
 {
-    (void)unused;
-    run_exit(status);
-}
-
-static void at_quick_exit_last(void)
-{
-    run_exit(this_thread.quick_exit_status);
-}
-
-void run_register_exit(void)
-{
-    static atomic_flag registered = ATOMIC_FLAG_INIT;
-    /* Before main this is the first handler, so it runs last: after the destructors too. */
-    if (following(FOLLOW_RUN) && !atomic_flag_test_and_set(&registered)) {
-        real.on_exit(at_exit, NULL);
-        at_quick_exit(at_quick_exit_last);
-    }
-}
-
-static void after_fork(void)
-{
-    if (following(FOLLOW_RUN))
+    if (following(FOLLOW_RUN) && shim.process->pid == 0)
         shim_guarded(run_join_after_fork, NULL);
 }
 
-void run_settle_in(void)
+/* Some programs look for the auxiliary vector behind the environment that main is given. */
+static void append_auxiliary_vector(char **environment)
 {
-    if (run_variable[0] != '\0') {
-        char **edited = environment_edit(environ, RUN_VARIABLE, run_variable);
-        if (edited != NULL)
+    char **original = shim_first_environment();
+    while (*original != NULL)
+        original++;
+    while (*original == NULL) /* unsetenv leaves more than one */
+        original++;
+    while (*environment++ != NULL)
+        continue;
+    for (size_t i = 0; i < ENVIRONMENT_SPARE_WORDS - 2 && original[i & ~1U] != NULL; i++)
+        environment[i] = original[i];
+}
+
+void run_settle_in(bool in_constructor)
+{
+    static atomic_flag settled = ATOMIC_FLAG_INIT;
+    following(FOLLOW_RESOLVED);
+    if ((environ != NULL || in_constructor) && !atomic_flag_test_and_set(&settled)) {
+        char **edited =
+            run_variable[0] != '\0' ? environment_edit(environ, RUN_VARIABLE, run_variable) : NULL;
+        if (edited != NULL) {
+            append_auxiliary_vector(edited);
             environ = edited;
+        }
+        if (following(FOLLOW_RUN))
+            pthread_atfork(NULL, NULL, run_catch_up);
     }
-    run_register_exit();
-    if (following(FOLLOW_RUN))
-        pthread_atfork(NULL, NULL, after_fork);
+    ending_register();
+    run_catch_up();
 }
 
 wire_fate run_fate_of(char *const *environment)

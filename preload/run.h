@@ -9,8 +9,12 @@
 /* Joins the run named by the environment, or starts one. Runs under shim_guarded. */
 void run_start(void *unused);
 
-/* The part of the start that needs libc to be ready: the environment, fork and exit handlers. */
-void run_settle_in(void);
+/* The part of the start that needs libc to be ready: the environment, fork and exit handlers. The
+ * program's libraries are constructed before the shim, so call this before any new process too. */
+void run_settle_in(bool in_constructor);
+
+/* If this is a forked child that has not joined the run, joins it. */
+void run_catch_up(void);
 
 /* Joins a forked child to the run, unless it has. Runs under shim_guarded. */
 void run_join_after_fork(void *unused);
@@ -29,10 +33,7 @@ void run_give_up(const char *reason);
 uint32_t run_flags_when_started(void);
 
 /* Reports the end of the process. The run's last process returns once the file is finished. */
-void run_exit(int status);
-
-/* Makes sure that the exit handler is registered, so that any registered later run before it. */
-void run_register_exit(void);
+void run_leave(lane *owner, int status);
 
 /* What will become of a program started with this environment. */
 wire_fate run_fate_of(char *const *environment);

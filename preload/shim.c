@@ -67,11 +67,14 @@ char **shim_arguments(void)
     return (char **)__libc_stack_end + 1;
 }
 
+char **shim_first_environment(void)
+{
+    return shim_arguments() + *(const long *)__libc_stack_end + 1;
+}
+
 char **shim_environment(void)
 {
-    if (environ != NULL)
-        return environ;
-    return shim_arguments() + *(const long *)__libc_stack_end + 1;
+    return environ != NULL ? environ : shim_first_environment();
 }
 
 void shim_write_to_stderr(const char *text, size_t length)
@@ -115,6 +118,10 @@ address_range shim_object_range(const void *address)
 
 NOINLINE uint32_t shim_start(void)
 {
+    /* An indirect function's resolver can get here before the loader has relocated the shim. */
+    static const void *const volatile relocated = &shim;
+    if (relocated != &shim)
+        return 0;
     /* Threads that race here resolve the same addresses, and only one of them goes on. */
     real_resolve();
     uint32_t unstarted = 0;
@@ -133,6 +140,5 @@ NOINLINE uint32_t shim_start(void)
 
 __attribute__((constructor)) static void construct(void)
 {
-    following(FOLLOW_RESOLVED);
-    run_settle_in();
+    run_settle_in(true);
 }

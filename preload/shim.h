@@ -30,7 +30,7 @@ typedef struct {
     _Atomic uint32_t lock;
     int32_t pid; /* 0 until it has joined the run */
     uint32_t id;
-    _Atomic uint16_t *filter;
+    _Atomic uint32_t *filter;
     struct lane_pool *lanes;
     _Atomic uint32_t notices_given;
 } process_state;
@@ -42,7 +42,7 @@ typedef struct {
     uint64_t sample_bytes;
     wire_control *control;
     process_state *process;
-    address_range loader, allocator;
+    address_range loader, libc, allocator;
     uintptr_t main_thread;
     _Atomic uint32_t unloads; /* published by a round of the stamp counter */
 } shim_state;
@@ -50,8 +50,8 @@ typedef struct {
 typedef struct {
     struct lane *lane;
     void *newest_block;
-    bool in_allocator, guarded;
-    int quick_exit_status;
+    bool in_allocator, guarded, has_several_lanes;
+    struct lane *interrupted; /* lanes that are kept through a fork */
     heapprof_span span;
     int64_t bytes_to_sample[2]; /* allocations, copies */
     uint64_t random;
@@ -61,7 +61,8 @@ typedef struct {
 extern shim_state shim;
 extern __thread thread_state this_thread;
 
-/* Resolves the real functions, and starts or joins a run. Returns the FOLLOW_ flags. */
+/* Resolves the real functions, and starts or joins a run. Returns the FOLLOW_ flags, or 0 if it
+ * is too early even for that. */
 uint32_t shim_start(void);
 
 /* Whether events of this kind are recorded now. Calls arrive before any constructor, so this is
@@ -82,6 +83,7 @@ void shim_guarded(void (*work)(void *), void *argument);
 /* The program's arguments and environment, also before libc has set `environ`. */
 char **shim_arguments(void);
 char **shim_environment(void);
+char **shim_first_environment(void);
 
 /* Writes to descriptor 2, and raises no signal. */
 void shim_write_to_stderr(const char *text, size_t length);

@@ -216,10 +216,13 @@ heapprof_context spans_context_set(heapprof_context context)
     heapprof_context previous = spans_context_get();
     lane *owner = context != previous && following(FOLLOW_RUN) ? lane_enter() : NULL;
     if (owner != NULL) {
-        share_with_ancestors(find(context));
+        span_slot *slot = find(context);
+        const span_slot *open = nearest_open(slot);
+        share_with_ancestors(slot);
         this_thread.span = context;
         owner->cursor[0] = wire_header(RECORD_CONTEXT, 0, 0);
-        owner->cursor[1] = context;
+        /* A forked child has told the recorder of open spans only. */
+        owner->cursor[1] = open != NULL ? open->handle : context;
         lane_publish(owner, 2);
         lane_leave(owner);
     }

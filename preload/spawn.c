@@ -9,7 +9,7 @@
 
 #include "preload/system.h"
 
-enum { STACK_BYTES = 16384, POLL_NS = 2000000, HEX_DIGITS = 16 };
+enum { STACK_BYTES = 16384, RECORDER_STACK_BYTES = 8 << 20, POLL_NS = 2000000, HEX_DIGITS = 16 };
 
 typedef struct {
     _Alignas(16) char parent_stack[STACK_BYTES], recorder_stack[STACK_BYTES];
@@ -67,6 +67,10 @@ static void leave_program(void)
         limit.rlim_cur = limit.rlim_max;
         SYSCALL(setrlimit, resources[i], &limit);
     }
+    /* This one is also the size of the recorder's second stack, which libdw needs to be ample. */
+    SYSCALL(getrlimit, RLIMIT_STACK, &limit);
+    limit.rlim_cur = limit.rlim_max < RECORDER_STACK_BYTES ? limit.rlim_max : RECORDER_STACK_BYTES;
+    SYSCALL(setrlimit, RLIMIT_STACK, &limit);
     for (int descriptor = 0; descriptor < 3; descriptor++)
         SYSCALL(open, "/dev/null", O_RDWR);
 }

@@ -6,6 +6,10 @@
 
 enum { FIRST_CAPACITY = 256, CHECKS_PER_FRAME = 3, MAX_REMEMBERED_CHECKS = 512 };
 
+/* Each event checks its whole stack, so a deep recursion costs the square of its depth. A stack of
+ * more than WIRE_MAX_FRAMES therefore keeps only its two ends. */
+enum { OUTER_FRAMES = 1024, INNER_FRAMES = 256, MAX_CAPACITY = 1 << 20 };
+
 typedef struct walked_frame {
     frame_registers at;
     uint32_t check_count; /* those that lead from here to the outermost frame */
@@ -17,6 +21,7 @@ void stack_forget(stack_memory *self)
     for (size_t i = 0; self->arena_used != 0 && i < 1 << STACK_INDEX_BITS; i++)
         self->index[i] = 0;
     self->arena_used = self->last_id = self->depth = 0;
+    self->deep_sp = 0;
 }
 
 void stack_reset(stack_memory *self)
@@ -36,7 +41,7 @@ static bool grow(stack_memory *self)
 {
     uint32_t capacity = self->capacity == 0 ? FIRST_CAPACITY : self->capacity * 8;
     walked_frame *old = self->frames;
-    walked_frame *fresh = capacity <= WIRE_MAX_FRAMES ? system_map(bytes_for(capacity)) : NULL;
+    walked_frame *fresh = capacity <= MAX_CAPACITY ? system_map(bytes_for(capacity)) : NULL;
     if (fresh == NULL)
         return false;
     size_t old_bytes = bytes_for(self->capacity);
@@ -96,16 +101,16 @@ static uint32_t walk(walker *through, stack_memory *self, frame_registers leaf, 
         }
     } while (grow(self));
     *kept = 0;
-    through->fragile = true;
     return self->capacity;
 }
 
-static void append_frames(stack_memory *self, uint32_t kept, uint32_t count)
+static void append_frames(stack_memory *self, uint32_t kept, const frame_step *steps,
+                          uint32_t count)
 {
     uint32_t checks = kept > 0 ? self->frames[kept - 1].check_count : 0;
     bool needs_bp = kept > 0 && self->frames[kept - 1].needs_bp;
     for (uint32_t i = 0; i < count; i++) {
-        const frame_step *step = &self->steps[count - 1 - i];
+        const frame_step *step = &steps[count - 1 - i];
         self->checks[checks] = step->bp;
         checks += (step->bp.slot != NULL) & needs_bp;
         self->checks[checks] = step->ip;
@@ -161,13 +166,54 @@ static bool send_frames(lane *owner, uint32_t id, uint32_t kept)
     return true;
 }
 
+/* Drops all but the outer end of a stack that has just been walked and is too deep. */
+static bool keep_outer_end(lane *owner, uint32_t kept, uint32_t count)
+{
+    stack_memory *self = &owner->stacks;
+    self->deep_sp = self->steps[count - 1 - (WIRE_MAX_FRAMES - kept)].at.sp;
+    self->depth = OUTER_FRAMES;
+    if (kept >= OUTER_FRAMES)
+        return true;
+    append_frames(self, kept, self->steps + count - (OUTER_FRAMES - kept), OUTER_FRAMES - kept);
+    return send_frames(owner, 0, kept);
+}
+
+static bool is_still_deep(const stack_memory *self, uintptr_t sp)
+{
+    return sp <= self->deep_sp && sp >= self->bounds.low && self->depth == OUTER_FRAMES &&
+           stack_find_change(self->checks, self->frames[OUTER_FRAMES - 1].check_count) == NULL;
+}
+
+static uint32_t join_inner_end(walker *through, frame_registers at)
+{
+    stack_memory *self = &through->owner->stacks;
+    uint32_t count = 0;
+    do
+        self->steps[count].at = at;
+    while (walk_step(through, &self->steps[count++], &at) && count < INNER_FRAMES);
+    append_frames(self, OUTER_FRAMES, self->steps, count);
+    bool sent = send_frames(through->owner, 0, OUTER_FRAMES);
+    self->depth = through->fragile ? 0 : OUTER_FRAMES;
+    return sent ? 0 : STACK_FAILED;
+}
+
 NOINLINE uint32_t stack_learn(lane *owner, uintptr_t ip, uintptr_t sp, uintptr_t bp,
                               uint32_t *place)
 {
     stack_memory *self = &owner->stacks;
+    frame_registers leaf = {ip, sp, bp};
     walker through = walk_begin(owner, sp);
-    uint32_t kept, count = walk(&through, self, (frame_registers){ip, sp, bp}, &kept);
-    append_frames(self, kept, count);
+    if (UNLIKELY(is_still_deep(self, sp)))
+        return join_inner_end(&through, leaf);
+    self->deep_sp = 0;
+    uint32_t kept, count = walk(&through, self, leaf, &kept);
+    if (UNLIKELY(kept + count > WIRE_MAX_FRAMES))
+        return keep_outer_end(owner, kept, count) ? join_inner_end(&through, leaf) : STACK_FAILED;
+    append_frames(self, kept, self->steps, count);
+    if (UNLIKELY(self->depth == 0)) {
+        run_give_up("out of memory");
+        return STACK_FAILED;
+    }
     uint32_t id = through.fragile ? 0 : remember(self, place);
     if (!send_frames(owner, id, kept))
         return STACK_FAILED;

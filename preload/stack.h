@@ -42,6 +42,7 @@ typedef struct {
     slot_check *checks;
     struct frame_step *steps;
     uint32_t depth, capacity;
+    uintptr_t deep_sp; /* from here down the last stack was too deep to keep whole; or 0 */
     uint32_t arena_used, last_id;
     uint32_t index[1 << STACK_INDEX_BITS]; /* offsets into the arena; 0 is an empty stack */
     _Alignas(16) char arena[STACK_ARENA_BYTES];

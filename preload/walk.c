@@ -1,5 +1,7 @@
 #include "preload/walk.h"
 
+#include <sys/resource.h>
+
 #include "preload/exports.h"
 #include "preload/rules.h"
 
@@ -16,25 +18,30 @@ static uintptr_t page_of(uintptr_t address)
     return address & -(uintptr_t)WIRE_PAGE_BYTES;
 }
 
-/* If all pages from `sp` up to the known part are readable, they are the thread's own stack.
+static void start_bounds(stack_bounds *self)
+{
+    uintptr_t thread = arch_thread_pointer();
+    struct rlimit limit = {MAX_STACK_BYTES, MAX_STACK_BYTES};
+    if (thread == shim.main_thread)
+        SYSCALL(getrlimit, RLIMIT_STACK, &limit);
+    uintptr_t size_bytes = limit.rlim_cur < MAX_STACK_BYTES ? limit.rlim_cur : MAX_STACK_BYTES;
+    self->top = thread == shim.main_thread ? (uintptr_t)__libc_stack_end : thread;
+    self->low = page_of(self->top);
+    self->floor = self->top > size_bytes ? self->top - size_bytes : 0;
+}
+
+/* If all pages from the known part down to `sp` are readable, they are the thread's own stack.
  * pthread_getattr_np would say so too, but it allocates and takes the thread's lock. */
 static void extend_bounds(stack_bounds *self, uintptr_t sp)
 {
-    if (self->top == 0) {
-        uintptr_t thread = arch_thread_pointer();
-        self->top = thread == shim.main_thread ? (uintptr_t)__libc_stack_end : thread;
-        self->low = page_of(self->top);
-        self->floor = self->top > MAX_STACK_BYTES ? self->top - MAX_STACK_BYTES : 0;
+    if (self->top == 0)
+        start_bounds(self);
+    while (sp < self->low && sp >= self->floor) {
+        if (system_can_read(self->low - WIRE_PAGE_BYTES))
+            self->low -= WIRE_PAGE_BYTES;
+        else
+            self->floor = self->low;
     }
-    if (sp >= self->low || sp < self->floor)
-        return;
-    for (uintptr_t page = page_of(sp); page < self->low; page += WIRE_PAGE_BYTES) {
-        if (!system_can_read(page)) {
-            self->floor = page + WIRE_PAGE_BYTES;
-            return;
-        }
-    }
-    self->low = page_of(sp);
 }
 
 walker walk_begin(lane *owner, uintptr_t sp)

@@ -22,13 +22,13 @@ enum {
     WIRE_MAILBOXES = 64,
     WIRE_STACK_IDS = 1 << 12,
     WIRE_STACK_RECORD_FRAMES = 256,
-    WIRE_MAX_FRAMES = 1 << 17,
+    WIRE_MAX_FRAMES = 1 << 14,
     WIRE_MAX_NAME = 255,
     WIRE_NAMES = 1 << 14, /* ids are below this; id 0 stands for all that did not fit */
     WIRE_SPAN_SLOT_BITS = 20,
     WIRE_MAX_SPAN_DEPTH = 256,
     WIRE_MAX_RINGS = 1 << 15, /* of one process */
-    WIRE_FILTER_BITS = 16,
+    WIRE_FILTER_BITS = 15,
     WIRE_COST_FIGURES = 7,
 };
 
@@ -75,10 +75,12 @@ typedef enum {
     MESSAGE_NOTICE,         /* wire_notice; what it is about */
     MESSAGE_EXEC,           /* pid, wire_fate, ticks before the call; program */
     MESSAGE_EXEC_FAILED,    /* pid */
+    MESSAGE_PIPED,          /* tid, ticks before the call: it has started a shell */
     MESSAGE_REAPED,         /* pid or 0 if unknown, wait status */
     /* Requests: messages whose last argument is a ticket, which the reply repeats. */
     REQUEST_MEASURE, /* of the span that this ring ended last: handle, has a budget; the budget */
     REQUEST_FLUSH,
+    REQUEST_SYNC, /* answered as soon as it is read */
     REQUEST_EXIT, /* status */
     RECORD_KINDS
 } record_kind;
@@ -99,6 +101,7 @@ typedef enum {
     NOTICE_TOO_MANY_NAMES,
     NOTICE_NULL_NAME,
     NOTICE_LONG_NAME,
+    NOTICE_SHELL_UNPROFILED,
     NOTICE_DEEP_BIND,
     NOTICE_NAMESPACE,
     NOTICE_OWN_MALLOC,
@@ -202,6 +205,7 @@ typedef struct {
 typedef struct {
     _Alignas(128) _Atomic uint32_t head;   /* release, after the records; the recorder acquires */
     _Alignas(128) _Atomic uint32_t tail;   /* release, once they are read; the shim acquires */
+    _Atomic uint32_t closed;               /* nobody will read on; relaxed */
     _Atomic uint32_t waiting;              /* the shim sleeps on `tail` */
     _Atomic uint32_t extent_words;         /* how much of the ring has been used, as a statistic */
     _Alignas(128) _Atomic uint32_t ticket; /* release, after the reply below; a futex */
@@ -222,8 +226,10 @@ typedef struct {
 } wire_segment;
 
 /* Counts the sampled blocks at each hash of an address, so that most frees need no record. The
- * shim adds and the recorder subtracts. Relaxed: the program orders an allocation and its free. */
-typedef _Atomic uint16_t wire_filter[1 << WIRE_FILTER_BITS];
+ * shim adds and the recorder subtracts. Relaxed: the program orders an allocation and its free.
+ * A count must be able to hold a whole ring of samples at one address, which the recorder has not
+ * read yet. */
+typedef _Atomic uint32_t wire_filter[1 << WIRE_FILTER_BITS];
 
 enum { WIRE_SEGMENT_HEADER_BYTES = 128 };
 

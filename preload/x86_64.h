@@ -6,6 +6,7 @@
 #error "heapprof supports x86-64 only"
 #endif
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Where a frame is: its return address, and the stack and frame pointers after that return. */
@@ -57,6 +58,19 @@ static inline void arch_pause(void)
     __builtin_ia32_pause();
 }
 
+/* Stores `value` if the word is 0, in one instruction: safe against signals, not other threads. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static inline bool arch_claim(volatile uintptr_t *word, uintptr_t value)
+{
+    bool claimed;
+    uintptr_t expected = 0;
+    __asm__ volatile("cmpxchg %3, %1"
+                     : "=@ccz"(claimed), "+m"(*word), "+a"(expected)
+                     : "r"(value)
+                     : "memory");
+    return claimed;
+}
+
 static inline uintptr_t arch_stack_pointer(void)
 {
     uintptr_t pointer;
@@ -90,13 +104,16 @@ static inline uintptr_t arch_thread_pointer(void)
             "leave; .cfi_def_cfa 7, 8; ret; .cfi_endproc; .size " #name ", .-" #name "\n"          \
             ".popsection")
 
-/* Exports `name`, of up to three arguments. It passes them to `prepare`, then jumps to the function
- * which that returns, so that the function sees the original caller's return address. */
+/* Exports `name`, whose arguments are integers. It passes them to `prepare`, then jumps to the
+ * function which that returns, so that the function sees the original caller's frame. */
+/* clang-format off */
 #define ARCH_DEFINE_FORWARDER(name, prepare)                                                       \
-    __asm__(".pushsection .text; .globl " #name "; .type " #name ",@function\n" #name              \
-            ": .cfi_startproc; endbr64; push %rdi; push %rsi; push %rdx\n"                         \
-            ".cfi_adjust_cfa_offset 24; call " #prepare "; pop %rdx; pop %rsi; pop %rdi\n"         \
-            ".cfi_adjust_cfa_offset -24; jmp *%rax; .cfi_endproc; .size " #name ", .-" #name "\n"  \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ",@function\n"                    \
+            #name ": .cfi_startproc; endbr64; push %rax; push %rdi; push %rsi; push %rdx\n"        \
+            "push %rcx; push %r8; push %r9; .cfi_adjust_cfa_offset 56; call " #prepare "\n"        \
+            "mov %rax, %r11; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi; pop %rax\n" \
+            ".cfi_adjust_cfa_offset -56; jmp *%r11; .cfi_endproc; .size " #name ", .-" #name "\n"  \
             ".popsection")
+/* clang-format on */
 
 #endif

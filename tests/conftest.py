@@ -20,6 +20,7 @@ import signal
 import sqlite3
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -214,3 +215,27 @@ def unshare(*flags):
     if execute(*command, "true", status=None).returncode != 0:
         missing("the right to make namespaces")
     return command
+
+
+def finished(run):
+    """The JSON of a run, once its last process has ended: a daemon may outlive the first."""
+    return wait_until(lambda: (report := run.json())["state"] != "running" and report)
+
+
+def recorder_of(profile):
+    """The pid of the recorder that this test's program started, or None: it has the file open."""
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "comm").read_text().startswith("heapprof-record") and any(
+                    link.readlink() == profile for link in (process / "fd").iterdir()):
+                return int(process.name)
+        except OSError:
+            continue
+    return None
+
+
+def stall_recorder(run):
+    """Stops the recorder of a running program for 0.3 s from now."""
+    recorder = recorder_of(run.profile)
+    os.kill(recorder, signal.SIGSTOP)
+    threading.Timer(0.3, os.kill, [recorder, signal.SIGCONT]).start()

@@ -6,11 +6,10 @@ The figures in cases/manifest.json follow by arithmetic from each program. They 
 import collections
 import json
 import shlex
-import time
 
 import pytest
 
-from conftest import ROOT, execute, record
+from conftest import ROOT, execute, finished, record
 
 FOLDER = ROOT / "tests" / "cases"
 CASES = {case["source"].split(".")[0]: case
@@ -24,14 +23,6 @@ def build_case(name, folder):
     for command in case.get("build", DEFAULT_BUILD):
         execute("sh", "-c", command.format(src=source, out=program, dir=folder))
     return program
-
-
-def finished_report(run):
-    """A daemon may outlive the program that started it."""
-    deadline = time.monotonic() + 30
-    while (report := run.json())["state"] == "running" and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return report
 
 
 def inclusive(stacks):
@@ -49,7 +40,7 @@ def check_case(name, folder, env=None):
     run = record(folder, build_case(name, folder), env=env, status=case.get("exit", 0), timeout=60)
     assert run.stdout == case["stdout"]
 
-    report = finished_report(run)
+    report = finished(run)
     assert report["state"] == "complete"
     assert len(report["processes"]) == case.get("processes", 1)
     figures = {metric: inclusive(run.folded(metric))

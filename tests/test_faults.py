@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from conftest import (LIBRARY, Run, compile_program, environment, execute, inclusive, need, record,
-                      record_until_flushed, unshare, wait_until)
+                      record_until_flushed, recorder_of, stall_recorder, unshare, wait_until)
 
 
 def faults():
@@ -20,18 +20,6 @@ def segments():
     """The rows of the system's table of shared memory, by id."""
     header, *rows = [row.split() for row in Path("/proc/sysvipc/shm").read_text().splitlines()]
     return {row[1]: dict(zip(header, row)) for row in rows}
-
-
-def recorder_of(profile):
-    """The pid of the recorder that this test's program started, or None: it has the file open."""
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if (process / "comm").read_text().startswith("heapprof-record") and any(
-                    link.readlink() == profile for link in (process / "fd").iterdir()):
-                return int(process.name)
-        except OSError:
-            continue
-    return None
 
 
 def segments_of(pid):
@@ -152,9 +140,6 @@ def test_a_program_that_scribbles_on_its_ring(tmp_path):
 
 def test_a_stopped_recorder_makes_the_program_wait_and_loses_nothing(tmp_path):
     with record_until_flushed(tmp_path, faults(), "pause") as run:
-        recorder = recorder_of(run.profile)
-        os.kill(recorder, signal.SIGSTOP)
-        waker = subprocess.Popen(["sh", "-c", f"sleep 0.3; kill -CONT {recorder}"])
-    waker.wait()
+        stall_recorder(run)
     assert (run.returncode, run.stderr, run.json()["state"]) == (42, "", "complete")
     assert inclusive(run, "allocations", "site_after") == 2000000

@@ -1,6 +1,7 @@
 """heapprof ./app"""
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -71,12 +72,37 @@ def test_bad_usage_gets_one_line_and_no_file(tmp_path, words, status, message):
 
 @pytest.mark.parametrize("flags, message", [
     (["-static"], "linked statically"), (["-static-pie"], "linked statically"),
-    (["-fsanitize=address"], "AddressSanitizer"),
-    (["-DLIBRARY", "-fno-builtin", CASES / "own_allocator.c"], "allocator linked into it")])
+    (["-fsanitize=address"], "AddressSanitizer")])
 def test_what_cannot_be_seen_is_explained_and_still_runs(tmp_path, flags, message):
     program = compile_program("process_trees.c", *flags)
     [line] = launch(tmp_path, program, "no_children").stderr.splitlines()
     assert message in line and not list(tmp_path.iterdir())
+
+
+def test_a_program_with_its_own_malloc_is_explained_and_the_report_warns(tmp_path):
+    program = compile_program("process_trees.c", "-DLIBRARY", "-fno-builtin",
+                              CASES / "own_allocator.c")
+    run = launch(tmp_path, program, "no_children")
+    assert "allocator linked into it" in run.stderr.splitlines()[0]
+    assert "malloc" in run.json()["warnings"][0]
+
+
+@pytest.mark.parametrize("name", ["TERM", "RTMIN", "PROF"])
+def test_a_signal_that_a_descendant_sends_to_the_group_arrives_once(tmp_path, name):
+    script = f'trap "echo got" {name}; (trap "" {name}; kill -{name} 0; sleep 0.2); sleep 0.1'
+    assert launch(tmp_path, "-q", "bash", "-c", script).stdout == "got\n"
+
+
+def test_a_reader_sees_the_end_when_the_program_closes_its_output(tmp_path):
+    with subprocess.Popen([LAUNCHER, "-q", "sh", "-c", "exec >&-; read line"], cwd=tmp_path,
+                          env=environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        assert select.select([child.stdout], [], [], 60)[0] and child.stdout.read() == b""
+
+
+def test_closed_streams_do_not_confuse_it(tmp_path):
+    (tmp_path / "p.sqlite").write_text("precious")
+    execute("sh", "-c", '"$0" -o p.sqlite true <&- 2>&-', LAUNCHER, cwd=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_a_setuid_program_is_explained(tmp_path):

@@ -4,18 +4,14 @@ import shutil
 
 import pytest
 
-from conftest import (BUILD, LAUNCHER, LIBRARY, SCRATCH, Run, compile_program, execute, inclusive,
-                      record, unshare, wait_until)
+from conftest import (BUILD, LAUNCHER, LIBRARY, SCRATCH, Run, compile_program, execute, finished,
+                      inclusive, record, unshare)
 
 MIB = 1 << 20
 
 
 def trees():
     return compile_program("process_trees.c")
-
-
-def finished(run):
-    return wait_until(lambda: (report := run.json())["state"] != "running" and report)
 
 
 def test_the_peak_is_the_simultaneous_one(tmp_path):
@@ -85,7 +81,7 @@ def test_another_user_cannot_join_and_the_report_says_so(tmp_path, public_librar
 def test_a_static_child_and_a_cleared_environment_are_warned_of(tmp_path):
     static = compile_program("process_trees.c", "-static")
     run = record(tmp_path, "sh", "-c", '"$0" no_children; env -i /bin/true; :', static)
-    first, second = run.json()["warnings"]
+    first, second = sorted(run.json()["warnings"], key=lambda text: "/bin/true" in text)
     assert str(static) in first and "static" in first
     assert "/bin/true" in second and "LD_PRELOAD" in second
 

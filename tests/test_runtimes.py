@@ -5,7 +5,8 @@ import socket
 import subprocess
 import urllib.request
 
-from conftest import LAUNCHER, LIBRARY, ROOT, Run, environment, execute, need, record, wait_until
+from conftest import (LAUNCHER, LIBRARY, ROOT, Run, environment, execute, finished, need, record,
+                      wait_until)
 
 
 def free_port():
@@ -34,7 +35,7 @@ def serve(folder, port, *command):
 
 
 def complete(run):
-    report = wait_until(lambda: (found := run.json())["state"] != "running" and found)
+    report = finished(run)
     assert report["state"] == "complete"
     assert sum(site["peak_bytes"] for site in report["sites"]) == report["totals"]["peak_bytes"]
     return report

@@ -3,7 +3,7 @@ import statistics
 
 import pytest
 
-from conftest import compile_program, record
+from conftest import compile_program, inclusive, record, record_until_flushed, stall_recorder
 
 SEEDS = range(1, 61)
 TRUTH = {
@@ -47,3 +47,10 @@ def test_span_calls_stay_exact_and_the_profile_says_that_it_is_sampled(runs):
 
 def test_a_seed_repeats_its_samples(runs, tmp_path):
     assert sample(tmp_path, SEEDS[0]).folded("allocated") == runs[0].folded("allocated")
+
+
+def test_no_free_is_missed_while_samples_at_one_address_wait_for_the_recorder(tmp_path):
+    with record_until_flushed(tmp_path, compile_program("faults.c"), "pause one_address",
+                              env={"HEAPPROF_SAMPLE": "1"}) as run:
+        stall_recorder(run)
+    assert run.json()["warnings"] == [] and inclusive(run, "live", "churn") == 0

@@ -56,12 +56,13 @@ def test_its_own_sqlite_and_libunwind_work(tmp_path):
     assert inclusive(run, "allocations", "sqlite3_exec") > 0
 
 
-@pytest.mark.parametrize("library", ALLOCATORS)
-@pytest.mark.parametrize("name", ["alloc_basic", "cxx_new_forms", "cxx_exceptions",
-                                  "cross_thread_free", "fork_threaded", "key_destructors"])
+@pytest.mark.parametrize("library, name", [
+    (library, name) for library in ALLOCATORS
+    for name in ("alloc_basic", "cxx_new_forms", "cxx_exceptions", "cross_thread_free",
+                 "fork_threaded", "key_destructors")
+    # mimalloc 2.0.9 misaligns aligned new, also unprofiled.
+    if (library, name) != ("libmimalloc.so.2", "cxx_new_forms")])
 def test_another_allocator_serves_and_each_block_counts_once(tmp_path, library, name):
-    if "mimalloc" in library and name == "cxx_new_forms":
-        name = "cxx_replaced_new"  # mimalloc 2.0.9 misaligns aligned new, also unprofiled
     env = {"LD_PRELOAD": f"{LIBRARY}:{allocator(library)}"}
     assert check_case(name, tmp_path, env)["warnings"] == []
 

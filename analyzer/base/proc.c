@@ -21,6 +21,13 @@ bool proc_read(int pid, const char *name, char *text, size_t size_bytes)
     return length > 0;
 }
 
+int proc_parent(int pid)
+{
+    char text[1024];
+    const char *name_end = proc_read(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    return name_end != NULL && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+}
+
 bool proc_is_alive(int pid)
 {
     char text[1024];

@@ -8,6 +8,9 @@
 /* Reads the start of /proc/PID/NAME into `text`, and ends it with a NUL. */
 bool proc_read(int pid, const char *name, char *text, size_t size_bytes);
 
+/* Returns 0 if it is not known. */
+int proc_parent(int pid);
+
 /* A zombie is not alive, unless it is a first thread that has left others running. */
 bool proc_is_alive(int pid);
 

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/proc.h"
 #include "base/text.h"
 #include "cli/launcher_options.h"
 #include "cli/launcher_target.h"
@@ -50,24 +51,51 @@ static int be_child(int gate, const char *path, char **command)
     return exec_program(path, command);
 }
 
-/* What the terminal sends has reached the program too. What a process sends is passed on. */
+/* What the terminal sends has reached the program too, and so has what the program's own processes
+ * send to their group. What another process sends is passed on. */
 static void forward_signal(int number, siginfo_t *details, void *unused)
 {
     (void)unused;
     int saved_errno = errno;
-    if (details->si_code <= 0 && details->si_pid != child_pid && child_pid > 0)
+    pid_t sender = details->si_pid;
+    while (details->si_code <= 0 && sender > 0 && sender != getpid())
+        sender = proc_parent(sender);
+    if (details->si_code <= 0 && sender != getpid() && child_pid > 0)
         kill(child_pid, number);
     errno = saved_errno;
 }
 
 static void forward_signals(void)
 {
-    static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    static const int left_alone[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, SIGURG,
+                                     SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
     struct sigaction action = {.sa_sigaction = forward_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
-        sigaction(forwarded[i], &action, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        sigaction(number, &action, NULL);
+    for (size_t i = 0; i < COUNT_OF(left_alone); i++)
+        signal(left_alone[i], SIG_DFL);
+}
+
+/* Whoever reads from the program must see the end of the file when the program closes it. */
+static void let_go_of_descriptors(void)
+{
+    closefrom(STDERR_FILENO + 1);
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+/* With a standard stream closed, a plain pipe would take its number, and our messages with it. */
+static bool open_gate(int gate[2])
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        return false;
+    for (int i = 0; i < 2; i++)
+        gate[i] = fcntl(ends[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(ends[0]);
+    close(ends[1]);
+    return gate[0] >= 0 && gate[1] >= 0;
 }
 
 /* As pid 1 of a container, the launcher also collects the orphans. */
@@ -154,7 +182,7 @@ static int launch(const launcher_options *options, const char *path)
     int gate[2];
     if (!library_preload(&library, &failure))
         return complain(failure.text, "", EXIT_USAGE);
-    if (pipe2(gate, O_CLOEXEC) != 0 || (child_pid = fork()) < 0)
+    if (!open_gate(gate) || (child_pid = fork()) < 0)
         return complain("cannot start a process: ", strerror(errno), EXIT_CANNOT_RUN);
     close(gate[child_pid == 0]);
     if (child_pid == 0)
@@ -162,6 +190,7 @@ static int launch(const launcher_options *options, const char *path)
 
     forward_signals();
     wire_control *control = start_run(library.path, options->command[0], gate[1]);
+    let_go_of_descriptors();
     int status = wait_for_program();
     bool running = false;
     if (control != NULL) {
@@ -194,8 +223,8 @@ int main(int count, char **arguments)
     char path[PATH_MAX];
     if (!target_find(options.command[0], path, &failure))
         return complain(failure.text, "", errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
-    if (target_can_be_profiled(options.command[0], path, &failure))
-        return launch(&options, path);
-    complain(failure.text, "; it runs unprofiled", 0);
-    return exec_program(path, options.command);
+    bool profiled = target_can_be_profiled(options.command[0], path, &failure);
+    if (failure.text[0] != '\0')
+        complain(failure.text, profiled ? "" : "; it runs unprofiled", 0);
+    return profiled ? launch(&options, path) : exec_program(path, options.command);
 }

@@ -72,6 +72,7 @@ static const char *find_privilege(const char *path)
 bool target_can_be_profiled(const char *name, const char *path, error *obstacle)
 {
     elf_traits traits;
+    obstacle->text[0] = '\0';
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool is_elf = file >= 0 && elf_inspect(file, &traits);
     if (file >= 0)
@@ -93,11 +94,12 @@ bool target_can_be_profiled(const char *name, const char *path, error *obstacle)
                          "%s is built with AddressSanitizer or another sanitizer, which "
                          "replaces the allocator; build it without -fsanitize",
                          name);
+    /* Its malloc may only wrap the next one, so it is worth a try. */
     if (traits.defines_malloc)
-        return error_set(obstacle,
-                         "%s has an allocator linked into it, whose malloc cannot be "
-                         "intercepted; link the allocator as a shared library",
-                         name);
+        error_set(obstacle,
+                  "%s has an allocator linked into it, whose malloc cannot be intercepted; "
+                  "link the allocator as a shared library",
+                  name);
     return true;
 }
 

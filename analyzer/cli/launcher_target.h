@@ -9,7 +9,8 @@
 /* Finds a command as execvp would. On failure, errno is ENOENT if there is no such file. */
 bool target_find(const char *name, char path[PATH_MAX], error *failure);
 
-/* Returns false if the program's allocations cannot be seen, and says why. */
+/* Returns false if nothing can be preloaded into the program. `obstacle` says why, or why its
+ * allocations may not be seen; or is empty. */
 bool target_can_be_profiled(const char *name, const char *path, error *obstacle);
 
 typedef struct {

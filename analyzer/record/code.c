@@ -1,10 +1,14 @@
 #include "record/code.h"
 
 #include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 
 typedef struct known_module {
     module key;
@@ -12,18 +16,41 @@ typedef struct known_module {
     UT_hash_handle hh;
 } known_module;
 
-/* Opened now, since the program may delete or rebuild the file before it is read. */
-static void open_module(recorder *self, uint32_t id, const char *path, bool is_shim)
+static int open_regular(const char *path)
 {
     struct stat status;
-    if (self->writer == NULL || is_shim || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (descriptor >= 0)
-        writer_adopt_module(self->writer, id, path, descriptor);
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-static uint32_t module_id(recorder *self, const char *build_id, const char *path, bool is_shim)
+/* The path is as the process sees it. If it is of no use, the kernel may still know the file. */
+static int open_as_process(const image *owner, const char *path, uint64_t start)
+{
+    char place[PATH_MAX + 64];
+    const char *own = "/proc/self/";
+    if (text_starts_with(path, own))
+        snprintf(place, sizeof place, "/proc/%d/%s", owner->pid, path + strlen(own));
+    else
+        snprintf(place, sizeof place, "/proc/%d/root/%s", owner->pid, path);
+    int descriptor = open_regular(place);
+    if (descriptor < 0 && !text_starts_with(path, own))
+        descriptor = open_regular(path);
+    if (descriptor >= 0 || path[0] != '/')
+        return descriptor;
+
+    glob_t found;
+    snprintf(place, sizeof place, "/proc/%d/map_files/%" PRIx64 "-*", owner->pid, start);
+    if (glob(place, 0, NULL, &found) == 0)
+        descriptor = open_regular(found.gl_pathv[0]);
+    globfree(&found);
+    /* That takes privileges, which this does not. The program is a process's first module. */
+    snprintf(place, sizeof place, "/proc/%d/exe", owner->pid);
+    return descriptor < 0 && owner->code.count == 0 ? open_regular(place) : descriptor;
+}
+
+static uint32_t module_id(recorder *self, const image *owner, const code_range *range,
+                          const char *build_id, const char *path)
 {
     module key = {recorder_text(self, path), recorder_text(self, build_id)};
     known_module *known;
@@ -36,7 +63,11 @@ static uint32_t module_id(recorder *self, const char *build_id, const char *path
     known->id = (uint32_t)self->live.catalog.modules.count;
     *ARRAY_PUSH(self->live.catalog.modules) = key;
     HASH_ADD(hh, self->modules, key, sizeof key, known);
-    open_module(self, known->id, key.path, is_shim);
+    /* Opened now, since the program may delete or rebuild the file before it is read. */
+    int descriptor =
+        self->writer != NULL && !range->is_shim ? open_as_process(owner, path, range->start) : -1;
+    if (descriptor >= 0)
+        writer_adopt_module(self->writer, known->id, key.path, descriptor);
     return known->id;
 }
 
@@ -83,7 +114,7 @@ void code_load(recorder *self, image *owner, code_range range, const char *build
                const char *path)
 {
     range.is_shim = owner->shim_address - range.start < range.size;
-    range.module = module_id(self, build_id, path, range.is_shim);
+    range.module = module_id(self, owner, &range, build_id, path);
     code_unload(owner, range.start);
     size_t index = count_up_to(owner, range.start), later = owner->code.count - index;
     ARRAY_EXTEND(owner->code, owner->code.count + 1);

@@ -23,8 +23,7 @@ image *images_add(recorder *self, int32_t pid, uint32_t forked_from)
     uint32_t parent = forked_from < added->id ? forked_from : 0;
     process row = {.parent = parent,
                    .pid = pid,
-                   .command = parent != 0 ? names->processes.items[parent].command
-                                          : recorder_text(self, ""),
+                   .command = recorder_text(self, ""),
                    .start_ns = self->clock.now_ns};
     *ARRAY_PUSH(names->processes) = row;
     *ARRAY_PUSH(self->images) = added;
@@ -72,7 +71,7 @@ static bool accept_segment(recorder *self, int id, char *memory)
         owner->own_pid = header.pid;
         owner->foreign_pids = header.pid != owner->pid;
         owner->filter =
-            has_filter ? (_Atomic uint16_t *)(memory + WIRE_SEGMENT_HEADER_BYTES) : NULL;
+            has_filter ? (_Atomic uint32_t *)(memory + WIRE_SEGMENT_HEADER_BYTES) : NULL;
     }
     *ARRAY_PUSH(owner->segments) = memory;
     for (size_t i = 0; i < header.ring_count; i++)
@@ -159,6 +158,8 @@ bool images_begin(recorder *self, image *owner, int32_t parent_pid, bool stopped
     row->start_ns = self->sink.now_ns;
     if (length > 0)
         row->command = join_arguments(self, arguments, length);
+    else if (row->parent != 0)
+        row->command = self->live.catalog.processes.items[row->parent].command;
     update_marks_change(&self->sent.processes, owner->id);
     return true;
 }
@@ -169,14 +170,35 @@ void images_switch(recorder *self, image *owner, bool recording)
     set_stopped(self, owner, !recording);
 }
 
+static void account_rings(recorder *self)
+{
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < self->images.count; i++) {
+        const image *owner = self->images.items[i];
+        for (size_t j = 0; j < owner->rings.count; j++) {
+            const ring *source = owner->rings.items[j];
+            uint32_t words =
+                atomic_load_explicit(&source->shared->extent_words, memory_order_relaxed);
+            if (words == 0 || words > source->capacity_words)
+                words = source->tail;
+            total_bytes += (words * sizeof(uint64_t) / WIRE_PAGE_BYTES + 1) * WIRE_PAGE_BYTES;
+        }
+    }
+    if (total_bytes > self->live.run.ring_bytes)
+        self->live.run.ring_bytes = total_bytes;
+}
+
 void images_end(recorder *self, image *owner, end_kind end, int32_t status)
 {
     if (owner->ended)
         return;
+    account_rings(self);
     sink_flush_copies(self);
     scopes_end_all(self, owner, end == END_EXIT);
-    for (size_t i = 0; i < owner->rings.count; i++)
+    for (size_t i = 0; i < owner->rings.count; i++) {
         scopes_release(self, owner->rings.items[i]->own_thread.scope);
+        atomic_store_explicit(&owner->rings.items[i]->shared->closed, true, memory_order_relaxed);
+    }
     blocks_forget(self, owner);
     set_stopped(self, owner, true);
     sink_emit(self, (event){.kind = EVENT_PROCESS_END, .process = owner->id});
@@ -211,24 +233,6 @@ bool images_any_running(const recorder *self)
         if (!self->images.items[i]->ended)
             return true;
     return false;
-}
-
-static void account_rings(recorder *self)
-{
-    uint64_t total_bytes = 0;
-    for (size_t i = 0; i < self->images.count; i++) {
-        const image *owner = self->images.items[i];
-        for (size_t j = 0; j < owner->rings.count; j++) {
-            const ring *source = owner->rings.items[j];
-            uint32_t words =
-                atomic_load_explicit(&source->shared->extent_words, memory_order_relaxed);
-            if (words == 0 || words > source->capacity_words)
-                words = source->tail;
-            total_bytes += words * sizeof(uint64_t);
-        }
-    }
-    if (total_bytes > self->live.run.ring_bytes)
-        self->live.run.ring_bytes = total_bytes;
 }
 
 void images_account(recorder *self)

@@ -58,6 +58,9 @@ static void give_notice(recorder *self, image *owner, uint64_t kind, const char 
                                    " on they are pooled as \"(other)\"; put what varies in a tag"},
         [NOTICE_NULL_NAME] = {"a name was NULL, and is shown as \"(null)\"", ""},
         [NOTICE_LONG_NAME] = {"the name", " is too long, and is cut at 255 bytes"},
+        [NOTICE_SHELL_UNPROFILED] = {"a command of system or popen did not join the run, and is "
+                                     "not in the profile: it was started without LD_PRELOAD",
+                                     ""},
         [NOTICE_DEEP_BIND] = {"the calls of", " were not seen: it was loaded with RTLD_DEEPBIND"},
         [NOTICE_NAMESPACE] = {"the calls of", " were not seen: dlmopen gave it a libc of its own"},
         [NOTICE_OWN_MALLOC] = {"the malloc of",
@@ -196,6 +199,12 @@ static bool handle_process_message(recorder *self, ring *source, const message *
         return true;
     case MESSAGE_EXEC_FAILED:
         tasks_expect_nothing(self, owner, (int32_t)arguments[0]);
+        return true;
+    case MESSAGE_PIPED:
+        tasks_expect_shell(self, owner, (int32_t)arguments[0], arguments[1]);
+        return true;
+    case REQUEST_SYNC:
+        reply_give(recorder_owe_reply(source, arguments[2]));
         return true;
     case MESSAGE_REAPED:
         if (!owner->foreign_pids)

@@ -46,7 +46,7 @@ typedef struct image {
     uint32_t switches; /* how often recording was started or stopped */
     uint64_t shim_address, rss_bytes;
     heap *blocks;
-    _Atomic uint16_t *filter;
+    _Atomic uint32_t *filter;
     int first_segment;
     _Atomic uint32_t owed_replies; /* its segments stay attached until these are given */
     ARRAY(void *) segments;
@@ -113,6 +113,7 @@ typedef struct {
     uint32_t free_scope;
     ARRAY(open_call) calls;
     uint32_t free_call;
+    uint64_t latest_ns; /* of any begin or end, which the time of other events may lag behind */
     bool too_many_paths, stale_context; /* warned of */
 } span_state;
 

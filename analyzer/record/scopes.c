@@ -1,5 +1,6 @@
 #include "record/scopes.h"
 
+#include "base/number.h"
 #include "record/sink.h"
 
 enum { MAX_PATHS = 1 << 14 };
@@ -112,7 +113,8 @@ static void end_call(recorder *self, const image *owner, uint32_t id, uint32_t t
     uint32_t call = ending->call;
     open_call *began = &self->spans.calls.items[call];
     flags |= coverage_flags(self, owner, began);
-    time_ns = time_ns > began->begin_ns ? time_ns : began->begin_ns;
+    time_ns = number_max(time_ns, began->begin_ns);
+    self->spans.latest_ns = number_max(self->spans.latest_ns, time_ns);
     if (self->sink.copy_count > 0)
         sink_flush_copies(self);
     if (result != NULL)
@@ -136,7 +138,7 @@ static __attribute__((noinline)) void abandon_call(recorder *self, const image *
 {
     const open_call *began = &self->spans.calls.items[self->spans.scopes.items[id].call];
     /* A forked child is not expected to return through the spans that it inherited. */
-    end_call(self, owner, id, began->thread, self->sink.now_ns,
+    end_call(self, owner, id, began->thread, number_max(self->spans.latest_ns, self->sink.now_ns),
              began->inherited ? 0 : EVENT_UNFINISHED, NULL);
 }
 
@@ -161,6 +163,7 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
     uint32_t path = path_of(self, owner, outer.path, name_and_flags % WIRE_NAMES);
     uint32_t id = new_scope(&self->spans);
     uint64_t begin_ns = clock_to_ns(&self->clock, ticks);
+    self->spans.latest_ns = number_max(self->spans.latest_ns, begin_ns);
     self->spans.scopes.items[id] = (scope){scopes_hold(self, parent), 1, call, path};
     self->spans.calls.items[call] = (open_call){.begin_ns = begin_ns,
                                                 .first_chunk = self->sink.chunk_number,
@@ -198,6 +201,8 @@ FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t
 void scopes_set_context(recorder *self, ring *source, uint64_t handle)
 {
     uint32_t id = handle != 0 ? scope_of(source->image, handle) : 0;
+    /* Any open call might have been its ancestor, so none can be trusted to be whole. */
+    source->image->switches += handle != 0 && id == 0;
     if (handle != 0 && id == 0 && !self->spans.stale_context) {
         self->spans.stale_context = true;
         recorder_warn(self, "a context was set that is unknown, or whose span ended long before; "

@@ -1,5 +1,6 @@
 #include "record/tasks.h"
 
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -125,6 +126,22 @@ void tasks_expect(recorder *self, image *sender, int32_t pid, wire_fate fate, ui
     started->spawner = sender->id;
     started->expected = recorder_text(self, program);
     started->fate = fate;
+}
+
+void tasks_expect_shell(recorder *self, image *sender, int32_t tid, uint64_t ticks)
+{
+    char name[64], children[4096];
+    snprintf(name, sizeof name, "task/%d/children", tid);
+    if (!proc_read(sender->pid, name, children, sizeof children))
+        return;
+    /* The thread may have started others since, and those that have joined are known. */
+    for (char *next = children, *end;; next = end) {
+        int32_t pid = (int32_t)strtol(next, &end, 10);
+        if (end == next)
+            break;
+        if (find(self, pid) == NULL)
+            tasks_expect(self, sender, pid, FATE_JOINS, ticks, "sh");
+    }
 }
 
 void tasks_expect_nothing(recorder *self, image *sender, int32_t pid)

@@ -15,6 +15,9 @@ void tasks_expect(recorder *self, image *sender, int32_t pid, wire_fate fate, ui
                   const char *program);
 void tasks_expect_nothing(recorder *self, image *sender, int32_t pid);
 
+/* The same for the shell of a popen, whose pid the shim does not know. */
+void tasks_expect_shell(recorder *self, image *sender, int32_t tid, uint64_t ticks);
+
 /* A process was collected with this wait status. A pid of 0 stands for some process. */
 void tasks_reaped(recorder *self, int32_t pid, int status);
 

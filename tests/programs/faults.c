@@ -67,6 +67,8 @@ int main(int count, char **arguments)
     }
     if (strstr(scenario, "scribble") != NULL)
         scribble();
+    if (strstr(scenario, "one_address") != NULL)
+        churn(1000000, 100);
     join(start(site_after, NULL));
     say("done\n");
     return 42;
