@@ -65,4 +65,16 @@ typedef struct {
     };
 } event;
 
+/* For a call on a rare path. If its own address goes to no function, an event that is made and used
+ * in inlined code never has to be stored. */
+#define EVENT_COPY(from)                                                                           \
+    (&(const event){.kind = (from)->kind,                                                          \
+                    .flags = (from)->flags,                                                        \
+                    .thread = (from)->thread,                                                      \
+                    .origin = (from)->origin,                                                      \
+                    .call = (from)->call,                                                          \
+                    .time_ns = (from)->time_ns,                                                    \
+                    .size = (from)->size,                                                          \
+                    .block = (from)->block})
+
 #endif

@@ -29,11 +29,12 @@ typedef struct {
 struct heap {
     uint32_t *buckets;
     entry *entries; /* entry 0 is not used */
-    uint32_t bucket_mask, index_mask, page_bits;
+    uint32_t bucket_mask, index_mask, index_bits;
     uint32_t first_free, used;
     uint64_t newest_number;
     uint32_t *owners; /* beside the entries, once any block has one */
     ARRAY(huge_block) huge;
+    uint32_t page_bits[64]; /* by the top of a page's hash */
 };
 
 /* Where an address is looked for, and the bit that links to it have. */
@@ -45,7 +46,7 @@ static inline position position_of(const heap *self, uint64_t address)
 {
     uint64_t page_hash = (address >> 12) * 0x9e3779b97f4a7c15U;
     return (position){&self->buckets[((address >> 4) + (page_hash >> 32)) & self->bucket_mask],
-                      0x80000000U >> ((page_hash >> 56) * self->page_bits >> 8)};
+                      self->page_bits[page_hash >> 58]};
 }
 
 static inline void link_first(heap *self, position place, uint32_t index)
@@ -66,7 +67,9 @@ static __attribute__((noinline)) void resize(heap *self, uint32_t index_bits)
                                                          : 0);
     self->index_mask = (uint32_t)(capacity - 1);
     self->bucket_mask = (uint32_t)(bucket_count - 1);
-    self->page_bits = 32 - index_bits;
+    self->index_bits = index_bits;
+    for (uint32_t i = 0; i < COUNT_OF(self->page_bits); i++)
+        self->page_bits[i] = 1U << (index_bits + i % (32 - index_bits));
     self->entries = memory_resize(self->entries, capacity, sizeof *self->entries);
     if (self->owners != NULL)
         self->owners = memory_resize(self->owners, capacity, sizeof *self->owners);
@@ -128,7 +131,7 @@ bool heap_insert(heap *self, uint64_t address, const block *added)
     address &= ADDRESS_MASK;
     uint32_t index = self->first_free;
     if (__builtin_expect(self->used > self->index_mask && index == 0, 0))
-        resize(self, 33 - self->page_bits);
+        resize(self, self->index_bits + 1);
     position place = position_of(self, address);
     if (__builtin_expect(find_link(self, place, address) != NULL, 0))
         return false;

@@ -41,51 +41,57 @@ static __attribute__((noinline)) void rank_by_bytes(span_statistics *self, const
     take_place(self, place, ended);
 }
 
-static void add_cost(span_figures *sums, const call_cost *spent)
+static void add_memory_cost(span_statistics *self, const call_record *ended)
 {
+    span_figures *sums = &self->sums;
+    const call_cost *spent = &ended->call.cost;
     call_cost *total = &sums->total, *worst = &sums->worst;
+    if (spent->peak_bytes > worst->peak_bytes)
+        take_place(self, PLACE_PEAK, ended);
+    if (spent->retained_bytes > worst->retained_bytes)
+        take_place(self, PLACE_RETAINED, ended);
     total->allocations += spent->allocations;
     total->allocated_bytes += spent->allocated_bytes;
     total->retained_bytes += spent->retained_bytes;
     total->copies += spent->copies;
     total->copied_bytes += spent->copied_bytes;
-    total->duration_ns += spent->duration_ns;
     worst->allocations = number_max(worst->allocations, spent->allocations);
     worst->allocated_bytes = number_max(worst->allocated_bytes, spent->allocated_bytes);
     worst->peak_bytes = total->peak_bytes = number_max(worst->peak_bytes, spent->peak_bytes);
     worst->retained_bytes = number_max(worst->retained_bytes, spent->retained_bytes);
     worst->copies = number_max(worst->copies, spent->copies);
     worst->copied_bytes = number_max(worst->copied_bytes, spent->copied_bytes);
-    worst->duration_ns = number_max(worst->duration_ns, spent->duration_ns);
+    sums->self_allocations += ended->self_allocations;
+    sums->self_allocated_bytes += ended->self_allocated_bytes;
+    sums->self_copies += ended->self_copies;
+    sums->self_copied_bytes += ended->self_copied_bytes;
 }
 
 void span_statistics_add(span_statistics *self, const call_record *ended, unsigned flags)
 {
     span_figures *sums = &self->sums;
     const span_call *call = &ended->call;
-    sums->unmeasured_calls += (flags & (EVENT_INTERRUPTED | EVENT_UNRECORDED)) != 0;
-    if (flags & EVENT_UNRECORDED)
-        return;
-
+    if (flags != 0) {
+        sums->unmeasured_calls += (flags & (EVENT_INTERRUPTED | EVENT_UNRECORDED)) != 0;
+        if (flags & EVENT_UNRECORDED)
+            return;
+        sums->unfinished_calls += (flags & EVENT_UNFINISHED) != 0;
+    }
     if (outranks(self, PLACE_PEAK - 1, ended))
         rank_by_bytes(self, ended);
-    if (call->cost.peak_bytes > sums->worst.peak_bytes)
-        take_place(self, PLACE_PEAK, ended);
-    if (call->cost.retained_bytes > sums->worst.retained_bytes)
-        take_place(self, PLACE_RETAINED, ended);
-    if (call->cost.duration_ns > sums->worst.duration_ns)
+    /* The calls that come quickest are those that touch no memory. */
+    if (call->cost.allocations | call->cost.allocated_bytes | call->cost.copies |
+        call->cost.copied_bytes)
+        add_memory_cost(self, ended);
+    if (call->cost.duration_ns > sums->worst.duration_ns) {
         take_place(self, PLACE_DURATION, ended);
-
+        sums->worst.duration_ns = call->cost.duration_ns;
+    }
     if (sums->calls++ == 0 || call->start_ns < sums->first_start_ns)
         sums->first_start_ns = call->start_ns;
     sums->last_end_ns = number_max(sums->last_end_ns, call->start_ns + call->cost.duration_ns);
-    sums->unfinished_calls += (flags & EVENT_UNFINISHED) != 0;
-    sums->self_allocations += ended->self_allocations;
-    sums->self_allocated_bytes += ended->self_allocated_bytes;
-    sums->self_copies += ended->self_copies;
-    sums->self_copied_bytes += ended->self_copied_bytes;
+    sums->total.duration_ns += call->cost.duration_ns;
     sums->work_bytes += call->work_bytes;
-    add_cost(sums, &call->cost);
     histogram_add(&self->durations, call->cost.duration_ns);
     histogram_add(&self->allocated, call->cost.allocated_bytes);
 }

@@ -250,7 +250,7 @@ void tally_add_alloc(tally *self, const event *next)
 {
     track *own = fast_track(self, next);
     if (UNLIKELY(own == NULL || next->flags != 0)) {
-        add_any_alloc(self, next);
+        add_any_alloc(self, EVENT_COPY(next));
         return;
     }
     hot_record *record = &self->hot[next->origin];
@@ -276,7 +276,7 @@ void tally_add_free(tally *self, const event *next)
             self->cold.items[next->origin].temporary += record->temporary;
             record->temporary = 0;
         }
-        add_any_free(self, next);
+        add_any_free(self, EVENT_COPY(next));
         return;
     }
     save_for_epoch(record, self->peak_bytes[ORIGIN_HEAP]);

@@ -65,10 +65,14 @@ HOT_PATH void blocks_allocate(recorder *self, ring *source, known_stack *stack, 
                               uint64_t address)
 {
     thread_view *view = source->thread;
-    uint32_t owner = scopes_hold(self, scopes_nearest_open(self, view->scope));
-    const scope *current = &self->spans.scopes.items[owner];
+    uint32_t owner = 0, call = 0, path = 0;
+    if (view->scope != 0) {
+        owner = scopes_hold(self, scopes_nearest_open(self, view->scope));
+        call = self->spans.scopes.items[owner].call;
+        path = self->spans.scopes.items[owner].path;
+    }
     block added = {size, self->sink.last_block + 1,
-                   blocks_origin(self, source, stack, current->path, ORIGIN_HEAP), owner};
+                   blocks_origin(self, source, stack, path, ORIGIN_HEAP), owner};
     while (__builtin_expect(!heap_insert(source->image->blocks, address, &added), 0))
         blocks_free_unseen(self, source, address);
     self->sink.last_block = added.number;
@@ -78,7 +82,7 @@ HOT_PATH void blocks_allocate(recorder *self, ring *source, known_stack *stack, 
     event next = {.kind = EVENT_ALLOC,
                   .thread = view->id,
                   .origin = added.origin,
-                  .call = current->call,
+                  .call = call,
                   .time_ns = self->sink.now_ns,
                   .size = size,
                   .block = added.number};
@@ -110,11 +114,10 @@ HOT_PATH void blocks_free(recorder *self, ring *source, uint64_t header)
     block freed;
     if (!blocks_take(source, header, &freed))
         return;
-    /* A vector grows by allocating 1.5 to 2 times as much, and freeing what it had. */
+    /* A vector or a string grows by allocating twice as much, and freeing what it had. */
     thread_view *view = source->thread;
-    uint64_t larger = view->newest_size;
-    bool outgrown = (freed.origin == view->may_outgrow) & (larger > freed.size) &
-                    (larger + 2 >= freed.size + freed.size / 2) & (larger <= freed.size * 2 + 2);
+    bool outgrown = view->newest_size + 1 - 2 * freed.size <= 2 && view->newest_size > freed.size &&
+                    freed.origin == view->may_outgrow;
     view->may_outgrow = 0;
     blocks_emit_free(self, source, &freed,
                      blocks_temporary_flag(source, header, &freed) |

@@ -143,7 +143,7 @@ static __attribute__((noinline)) void abandon_call(recorder *self, const image *
 }
 
 FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_t handle,
-                            uint64_t ticks)
+                  uint64_t ticks)
 {
     image *owner = source->image;
     if (wire_span_slot(handle) >= owner->span_slots.count)
@@ -152,7 +152,7 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
     if (self->spans.scopes.items[slot->scope].call != 0)
         abandon_call(self, owner, slot->scope);
     scopes_release(self, slot->scope);
-    *slot = (span_slot){0};
+    slot->scope = 0;
 
     uint32_t parent = scopes_nearest_open(self, source->thread->scope);
     scope outer = self->spans.scopes.items[parent];
@@ -183,8 +183,7 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
                                    .parent_call = outer.call});
 }
 
-FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle,
-                          uint64_t ticks)
+FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle, uint64_t ticks)
 {
     /* A forked child may end a span that was open on another thread of its parent. */
     uint32_t id = scope_of(source->image, handle);

@@ -86,6 +86,15 @@ static inline void put_change(chunk *self, size_t index, uint64_t *previous, uin
     put(self, index, zigzag(change));
 }
 
+/* For values that nearly always fit one byte, where a branch is predicted and so is cheaper. */
+static inline void put_small(chunk *self, size_t index, uint64_t value)
+{
+    if (__builtin_expect(value < 0x80, 1))
+        *self->ends[index]++ = (uint8_t)value;
+    else
+        put(self, index, value);
+}
+
 static void set_thread(chunk *self, const event *next)
 {
     if (next->thread != self->state.thread) {
@@ -113,7 +122,7 @@ static inline void set_context(chunk *self, const event *next)
     if (__builtin_expect(next->thread != state->thread || next->call != state->call ||
                              next->time_ns != state->time_ns,
                          0))
-        put_markers(self, next);
+        put_markers(self, EVENT_COPY(next));
 }
 
 static __attribute__((noinline)) void set_block(chunk *self, uint64_t block)
@@ -135,7 +144,7 @@ bool chunk_add_alloc(chunk *self, const event *next)
     return put_op(self, OP_ALLOC, next->flags);
 }
 
-static __attribute__((noinline)) bool add_old_free(chunk *self, const event *next)
+static inline bool add_old_free(chunk *self, const event *next)
 {
     put_change(self, COLUMN_BLOCKS, &self->state.old_block, next->block);
     put_origin(self, COLUMN_OLD_BLOCKS, &self->state.old_origin, next->origin);
@@ -159,12 +168,12 @@ static bool add_span_edge(chunk *self, const event *next)
 {
     set_thread(self, next);
     put_change(self, COLUMN_TIMES, &self->state.span_time_ns, next->time_ns);
-    put(self, COLUMN_CONTEXT, next->call);
+    put_small(self, COLUMN_CONTEXT, next->call);
     if (next->kind == EVENT_SPAN_END)
         return put_op(self, OP_SPAN_END, next->flags);
     self->state.call = next->call; /* what follows is likely to belong to the new call */
-    put(self, COLUMN_CONTEXT, next->parent_call);
-    put(self, COLUMN_CONTEXT, next->span);
+    put_small(self, COLUMN_CONTEXT, next->parent_call);
+    put_small(self, COLUMN_CONTEXT, next->span);
     return put_op(self, OP_SPAN_BEGIN, next->flags);
 }
 

@@ -20,7 +20,7 @@ enum {
     INDEX_BLOCK_BYTES = 32768,     /* the -shm file has one for each 4,096 frames */
     SPARE_BYTES = 8 * FRAME_BYTES, /* for the log's header, and for store_abandon */
     MIN_SIZE_BYTES = 256 << 10,
-    COMMIT_BYTES = 16 << 20,
+    COMMIT_BYTES = 1 << 20, /* what waits at the end of a run delays the exit */
     MAX_PENDING_BYTES = 128 << 20,
     READER_WAIT_MS = 1000,
     NO_ROOM = -1, /* beside SQLite's codes: the bound would be broken */
@@ -131,7 +131,8 @@ bool store_add_chunk(store *self, const chunk *events, error *failure)
 bool store_wants_commit(const store *self)
 {
     const store_writer *writer = self->writer;
-    return writer->bytes_since_commit >= number_min(writer->max_size_bytes / 16, COMMIT_BYTES);
+    uint64_t worthwhile_bytes = number_max(COMMIT_BYTES, 4 * writer->summary_bytes);
+    return writer->bytes_since_commit >= number_min(writer->max_size_bytes / 16, worthwhile_bytes);
 }
 
 uint64_t writer_first_chunk(const store_writer *self)
