@@ -31,7 +31,7 @@ static size_t as_requested(size_t size)
     return this_thread.requested_size;
 }
 
-EXPORT void *malloc(size_t size)
+static NOINLINE void *malloc_in_any_mode(size_t size)
 {
     if (!enter_allocator())
         return real.malloc(size);
@@ -39,19 +39,70 @@ EXPORT void *malloc(size_t size)
     return record_result(block, UNLIKELY(size == 1) ? as_requested(size) : size, ARCH_CALLER());
 }
 
-EXPORT void free(void *block)
+static NOINLINE void *malloc_every_block(size_t size)
 {
-    if (block == NULL && following(FOLLOW_RUN))
-        return;
-    if (!enter_allocator()) {
+    void *block = real.malloc(size);
+    uint32_t stack;
+    lane *self = LIKELY(block != NULL) ? record_enter(ARCH_CALLER(), &stack) : NULL;
+    if (LIKELY(self != NULL)) {
+        this_thread.newest_block = block;
+        self->cursor[0] = wire_header(RECORD_ALLOC, stack, size);
+        self->cursor[1] = (uintptr_t)block;
+        lane_publish(self, 2);
+        lane_leave(self);
+    }
+    return block;
+}
+
+ALWAYS_INLINE bool sample_passes(size_t size)
+{
+    if (!sample_skips(SAMPLE_ALLOCATIONS, size))
+        return false;
+    this_thread.newest_block = NULL;
+    return true;
+}
+
+/* These are meant to be jumps. If they are not, the recorder drops the frame that they leave. */
+EXPORT void *malloc(size_t size)
+{
+    uint32_t follow = atomic_load_explicit(&shim.follow, memory_order_relaxed);
+    if (LIKELY(follow & FOLLOW_EVERY_BLOCK && size != 1))
+        return malloc_every_block(size);
+    if (follow & FOLLOW_SOME_BLOCKS && sample_passes(size))
+        return real.malloc(size);
+    return malloc_in_any_mode(size);
+}
+
+static NOINLINE void free_in_any_mode(void *block, bool by_loader)
+{
+    if (block == NULL || !enter_allocator()) {
+        following(FOLLOW_RESOLVED);
         real.free(block);
         return;
     }
-    if (UNLIKELY(range_holds(shim.loader, (uintptr_t)__builtin_return_address(0))))
+    if (by_loader)
         modules_notice_loader_free(block);
     record_free(block);
     real.free(block);
     leave_allocator(NULL);
+}
+
+static NOINLINE void free_every_block(void *block)
+{
+    record_word(record_free_header(RECORD_FREE, block));
+    real.free(block);
+}
+
+EXPORT void free(void *block)
+{
+    uint32_t follow = atomic_load_explicit(&shim.follow, memory_order_relaxed);
+    bool by_loader = range_holds(shim.loader, (uintptr_t)__builtin_return_address(0));
+    if (LIKELY(follow & FOLLOW_EVERY_BLOCK && !by_loader && block != NULL))
+        free_every_block(block);
+    else if (follow & FOLLOW_SOME_BLOCKS && !by_loader && !sample_may_hold(block))
+        real.free(block);
+    else
+        free_in_any_mode(block, by_loader);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -79,8 +130,9 @@ static void record_bare_realloc(uint64_t replaced)
     }
 }
 
-ALWAYS_INLINE void *reallocate(void *old, size_t size, frame_registers caller)
+static NOINLINE void *realloc_in_any_mode(void *old, size_t size)
 {
+    frame_registers caller = ARCH_CALLER();
     if (!enter_allocator())
         return real.realloc(old, size);
     if (old == NULL || !sample_may_hold(old))
@@ -108,7 +160,12 @@ ALWAYS_INLINE void *reallocate(void *old, size_t size, frame_registers caller)
 
 EXPORT void *realloc(void *old, size_t size)
 {
-    return reallocate(old, size, ARCH_CALLER());
+    uint32_t follow = atomic_load_explicit(&shim.follow, memory_order_relaxed);
+    if (follow & FOLLOW_EVERY_BLOCK && old == NULL)
+        return malloc_every_block(size);
+    if (follow & FOLLOW_SOME_BLOCKS && !sample_may_hold(old) && sample_passes(size))
+        return real.realloc(old, size);
+    return realloc_in_any_mode(old, size);
 }
 
 EXPORT void *reallocarray(void *old, size_t count, size_t size)

@@ -89,6 +89,8 @@ ALWAYS_INLINE lane *lane_enter(void)
 ALWAYS_INLINE void lane_publish(lane *self, size_t words)
 {
     uint64_t *cursor = self->cursor += words;
+    /* The recorder's core has this line from the last lap, and giving it up takes a while. */
+    arch_prefetch_to_write(cursor + 32);
     atomic_store_explicit(&self->ring->head, (uint32_t)(cursor - lane_words(self)),
                           memory_order_release);
 }

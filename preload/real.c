@@ -42,6 +42,8 @@ void real_resolve(void)
     shim.loader = shim_object_range((const void *)_r_debug.r_ldbase);
     shim.libc = shim_object_range(exports_find_in_libc("gnu_get_libc_version"));
     shim.allocator = shim_object_range(real.malloc);
-    shim.guard_allocator = !range_holds(shim.libc, (uintptr_t)real.malloc);
+    shim.guard_allocator = !range_holds(shim.libc, (uintptr_t)real.malloc) ||
+                           !range_holds(shim.libc, (uintptr_t)real.realloc) ||
+                           !range_holds(shim.libc, (uintptr_t)real.free);
     resolve_optional();
 }

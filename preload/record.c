@@ -18,17 +18,6 @@ void record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip
     lane_leave(self);
 }
 
-void record_copy(size_t size, uintptr_t ip, uintptr_t sp, uintptr_t bp)
-{
-    uint32_t stack;
-    lane *self = record_enter((frame_registers){ip, sp, bp}, &stack);
-    if (UNLIKELY(self == NULL))
-        return;
-    self->cursor[0] = wire_header(RECORD_COPY, stack, size);
-    lane_publish(self, 1);
-    lane_leave(self);
-}
-
 void record_message(message *content, frame_registers caller)
 {
     lane *self = record_enter(caller, &content->stack);

@@ -21,6 +21,16 @@ ALWAYS_INLINE bool sample_picks(int stream, size_t size)
            sample_again(stream, size);
 }
 
+/* In a sampled run: counts off an event that is sure not to be picked, and says whether it did. */
+ALWAYS_INLINE bool sample_skips(int stream, size_t size)
+{
+    uint64_t left = (uint64_t)this_thread.bytes_to_sample[stream];
+    if (UNLIKELY(size - 1 >= left))
+        return false;
+    this_thread.bytes_to_sample[stream] = (int64_t)(left - size);
+    return true;
+}
+
 /* Whether a block may have been recorded. */
 ALWAYS_INLINE bool sample_may_hold(const void *block)
 {
@@ -55,8 +65,6 @@ ALWAYS_INLINE lane *record_enter(frame_registers caller, uint32_t *stack)
 /* `replaced` is 0 for a plain allocation, or the wire_free_header of what realloc was given. */
 void record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip, uintptr_t sp,
                        uintptr_t bp);
-
-void record_copy(size_t size, uintptr_t ip, uintptr_t sp, uintptr_t bp);
 
 /* Sends a message with the caller's stack. */
 void record_message(message *content, frame_registers caller);

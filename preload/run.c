@@ -65,7 +65,9 @@ bool run_is_alive(void)
 
 uint32_t run_flags_when_started(void)
 {
-    return FOLLOW_ALLOCATIONS | (shim.control->copies ? FOLLOW_COPIES : 0) |
+    uint32_t shortcut = shim.sample_bytes == 0 ? FOLLOW_EVERY_BLOCK : FOLLOW_SOME_BLOCKS;
+    return FOLLOW_ALLOCATIONS | (shim.guard_allocator ? 0 : shortcut) |
+           (shim.control->copies ? FOLLOW_COPIES : 0) |
            (shim.control->mappings ? FOLLOW_MAPPINGS : 0);
 }
 

@@ -12,8 +12,10 @@ enum {
     FOLLOW_ALLOCATIONS = 2,
     FOLLOW_COPIES = 4,
     FOLLOW_MAPPINGS = 8,
-    FOLLOW_WHILE_STARTED = FOLLOW_ALLOCATIONS | FOLLOW_COPIES | FOLLOW_MAPPINGS,
     FOLLOW_RUN = 16, /* part of a run: frees, spans and processes are followed even when stopped */
+    /* Allocations are followed and glibc serves them, so that the hooks can take a shorter way. */
+    FOLLOW_EVERY_BLOCK = 32,
+    FOLLOW_SOME_BLOCKS = 64,
 };
 
 typedef struct {

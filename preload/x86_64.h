@@ -53,6 +53,11 @@ static inline uint64_t arch_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 
+static inline void arch_prefetch_to_write(const void *address)
+{
+    __asm__("prefetchw %a0" : : "p"(address));
+}
+
 static inline void arch_pause(void)
 {
     __builtin_ia32_pause();
