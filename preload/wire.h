@@ -155,9 +155,10 @@ static inline uint32_t wire_span_slot(uint64_t handle)
     return handle & ((1U << WIRE_SPAN_SLOT_BITS) - 1);
 }
 
+/* Neighbouring blocks share a cache line of the filter, so a look at it rarely misses. */
 static inline uint32_t wire_filter_index(uint64_t address)
 {
-    return (uint32_t)(address * 0x9e3779b97f4a7c15U >> (64 - WIRE_FILTER_BITS));
+    return ((address >> 8) + (address >> 23) * 1237) & ((1U << WIRE_FILTER_BITS) - 1);
 }
 
 typedef enum { RUN_STARTING, RUN_OPEN, RUN_CLOSED, RUN_FAILED } wire_run_state;

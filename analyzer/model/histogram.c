@@ -17,6 +17,11 @@ static __attribute__((noinline)) void add_row(histogram *self, unsigned row)
 
 void histogram_add(histogram *self, uint64_t value)
 {
+    if (value == 0 && self->places[0] != 0 && self->min == 0) {
+        self->rows[self->places[0] - 1][0]++;
+        self->count++;
+        return;
+    }
     /* Rows 0 and 1 hold the values below 64, each in a bucket of its own. */
     unsigned shift = 63 - HISTOGRAM_ROW_BITS - (unsigned)__builtin_clzll(value | ROW_BUCKETS);
     unsigned row = shift + (value >= ROW_BUCKETS);

@@ -131,7 +131,7 @@ decode_events(recorder *self, ring *source, ring_word *next, ring_word *pause, r
         uint64_t header = *next;
         record_kind kind = wire_kind(header);
         uint32_t stack = wire_stack(header);
-        if (kind == RECORD_FREE && source->thread->id != 0) {
+        if (kind == RECORD_FREE) {
             blocks_free(self, source, header);
             next++;
         } else if (kind == RECORD_ALLOC && stack < source->stacks.count && next + 1 < end) {
@@ -141,10 +141,10 @@ decode_events(recorder *self, ring *source, ring_word *next, ring_word *pause, r
         } else if (kind == RECORD_COPY && stack < source->stacks.count) {
             blocks_copy(self, source, &source->stacks.items[stack], wire_value(header));
             next++;
-        } else if (kind == RECORD_SPAN_BEGIN && next + 2 < end && source->thread->id != 0) {
+        } else if (kind == RECORD_SPAN_BEGIN && next + 2 < end) {
             scopes_begin(self, source, wire_value(header), next[1], next[2]);
             next += 3;
-        } else if (kind == RECORD_SPAN_END && next + 2 < end && source->thread->id != 0) {
+        } else if (kind == RECORD_SPAN_END && next + 2 < end) {
             scopes_end(self, source, wire_value(header), next[1], next[2]);
             next += 3;
         } else if (kind == RECORD_STAMP || kind == RECORD_WRAP) {
@@ -200,7 +200,11 @@ decode_result decode_run(recorder *self, ring *source)
             prefetch_blocks(source->image->blocks, next, pause);
             source->prefetched = pause;
         }
-        ring_word *stop = decode_events(self, source, next, pause, end);
+        /* Until its thread is introduced, a ring has no events. */
+        ring_word *stop =
+            source->thread->id != 0 || next == end
+                ? decode_events(self, source, next, pause, end)
+                : next + decode_other(self, source, *next, next, (size_t)(end - next));
         if (stop == NULL || stop == next) {
             decode_reject(self, source);
             break;

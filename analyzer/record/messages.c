@@ -19,9 +19,11 @@ static bool introduce_thread(recorder *self, ring *source, const message *conten
     if (content->arguments[1] >= owner->rings.count)
         return false;
     thread_view *view = &owner->rings.items[content->arguments[1]]->own_thread;
+    if (view != &source->own_thread && view->id == 0)
+        return false;
     source->thread = view;
     if (view != &source->own_thread)
-        return view->id != 0;
+        return true;
     scopes_release(self, view->scope);
     catalog *names = &self->live.catalog;
     *view = (thread_view){.id = (uint32_t)names->threads.count};

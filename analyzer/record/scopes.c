@@ -60,6 +60,17 @@ static uint32_t new_scope(span_state *spans)
     return (uint32_t)spans->scopes.count - 1;
 }
 
+/* Trades a slot's last scope for a new one that holds `parent`. In a loop that is the same one. */
+static uint32_t renew_scope(recorder *self, uint32_t old, uint32_t parent)
+{
+    const scope *last = &self->spans.scopes.items[old];
+    if (last->references == 1 && last->parent == parent)
+        return old;
+    scopes_hold(self, parent);
+    scopes_release(self, old);
+    return new_scope(&self->spans);
+}
+
 static uint32_t new_call(span_state *spans)
 {
     uint32_t call = spans->free_call;
@@ -143,7 +154,7 @@ static __attribute__((noinline)) void abandon_call(recorder *self, const image *
 }
 
 FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flags, uint64_t handle,
-                  uint64_t ticks)
+                            uint64_t ticks)
 {
     image *owner = source->image;
     if (wire_span_slot(handle) >= owner->span_slots.count)
@@ -151,8 +162,6 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
     span_slot *slot = &owner->span_slots.items[wire_span_slot(handle)];
     if (self->spans.scopes.items[slot->scope].call != 0)
         abandon_call(self, owner, slot->scope);
-    scopes_release(self, slot->scope);
-    slot->scope = 0;
 
     uint32_t parent = scopes_nearest_open(self, source->thread->scope);
     scope outer = self->spans.scopes.items[parent];
@@ -161,10 +170,10 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
     if (call == 0)
         return;
     uint32_t path = path_of(self, owner, outer.path, name_and_flags % WIRE_NAMES);
-    uint32_t id = new_scope(&self->spans);
+    uint32_t id = renew_scope(self, slot->scope, parent);
     uint64_t begin_ns = clock_to_ns(&self->clock, ticks);
     self->spans.latest_ns = number_max(self->spans.latest_ns, begin_ns);
-    self->spans.scopes.items[id] = (scope){scopes_hold(self, parent), 1, call, path};
+    self->spans.scopes.items[id] = (scope){parent, 1, call, path};
     self->spans.calls.items[call] = (open_call){.begin_ns = begin_ns,
                                                 .first_chunk = self->sink.chunk_number,
                                                 .lost_events = lost_so_far(self),
@@ -183,7 +192,8 @@ FLATTENED void scopes_begin(recorder *self, ring *source, uint64_t name_and_flag
                                    .parent_call = outer.call});
 }
 
-FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle, uint64_t ticks)
+FLATTENED void scopes_end(recorder *self, ring *source, uint64_t flags, uint64_t handle,
+                          uint64_t ticks)
 {
     /* A forked child may end a span that was open on another thread of its parent. */
     uint32_t id = scope_of(source->image, handle);

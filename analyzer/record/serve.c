@@ -15,6 +15,8 @@
 #define MIN_RSS_NS (10 * MILLISECOND_NS)
 #define NAP_NS MILLISECOND_NS
 #define STAY_AWAKE_NS (20 * MILLISECOND_NS)
+#define DOZE_NS (10 * MILLISECOND_NS)
+#define STAY_DOZING_NS (1000 * MILLISECOND_NS)
 #define SLEEP_NS (100 * MILLISECOND_NS)
 /* How long an exit waits to learn whether a process that is attached will join, or is leaving. */
 #define STRANGER_NS (250 * MILLISECOND_NS)
@@ -22,10 +24,13 @@
 
 /* After a smaller round the recorder naps, rather than read cache lines as they are written. */
 enum { BUSY_ROUND_WORDS = 16384 };
+/* Only a thread whose events come in bursts needs frequent rounds, to time them. */
+enum { BURST_WORDS = 512 };
 
 typedef struct {
-    uint64_t commit_ns, symbols_ns, rss_ns, active_ns; /* when each was last */
-    int32_t launcher_pid;                              /* until it has reported */
+    uint64_t commit_ns, symbols_ns, rss_ns, active_ns, burst_ns; /* when each was last */
+    int32_t launcher_pid;                                        /* until it has reported */
+    uint32_t doorbell;
     bool committed;
 } schedule;
 
@@ -107,8 +112,9 @@ static void do_chores(recorder *self, schedule *times)
 
 static void rest(recorder *self, const schedule *times, uint32_t doorbell)
 {
-    bool asleep = self->clock.now_ns - times->active_ns > STAY_AWAKE_NS;
-    uint64_t timeout_ns = self->waiters.count > 0 ? STRANGER_POLL_NS : asleep ? SLEEP_NS : NAP_NS;
+    bool asleep = self->clock.now_ns - times->burst_ns > STAY_AWAKE_NS;
+    uint64_t sleep_ns = self->clock.now_ns - times->active_ns > STAY_DOZING_NS ? SLEEP_NS : DOZE_NS;
+    uint64_t timeout_ns = self->waiters.count > 0 ? STRANGER_POLL_NS : asleep ? sleep_ns : NAP_NS;
     _Atomic uint32_t *pace = &self->control->pace;
     atomic_store_explicit(pace, asleep ? RECORDER_ASLEEP : RECORDER_NAPPING, memory_order_relaxed);
     futex_wait(&self->control->doorbell, doorbell, (long)timeout_ns);
@@ -153,6 +159,9 @@ const char *serve_run(recorder *self)
         uint64_t words = self->words_read - words_before;
         if (words > 0)
             times.active_ns = self->clock.now_ns;
+        if (words >= BURST_WORDS || doorbell != times.doorbell)
+            times.burst_ns = self->clock.now_ns;
+        times.doorbell = doorbell;
         if (words < BUSY_ROUND_WORDS)
             rest(self, &times, doorbell);
     }
