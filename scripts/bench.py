@@ -12,6 +12,7 @@ rows:
   replay    events a second, through a filter and through --what-if
   process   the cost of each further process of a tree
   span      a span's begin and end, in plain malloc/free pairs
+  footprint memory for each live block and each thread, and CPU time when idle
 only when named:
   scaling   ten times the events, live blocks, threads, stacks and spans
   billion   a billion events under a 64 MiB bound
@@ -173,18 +174,39 @@ class Bench:
         for name, time_ns in zip(ways, times_ns):
             show(name, f"{time_ns:.1f}", f"{time_ns / times_ns[0]:.2f}")
 
+    def footprint(self) -> None:
+        run = self.runner
+
+        def scale(shape: str, count: int) -> Workload:
+            return own_workload("", "scale", shape, count)
+
+        heading("The profiler's own memory, and its CPU time while the program is idle", "each")
+        blocks = self.size(5000000)
+        few, many = (run.heapprof(scale("blocks", n)).recorder_bytes for n in (blocks, 2 * blocks))
+        show("live block", f"{(many - few) / blocks:.1f} B")
+        threads = self.size(1000)
+        plain, ours = run.plain(scale("threads", threads)), run.heapprof(scale("threads", threads))
+        added_bytes = 1024 * (int(ours.stdout) - int(plain.stdout))
+        show("thread", f"{added_bytes / threads / 1024:.0f} KiB")
+        idle_s = 0.1 if self.small else 10
+        short, long = (run.heapprof(Workload("", ["sleep", str(s)])) for s in (idle_s, 2 * idle_s))
+        show("idle second", f"{(long.cpu_s - short.cpu_s) / idle_s * 1000:.2f} ms")
+
     def scaling(self) -> None:
         run = self.runner
         heading("Ten times as many: time, and the recorder's memory",
-                "count", "wall s", "MiB", "10x: wall", "CPU", "memory")
+                "count", "wall s", "MiB", "10x: plain", "wall", "CPU", "memory")
         counts = {"events": 5000000, "blocks": 1000000, "threads": 100, "stacks": 100000,
                   "spans": 2000000}
         for shape, count in counts.items():
             few, many = (own_workload("", "scale", shape, self.size(count) * n) for n in (1, 10))
-            one, ten = run.fastest(lambda: run.heapprof(few), lambda: run.heapprof(many))
+            plain_one, plain_ten, one, ten = run.fastest(
+                lambda: run.plain(few), lambda: run.plain(many),
+                lambda: run.heapprof(few), lambda: run.heapprof(many))
             run.report()
             show(shape, f"{self.size(count):,}", f"{one.wall_s:.3f}",
-                 f"{one.recorder_bytes / MIB:.1f}", f"{ten.wall_s / one.wall_s:.1f}x",
+                 f"{one.recorder_bytes / MIB:.1f}", f"{plain_ten.wall_s / plain_one.wall_s:.1f}x",
+                 f"{ten.wall_s / one.wall_s:.1f}x",
                  f"{ten.cpu_s / one.cpu_s:.1f}x", f"{ten.recorder_bytes / one.recorder_bytes:.1f}x")
 
     def billion(self) -> None:
@@ -202,9 +224,9 @@ class Bench:
              f"{timing.recorder_bytes / MIB:.1f}", f"{run.analyze().wall_s:.3f}")
 
 
-GROUPS = [Bench.sampled, Bench.report, Bench.replay, Bench.process, Bench.span, Bench.scaling,
-          Bench.billion]
-DEFAULT_ROWS = ["real", "micro", "sampled", "report", "replay", "process", "span"]
+GROUPS = [Bench.sampled, Bench.report, Bench.replay, Bench.process, Bench.span,
+          Bench.footprint, Bench.scaling, Bench.billion]
+DEFAULT_ROWS = ["real", "micro", "sampled", "report", "replay", "process", "span", "footprint"]
 
 
 def main() -> None:

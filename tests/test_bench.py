@@ -9,10 +9,10 @@ BENCH = [sys.executable, ROOT / "scripts" / "bench.py", "--build", BUILD, "--sma
 def test_each_group_gives_its_rows():
     need("heaptrack")
     done = execute(*BENCH, "lua", "churn-8", "sampled", "report", "replay", "process", "span",
-                   "scaling", "billion", timeout=600)
+                   "footprint", "scaling", "billion", timeout=600)
     names = [line[:12].strip() for line in done.stdout.splitlines()]
     assert (names.count("lua"), names.count("churn-8"), names.count("python")) == (4, 4, 0)
-    assert {"CPU", "recording", "stacks", "billion"} <= set(names)
+    assert {"CPU", "recording", "thread", "stacks", "billion"} <= set(names)
 
 
 def test_an_unknown_row_is_refused():

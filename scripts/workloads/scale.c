@@ -1,12 +1,15 @@
 /* Does COUNT of one thing, to show how the profiler's cost grows with it. Every block is 16 bytes,
- * and each shape but `processes` and `threads` allocates exactly COUNT of them.
+ * and each shape but `processes` and `threads` allocates exactly COUNT of them. `threads`
+ * prints its peak RSS in KiB.
  * usage: scale events|blocks|threads|stacks|spans|processes COUNT */
 #include <heapprof.h>
 
 #include <pthread.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -69,6 +72,9 @@ static void threads(long count)
     }
     for (long i = 0; i < count; i++)
         pthread_join(started[i], NULL);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    dprintf(STDOUT_FILENO, "%ld\n", usage.ru_maxrss);
 }
 
 /* Each bit of `path` picks one of two calls, so each path is a stack of its own. */
