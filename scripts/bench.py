@@ -27,6 +27,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import Callable
 
 from bench_runner import Runner, Timing, Workload, own_workload, real_workloads
@@ -111,14 +112,19 @@ class Bench:
             self.measure_overhead(workload)
 
     def sampled(self) -> None:
+        """The effect is smaller than a shared machine's drift, which a pair of runs shares."""
         run = self.runner
-        heading("Slowdown with HEAPPROF_SAMPLE=512KiB", "wall", "CPU")
+        heading("Slowdown with HEAPPROF_SAMPLE=512KiB: the fastest runs, and the median of pairs",
+                "fastest", "wall", "CPU")
         slowdowns = []
         for workload in self.chosen(self.real):
-            plain, ours = run.fastest(lambda: run.plain(workload),
-                                      lambda: run.heapprof(workload, HEAPPROF_SAMPLE="512KiB"))
+            pairs = [(run.plain(workload), run.heapprof(workload, HEAPPROF_SAMPLE="512KiB"))
+                     for _ in range(3 * run.runs)]
             run.report()
-            slowdowns.append((ours.wall_s / plain.wall_s, ours.cpu_s / max(plain.cpu_s, 1e-6)))
+            slowdowns.append((
+                min(ours.wall_s for _, ours in pairs) / min(plain.wall_s for plain, _ in pairs),
+                median(ours.wall_s / plain.wall_s for plain, ours in pairs),
+                median(ours.cpu_s / max(plain.cpu_s, 1e-6) for plain, ours in pairs)))
             show(workload.name, *(f"{value:.3f}x" for value in slowdowns[-1]))
         show("mean", *(f"{geometric_mean(list(values)):.3f}x" for values in zip(*slowdowns)))
 
