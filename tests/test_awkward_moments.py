@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from conftest import (LIBRARY, Run, compile_program, execute, finished, inclusive, need, record,
-                      record_until_flushed, stall_recorder)
+from conftest import (LIBRARY, SANITIZED, Run, compile_program, execute, finished, inclusive, need,
+                      record, record_until_flushed, stall_recorder)
 
 
 def program():
@@ -71,7 +71,9 @@ def test_an_old_context_never_lets_a_budget_pass(tmp_path):
     assert "unmeasured" in record(tmp_path, program(), "old_contexts").stderr
 
 
-def test_a_small_stack_limit_is_the_programs_alone(tmp_path):
-    execute(need("prlimit"), "--stack=131072:", "env", f"LD_PRELOAD={LIBRARY}",
+# A sanitized recorder needs terabytes of address space.
+@pytest.mark.parametrize("limit", ["--stack=131072:"] + ([] if SANITIZED else ["--as=150000000"]))
+def test_the_recorder_works_under_a_limit_that_was_meant_for_the_program(tmp_path, limit):
+    execute(need("prlimit"), limit, "env", f"LD_PRELOAD={LIBRARY}",
             "HEAPPROF_OUT=p.sqlite", compile_program("containers.cpp"), cwd=tmp_path)
     assert Run(tmp_path / "p.sqlite").json()["state"] == "complete"

@@ -41,7 +41,7 @@ recorder *recorder_create(wire_control *control, int control_id, writer *output)
         .mappings = control->mappings,
     };
     self->sink.sums = tally_create(&self->live.catalog, control->sample_bytes);
-    self->sink.events = output != NULL ? writer_new_chunk(output) : chunk_create();
+    self->sink.events = writer_new_chunk(output);
     self->sink.chunk_number = 1;
     /* A sample's weight depends on its own size, so samples cannot be summed. */
     self->sink.small_copy_bytes = control->sample_bytes == 0 ? SMALL_COPY_BYTES : 0;

@@ -1,10 +1,13 @@
 /* heapprof-recorder SEGMENT: started by the shim or the launcher, never by hand. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#include "base/number.h"
 #include "record/output.h"
 #include "record/serve.h"
 #include "record/settings.h"
@@ -43,6 +46,18 @@ static void outlast_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* A hard limit on the program's address space binds the recorder too. It then does without a second
+ * arena, and its chunks are those of a file of the size that this returns. */
+static uint64_t fit_address_space(uint64_t max_size_bytes)
+{
+    enum { LIMIT_PER_CHUNK = 256 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return max_size_bytes;
+    mallopt(M_ARENA_MAX, 1);
+    return number_min(max_size_bytes, limit.rlim_cur / LIMIT_PER_CHUNK);
+}
+
 static void set_state(wire_control *control, wire_run_state state, const char *message)
 {
     snprintf(control->message, sizeof control->message, "%s", message);
@@ -75,7 +90,8 @@ static writer *open_output(wire_control *control, output_file *output, error *fa
     /* A folder that the recorder stayed in could not be unmounted. */
     if (file == NULL || chdir("/") != 0)
         return NULL;
-    return writer_create(file, output->descriptor, chosen.max_size_bytes, failure);
+    return writer_create(file, output->descriptor, fit_address_space(chosen.max_size_bytes),
+                         failure);
 }
 
 int main(int count, char **arguments)

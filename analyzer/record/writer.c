@@ -231,10 +231,7 @@ void writer_destroy(writer *self)
 
 chunk *writer_new_chunk(const writer *self)
 {
-    chunk *events = chunk_create();
-    if (self != NULL)
-        chunk_fit(events, self->max_size_bytes);
-    return events;
+    return chunk_create_for(self != NULL ? self->max_size_bytes : UINT64_MAX);
 }
 
 chunk *writer_exchange_chunk(writer *self, chunk *full)

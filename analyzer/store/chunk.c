@@ -6,29 +6,36 @@
 
 enum { MIN_FULL_OPS = 4096, FILE_BYTES_PER_OP = 128 };
 
-/* Each column has room for the most that a full chunk can put in it, so that adding an event tests
- * one limit only. Memory that is never written costs nothing. */
-enum { COLUMN_ROOM_BYTES = CHUNK_MAX_COLUMN_BYTES + COLUMN_PADDING_BYTES + 448 };
-
 struct chunk {
     uint8_t *ends[CHUNK_COLUMNS];
     const uint8_t *full; /* the end of the ops of a full chunk */
     chunk_state state;
-    size_t full_ops;
+    size_t full_ops, column_bytes;
     uint8_t *memory;
 };
 
 static uint8_t *column_start(const chunk *self, size_t index)
 {
-    return self->memory + index * COLUMN_ROOM_BYTES;
+    return self->memory + index * self->column_bytes;
+}
+
+chunk *chunk_create_for(uint64_t max_size_bytes)
+{
+    chunk *self = memory_allocate(1, sizeof *self);
+    self->full_ops =
+        number_min(number_max(max_size_bytes / FILE_BYTES_PER_OP, MIN_FULL_OPS), CHUNK_FULL_OPS);
+    /* Each column has room for the most that a full chunk can put in it, so that adding an event
+     * tests one limit only. The odd bytes keep the columns' ends in different sets of the cache. */
+    size_t max_ops = self->full_ops + CHUNK_MAX_OPS - CHUNK_FULL_OPS;
+    self->column_bytes = max_ops * OP_MAX_COLUMN_BYTES + COLUMN_PADDING_BYTES + 448;
+    self->memory = memory_resize(NULL, CHUNK_COLUMNS, self->column_bytes);
+    chunk_clear(self);
+    return self;
 }
 
 chunk *chunk_create(void)
 {
-    chunk *self = memory_allocate(1, sizeof *self);
-    self->memory = memory_resize(NULL, CHUNK_COLUMNS, COLUMN_ROOM_BYTES);
-    chunk_fit(self, UINT64_MAX);
-    return self;
+    return chunk_create_for(UINT64_MAX);
 }
 
 void chunk_destroy(chunk *self)
@@ -44,13 +51,6 @@ void chunk_clear(chunk *self)
         self->ends[i] = column_start(self, i);
     self->full = self->ends[COLUMN_OPS] + self->full_ops;
     self->state = (chunk_state){0};
-}
-
-void chunk_fit(chunk *self, uint64_t max_size_bytes)
-{
-    self->full_ops =
-        number_min(number_max(max_size_bytes / FILE_BYTES_PER_OP, MIN_FULL_OPS), CHUNK_FULL_OPS);
-    chunk_clear(self);
 }
 
 bool chunk_is_empty(const chunk *self)

@@ -16,9 +16,9 @@ void chunk_destroy(chunk *self);
 void chunk_clear(chunk *self);
 bool chunk_is_empty(const chunk *self);
 
-/* Makes an empty chunk fill up sooner, so that a file of `max_size_bytes` holds many chunks. It
- * stays so when cleared. Without this, a small bound may keep no events at all. */
-void chunk_fit(chunk *self, uint64_t max_size_bytes);
+/* Makes a chunk that fills up so soon that a file of `max_size_bytes` holds many: with larger ones,
+ * a small bound might keep no events at all. It takes up to twice that much address space. */
+chunk *chunk_create_for(uint64_t max_size_bytes);
 
 /* Appends an event. Returns false when the chunk has become full with it, and takes no more. */
 bool chunk_add(chunk *self, const event *next);

@@ -48,8 +48,7 @@ static inline recording *recording_start(uint64_t seed, uint64_t max_size_bytes)
     profile_init(&self->summary);
     self->run = random_run_start(seed, &self->summary.catalog);
     self->sums = tally_create(&self->summary.catalog, 0);
-    self->events = chunk_create();
-    chunk_fit(self->events, max_size_bytes);
+    self->events = chunk_create_for(max_size_bytes);
     self->file = store_create(self->path, max_size_bytes, &self->failure);
     assert_string_equal(self->failure.text, "");
     return self;
