@@ -94,8 +94,9 @@ def test_a_signal_that_a_descendant_sends_to_the_group_arrives_once(tmp_path, na
 
 
 def test_a_reader_sees_the_end_when_the_program_closes_its_output(tmp_path):
-    with subprocess.Popen([LAUNCHER, "-q", "sh", "-c", "exec >&-; read line"], cwd=tmp_path,
-                          env=environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    command = [LAUNCHER, "-q", "sh", "-c", "exec >&-; read line"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as child:
         assert select.select([child.stdout], [], [], 60)[0] and child.stdout.read() == b""
 
 

@@ -60,13 +60,18 @@ uint32_t interner_stack(interner *self, uint32_t caller, uint32_t module_id, uin
 {
     search_key key = {self, caller,
                       (uint64_t)module_id << INTERNER_OFFSET_BITS | (offset & OFFSET_MASK), NULL};
-    uint32_t first = self->links.items[caller].first_callee;
-    if (first == 0) {
-        first = add_stack(self, &key);
-        return self->links.items[caller].first_callee = first;
+    uint16_t tag = (uint16_t)key.code;
+    for (size_t i = 0; i < INTERNER_NEAR_CALLEES; i++) {
+        uint32_t callee = self->links.items[caller].callees[i];
+        if (callee == 0) {
+            callee = add_stack(self, &key);
+            self->links.items[caller].callee_tags[i] = tag;
+            return self->links.items[caller].callees[i] = callee;
+        }
+        if (self->links.items[caller].callee_tags[i] == tag &&
+            self->links.items[callee].code == key.code)
+            return callee;
     }
-    if (self->links.items[first].code == key.code)
-        return first;
     uint32_t *place =
         id_table_place(&self->callees, id_table_hash(key.code, caller), is_callee, &key);
     if (*place == 0)

@@ -7,10 +7,13 @@
 
 enum { INTERNER_OFFSET_BITS = 47, INTERNER_MAX_MODULES = 1 << (64 - INTERNER_OFFSET_BITS) };
 
-/* Most stacks have one callee and one origin. Those are found here, without a hash table. */
+enum { INTERNER_NEAR_CALLEES = 2 };
+
+/* Most stacks have a callee or two, and one origin. Those are found here, without a hash table. */
 typedef struct {
     uint64_t code;
-    uint32_t first_callee, first_origin;
+    uint32_t callees[INTERNER_NEAR_CALLEES], first_origin;
+    uint16_t callee_tags[INTERNER_NEAR_CALLEES]; /* spare a look at a callee that is another */
 } stack_links;
 
 typedef struct {
