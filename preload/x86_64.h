@@ -55,7 +55,7 @@ static inline uint64_t arch_cycles(void)
 
 static inline void arch_prefetch_to_write(const void *address)
 {
-    __asm__("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
 static inline void arch_pause(void)
