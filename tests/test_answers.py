@@ -94,6 +94,25 @@ def test_at_gives_the_heap_at_a_mark_or_a_time(phases):
     assert "site_first" not in section(phases.text(*BY_CALLER, "--at", "between"), "LIVE AT")
 
 
+def test_a_row_names_the_caller_behind_its_own_figure(tmp_path):
+    source = tmp_path / "callers.c"
+    source.write_text("""
+        #include <heapprof.h>
+        #include <stdlib.h>
+        void *node(size_t size) { return malloc(size); }
+        void load(void) { free(node(1000000)); }
+        void leak(void) { node(5000); }
+        void churn(void) { for (int i = 0; i < 10; i++) free(node(8)); }
+        int main(void) { load(); leak(); heapprof_mark("leaked"); churn(); }
+    """)
+    run = record(tmp_path, compile_program(source, "-O0"))
+    assert "< load" in section(run.text(), "AT THE PEAK")
+    assert "< leak" in section(run.text(), "LIVE AT END")
+    assert "< leak" in section(run.text("--at", "leaked"), "LIVE AT")
+    for metric, caller in ("peak", "load"), ("live", "leak"), ("allocations", "churn"):
+        assert run.json("--metric", metric)["sites"][0]["caller"] == caller
+
+
 def test_what_if_follows_the_peak_when_it_moves(phases):
     assert by_function(phases, "peak_without_bytes", "--what-if") == {
         "site_first": 10 * MB, "site_base": 10 * MB, "site_second": 11 * MB}

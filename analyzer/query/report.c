@@ -35,6 +35,9 @@ static void find_answers(report *self)
     const figures *sums = &self->profile->figures;
     site_index_sum(self->index, sums->origins.items, sums->origins.count, &self->sites);
     growth_find(self->profile, self->index, &self->sites, self->from_ns, &self->growing);
+    if (self->metric != METRIC_PEAK)
+        site_index_describe(self->index, sums->origins.items, sums->origins.count, self->metric,
+                            &self->sites);
 }
 
 /* A debug file has to fit one of the files, the base of a diff included. */

@@ -322,6 +322,28 @@ void site_index_sum(site_index *self, const cost *costs, size_t origin_count, si
     }
 }
 
+void site_index_describe(const site_index *self, const cost *costs, size_t origin_count,
+                         metric which, site_list *sites)
+{
+    origin_kind kind = metric_describe(which)->kind;
+    uint64_t *by_route = memory_allocate(self->routes.count, sizeof *by_route);
+    uint64_t *most = memory_allocate(sites->count, sizeof *most);
+    for (size_t id = 1; id < origin_count; id++)
+        if (self->names->origins.items[id].kind == kind)
+            by_route[self->origin_routes.items[id]] += metric_value(which, &costs[id]);
+    for (size_t i = 1; i < self->routes.count; i++) {
+        const route_key *way = &self->routes.items[i].key;
+        uint32_t id = self->places.items[way->place].id;
+        if (id != 0 && by_route[i] > most[id - 1]) {
+            most[id - 1] = by_route[i];
+            sites->items[id - 1].caller = way->caller;
+            sites->items[id - 1].via = way->via;
+        }
+    }
+    free(most);
+    free(by_route);
+}
+
 uint32_t site_index_find(const site_index *self, uint32_t stack)
 {
     if (stack >= self->stacks.count)

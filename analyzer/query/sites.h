@@ -3,6 +3,7 @@
 #define QUERY_SITES_H
 
 #include "model/profile.h"
+#include "query/metric.h"
 
 typedef struct {
     const char *const *wrappers; /* further functions to treat as allocators */
@@ -21,6 +22,11 @@ void site_index_destroy(site_index *self);
  * `costs` is indexed by origin and has `origin_count` items. Progress belongs to no site.
  * Every location must be resolved. Stacks that an earlier call has folded are not folded again. */
 void site_index_sum(site_index *self, const cost *costs, size_t origin_count, site_list *out);
+
+/* Gives each site the caller and via that have most of a metric, where the site has any of it.
+ * The arguments are those of the last site_index_sum, though `sites` may be a copy. */
+void site_index_describe(const site_index *self, const cost *costs, size_t origin_count,
+                         metric which, site_list *sites);
 
 /* The id that the last site_index_sum gave to the site of a stack, or 0 if it had no cost. */
 uint32_t site_index_find(const site_index *self, uint32_t stack);

@@ -23,6 +23,19 @@ static void drop_trifles(const page *self, ranking *best, uint64_t total)
         best->count--;
 }
 
+/* A copy of the sites, with the callers behind one metric: who leaks need not hold the peak. */
+static site_list sites_described_by(const report *whole, metric which)
+{
+    const figures *sums = &whole->profile->figures;
+    size_t count = whole->sites.count;
+    site_list sites = {memory_allocate(count, sizeof(site)), count, count};
+    for (size_t i = 0; i < count; i++)
+        sites.items[i] = whole->sites.items[i];
+    if (which != whole->metric)
+        site_index_describe(whole->index, sums->origins.items, sums->origins.count, which, &sites);
+    return sites;
+}
+
 /* Sites by one metric. With `summing`, the rows and a last one for the rest add up to the total. */
 static size_t write_ranking(const page *self, const char *title, metric which, bool summing)
 {
@@ -31,13 +44,14 @@ static size_t write_ranking(const page *self, const char *title, metric which, b
     ranking best;
     report_rank_sites(self->whole, which, limit_of(self), &best);
     drop_trifles(self, &best, total);
+    site_list sites = sites_described_by(self->whole, which);
 
     char headings[200];
     snprintf(headings, sizeof headings, "<%s|%s|share|%s|<site|<via", title, facts->unit,
              facts->companion_unit);
     table rows = table_start(headings);
     for (size_t i = 0; i < best.count; i++) {
-        const site *one = site_at(self, &best.items[i]);
+        const site *one = &sites.items[best.items[i].index];
         uint64_t companion = metric_companion(which, &one->costs[facts->kind]);
         page_add_site_id(&rows, one->id);
         table_add(&rows, page_figure(self, facts->kind, facts->is_bytes, best.items[i].score).text);
@@ -56,6 +70,7 @@ static size_t write_ranking(const page *self, const char *title, metric which, b
         table_addf(&rows, "%s other site%s", format_count(others).text, page_plural(others));
     }
     table_finish(&rows, self->out, self->colour);
+    ARRAY_FREE(sites);
     ranking_free(&best);
     return shown;
 }
