@@ -113,6 +113,33 @@ def test_a_row_names_the_caller_behind_its_own_figure(tmp_path):
         assert run.json("--metric", metric)["sites"][0]["caller"] == caller
 
 
+def test_a_list_that_is_cut_short_says_how_many_rows_are_missing(tmp_path):
+    source = tmp_path / "lists.c"
+    source.write_text("""
+        #include <heapprof.h>
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            for (char name[] = "a"; name[0] <= 'l'; name[0]++) {
+                heapprof_mark(name);
+                heapprof_progress(name);
+                heapprof_count(name, 1);
+                heapprof_pool_alloc(name, name, 1);
+                if (fork() == 0)
+                    exit(malloc(1) == NULL);
+                wait(NULL);
+            }
+        }
+    """)
+    run = record(tmp_path, compile_program(source, "-O0"))
+    counts = {"marks": 12, "progress": 12, "counts": 12, "pools": 12, "processes": 13,
+              "threads": 13}
+    for name, count in counts.items():
+        assert f"  and {count - 10} more (--show {name} --top 0)\n" in run.text("--show", name)
+        assert " more (" not in run.text("--show", name, "--top", "0")
+
+
 def test_what_if_follows_the_peak_when_it_moves(phases):
     assert by_function(phases, "peak_without_bytes", "--what-if") == {
         "site_first": 10 * MB, "site_base": 10 * MB, "site_second": 11 * MB}

@@ -3,6 +3,17 @@
 #include "query/groups.h"
 #include "render/page.h"
 
+/* These lists have no total that would show that rows are missing. Returns `shown`. */
+static size_t finish_list(const page *self, table *rows, const char *section, size_t shown,
+                          size_t count)
+{
+    table_finish(rows, self->out, self->colour);
+    if (shown > 0 && shown < count)
+        fprintf(self->out, "  and %s more (--show %s --top 0)\n", format_count(count - shown).text,
+                section);
+    return shown;
+}
+
 size_t page_progress(const page *self)
 {
     const profile *whole = self->whole->profile;
@@ -20,12 +31,13 @@ size_t page_progress(const page *self)
         table_add(&rows, page_ratio(rates.allocations_per_unit, whole->run.sample_bytes > 0).text);
         table_add(&rows, page_bytes(self, page_round(rates.bytes_per_unit)).text);
     }
-    table_finish(&rows, self->out, self->colour);
+    finish_list(self, &rows, "progress", shown, points.count);
     ARRAY_FREE(points);
     return shown;
 }
 
-static size_t write_places(const page *self, origin_kind kind, const char *headings)
+static size_t write_places(const page *self, origin_kind kind, const char *section,
+                           const char *headings)
 {
     const report *whole = self->whole;
     group_list places = {0};
@@ -52,41 +64,42 @@ static size_t write_places(const page *self, origin_kind kind, const char *headi
             table_add(&rows, "");
         page_add_span_path(&rows, &whole->profile->catalog, one->span);
     }
-    table_finish(&rows, self->out, self->colour);
+    finish_list(self, &rows, section, shown, places.count);
     ARRAY_FREE(places);
     return shown;
 }
 
 size_t page_counts(const page *self)
 {
-    return write_places(self, ORIGIN_COUNT, "<COUNTS|events|total|<site|<span");
+    return write_places(self, ORIGIN_COUNT, "counts", "<COUNTS|events|total|<site|<span");
 }
 
 size_t page_pools(const page *self)
 {
-    return write_places(self, ORIGIN_POOL, "<POOLS|calls|bytes|at peak|live|<site|<span");
+    return write_places(self, ORIGIN_POOL, "pools", "<POOLS|calls|bytes|at peak|live|<site|<span");
 }
 
 size_t page_mappings(const page *self)
 {
-    return write_places(self, ORIGIN_MAPPING, "<MAPPINGS|calls|bytes|at peak|live|<site|<span");
+    return write_places(self, ORIGIN_MAPPING, "mappings",
+                        "<MAPPINGS|calls|bytes|at peak|live|<site|<span");
 }
 
 size_t page_marks(const page *self)
 {
     const catalog *names = &self->whole->profile->catalog;
-    size_t shown = 0;
+    size_t count = 0;
     table rows = table_start("<MARKS|at");
-    for (size_t id = 1; id < names->marks.count && shown < self->rows; id++) {
+    for (size_t id = 1; id < names->marks.count; id++) {
         const mark *one = &names->marks.items[id];
         if (one->time_ns < self->whole->from_ns || one->time_ns > self->whole->to_ns)
             continue;
+        if (++count > self->rows)
+            continue;
         table_addf(&rows, "  %s", one->name);
         table_add(&rows, format_duration(one->time_ns).text);
-        shown++;
     }
-    table_finish(&rows, self->out, self->colour);
-    return shown;
+    return finish_list(self, &rows, "marks", number_min(count, self->rows), count);
 }
 
 size_t page_processes(const page *self)
@@ -112,7 +125,7 @@ size_t page_processes(const page *self)
         table_add(&rows, page_process_end(one).text);
         table_add(&rows, page_command(one, PAGE_COLUMNS / 3));
     }
-    table_finish(&rows, self->out, self->colour);
+    finish_list(self, &rows, "processes", shown, best.offered);
     ranking_free(&best);
     return shown;
 }
@@ -120,18 +133,16 @@ size_t page_processes(const page *self)
 size_t page_threads(const page *self)
 {
     const catalog *names = &self->whole->profile->catalog;
-    size_t shown = 0;
+    size_t count = 0;
     table rows = table_start("<THREADS|tid|process|<name");
-    for (uint32_t id = 1; self->detailed && id < names->threads.count && shown < self->rows; id++) {
+    for (uint32_t id = 1; self->detailed && id < names->threads.count; id++) {
         const thread *one = &names->threads.items[id];
-        if (!report_keeps_thread(self->whole, id))
+        if (!report_keeps_thread(self->whole, id) || ++count > self->rows)
             continue;
         table_addf(&rows, "%3u", id);
         table_addf(&rows, "%d", one->tid);
         table_addf(&rows, "%u", one->process);
         table_add(&rows, one->name != NULL ? one->name : "");
-        shown++;
     }
-    table_finish(&rows, self->out, self->colour);
-    return shown;
+    return finish_list(self, &rows, "threads", number_min(count, self->rows), count);
 }
