@@ -94,6 +94,10 @@ def test_at_gives_the_heap_at_a_mark_or_a_time(phases):
     assert "site_first" not in section(phases.text(*BY_CALLER, "--at", "between"), "LIVE AT")
 
 
+def test_a_diff_at_an_instant_does_not_call_that_the_end(phases):
+    assert "Live at end" not in phases.text("--diff", phases.profile, "--at", "0.001s")
+
+
 def test_a_row_names_the_caller_behind_its_own_figure(tmp_path):
     source = tmp_path / "callers.c"
     source.write_text("""

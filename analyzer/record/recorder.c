@@ -107,6 +107,10 @@ static bool warn_of_losses(recorder *self, bool final)
     if (final && run->wrong_stacks > 0)
         profile_warn(&self->live, "%s of %s stacks differ from a full unwind",
                      format_count(run->wrong_stacks).text, format_count(run->verified_stacks).text);
+    if (final && run->recorded_ns == 0 && !self->control->started)
+        profile_warn(&self->live,
+                     "nothing was recorded: the run started stopped (HEAPPROF_START=0), "
+                     "and the program never called heapprof_start()");
     if (self->unseen_frees > 0)
         profile_warn(&self->live, "some blocks were freed by calls that are not followed; they "
                                   "count as live until their address is used again");

@@ -231,7 +231,7 @@ void writer_destroy(writer *self)
 
 chunk *writer_new_chunk(const writer *self)
 {
-    return chunk_create_for(self != NULL ? self->max_size_bytes : UINT64_MAX);
+    return chunk_create_for(self != NULL ? self->max_size_bytes : 0);
 }
 
 chunk *writer_exchange_chunk(writer *self, chunk *full)

@@ -47,7 +47,7 @@ static void write_totals(const page *self)
                 {"Allocated", METRIC_ALLOCATED},
                 {"Allocations", METRIC_ALLOCATIONS},
                 {"Temporary", METRIC_TEMPORARY},
-                {"Live at end", METRIC_LIVE},
+                {NULL, METRIC_LIVE},
                 {"Copied", METRIC_COPIED},
                 {"Mapped", METRIC_MAPPED},
                 {"From pools", METRIC_POOLED},
@@ -58,7 +58,7 @@ static void write_totals(const page *self)
         uint64_t after = metric_among(ROWS[i].which, self->whole->profile->figures.totals);
         if (before == 0 && after == 0 && i > 0)
             continue;
-        table_addf(&rows, "  %s", ROWS[i].label);
+        table_addf(&rows, "  %s", ROWS[i].label != NULL ? ROWS[i].label : page_live_label(self));
         add_comparison(self, &rows, metric_describe(ROWS[i].which)->is_bytes, before, after);
     }
     table_finish(&rows, self->out, self->colour);
