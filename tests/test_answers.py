@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from xml.etree import ElementTree
 
 import pytest
 
@@ -242,6 +243,11 @@ def test_a_diff_shows_a_real_change_and_nothing_of_a_refactoring(tmp_path):
         done = analyze(greedy.profile, "--diff", before.profile, *options,
                        "--max-increase", "index: allocations<=1", status=1)
         assert re.search(r"FAILED +index: allocations<=1 .* \+2", done.stdout + done.stderr)
+    done = analyze(greedy.profile, "--diff", before.profile, "--format", "junit",
+                   "--max-increase", '"index": allocations<=1, allocations<=2', status=1)
+    cases = ElementTree.fromstring(done.stdout).findall("testsuite/testcase")
+    assert [(case.get("name"), case[0].get("type")) for case in cases] == [
+        ("index: allocations<=1", "broken"), ("index: allocations<=2", None)]
     lines = greedy.text("--diff", after.profile, "--format", "folded").splitlines()
     assert sum(int(line.split()[-1]) - int(line.split()[-2]) for line in lines) == (
         report["totals"]["after"]["peak_bytes"] - report["totals"]["before"]["peak_bytes"])

@@ -116,39 +116,37 @@ static bool find_kind(const char *word, limit_kind *out, error *failure)
                          : ": use allocations, allocated, peak, retained, copies or copied");
 }
 
-static bool parse_limit(char *text, limits *out, error *failure)
+bool limit_read(const char *text, limit_kind *kind, const char **value, error *failure)
 {
     size_t word_length = strcspn(text, " <>=!:");
     if (word_length == 0 || is_digit(*text))
         return error_set(failure, "\"%s\" does not start with a limit, as \"peak <= 1 MiB\" does",
                          text);
-    char *rest = text + word_length + strspn(text + word_length, " ");
-    bool has_sign = text_starts_with(rest, "<=");
+    const char *rest = text + word_length + strspn(text + word_length, " ");
     char *word = memory_copy_text(text);
     word[word_length] = '\0';
-    limit_kind kind = LIMIT_KINDS;
-    bool known = find_kind(word, &kind, failure);
+    bool known = find_kind(word, kind, failure);
     free(word);
     if (!known)
         return false;
 
-    if (!has_sign)
-        return error_set(failure, "\"%s\" needs \"<=\" after \"%s\"", text, names[kind]);
-    const char *value = trim(rest + 2);
-    if (*value == '\0')
-        return error_set(failure, "\"%s <=\" has no value", names[kind]);
-    if (strchr(value, '<') != NULL)
-        return error_set(failure, "\"%s\" needs a comma between its limits", text);
-    if (out->given[kind])
-        return error_set(failure, "\"%s\" is limited twice", names[kind]);
-    out->given[kind] = true;
-    return limit_is_bytes(kind) ? parse_exact_size(value, &out->most[kind], failure)
-                                : parse_count(value, &out->most[kind], failure);
+    if (!text_starts_with(rest, "<="))
+        return error_set(failure, "\"%s\" needs \"<=\" after \"%s\"", text, names[*kind]);
+    *value = rest + 2 + strspn(rest + 2, " ");
+    if (**value == '\0')
+        return error_set(failure, "\"%s <=\" has no value", names[*kind]);
+    return strchr(*value, '<') == NULL ||
+           error_set(failure, "\"%s\" needs a comma between its limits", text);
 }
 
-bool limits_parse(const char *text, limits *out, error *failure)
+bool limit_read_amount(limit_kind kind, const char *value, uint64_t *amount, error *failure)
 {
-    *out = (limits){0};
+    return limit_is_bytes(kind) ? parse_exact_size(value, amount, failure)
+                                : parse_count(value, amount, failure);
+}
+
+bool limits_visit(const char *text, limit_visitor *visit, void *context, error *failure)
+{
     char *plain = normalize(text);
     bool valid = true, any = false;
     for (char *next = plain; valid && *next != '\0';) {
@@ -157,11 +155,30 @@ bool limits_parse(const char *text, limits *out, error *failure)
         *end = '\0';
         limit = trim(limit);
         if (*limit != '\0') {
-            valid = parse_limit(limit, out, failure);
+            valid = visit(context, limit, failure);
             any = true;
         }
     }
     free(plain);
     return valid && (any || error_set(failure, "the budget is empty: write a limit, such as "
                                                "\"peak <= 1 MiB\""));
+}
+
+static bool add_limit(void *context, const char *text, error *failure)
+{
+    limits *out = context;
+    limit_kind kind = LIMIT_ALLOCATIONS;
+    const char *value = "";
+    if (!limit_read(text, &kind, &value, failure))
+        return false;
+    if (out->given[kind])
+        return error_set(failure, "\"%s\" is limited twice", names[kind]);
+    out->given[kind] = true;
+    return limit_read_amount(kind, value, &out->most[kind], failure);
+}
+
+bool limits_parse(const char *text, limits *out, error *failure)
+{
+    *out = (limits){0};
+    return limits_visit(text, add_limit, out, failure);
 }

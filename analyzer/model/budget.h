@@ -23,6 +23,13 @@ typedef struct {
 /* Reads limits with no span name before them. An empty or ambiguous text is an error. */
 bool limits_parse(const char *text, limits *out, error *failure);
 
+/* The steps of limits_parse, for limits with other values. The first gives each limit in a plain
+ * spelling, the second splits one at its "<=", and the third reads a size or a count. */
+typedef bool limit_visitor(void *context, const char *text, error *failure);
+bool limits_visit(const char *text, limit_visitor *visit, void *context, error *failure);
+bool limit_read(const char *text, limit_kind *kind, const char **value, error *failure);
+bool limit_read_amount(limit_kind kind, const char *value, uint64_t *amount, error *failure);
+
 /* The word for a limit, as budgets spell it. */
 const char *limit_name(limit_kind kind);
 bool limit_is_bytes(limit_kind kind);

@@ -118,9 +118,9 @@ static const char *find_colon(const char *line)
     return colon;
 }
 
-/* Moves `*text` on to the limits. `*span` is to be freed even after a failure. */
-static bool read_span(const char **text, char **span, error *failure)
+bool budget_read_span(const char **text, char **span, error *failure)
 {
+    *text = skip_spaces(*text);
     size_t style = 0;
     while (style < COUNT_OF(quotes) && !text_starts_with(*text, quotes[style].opening))
         style++;
@@ -177,7 +177,7 @@ static bool add_line(budget_list *self, const char *source, const char *line, er
     budget next = {0};
     error cause;
     const char *rest = line;
-    if (read_span(&rest, &next.span, &cause) && limits_parse(rest, &next.limits, &cause)) {
+    if (budget_read_span(&rest, &next.span, &cause) && limits_parse(rest, &next.limits, &cause)) {
         next.source = memory_copy_text(source);
         *ARRAY_PUSH(*self) = next;
         return true;

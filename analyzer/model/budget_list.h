@@ -25,6 +25,10 @@ bool budget_list_add_bytes(budget_list *self, const char *file_name, const void 
 
 void budget_list_free(budget_list *self);
 
+/* Reads the span's name, if `*text` starts with one, and moves on to the limits. `*span` is to be
+ * freed even after a failure. */
+bool budget_read_span(const char **text, char **span, error *failure);
+
 /* Writes a span's name or path as a budget needs it: in quotes unless it is plain. The result is
  * printable UTF-8; a byte that is no UTF-8 becomes an escape from \udc80 to \udcff. */
 void budget_write_span(FILE *out, const char *span);

@@ -48,9 +48,14 @@ static bool run_is_exact(const run_facts *run, bool replayed, error *reason)
     return true;
 }
 
-static void raise_to(uint64_t *highest, uint64_t value)
+static void combine(call_cost *self, const call_cost *other, uint64_t (*with)(uint64_t, uint64_t))
 {
-    *highest = number_max(*highest, value);
+    self->allocations = with(self->allocations, other->allocations);
+    self->allocated_bytes = with(self->allocated_bytes, other->allocated_bytes);
+    self->peak_bytes = number_max(self->peak_bytes, other->peak_bytes);
+    self->retained_bytes = with(self->retained_bytes, other->retained_bytes);
+    self->copies = with(self->copies, other->copies);
+    self->copied_bytes = with(self->copied_bytes, other->copied_bytes);
 }
 
 static bool measure_spans(const profile *whole, const char *pattern, measurement *out,
@@ -65,12 +70,8 @@ static bool measure_spans(const profile *whole, const char *pattern, measurement
         out->calls += span->calls;
         unmeasured += span->unmeasured_calls;
         unfinished += span->unfinished_calls;
-        raise_to(&out->worst.allocations, span->worst.allocations);
-        raise_to(&out->worst.allocated_bytes, span->worst.allocated_bytes);
-        raise_to(&out->worst.peak_bytes, span->worst.peak_bytes);
-        raise_to(&out->worst.retained_bytes, span->worst.retained_bytes);
-        raise_to(&out->worst.copies, span->worst.copies);
-        raise_to(&out->worst.copied_bytes, span->worst.copied_bytes);
+        combine(&out->worst, &span->worst, number_max);
+        combine(&out->total, &span->total, number_plus);
     }
     if (unmeasured > 0)
         return error_set(reason, "recording was stopped during %s of its calls",
@@ -79,31 +80,42 @@ static bool measure_spans(const profile *whole, const char *pattern, measurement
         return error_set(reason, "%s of its calls never ended", format_count(unfinished).text);
     if (out->calls > 0)
         return true;
+    out->never_ran = true;
     error unknown;
     if (span_pattern_check(&whole->catalog, pattern, &unknown))
         return error_set(reason, "the span never ran");
     return error_set(reason, "the span never ran: %s", unknown.text);
 }
 
+static bool measure_run(const profile *whole, measurement *out, error *reason)
+{
+    const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
+    const cost *copies = &whole->figures.totals[ORIGIN_COPY];
+    out->worst = out->total = (call_cost){.allocations = heap->calls,
+                                          .allocated_bytes = heap->bytes,
+                                          .peak_bytes = heap->peak_bytes,
+                                          .retained_bytes = heap->live_bytes,
+                                          .copies = copies->calls,
+                                          .copied_bytes = copies->bytes};
+    return whole->run.recorded_ns > 0 ||
+           error_set(reason, "nothing was recorded: recording was stopped for the whole run");
+}
+
 bool budgets_measure(const profile *whole, bool replayed, const char *span, measurement *out,
                      error *reason)
 {
     *out = (measurement){0};
-    if (!run_is_exact(&whole->run, replayed, reason))
-        return false;
-    if (span != NULL)
-        return measure_spans(whole, span, out, reason);
-    if (whole->run.recorded_ns == 0)
-        return error_set(reason, "nothing was recorded: recording was stopped for the whole run");
-    const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
-    const cost *copies = &whole->figures.totals[ORIGIN_COPY];
-    out->worst = (call_cost){.allocations = heap->calls,
-                             .allocated_bytes = heap->bytes,
-                             .peak_bytes = heap->peak_bytes,
-                             .retained_bytes = heap->live_bytes,
-                             .copies = copies->calls,
-                             .copied_bytes = copies->bytes};
-    return true;
+    bool measured =
+        span != NULL ? measure_spans(whole, span, out, reason) : measure_run(whole, out, reason);
+    bool exact = run_is_exact(&whole->run, replayed, reason);
+    out->never_ran &= exact;
+    return exact && measured;
+}
+
+bool budgets_can_limit(const profile *whole, limit_kind kind, error *reason)
+{
+    return whole->run.copies || !limit_is_of_copies(kind) ||
+           error_set(reason, "copies were not followed in this run");
 }
 
 /* Returns, by span id, whether its events are inside the budget's spans. */
@@ -159,7 +171,7 @@ static void blame_sites(verdict *broken, const profile *whole, const site_index 
     if (!limit_is_bytes(broken->kind))
         rank_sites(broken, sites, sums, offsetof(cost, calls), limit_name(broken->kind));
     else if (broken->kind == LIMIT_RETAINED)
-        rank_sites(broken, sites, sums, offsetof(cost, live_bytes), "live at end");
+        rank_sites(broken, sites, sums, offsetof(cost, live_bytes), "still live");
     else if (broken->kind == LIMIT_PEAK && broken->budget->span == NULL)
         rank_sites(broken, sites, sums, offsetof(cost, peak_bytes), "at the peak");
     if (broken->site_count == 0)
@@ -197,10 +209,9 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                               .kind = kind,
                               .most = checked->limits.most[kind],
                               .calls = found.calls};
-            if (!measured || (limit_is_of_copies(kind) && !whole->run.copies)) {
+            if (!measured || !budgets_can_limit(whole, kind, &reason)) {
                 next->status = VERDICT_UNMEASURED;
-                next->reason = memory_copy_text(measured ? "copies were not followed in this run"
-                                                         : reason.text);
+                next->reason = memory_copy_text(reason.text);
                 continue;
             }
             next->actual = limit_actual(kind, &found.worst);

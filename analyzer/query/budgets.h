@@ -32,7 +32,7 @@ typedef struct {
     char *reason;     /* why it is unmeasured; otherwise NULL */
 
     /* Behind a broken limit: the top sites, over all calls. Their amounts are bytes if the limit
-     * is, and `blame` says of what: "allocated", "live at end"... */
+     * is, and `blame` says of what: "allocated", "still live"... */
     const char *blame;
     blamed_site sites[VERDICT_SITES];
     size_t site_count;
@@ -54,13 +54,17 @@ const char *verdict_status_name(verdict_status status);
 
 /* What a budget for `span` (NULL for the whole run) is compared with. */
 typedef struct {
-    call_cost worst;
+    call_cost worst, total; /* of any one call, and of all; the total's peak is the worst one */
     uint64_t calls;
-    size_t paths; /* how many match */
+    size_t paths;   /* how many match */
+    bool never_ran; /* for certain */
 } measurement;
 
 /* Returns false, with the reason, when no budget could hold. */
 bool budgets_measure(const profile *whole, bool replayed, const char *span, measurement *out,
                      error *reason);
+
+/* The same for one kind of limit. */
+bool budgets_can_limit(const profile *whole, limit_kind kind, error *reason);
 
 #endif

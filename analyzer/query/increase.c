@@ -3,50 +3,16 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "base/suggest.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "model/budget.h"
+#include "query/budgets.h"
 #include "query/span_match.h"
-
-static char *copy_trimmed(const char *start, const char *end)
-{
-    while (start < end && strchr(" \t\n", *start) != NULL)
-        start++;
-    while (start < end && strchr(" \t\n", end[-1]) != NULL)
-        end--;
-    return memcpy(memory_allocate((size_t)(end - start) + 1, 1), start, (size_t)(end - start));
-}
-
-static limit_kind find_kind(const char *name)
-{
-    limit_kind kind = 0;
-    while (kind < LIMIT_KINDS && strcasecmp(name, limit_name(kind)) != 0)
-        kind++;
-    return strcasecmp(name, "live") == 0 ? LIMIT_RETAINED : kind;
-}
-
-static bool read_figure(const char *name, increase_limit *limit, error *failure)
-{
-    limit_kind kind = find_kind(name);
-    if (kind < LIMIT_KINDS) {
-        limit->figure = limit_name(kind);
-        limit->is_bytes = limit_is_bytes(kind);
-        return true;
-    }
-    suggestion near = suggest_start(name);
-    for (kind = 0; kind < LIMIT_KINDS; kind++)
-        suggest_offer(&near, limit_name(kind));
-    return error_set(failure, "no limit named \"%s\"%s", name, suggest_hint(&near).text);
-}
 
 static bool read_amount(const char *text, increase_limit *limit, error *failure)
 {
     text += text[0] == '+';
     limit->relative = text_ends_with(text, "%");
     if (!limit->relative)
-        return limit->is_bytes ? parse_exact_size(text, &limit->amount, failure)
-                               : parse_count(text, &limit->amount, failure);
+        return limit_read_amount(limit->kind, text, &limit->amount, failure);
     char *end;
     limit->percent = strtod(text, &end);
     return (end > text && end == text + strspn(text, "0123456789.") &&
@@ -54,106 +20,80 @@ static bool read_amount(const char *text, increase_limit *limit, error *failure)
            error_set(failure, "\"%s\" is not a percentage", text);
 }
 
-static bool parse_limit(increase_limit *limit, error *failure)
+typedef struct {
+    increase_list *list;
+    char *span;
+} reader;
+
+static bool add_limit(void *context, const char *text, error *failure)
 {
-    const char *text = limit->text, *sign = strstr(text, "<=");
-    size_t sign_length = 2;
-    if (sign == NULL) {
-        sign = strstr(text, "\u2264");
-        sign_length = strlen("\u2264");
-    }
-    if (sign == NULL)
-        return error_set(failure, "\"%s\" is not a limit such as peak<=5%% or allocations<=0",
-                         text);
-    char *name = copy_trimmed(text, sign);
-    char *amount = copy_trimmed(sign + sign_length, text + strlen(text));
-    bool read = read_figure(name, limit, failure) && read_amount(amount, limit, failure);
-    free(name);
-    free(amount);
-    return read;
+    const reader *self = context;
+    increase_limit *limit = ARRAY_PUSH(*self->list);
+    limit->text = memory_copy_text(text);
+    limit->span = self->span != NULL ? memory_copy_text(self->span) : NULL;
+
+    /* A comparison lists what is retained as "live". */
+    size_t word_length = strcspn(text, " <");
+    bool is_live = word_length == strlen("live") && strncasecmp(text, "live", word_length) == 0;
+    text_builder spelt;
+    fprintf(text_begin(&spelt), "%s%s", is_live ? limit_name(LIMIT_RETAINED) : "",
+            is_live ? text + word_length : text);
+    char *plain = text_finish(&spelt);
+    const char *value;
+    bool valid =
+        limit_read(plain, &limit->kind, &value, failure) && read_amount(value, limit, failure);
+    free(plain);
+    return valid;
 }
 
 bool increase_parse(const char *text, increase_list *out, error *failure)
 {
-    const char *colon = strrchr(text, ':'), *start = colon != NULL ? colon + 1 : text;
-    do {
-        /* A comma between digits belongs to a number. */
-        const char *end = start + strcspn(start, ",");
-        while (*end == ',' && end[1] >= '0' && end[1] <= '9')
-            end += 1 + strcspn(end + 1, ",");
-        increase_limit *limit = ARRAY_PUSH(*out);
-        limit->text = copy_trimmed(start, end);
-        limit->span = colon != NULL ? copy_trimmed(text, colon) : NULL;
-        if (!parse_limit(limit, failure))
-            return false;
-        start = end + strspn(end, ", \t\n");
-    } while (*start != '\0');
+    reader self = {out, NULL};
+    bool valid = budget_read_span(&text, &self.span, failure) &&
+                 limits_visit(text, add_limit, &self, failure);
+    free(self.span);
+    return valid;
+}
+
+static char *join(const char *first, const char *second)
+{
+    text_builder both;
+    fprintf(text_begin(&both), "%s%s", first, second);
+    return text_finish(&both);
+}
+
+static bool check_limit(increase_limit *limit, compared_run before, compared_run after,
+                        error *failure)
+{
+    measurement was, is;
+    error base_reason, reason;
+    bool base_known =
+        (budgets_measure(before.whole, before.replayed, limit->span, &was, &base_reason) ||
+         was.never_ran) &&
+        budgets_can_limit(before.whole, limit->kind, &base_reason);
+    bool known = budgets_measure(after.whole, after.replayed, limit->span, &is, &reason) &&
+                 budgets_can_limit(after.whole, limit->kind, &reason);
+    if (was.never_ran && is.never_ran &&
+        !span_pattern_check(&after.whole->catalog, limit->span, failure))
+        return false;
+    limit->before = limit_actual(limit->kind, &was.total);
+    limit->after = limit_actual(limit->kind, &is.total);
+    limit->unmeasured = !known        ? memory_copy_text(reason.text)
+                        : !base_known ? join("in the base profile, ", base_reason.text)
+                                      : NULL;
+
+    uint64_t rise = number_less(limit->after, limit->before);
+    limit->held = limit->unmeasured == NULL &&
+                  (limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
+                                   : rise <= limit->amount);
     return true;
 }
 
-/* Returns false when the span had no calls. */
-static bool measure(const profile *whole, const increase_limit *limit, uint64_t *value)
+bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure)
 {
-    limit_kind kind = find_kind(limit->figure);
-    const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
-    const cost *copy = &whole->figures.totals[ORIGIN_COPY];
-    if (limit->span == NULL) {
-        call_cost run = {heap->calls,
-                         heap->bytes,
-                         heap->peak_bytes,
-                         heap->live_bytes,
-                         copy->calls,
-                         copy->bytes,
-                         0};
-        *value = limit_actual(kind, &run);
-        return true;
-    }
-    bool ran = false;
-    *value = 0;
-    for (uint32_t span = 1; span < whole->figures.spans.count; span++) {
-        const span_figures *spent = &whole->figures.spans.items[span];
-        if (spent->calls == 0 || !span_matches(&whole->catalog, span, limit->span))
-            continue;
-        uint64_t part = limit_actual(kind, &spent->total);
-        *value = kind == LIMIT_PEAK ? number_max(*value, part) : number_plus(*value, part);
-        ran = true;
-    }
-    return ran;
-}
-
-static const char *why_unmeasured(const run_facts *run, limit_kind kind)
-{
-    if (run->state == STATE_TRUNCATED)
-        return "a profile is truncated";
-    if (run->lost_events > 0)
-        return "events were lost";
-    if (run->recorded_ns == 0)
-        return "recording was stopped throughout";
-    if (!run->copies && (kind == LIMIT_COPIES || kind == LIMIT_COPIED))
-        return "copies were not recorded";
-    return NULL;
-}
-
-bool increase_check(increase_list *list, const profile *before, const profile *after,
-                    error *failure)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        increase_limit *limit = &list->items[i];
-        limit_kind kind = find_kind(limit->figure);
-        bool ran_before = measure(before, limit, &limit->before);
-        bool ran_after = measure(after, limit, &limit->after);
-        if (!ran_before && !ran_after && !span_pattern_check(&after->catalog, limit->span, failure))
+    for (size_t i = 0; i < list->count; i++)
+        if (!check_limit(&list->items[i], before, after, failure))
             return false;
-        limit->unmeasured = ran_after ? why_unmeasured(&after->run, kind) : "the span never ran";
-        if (limit->unmeasured == NULL)
-            limit->unmeasured = why_unmeasured(&before->run, kind);
-
-        uint64_t rise = number_less(limit->after, limit->before);
-        limit->held =
-            limit->unmeasured == NULL &&
-            (limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
-                             : rise <= limit->amount);
-    }
     return true;
 }
 
@@ -162,6 +102,7 @@ void increase_free(increase_list *list)
     for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].text);
         free(list->items[i].span);
+        free(list->items[i].unmeasured);
     }
     ARRAY_FREE(*list);
 }

@@ -3,21 +3,21 @@
 #ifndef QUERY_INCREASE_H
 #define QUERY_INCREASE_H
 
-#include "base/error.h"
+#include "model/budget.h"
 #include "model/profile.h"
 
 typedef struct {
-    char *text;         /* this one limit, as typed */
-    char *span;         /* or NULL for the whole run */
-    const char *figure; /* "peak" */
-    bool is_bytes, relative;
+    char *text; /* this one limit */
+    char *span; /* or NULL for the whole run */
+    limit_kind kind;
+    bool relative;
     double percent;
     uint64_t amount;
 
     /* Set by increase_check. */
     uint64_t before, after;
     bool held;
-    const char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
+    char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
 } increase_limit;
 
 typedef ARRAY(increase_limit) increase_list;
@@ -25,9 +25,14 @@ typedef ARRAY(increase_limit) increase_list;
 /* Appends the limits of `text`. */
 bool increase_parse(const char *text, increase_list *out, error *failure);
 
-/* Gives each limit its verdict. A span that neither profile has is an error. */
-bool increase_check(increase_list *list, const profile *before, const profile *after,
-                    error *failure);
+typedef struct {
+    const profile *whole;
+    bool replayed; /* see query/budgets.h */
+} compared_run;
+
+/* Gives each limit its verdict. Like a budget, it never holds unmeasured; but a span that is new
+ * rises from zero, and one that neither profile has is an error. */
+bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure);
 
 void increase_free(increase_list *list);
 

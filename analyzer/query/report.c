@@ -150,7 +150,9 @@ static bool compare_with_base(report *self, error *failure)
     for (size_t i = 0; i < self->base->profile->warnings.count; i++)
         profile_warn(self->profile, "%s: %s", self->options->diff_base,
                      self->base->profile->warnings.items[i]);
-    return increase_check(&self->increases, self->base->profile, self->profile, failure);
+    return increase_check(&self->increases,
+                          (compared_run){self->base->profile, self->base->replayed},
+                          (compared_run){self->profile, self->replayed}, failure);
 }
 
 static bool fill_report(report *self, error *failure)

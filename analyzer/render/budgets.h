@@ -1,4 +1,4 @@
-/* Verdicts on budgets as text and as JUnit XML, and a budget file made from a run. */
+/* Verdicts on budgets as text, and a budget file made from a run. */
 #ifndef RENDER_BUDGETS_H
 #define RENDER_BUDGETS_H
 
@@ -12,9 +12,6 @@ void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held);
 void render_verdict_limit(FILE *out, const verdict *shown);   /* "parse: peak <= 1 MiB" */
 void render_verdict_outcome(FILE *out, const verdict *shown); /* the figure, or the reason */
 void render_verdict_sites(FILE *out, const verdict *shown, int indent);
-
-/* One test case a limit. An unmeasured one is a failure, so that no CI system lets it pass. */
-void render_junit(FILE *out, const verdict_list *verdicts);
 
 /* Writes budgets that this run passes with a tenth to spare. Fails, having written nothing, when
  * the run as a whole is unmeasured. For `replayed`, see query/budgets.h. */

@@ -19,7 +19,7 @@ const output_format OUTPUT_FORMATS[] = {
     {"svg", ".svg ", render_svg, .shows_diff = true, .shows_site = true},
     {"html", ".html .htm ", render_html, .shows_diff = true, .shows_site = true,
      .shows_what_if = true},
-    {"junit", ".xml .junit ", render_junit_report, .shows_diff = false},
+    {"junit", ".xml .junit ", render_junit, .shows_diff = true},
     {"sqlite", ".sqlite .sqlite3 .db ", NULL, .is_binary = true},
     {0},
 };

@@ -29,7 +29,7 @@ const output_format *format_named(const char *name, error *failure);
 const output_format *format_of_path(const char *path);
 
 renderer render_html, render_svg;
-renderer render_text, render_json, render_folded, render_junit_report;
+renderer render_text, render_json, render_folded, render_junit;
 renderer render_pprof, render_dhat, render_massif, render_speedscope, render_chrome;
 
 #endif

@@ -1,63 +1,94 @@
-#include "render/budgets.h"
-
+/* One test case a limit. An unmeasured one is a failure, so that no CI system lets it pass. */
 #include "base/text.h"
+#include "base/units.h"
+#include "render/budgets.h"
+#include "render/formats.h"
 
-/* Ends `part`, which holds text that is safe for a terminal, and writes it as XML. */
-static void write_escaped(FILE *out, text_builder *part)
+/* The texts of a case, which are safe for a terminal. */
+typedef struct {
+    text_builder name, outcome, detail;
+} case_texts;
+
+static void write_escaped(FILE *out, const char *before, const char *text, const char *after)
 {
-    char *text = text_finish(part);
+    fputs(before, out);
     text_write_xml(out, text);
-    free(text);
+    fputs(after, out);
 }
 
-static void write_failure(FILE *out, const verdict *shown)
+static void finish_case(FILE *out, const char *class_name, verdict_status status, case_texts *texts)
 {
-    text_builder part;
-    fprintf(out, "      <failure type=\"%s\" message=\"", verdict_status_name(shown->status));
-    render_verdict_outcome(text_begin(&part), shown);
-    write_escaped(out, &part);
-    fputs("\">", out);
-
-    FILE *body = text_begin(&part);
-    text_write_safe(body, shown->budget->source);
-    fputs(": ", body);
-    render_verdict_limit(body, shown);
-    fputc('\n', body);
-    render_verdict_outcome(body, shown);
-    fputc('\n', body);
-    render_verdict_sites(body, shown, 0);
-    write_escaped(out, &part);
-    fputs("</failure>\n", out);
-}
-
-static void write_case(FILE *out, const verdict *shown)
-{
-    text_builder part;
-    fputs("    <testcase classname=\"heapprof.budgets\" time=\"0\" name=\"", out);
-    render_verdict_limit(text_begin(&part), shown);
-    write_escaped(out, &part);
-    fputs("\">\n", out);
-    if (shown->status == VERDICT_HELD) {
-        fputs("      <system-out>", out);
-        render_verdict_outcome(text_begin(&part), shown);
-        write_escaped(out, &part);
-        fputs("</system-out>\n", out);
+    char *name = text_finish(&texts->name), *outcome = text_finish(&texts->outcome);
+    char *detail = text_finish(&texts->detail);
+    fprintf(out, "    <testcase classname=\"heapprof.%s\" time=\"0\" ", class_name);
+    write_escaped(out, "name=\"", name, "\">\n");
+    if (status == VERDICT_HELD) {
+        write_escaped(out, "      <system-out>", outcome, "</system-out>\n");
     } else {
-        write_failure(out, shown);
+        fprintf(out, "      <failure type=\"%s\" ", verdict_status_name(status));
+        write_escaped(out, "message=\"", outcome, "\">");
+        write_escaped(out, "", name, "\n");
+        write_escaped(out, "", outcome, "\n");
+        write_escaped(out, "", detail, "</failure>\n");
     }
     fputs("    </testcase>\n", out);
+    free(name);
+    free(outcome);
+    free(detail);
 }
 
-void render_junit(FILE *out, const verdict_list *verdicts)
+static void write_budget(FILE *out, const verdict *shown)
 {
-    size_t failures = verdicts->count - verdicts_count(verdicts, VERDICT_HELD);
+    case_texts texts;
+    render_verdict_limit(text_begin(&texts.name), shown);
+    render_verdict_outcome(text_begin(&texts.outcome), shown);
+    FILE *detail = text_begin(&texts.detail);
+    render_verdict_sites(detail, shown, 0);
+    fputs("from ", detail);
+    text_write_safe(detail, shown->budget->source);
+    fputc('\n', detail);
+    finish_case(out, "budgets", shown->status, &texts);
+}
+
+static void write_increase(FILE *out, const increase_limit *limit)
+{
+    case_texts texts;
+    FILE *name = text_begin(&texts.name), *outcome = text_begin(&texts.outcome);
+    text_begin(&texts.detail);
+    if (limit->span != NULL) {
+        budget_write_span(name, limit->span);
+        fputs(": ", name);
+    }
+    text_write_safe(name, limit->text);
+    const char *unit = limit_is_bytes(limit->kind) ? " B" : "";
+    if (limit->unmeasured != NULL)
+        text_write_safe(outcome, limit->unmeasured);
+    else
+        fprintf(outcome, "went from %s%s to %s%s", format_count(limit->before).text, unit,
+                format_count(limit->after).text, unit);
+    verdict_status failed = limit->unmeasured != NULL ? VERDICT_UNMEASURED : VERDICT_BROKEN;
+    finish_case(out, "increases", limit->held ? VERDICT_HELD : failed, &texts);
+}
+
+bool render_junit(FILE *out, const report *whole, error *failure)
+{
+    size_t tests = whole->verdicts.count + whole->increases.count;
+    if (tests == 0)
+        return error_set(failure,
+                         "JUnit output reports limits: give --budget, --budgets or --max-increase");
+    size_t failures = tests - verdicts_count(&whole->verdicts, VERDICT_HELD);
+    for (size_t i = 0; i < whole->increases.count; i++)
+        failures -= whole->increases.items[i].held;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<testsuites tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"
             "  <testsuite name=\"heapprof\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" "
             "skipped=\"0\" time=\"0\">\n",
-            verdicts->count, failures, verdicts->count, failures);
-    for (size_t i = 0; i < verdicts->count; i++)
-        write_case(out, &verdicts->items[i]);
+            tests, failures, tests, failures);
+    for (size_t i = 0; i < whole->verdicts.count; i++)
+        write_budget(out, &whole->verdicts.items[i]);
+    for (size_t i = 0; i < whole->increases.count; i++)
+        write_increase(out, &whole->increases.items[i]);
     fputs("  </testsuite>\n</testsuites>\n", out);
+    return true;
 }

@@ -217,14 +217,6 @@ bool render_text(FILE *out, const report *whole, error *failure)
     return true;
 }
 
-bool render_junit_report(FILE *out, const report *whole, error *failure)
-{
-    if (whole->verdicts.count == 0)
-        return error_set(failure, "JUnit output reports budgets: give --budget or --budgets");
-    render_junit(out, &whole->verdicts);
-    return true;
-}
-
 void render_summary(FILE *out, profile *loaded, const char *path)
 {
     enum { SUMMARY_SITES = 5, SUMMARY_GROWING = 3 };

@@ -147,14 +147,22 @@ void page_diff(const page *self)
 void page_increases(const page *self)
 {
     const increase_list *limits_given = &self->whole->increases;
-    table rows = table_start("<LIMITS|<on the increase|before|after|change||<");
+    table rows = table_start("<LIMITS|<on the increase|before|after|change|");
     for (size_t i = 0; i < limits_given->count; i++) {
         const increase_limit *limit = &limits_given->items[i];
-        table_add(&rows, limit->held ? "  ok" : "  FAILED");
+        table_add(&rows, limit->held                 ? "  ok"
+                         : limit->unmeasured != NULL ? "  UNMEASURED"
+                                                     : "  FAILED");
         table_addf(&rows, "%s%s%s", limit->span != NULL ? limit->span : "",
                    limit->span != NULL ? ": " : "", limit->text);
-        add_comparison(self, &rows, limit->is_bytes, limit->before, limit->after);
-        table_add(&rows, limit->unmeasured != NULL ? limit->unmeasured : "");
+        add_comparison(self, &rows, limit_is_bytes(limit->kind), limit->before, limit->after);
     }
     table_finish(&rows, self->out, self->colour);
+
+    const char *said = "";
+    for (size_t i = 0; i < limits_given->count; i++) {
+        const char *reason = limits_given->items[i].unmeasured;
+        if (reason != NULL && strcmp(reason, said) != 0)
+            page_write_wrapped(self->out, "  Unmeasured: ", said = reason);
+    }
 }

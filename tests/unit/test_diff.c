@@ -109,7 +109,8 @@ static bool all_hold(const comparison *self, const char *text)
     increase_list list = {0};
     error failure;
     if (!increase_parse(text, &list, &failure) ||
-        !increase_check(&list, &self->drawn[0], &self->drawn[1], &failure))
+        !increase_check(&list, (compared_run){&self->drawn[0], false},
+                        (compared_run){&self->drawn[1], false}, &failure))
         fail_msg("%s", failure.text);
     bool held = true;
     for (size_t i = 0; i < list.count; i++)
@@ -126,15 +127,49 @@ static void a_limit_on_an_increase_holds_up_to_its_very_figure(void **state)
     drawn_span(&self->drawn[0], 0, "a::b", 1, 2000);
     drawn_span(&self->drawn[1], 0, "a::b", 1, 3024);
     const char *kept[] = {"peak<=5%", " Allocations \u2264 +50, allocated <= 5 kB,", "live<=0%",
-                          "a::b: allocated<=1KiB"};
+                          "a::b: allocated<=1KiB", "\"a::b\": Allocated_bytes\u00a0<= 52% # why"};
     const char *broken[] = {"peak<=4.9 %", "peak<=5%,allocations<=49", "a::b: allocated<=1kB"};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         assert_true(all_hold(self, kept[i]));
     for (size_t i = 0; i < COUNT_OF(broken); i++)
         assert_false(all_hold(self, broken[i]));
+}
 
-    self->drawn[1].run.state = STATE_TRUNCATED;
-    assert_false(all_hold(self, "peak<=100%"));
+static void a_limit_on_an_increase_never_holds_unmeasured_on_either_side(void **state)
+{
+    comparison *self = *state;
+    const char *limit = "work: copied<=1GB";
+    for (profile *side = self->drawn; side < self->drawn + 2; side++)
+        drawn_span(side, 0, "work", 1, 10);
+    for (profile *side = self->drawn; side < self->drawn + 2; side++) {
+        const run_facts whole = side->run;
+        run_facts faulty[] = {whole, whole, whole, whole, whole};
+        faulty[0].state = STATE_TRUNCATED;
+        faulty[1].state = STATE_RUNNING;
+        faulty[2].sample_bytes = 4096;
+        faulty[3].lost_events = 1;
+        faulty[4].copies = false;
+        for (size_t i = 0; i < COUNT_OF(faulty); i++) {
+            side->run = faulty[i];
+            assert_false(all_hold(self, limit));
+        }
+        side->run = whole;
+        span_figures *work = &side->figures.spans.items[1];
+        work->unmeasured_calls = 1;
+        assert_false(all_hold(self, limit));
+        work->unmeasured_calls = 0;
+        assert_true(all_hold(self, limit));
+    }
+}
+
+static void a_new_span_rises_from_zero_and_one_that_is_gone_fails(void **state)
+{
+    comparison *self = *state;
+    drawn_span(&self->drawn[0], 0, "gone", 1, 10);
+    drawn_span(&self->drawn[1], 0, "new", 1, 10);
+    assert_true(all_hold(self, "new: allocated<=10"));
+    assert_false(all_hold(self, "new: allocated<=9"));
+    assert_false(all_hold(self, "gone: allocated<=10"));
 }
 
 static void a_limit_that_is_unclear_is_an_error(void **state)
@@ -163,6 +198,8 @@ int main(void)
         TEST(opposite_changes_in_functions_that_remain_are_both_rows),
         TEST(spans_are_matched_by_their_whole_path),
         TEST(a_limit_on_an_increase_holds_up_to_its_very_figure),
+        TEST(a_limit_on_an_increase_never_holds_unmeasured_on_either_side),
+        TEST(a_new_span_rises_from_zero_and_one_that_is_gone_fails),
         TEST(a_limit_that_is_unclear_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

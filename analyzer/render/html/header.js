@@ -10,7 +10,7 @@ const OPEN_WARNINGS = 2, VERDICT_CHIPS = 4;
 export function allVerdicts() {
     const limits = (data.diff?.limits ?? []).map((limit) => ({
         status: limit.unmeasured ? "unmeasured" : limit.held ? "held" : "broken",
-        limit: `increase ${limit.limit}`,
+        limit: `${limit.span === null ? "" : `${limit.span}: `}increase ${limit.limit}`,
         outcome: limit.unmeasured ?? `was ${formatRise(limit.before, limit.after)}, ` +
             `from ${formatCount(limit.before)} to ${formatCount(limit.after)}`,
         sites: [],
