@@ -110,9 +110,13 @@ static bool read_number(const char *text, number *out, error *failure)
     if (separator != '\0' && strchr(",_' ", separator) != NULL && leading <= 3 && *start != '0')
         for (; *at == separator && count_digits(at + 1) == 3; groups++)
             at = add_digits(out, at + 1);
-    if (separator == ',' && groups == 1 && *at != '.')
-        return error_set(failure, "\"%s\" is ambiguous: write %.*s%.3s or %.*s.%.3s", text,
-                         (int)leading, start, at - 3, (int)leading, start, at - 3);
+    if (separator == ',' && groups == 1 && *at != '.') {
+        char decimal[16] = "";
+        if (strspn(at + strspn(at, " \t"), "kKmMgGtT") > 0) /* only then may there be a fraction */
+            snprintf(decimal, sizeof decimal, " or %.*s.%.3s", (int)leading, start, at - 3);
+        return error_set(failure, "\"%s\" is ambiguous: write %.*s%.3s%s", text, (int)leading,
+                         start, at - 3, decimal);
+    }
 
     if ((*at == '.' || (*at == ',' && (groups == 0 || separator != ','))) &&
         count_digits(at + 1) > 0) {

@@ -63,6 +63,20 @@ static void sizes_are_read_as_people_type_them(void **state)
     }
 }
 
+static void an_ambiguous_size_offers_only_spellings_that_are_read(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"1,900", "write 1900"},
+                                           {"1,900 bytes", "write 1900"},
+                                           {"1,900 KiB", "write 1900 or 1.900"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint64_t bytes;
+        error failure;
+        assert_false(parse_size(cases[i][0], &bytes, &failure));
+        assert_string_equal(strstr(failure.text, "write"), cases[i][1]);
+    }
+}
+
 static void a_bad_size_is_quoted_with_its_cause(void **state)
 {
     (void)state;
@@ -111,6 +125,7 @@ int main(void)
         cmocka_unit_test(counts_are_grouped_by_thousands),
         cmocka_unit_test(durations_keep_two_or_three_digits),
         cmocka_unit_test(sizes_are_read_as_people_type_them),
+        cmocka_unit_test(an_ambiguous_size_offers_only_spellings_that_are_read),
         cmocka_unit_test(a_bad_size_is_quoted_with_its_cause),
         cmocka_unit_test(text_cannot_steer_a_terminal),
     };
