@@ -177,6 +177,26 @@ def test_a_site_shows_its_source_sizes_lifetimes_and_stack(tmp_path):
     assert re.search(rf"site_sizes +report_scenarios.c:{line}\n +sizes +report_scenarios.c", text)
 
 
+def test_a_site_lists_stacks_that_read_the_same_once(tmp_path):
+    run = scenario(tmp_path, "twins")
+    stacks = run.json("--site", 1)["site"]["stacks"]
+    figures = [(one["allocations"], one["allocated_bytes"]) for one in stacks]
+    assert figures == [(1, 4 * KB), (2, 3 * KB)]
+    assert re.findall(r"STACK . of .", run.text("--site", 1)) == ["STACK 1 of 2", "STACK 2 of 2"]
+
+
+@pytest.mark.parametrize("options, label", [
+    (["--site", 1], r"live at \d"),
+    (["--show", "live"], r"live at \d"),
+    (["--format", "svg"], r"live at \d"),
+    (["--format", "speedscope"], r"live at \d"),
+    (["--budget", "retained <= 0"], "mib still live"),
+])
+def test_a_report_cut_short_does_not_say_live_at_end(phases, options, label):
+    text = analyze(phases.profile, "--at", "high", *options, status=None).stdout.lower()
+    assert re.search(label, text) and "live at end" not in text
+
+
 def test_waste_is_pointed_out_with_its_figures(tmp_path):
     run = scenario(tmp_path, "waste")
     assert {(found["kind"], found["function"], found["calls"], found["bytes"])

@@ -204,9 +204,11 @@ def test_the_tabs_agree_with_the_json(browser, batch):
 
 def test_a_diff_has_a_comparison_and_a_differential_flame_graph(browser, batch, tmp_path):
     base = record_phases(tmp_path, "batch", "2")
-    browser.open(write_page(batch, "--diff", base.profile, "--max-increase", "peak<=5%", status=1))
+    browser.open(write_page(batch, "--diff", base.profile, "--max-increase", "peak<=5%",
+                            "--max-increase", "load: peak<=0", status=1))
     assert totals(browser)["Peak heap"] == "7.0 MiB+40.0%"
     assert "peak<=5%" in browser.text("#verdicts .broken")
+    assert "load: increase peak<=0" in browser.text("#verdicts")
     assert "Budgets" in visit_every_tab(browser)
     [row] = browser.table("#changed-sites")
     assert "load_rows" in row["Site"]

@@ -250,6 +250,23 @@ uint64_t report_recorded_ns(const report *self)
     return number_min(number_less(self->to_ns, self->from_ns), self->profile->run.recorded_ns);
 }
 
+bool report_is_cut_short(const report *self)
+{
+    return self->to_ns < self->profile->run.duration_ns || self->options->at != NULL;
+}
+
+quantity report_metric_title(const report *self, metric which)
+{
+    quantity title;
+    bool is_running = self->profile->run.state == STATE_RUNNING;
+    if (which == METRIC_LIVE && report_is_cut_short(self))
+        snprintf(title.text, sizeof title.text, "Live at %.20s", format_duration(self->to_ns).text);
+    else
+        snprintf(title.text, sizeof title.text, "%s",
+                 which == METRIC_LIVE && is_running ? "Live now" : metric_describe(which)->title);
+    return title;
+}
+
 void report_rank_sites(const report *self, metric which, size_t limit, ranking *out)
 {
     *out = (ranking){.limit = limit};

@@ -6,6 +6,7 @@
 #define QUERY_REPORT_H
 
 #include "base/ranking.h"
+#include "base/units.h"
 #include "query/budgets.h"
 #include "query/diff.h"
 #include "query/growth.h"
@@ -74,6 +75,12 @@ bool report_keeps_thread(const report *self, uint32_t thread_id);
 
 /* The time that rates are over: the period, or less if recording was stopped for a part of it. */
 uint64_t report_recorded_ns(const report *self);
+
+/* Whether the figures end before the run did. */
+bool report_is_cut_short(const report *self);
+
+/* The metric's title, but "Live at end" only if that is when the figures end. */
+quantity report_metric_title(const report *self, metric which);
 
 /* Starts `*out` and ranks the sites whose value is above 0. An item's index is one of `sites`. */
 void report_rank_sites(const report *self, metric which, size_t limit, ranking *out);

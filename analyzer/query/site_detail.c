@@ -34,7 +34,7 @@ static int compare_stacks(const void *left, const void *right, void *metric_want
     return (a->stack > b->stack) - (a->stack < b->stack);
 }
 
-static void find_places(const report *whole, origin_kind kind, site_detail *out)
+static void find_places(const report *whole, origin_kind kind, bool folded, site_detail *out)
 {
     stacks_sum(whole->profile, kind, &out->stacks);
     size_t kept = 0;
@@ -42,8 +42,10 @@ static void find_places(const report *whole, origin_kind kind, site_detail *out)
         if (site_index_find(whole->index, out->stacks.items[i].stack) == out->site->id)
             out->stacks.items[kept++] = out->stacks.items[i];
     out->stacks.count = kept;
+    stacks_merge_alike(&whole->profile->catalog, whole->index, folded, &out->stacks);
     if (kept > 0)
-        qsort_r(out->stacks.items, kept, sizeof(stack_cost), compare_stacks, &out->metric);
+        qsort_r(out->stacks.items, out->stacks.count, sizeof(stack_cost), compare_stacks,
+                &out->metric);
 
     groups_by_place(whole->profile, whole->index, kind, &out->spans);
     kept = 0;
@@ -121,12 +123,13 @@ static bool watch_blocks(void *context, const event *events, size_t count)
     return true;
 }
 
-bool site_detail_find(const report *whole, uint32_t site_id, site_detail *out, error *failure)
+bool site_detail_find(const report *whole, uint32_t site_id, bool folded, site_detail *out,
+                      error *failure)
 {
     *out = (site_detail){.site = &whole->sites.items[site_id - 1]};
     out->metric = choose_metric(out->site, whole->metric);
     origin_kind kind = metric_describe(out->metric)->kind;
-    find_places(whole, kind, out);
+    find_places(whole, kind, folded, out);
     if (kind == ORIGIN_COPY || kind == ORIGIN_COUNT)
         return true;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/id_map.h"
+#include "base/number.h"
 #include "base/text.h"
 
 void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
@@ -51,6 +52,69 @@ void stack_frames(const catalog *names, site_index *index, uint32_t stack, stack
         for (uint32_t depth = 0; depth < names->locations.items[location_id].frame_count; depth++)
             *ARRAY_PUSH(*out) = stack_frame_at(names, index, location_id, depth);
     }
+}
+
+/* How a stack reads, from its root to some frame. */
+typedef struct {
+    uint64_t fingerprint;
+    bool needed, any_own, last_own;
+} reading;
+
+static void read_frame(reading *self, const stack_frame *one, bool folded, string_pool *texts)
+{
+    if (folded && one->own && !self->any_own)
+        self->fingerprint = 0;
+    self->any_own |= one->own;
+    bool whole = !folded || !self->any_own || one->own;
+    uint64_t parts[] = {(uintptr_t)string_pool_add(texts, one->function),
+                        whole ? (uintptr_t)string_pool_add(texts, one->file) : 0,
+                        whole ? one->line : 0};
+    for (size_t i = 0; i < COUNT_OF(parts) && (whole || stack_frame_shows(one, self->last_own));
+         i++)
+        self->fingerprint = number_scramble(self->fingerprint + parts[i]);
+    self->last_own = one->own;
+}
+
+static reading *read_stacks(const catalog *names, site_index *index, bool folded,
+                            const stack_cost_list *stacks)
+{
+    reading *readings = memory_allocate(names->stacks.count, sizeof *readings);
+    for (size_t i = 0; i < stacks->count; i++)
+        for (uint32_t id = stacks->items[i].stack; !readings[id].needed;
+             id = names->stacks.items[id].parent)
+            readings[id].needed = true;
+    string_pool texts = {0};
+    for (uint32_t id = 1; id < names->stacks.count; id++) {
+        if (!readings[id].needed)
+            continue;
+        stack_node node = names->stacks.items[id];
+        readings[id] = readings[node.parent];
+        for (uint32_t depth = names->locations.items[node.location].frame_count; depth-- > 0;) {
+            stack_frame one = stack_frame_at(names, index, node.location, depth);
+            read_frame(&readings[id], &one, folded, &texts);
+        }
+    }
+    string_pool_free(&texts);
+    return readings;
+}
+
+void stacks_merge_alike(const catalog *names, site_index *index, bool folded,
+                        stack_cost_list *stacks)
+{
+    reading *readings = read_stacks(names, index, folded, stacks);
+    id_map places = {0};
+    uint32_t kept = 0;
+    for (size_t i = 0; i < stacks->count; i++) {
+        stack_cost next = stacks->items[i];
+        uint32_t place = id_map_add(&places, readings[next.stack].fingerprint, kept + 1);
+        if (place > kept)
+            stacks->items[kept++] = next;
+        else
+            cost_add(&stacks->items[place - 1].spent, &next.spent);
+    }
+    stacks->count = kept;
+    id_map_free(&places);
+    free(readings);
 }
 
 typedef struct {

@@ -35,6 +35,17 @@ stack_frame stack_frame_at(const catalog *names, site_index *index, uint32_t loc
 /* Replaces `*out` with the frames of a stack, inlined ones included, innermost first. */
 void stack_frames(const catalog *names, site_index *index, uint32_t stack, stack_frame_list *out);
 
+/* Sums the stacks that read the same, such as two calls on one line, into the first of them. With
+ * `folded`, the frames that stack_frame_shows leaves out make no difference. */
+void stacks_merge_alike(const catalog *names, site_index *index, bool folded,
+                        stack_cost_list *stacks);
+
+/* On a stack that has code of the user's own, a library's frame shows only where that calls it. */
+static inline bool stack_frame_shows(const stack_frame *one, bool caller_is_own)
+{
+    return one->own || caller_is_own;
+}
+
 /* ---- Stacks merged by function name, as folded output and flame graphs show them. */
 
 typedef struct {

@@ -295,7 +295,7 @@ bool render_json(FILE *out, const report *whole, error *failure)
 {
     site_detail detail = {0};
     uint32_t site_id = whole->options->site;
-    bool found = site_id == 0 || site_detail_find(whole, site_id, &detail, failure);
+    bool found = site_id == 0 || site_detail_find(whole, site_id, false, &detail, failure);
     if (found) {
         json_writer json = {.out = out, .line_depth = 2};
         json_begin_object(&json, NULL);

@@ -27,9 +27,6 @@ section_writer page_plot, page_top_sites, page_what_if, page_growth, page_hot_si
 section_writer page_heading;
 void page_totals(const page *self);
 
-/* What to call the live blocks: the report may end before the run did. */
-const char *page_live_label(const page *self);
-
 /* Why the RSS is far above the heap, and how to name stripped code, where those apply. */
 void page_hints(const page *self);
 

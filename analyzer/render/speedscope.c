@@ -100,7 +100,7 @@ static void write_name(json_writer *json, const report *whole)
 {
     name_list notes = export_notes(whole);
     text_builder name;
-    fprintf(text_begin(&name), "%s: %s", metric_describe(whole->metric)->title,
+    fprintf(text_begin(&name), "%s: %s", report_metric_title(whole, whole->metric).text,
             export_main_process(whole)->command);
     for (size_t i = 0; i < notes.count; i++)
         fprintf(name.out, " (%s)", notes.items[i]);

@@ -117,10 +117,7 @@ static void write_heading(const drawing *self)
     const report *whole = self->whole;
     const catalog *names = &whole->profile->catalog;
     fprintf(out, "<text class=\"heading\" x=\"%d\" y=\"30\">", MARGIN);
-    if (whole->metric == METRIC_LIVE && whole->to_ns < whole->profile->run.duration_ns)
-        fprintf(out, "Live at %s: ", format_duration(whole->to_ns).text);
-    else
-        fprintf(out, "%s: ", self->facts->title);
+    fprintf(out, "%s: ", report_metric_title(whole, whole->metric).text);
     write_amount(self, self->total);
     fprintf(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"52\">", MARGIN);
 

@@ -58,7 +58,9 @@ static void write_totals(const page *self)
         uint64_t after = metric_among(ROWS[i].which, self->whole->profile->figures.totals);
         if (before == 0 && after == 0 && i > 0)
             continue;
-        table_addf(&rows, "  %s", ROWS[i].label != NULL ? ROWS[i].label : page_live_label(self));
+        table_addf(&rows, "  %s",
+                   ROWS[i].label != NULL ? ROWS[i].label
+                                         : report_metric_title(self->whole, ROWS[i].which).text);
         add_comparison(self, &rows, metric_describe(ROWS[i].which)->is_bytes, before, after);
     }
     table_finish(&rows, self->out, self->colour);

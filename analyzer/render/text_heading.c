@@ -152,18 +152,6 @@ static void write_peak(const page *self)
     fprintf(self->out, "%s\n", rss);
 }
 
-static bool is_cut_short(const report *whole)
-{
-    return whole->to_ns < whole->profile->run.duration_ns || whole->options->at != NULL;
-}
-
-const char *page_live_label(const page *self)
-{
-    if (is_cut_short(self->whole))
-        return "Live";
-    return self->whole->profile->run.state == STATE_RUNNING ? "Live now" : "Live at end";
-}
-
 void page_totals(const page *self)
 {
     const report *whole = self->whole;
@@ -175,10 +163,11 @@ void page_totals(const page *self)
     if (heap->temporary > 0)
         fprintf(self->out, ", %s temporary", page_share(heap->temporary, heap->calls).text);
 
-    fprintf(self->out, "\n%-11s %10s in %s block%s", page_live_label(self),
+    fprintf(self->out, "\n%-11s %10s in %s block%s",
+            report_is_cut_short(whole) ? "Live" : report_metric_title(whole, METRIC_LIVE).text,
             page_bytes(self, heap->live_bytes).text, page_calls(self, heap->live_blocks).text,
             page_plural(heap->live_blocks));
-    if (is_cut_short(whole))
+    if (report_is_cut_short(whole))
         fprintf(self->out, " at %s", format_duration(whole->to_ns).text);
     fputs("\n", self->out);
     if (copy->calls > 0)

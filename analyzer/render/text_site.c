@@ -47,7 +47,7 @@ static void write_costs(const page *self, const site *one)
         uint64_t companion = metric_companion(SHOWN[i], &one->costs[facts->kind]);
         if (value == 0 && (companion == 0 || SHOWN[i] == METRIC_TEMPORARY))
             continue;
-        table_addf(&rows, "  %s", facts->title);
+        table_addf(&rows, "  %s", report_metric_title(whole, SHOWN[i]).text);
         table_add(&rows, page_figure(self, facts->kind, facts->is_bytes, value).text);
         table_add(&rows,
                   page_share(value, metric_among(SHOWN[i], whole->profile->figures.totals)).text);
@@ -161,7 +161,7 @@ static void add_frames(const page *self, table *rows, const stack_frame_list *fr
     size_t listed = 0, most = self->whole->options->has_top ? SIZE_MAX : DEFAULT_FRAMES;
     for (size_t i = 0; i < frames->count; i++) {
         const stack_frame *one = &frames->items[i];
-        if (any_own && !one->own && (i + 1 == frames->count || !one[1].own))
+        if (any_own && !stack_frame_shows(one, i + 1 < frames->count && one[1].own))
             continue;
         if (listed++ == most) {
             table_addf(rows, "    and %zu more frames (--top 0)", frames->count - i);
@@ -214,7 +214,7 @@ bool page_site(const page *self, error *failure)
 {
     const report *whole = self->whole;
     site_detail detail;
-    bool found = site_detail_find(whole, whole->options->site, &detail, failure);
+    bool found = site_detail_find(whole, whole->options->site, true, &detail, failure);
     if (found) {
         page_heading(self);
         fputs("\n", self->out);

@@ -75,18 +75,21 @@ static size_t write_ranking(const page *self, const char *title, metric which, b
     return shown;
 }
 
+/* In capitals, but for a time with its unit. */
+static quantity heading_of(const report *whole, metric which)
+{
+    quantity title = report_metric_title(whole, which);
+    for (char *letter = title.text; *letter != '\0' && !isdigit(*letter); letter++)
+        *letter = (char)toupper(*letter);
+    return title;
+}
+
 size_t page_top_sites(const page *self)
 {
     const report *whole = self->whole;
     const metric_facts *facts = metric_describe(whole->metric);
-    char title[64];
-    if (whole->metric == METRIC_LIVE && whole->replayed &&
-        whole->to_ns < whole->profile->run.duration_ns)
-        snprintf(title, sizeof title, "LIVE AT %s", format_duration(whole->to_ns).text);
-    else
-        for (size_t i = 0; (title[i] = (char)toupper(facts->title[i])) != '\0';)
-            i++;
-    fprintf(self->out, self->colour ? "\033[1m%s\033[0m\n" : "%s\n", title);
+    fprintf(self->out, self->colour ? "\033[1m%s\033[0m\n" : "%s\n",
+            heading_of(whole, whole->metric).text);
 
     size_t shown = write_ranking(self, "  #", whole->metric, true);
     const run_facts *run = &whole->profile->run;
@@ -108,9 +111,7 @@ size_t page_live(const page *self)
                      heap->live_bytes >= heap->peak_bytes - heap->peak_bytes / 20;
     if ((whole->metric == METRIC_LIVE || like_peak) && !self->detailed)
         return 0;
-    bool ended = whole->to_ns >= whole->profile->run.duration_ns &&
-                 whole->profile->run.state != STATE_RUNNING;
-    return write_ranking(self, ended ? "LIVE AT END" : "LIVE", METRIC_LIVE, self->detailed);
+    return write_ranking(self, heading_of(whole, METRIC_LIVE).text, METRIC_LIVE, self->detailed);
 }
 
 size_t page_copies(const page *self)

@@ -164,6 +164,12 @@ static void long_run(void)
         free(site_first(random() % 60000));
 }
 
+static void twins(void)
+{
+    site_base(KB), site_base(2 * KB);
+    site_base(4 * KB);
+}
+
 static void nothing(void)
 {
 }
@@ -195,6 +201,7 @@ int main(int count, char **arguments)
 {
     static const scenario all[] = {SCENARIO(phases),    SCENARIO(family),  SCENARIO(sizes),
                                    SCENARIO(waste),     SCENARIO(deep),    SCENARIO(nothing),
-                                   SCENARIO(annotated), SCENARIO(hostile), SCENARIO(long_run)};
+                                   SCENARIO(annotated), SCENARIO(hostile), SCENARIO(long_run),
+                                   SCENARIO(twins)};
     return run_scenario(all, sizeof all / sizeof *all, count > 1 ? arguments[1] : NULL);
 }

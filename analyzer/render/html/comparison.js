@@ -1,7 +1,7 @@
 // The tab of --diff: totals, sites and spans, before and after.
 import { data, rankBy, run } from "./data.js";
 import { card, dim, element, emptyNote, fill, menu, spacer } from "./dom.js";
-import { formatBytes, formatRise, heapBytes, heapCount } from "./format.js";
+import { formatBytes, formatRise, heapBytes, heapCount, titleOf } from "./format.js";
 import { partNote } from "./lists.js";
 import { changeCell } from "./overview.js";
 import { siteName } from "./site.js";
@@ -59,7 +59,9 @@ export function comparisonTab(panel) {
     const names = Object.keys(COMPARED);
     const first = [data.metric, ...names]
         .find((name) => name in COMPARED && hasChange(COMPARED[name])) ?? "peak";
-    const totals = [...Object.values(COMPARED), ["Peak RSS", "peak_rss_bytes"]]
+    const label = (name) => titleOf({ name, title: COMPARED[name][0] });
+    const totals = [...names.map((name) => [label(name), COMPARED[name][1]]),
+        ["Peak RSS", "peak_rss_bytes"]]
         .map(([title, key]) => comparedRow(title, title, diff.totals, key));
     show(first);
     return fill(panel,
@@ -67,7 +69,7 @@ export function comparisonTab(panel) {
             element("section", "card",
                 element("div", "bar", element("h2", {}, "Changed sites"),
                     dim(partNote(diff.sites.length, diff.site_count)), spacer(),
-                    menu("Figure", names.map((name) => [name, COMPARED[name][0]]), first, show)),
+                    menu("Figure", names.map((name) => [name, label(name)]), first, show)),
                 sites),
             card("Totals", `against ${run.base}`, comparedTable("Figure", totals), "totals")),
         diff.spans.length > 0 && card("Changed spans", "", spans, "short"));
