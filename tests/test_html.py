@@ -207,8 +207,7 @@ def test_a_diff_has_a_comparison_and_a_differential_flame_graph(browser, batch, 
     browser.open(write_page(batch, "--diff", base.profile, "--max-increase", "peak<=5%",
                             "--max-increase", "load: peak<=0", status=1))
     assert totals(browser)["Peak heap"] == "7.0 MiB+40.0%"
-    assert "peak<=5%" in browser.text("#verdicts .broken")
-    assert "load: increase peak<=0" in browser.text("#verdicts")
+    assert browser.texts("#verdicts .broken b") == ["increase peak<=5%", "load: increase peak<=0"]
     assert "Budgets" in visit_every_tab(browser)
     [row] = browser.table("#changed-sites")
     assert "load_rows" in row["Site"]

@@ -41,7 +41,7 @@ def test_its_flags_set_the_variables(tmp_path):
             "HEAPPROF_MMAP=1", "HEAPPROF_MAX_SIZE=64MiB"} <= set(run.stdout.splitlines())
     report = run.json()
     assert report["sampled"] and report["totals"]["allocations"] == 0
-    assert "never called heapprof_start()" in run.stderr
+    assert "never called heapprof_start()" in " ".join(run.stderr.split())
 
 
 def test_a_signal_sent_to_it_reaches_the_program(tmp_path):
