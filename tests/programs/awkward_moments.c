@@ -132,6 +132,9 @@ SITE void site_fiber(void)
 {
     if (turn == 0)
         start_timer(preempt, 200, 200);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     for (int i = 0; i < FIBER_COPIES; i++)
         memcpy(keep(target), source, opaque(8));
     if (__sync_add_and_fetch(&finished, 1) == FIBERS)
@@ -148,10 +151,14 @@ static void prepare_fiber(ucontext_t *fiber, void (*body)(void), void *stack)
     makecontext(fiber, body, 0);
 }
 
+/* A fiber starts with the timer's signal blocked. swapcontext sets the mask before it changes
+ * stacks, and a signal between the two would save the old fiber over the new one. */
 static void preempted_fibers(void)
 {
-    for (int i = 0; i < FIBERS; i++)
+    for (int i = 0; i < FIBERS; i++) {
         prepare_fiber(&fibers[i], site_fiber, leak(FIBER_STACK));
+        sigaddset(&fibers[i].uc_sigmask, SIGALRM);
+    }
     setcontext(&fibers[0]);
 }
 
