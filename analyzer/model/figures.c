@@ -1,5 +1,7 @@
 #include "model/figures.h"
 
+#include "base/number.h"
+
 void cost_add(cost *sum, const cost *part)
 {
     sum->calls += part->calls;
@@ -26,4 +28,16 @@ void figures_free(figures *self)
     free(self->timeline.items);
     free(self->history.items);
     *self = (figures){0};
+}
+
+void call_cost_combine(call_cost *into, const call_cost *part,
+                       uint64_t (*combine)(uint64_t, uint64_t))
+{
+    into->allocations = combine(into->allocations, part->allocations);
+    into->allocated_bytes = combine(into->allocated_bytes, part->allocated_bytes);
+    into->peak_bytes = number_max(into->peak_bytes, part->peak_bytes);
+    into->retained_bytes = combine(into->retained_bytes, part->retained_bytes);
+    into->copies = combine(into->copies, part->copies);
+    into->copied_bytes = combine(into->copied_bytes, part->copied_bytes);
+    into->duration_ns = combine(into->duration_ns, part->duration_ns);
 }

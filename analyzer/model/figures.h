@@ -20,6 +20,10 @@ typedef struct {
     uint64_t duration_ns;
 } call_cost;
 
+/* Combines each figure with `combine`, but for the peak, which is always the larger. */
+void call_cost_combine(call_cost *into, const call_cost *part,
+                       uint64_t (*combine)(uint64_t, uint64_t));
+
 /* Percentiles are within 2%; the rest is exact. */
 typedef struct {
     uint64_t total, min, p50, p95, p99, max;

@@ -48,16 +48,6 @@ static bool run_is_exact(const run_facts *run, bool replayed, error *reason)
     return true;
 }
 
-static void combine(call_cost *self, const call_cost *other, uint64_t (*with)(uint64_t, uint64_t))
-{
-    self->allocations = with(self->allocations, other->allocations);
-    self->allocated_bytes = with(self->allocated_bytes, other->allocated_bytes);
-    self->peak_bytes = number_max(self->peak_bytes, other->peak_bytes);
-    self->retained_bytes = with(self->retained_bytes, other->retained_bytes);
-    self->copies = with(self->copies, other->copies);
-    self->copied_bytes = with(self->copied_bytes, other->copied_bytes);
-}
-
 static bool measure_spans(const profile *whole, const char *pattern, measurement *out,
                           error *reason)
 {
@@ -70,8 +60,8 @@ static bool measure_spans(const profile *whole, const char *pattern, measurement
         out->calls += span->calls;
         unmeasured += span->unmeasured_calls;
         unfinished += span->unfinished_calls;
-        combine(&out->worst, &span->worst, number_max);
-        combine(&out->total, &span->total, number_plus);
+        call_cost_combine(&out->worst, &span->worst, number_max);
+        call_cost_combine(&out->total, &span->total, number_plus);
     }
     if (unmeasured > 0)
         return error_set(reason, "recording was stopped during %s of its calls",

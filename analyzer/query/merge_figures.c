@@ -2,18 +2,6 @@
 
 #include "base/number.h"
 
-static void combine_costs(call_cost *into, const call_cost *part,
-                          uint64_t (*combine)(uint64_t, uint64_t))
-{
-    into->allocations = combine(into->allocations, part->allocations);
-    into->allocated_bytes = combine(into->allocated_bytes, part->allocated_bytes);
-    into->peak_bytes = number_max(into->peak_bytes, part->peak_bytes);
-    into->retained_bytes = combine(into->retained_bytes, part->retained_bytes);
-    into->copies = combine(into->copies, part->copies);
-    into->copied_bytes = combine(into->copied_bytes, part->copied_bytes);
-    into->duration_ns = combine(into->duration_ns, part->duration_ns);
-}
-
 static void add_distribution(distribution *sum, const distribution *part, bool first)
 {
     *sum = (distribution){.total = sum->total + part->total,
@@ -55,8 +43,8 @@ static void add_span(span_figures *sum, const span_figures *part, uint32_t threa
     sum->work_bytes += part->work_bytes;
     if (part->calls == 0)
         return;
-    combine_costs(&sum->total, &part->total, number_plus);
-    combine_costs(&sum->worst, &part->worst, number_max);
+    call_cost_combine(&sum->total, &part->total, number_plus);
+    call_cost_combine(&sum->worst, &part->worst, number_max);
     sum->first_start_ns =
         first ? part->first_start_ns : number_min(sum->first_start_ns, part->first_start_ns);
     sum->last_end_ns = number_max(sum->last_end_ns, part->last_end_ns);
