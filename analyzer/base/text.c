@@ -118,3 +118,19 @@ char *text_finish(text_builder *self)
         memory_exhausted();
     return self->text;
 }
+
+char *text_format_list(const char *format, va_list arguments)
+{
+    text_builder built;
+    vfprintf(text_begin(&built), format, arguments);
+    return text_finish(&built);
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}

@@ -2,6 +2,7 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -42,5 +43,9 @@ FILE *text_begin(text_builder *self);
 
 /* Returns the string, which the caller frees. Its length stays in `self->length`. */
 char *text_finish(text_builder *self);
+
+/* Each returns what printf would write, as a string that the caller frees. */
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *text_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 #endif

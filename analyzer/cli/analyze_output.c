@@ -81,9 +81,7 @@ static FILE *open_draft(output *self, const char *path)
     bool exists = lstat(path, &target) == 0;
     if (exists && (!S_ISREG(target.st_mode) || target.st_nlink > 1 || access(path, W_OK) != 0))
         return NULL;
-    text_builder name;
-    fprintf(text_begin(&name), "%s.XXXXXX", path);
-    char *draft_path = text_finish(&name);
+    char *draft_path = text_format("%s.XXXXXX", path);
     int descriptor = mkostemp(draft_path, O_CLOEXEC);
     if (descriptor < 0) {
         free(draft_path);

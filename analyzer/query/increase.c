@@ -35,10 +35,8 @@ static bool add_limit(void *context, const char *text, error *failure)
     /* A comparison lists what is retained as "live". */
     size_t word_length = strcspn(text, " <");
     bool is_live = word_length == strlen("live") && strncasecmp(text, "live", word_length) == 0;
-    text_builder spelt;
-    fprintf(text_begin(&spelt), "%s%s", is_live ? limit_name(LIMIT_RETAINED) : "",
-            is_live ? text + word_length : text);
-    char *plain = text_finish(&spelt);
+    char *plain = is_live ? text_format("%s%s", limit_name(LIMIT_RETAINED), text + word_length)
+                          : memory_copy_text(text);
     const char *value;
     bool valid =
         limit_read(plain, &limit->kind, &value, failure) && read_amount(value, limit, failure);
@@ -53,13 +51,6 @@ bool increase_parse(const char *text, increase_list *out, error *failure)
                  limits_visit(text, add_limit, &self, failure);
     free(self.span);
     return valid;
-}
-
-static char *join(const char *first, const char *second)
-{
-    text_builder both;
-    fprintf(text_begin(&both), "%s%s", first, second);
-    return text_finish(&both);
 }
 
 static bool check_limit(increase_limit *limit, compared_run before, compared_run after,
@@ -79,7 +70,7 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
     limit->before = limit_actual(limit->kind, &was.total);
     limit->after = limit_actual(limit->kind, &is.total);
     limit->unmeasured = !known        ? memory_copy_text(reason.text)
-                        : !base_known ? join("in the base profile, ", base_reason.text)
+                        : !base_known ? text_format("in the base profile, %s", base_reason.text)
                                       : NULL;
 
     uint64_t rise = number_less(limit->after, limit->before);

@@ -147,11 +147,9 @@ static void write_limits(FILE *out, const measurement *found, bool with_copies)
 
 static void write_span_budget(FILE *out, const profile *whole, bool replayed, uint32_t span)
 {
-    text_builder anchored;
-    char *path = catalog_span_path(&whole->catalog, span);
-    fprintf(text_begin(&anchored), "/%s", path);
-    free(path);
-    path = text_finish(&anchored);
+    char *relative = catalog_span_path(&whole->catalog, span);
+    char *path = text_format("/%s", relative);
+    free(relative);
 
     /* The leading "/" is written only where the path is also the end of another. */
     const char *pattern = path + (path[1] != '/');

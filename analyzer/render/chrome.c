@@ -255,9 +255,7 @@ static void write_marks(chrome_writer *self)
 static void write_note(chrome_writer *self, const char *note)
 {
     /* Tracy shows only the name, and takes one that holds "frame" for the mark of a frame. */
-    text_builder name;
-    fprintf(text_begin(&name), "heapprof: %s", strcasestr(note, "frame") ? "warning" : note);
-    char *text = text_finish(&name);
+    char *text = text_format("heapprof: %s", strcasestr(note, "frame") ? "warning" : note);
     begin_instant(self, self->run_process, self->whole->from_ns, text);
     json_string(&self->json, "note", note);
     end_event(self);

@@ -23,12 +23,10 @@ const process *export_main_process(const report *whole)
 
 void export_add_note(const report *whole, name_list *notes, const char *format, ...)
 {
-    text_builder line;
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(text_begin(&line), format, arguments);
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
-    char *text = text_finish(&line);
     *ARRAY_PUSH(*notes) = string_pool_add(&whole->profile->catalog.strings, text);
     free(text);
 }

@@ -147,12 +147,10 @@ void table_add(table *self, const char *text)
 
 void table_addf(table *self, const char *format, ...)
 {
-    text_builder cell;
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(text_begin(&cell), format, arguments);
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
-    char *text = text_finish(&cell);
     table_add(self, text);
     free(text);
 }
