@@ -33,11 +33,6 @@ chunk *chunk_create_for(uint64_t max_size_bytes)
     return self;
 }
 
-chunk *chunk_create(void)
-{
-    return chunk_create_for(UINT64_MAX);
-}
-
 void chunk_destroy(chunk *self)
 {
     if (self != NULL)

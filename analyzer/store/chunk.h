@@ -11,7 +11,6 @@ typedef struct chunk chunk;
 /* Takes the next `count` events. Returns false to end the replay early, which is no error. */
 typedef bool event_visitor(void *context, const event *events, size_t count);
 
-chunk *chunk_create(void);
 void chunk_destroy(chunk *self);
 void chunk_clear(chunk *self);
 bool chunk_is_empty(const chunk *self);

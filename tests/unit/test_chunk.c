@@ -15,7 +15,7 @@ static int set_up(void **state)
     catalog_init(&self->names);
     self->run = random_run_start(11, &self->names);
     random_run_extend(&self->run, 30000);
-    self->events = chunk_create();
+    self->events = chunk_create_for(UINT64_MAX);
     return 0;
 }
 
