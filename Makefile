@@ -41,7 +41,8 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 # common/wire is built as the shim is, and the programs that need it link those objects.
 WIRE_SOURCES := $(wildcard common/wire/*.c)
 SOURCES := $(filter-out $(WIRE_SOURCES),$(wildcard common/*/*.c recorder/*.c \
-               recorder/*/*.c analyzer/*/*.c recorder/*/arch/$(ARCH).c analyzer/*/arch/$(ARCH).c))
+               recorder/*/*.c analyzer/*/*.c launcher/*.c launcher/*/*.c \
+               recorder/*/arch/$(ARCH).c launcher/*/arch/$(ARCH).c))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_main.c,$(SOURCES)))
 PROGRAMS := $(BUILD)/heapprof $(BUILD)/heapprof-analyze $(BUILD)/heapprof-recorder
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
@@ -173,7 +174,7 @@ $(BUILD)/obj/analyzer.a: $(OBJECTS)
 	$(SAY)
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/heapprof: $(BUILD)/obj/analyzer/cli/launcher_main.o
+$(BUILD)/heapprof: $(BUILD)/obj/launcher/launcher_main.o
 $(BUILD)/heapprof-analyze: $(BUILD)/obj/analyzer/cli/analyze_main.o
 $(BUILD)/heapprof-recorder: $(BUILD)/obj/recorder/recorder_main.o
 $(BUILD)/bench_rings: $(BUILD)/obj/scripts/bench_rings.o

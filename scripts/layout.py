@@ -1,7 +1,8 @@
 """Checks the layout against the table of folders in docs/architecture.md.
 
 A folder includes only from folders below it in that table, and its row names exactly those. The
-three programs include nothing of each other's. No object files call each other in a circle.
+shim, the recorder and the analyzer include nothing of each other's, and the launcher builds on the
+analyzer. No object files call each other in a circle.
 """
 import argparse
 import graphlib
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-PARTS = ("preload", "recorder", "analyzer", "common")
+PARTS = ("preload", "recorder", "launcher", "analyzer", "common")
 MAX_SOURCES_A_FOLDER = 16
 DOCUMENT = Path("docs/architecture.md")
 ROW = re.compile(r"^\| `((?:%s)(?:/\w+)*)/` \| (.*) \| ?(.*?) ?\|$" % "|".join(PARTS), re.MULTILINE)
@@ -24,7 +25,8 @@ def folder_of(path: str) -> str:
 
 def may_include(user: str, used: str) -> bool:
     part = user.split("/")[0]
-    return used.startswith((part, "common/wire" if part == "preload" else "common"))
+    others = {"preload": ("common/wire",), "launcher": ("analyzer", "common")}
+    return used.startswith((part, *others.get(part, ("common",))))
 
 
 def sources(pattern: str) -> list[Path]:
@@ -98,7 +100,7 @@ def main() -> int:
     if options.update:
         update_table()
     faults = [*include_faults(), *size_faults()]
-    for linked_together in (("preload", "common/wire"), ("recorder", "analyzer", "common")):
+    for linked_together in (("preload", "common/wire"), PARTS[1:]):
         objects = [options.build / "obj" / path.with_suffix(".o") for path in sources("*.c")
                    if str(path).startswith(linked_together)]
         built = [path for path in objects if path.exists()]

@@ -3,7 +3,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
-#include "analyzer/attach/seccomp.h"
+#include "launcher/attach/seccomp.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "analyzer/attach/seccomp.h"
+#include "launcher/attach/seccomp.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define TEST(kind, value, yes, no) BPF_JUMP(BPF_JMP | (kind) | BPF_K, value, yes, no)

@@ -1,0 +1,38 @@
+/* Makes calls on a stopped thread of the program, and gives the thread back as it was.
+ *
+ * Each call returns into a signal frame that holds the thread's own state. So even if the tracer is
+ * killed, the thread finishes the call and goes on where it was. */
+#ifndef LAUNCHER_ATTACH_BORROW_H
+#define LAUNCHER_ATTACH_BORROW_H
+
+#include "launcher/attach/tracer.h"
+
+enum { BORROW_SCRATCH_BYTES = 4608 };
+
+typedef struct {
+    tracer *process;
+    traced_thread *thread;
+    cpu_context saved;
+    cpu_syscall call; /* that it was in */
+    uint64_t scratch; /* memory on its stack, for arguments */
+    uint64_t frame, errno_address;
+    int saved_errno;
+    /* Whether a call that waits may be waiting for another thread, which must then be released. */
+    bool may_need_others;
+    bool others_released;
+} borrowed_thread;
+
+/* `errno_function` is libc's __errno_location. Whatever the result, call borrow_end afterwards. */
+bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread,
+                  uint64_t errno_function);
+
+/* Call after changing the saved registers. */
+bool borrow_write_frame(borrowed_thread *self);
+
+/* Returns false if the call crashed, or the process is gone. */
+bool borrow_call(borrowed_thread *self, uint64_t function,
+                 const uint64_t arguments[CPU_CALL_ARGUMENTS], uint64_t *result);
+
+void borrow_end(borrowed_thread *self);
+
+#endif

@@ -1,0 +1,93 @@
+/* What tracing needs to know of the processor. Each file in arch/ implements it for one. */
+#ifndef LAUNCHER_ATTACH_CPU_H
+#define LAUNCHER_ATTACH_CPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+enum { CPU_STUB_BYTES = 48, CPU_CALL_ARGUMENTS = 4, CPU_VECTOR_BYTES = 16384 };
+
+/* The kernel's own results for a system call that it will restart, from -516 to -512. */
+enum { RESTART_WITH_BLOCK = -516, RESTART_UNLESS_HANDLED = -514, RESTART_FIRST = -512 };
+
+typedef struct user_regs_struct cpu_registers;
+
+/* The system call that a stopped thread is entering or leaving. */
+typedef struct {
+    long number; /* -1 if there is none */
+    long result;
+    uint64_t arguments[4];
+} cpu_syscall;
+
+/* All that a call may change. */
+typedef struct {
+    cpu_registers registers;
+    uint64_t signal_mask;
+    size_t vector_bytes;
+    _Alignas(64) uint8_t vector[CPU_VECTOR_BYTES];
+} cpu_context;
+
+/* Code that must be in the program, at the address `stubs`, for the functions that take that. */
+extern const uint8_t cpu_stubs[CPU_STUB_BYTES];
+
+/* As seccomp filters see it. */
+extern const uint32_t cpu_audit_architecture;
+
+/* Whether the kernel restarts a call on the tracer's word, unless a handler runs first, also where
+ * signals are delivered. If not, cpu_restart_syscall steps the thread back to the call there. */
+extern const bool cpu_kernel_restarts_on_request;
+
+/* Whether the kernel tells a tracer enough to repeat a call that its stop has interrupted. */
+bool cpu_kernel_is_fit(void);
+
+uint64_t cpu_pc(const cpu_registers *self);
+uint64_t cpu_sp(const cpu_registers *self);
+uint64_t cpu_thread_pointer(pid_t tid, const cpu_registers *self);
+void cpu_set_pc(cpu_registers *self, uint64_t pc);
+
+/* The highest address below which the thread keeps nothing on its stack. */
+uint64_t cpu_free_stack(const cpu_registers *self);
+
+/* `memory` is the process's /proc/PID/mem. `at_syscall` tells a stop at a call's entry or exit,
+ * where only its number and later arguments are sure, from one where signals are delivered. There,
+ * a call that has ended well may be left out. */
+cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, bool at_syscall);
+
+/* Has the thread repeat the call that it is leaving. */
+void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall);
+
+/* Whether the call is a sleep whose deadline the kernel keeps, with no sign of that in the
+ * registers until the thread has entered it again. */
+bool cpu_deadline_is_unseen(const cpu_syscall *call);
+
+/* Whether this is code that a signal handler returns to, and that no unwind table marks as such. */
+bool cpu_is_signal_return(int memory, uint64_t address);
+
+/* Whether a stopped thread has a shadow stack that /proc does not show. */
+bool cpu_has_shadow_stack(pid_t tid);
+
+/* Whether a stopped thread is in a mode in which it can call a function and be restored. */
+bool cpu_can_call(pid_t tid);
+
+/* Read and write the vector state of a context. */
+bool cpu_save_vectors(pid_t tid, cpu_context *context);
+bool cpu_restore_vectors(pid_t tid, cpu_context *context);
+
+/* Writes a signal frame that holds `context` below `top`. Returns its address, or 0. */
+uint64_t cpu_write_frame(int memory, const cpu_context *context, uint64_t top, uint64_t stubs);
+
+/* Sets up a call. When it returns, the thread makes a harmless system call, at which
+ * cpu_call_has_returned is true. If nobody stops it there, it restores itself from `frame`. */
+void cpu_begin_call(cpu_registers *self, uint64_t frame, uint64_t function,
+                    const uint64_t arguments[CPU_CALL_ARGUMENTS], uint64_t stubs);
+bool cpu_call_has_returned(const cpu_registers *self, uint64_t stubs, uint64_t *result);
+
+/* The thread is leaving a call like write(file, buffer, size) that has moved only a part. Makes it
+ * move the rest, and then go on as if the first call had returned the sum. */
+bool cpu_continue_transfer(pid_t tid, int memory, cpu_registers *self, const cpu_syscall *call,
+                           uint64_t stubs, bool in_libc);
+
+#endif

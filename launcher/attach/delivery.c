@@ -1,0 +1,135 @@
+#include "launcher/attach/delivery.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/wire/attach.h"
+
+typedef uint64_t call_arguments[CPU_CALL_ARGUMENTS];
+
+static bool put_text(const borrowed_thread *thread, const char *text)
+{
+    return strlen(text) < BORROW_SCRATCH_BYTES &&
+           tracer_write(thread->process, thread->scratch, text, strlen(text) + 1);
+}
+
+static bool stat_inside(const borrowed_thread *thread, const char *path, struct stat *out)
+{
+    char inside[PATH_MAX + 64];
+    snprintf(inside, sizeof inside, "/proc/%d/root%s", thread->thread->tid, path);
+    return stat(inside, out) == 0;
+}
+
+bool delivery_is_visible(const borrowed_thread *thread, const char *path)
+{
+    struct stat status;
+    return stat_inside(thread, path, &status);
+}
+
+static bool copy_file(const char *from, const char *to)
+{
+    int source = open(from, O_RDONLY | O_CLOEXEC), target = open(to, O_WRONLY | O_CLOEXEC);
+    ssize_t copied = source >= 0 && target >= 0 ? 1 : -1;
+    while (copied > 0)
+        copied = sendfile(target, source, NULL, INT_MAX);
+    if (source >= 0)
+        close(source);
+    if (target >= 0)
+        close(target);
+    return copied == 0;
+}
+
+bool delivery_hand_over(borrowed_thread *thread, const process_survey *survey, const char *path,
+                        handed_file *out)
+{
+    uint64_t result;
+    call_arguments create = {SYS_memfd_create, thread->scratch, MFD_CLOEXEC};
+    *out = (handed_file){.descriptor = -1};
+    if (!put_text(thread, text_base_name(path)) ||
+        !borrow_call(thread, survey->syscall_code.start, create, &result) || (int)result < 0)
+        return false;
+    out->descriptor = (int)result;
+    char outside[64];
+    snprintf(outside, sizeof outside, "/proc/%d/fd/%d", thread->thread->tid, out->descriptor);
+    snprintf(out->path, sizeof out->path, "/proc/thread-self/fd/%d", out->descriptor);
+    return copy_file(path, outside);
+}
+
+void delivery_close(borrowed_thread *thread, const process_survey *survey, const handed_file *file)
+{
+    uint64_t result;
+    /* Not through close(), at which the thread could be cancelled. */
+    if (file->descriptor >= 0)
+        borrow_call(thread, survey->syscall_code.start,
+                    (call_arguments){SYS_close, (uint64_t)file->descriptor}, &result);
+}
+
+static bool call_dlopen(borrowed_thread *thread, const process_survey *survey, const char *path,
+                        error *failure)
+{
+    char marked[PATH_MAX + 8], reason[256] = "";
+    uint64_t result;
+    snprintf(marked, sizeof marked, ATTACH_PATH_PREFIX "%s", path + 1);
+    if (!put_text(thread, marked) ||
+        !borrow_call(thread, survey->dlopen,
+                     (call_arguments){thread->scratch, RTLD_NOW | RTLD_GLOBAL}, &result))
+        return error_set(failure, CALL_FAILED);
+    if (result != 0)
+        return true;
+    /* This also keeps the error from the program's next dlerror. */
+    if (borrow_call(thread, survey->dlerror, (call_arguments){0}, &result))
+        tracer_read(thread->process, result, reason, sizeof reason - 1);
+    return error_set(failure, "it cannot load the profiler (%s); start it under heapprof instead",
+                     reason);
+}
+
+bool delivery_load_shim(borrowed_thread *thread, const process_survey *survey, const char *path,
+                        error *failure)
+{
+    struct stat ours, theirs;
+    thread->may_need_others = true;
+    bool loaded = stat(path, &ours) == 0 && stat_inside(thread, path, &theirs) &&
+                  ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
+                  call_dlopen(thread, survey, path, failure);
+    if (!loaded) {
+        handed_file copy;
+        loaded = delivery_hand_over(thread, survey, path, &copy)
+                     ? call_dlopen(thread, survey, copy.path, failure)
+                     : error_set(failure, "it can neither read the profiler's library nor take a "
+                                          "copy; it may be out of descriptors");
+        delivery_close(thread, survey, &copy);
+    }
+    thread->may_need_others = false;
+    return loaded;
+}
+
+bool delivery_find_entry(const tracer *process, const process_survey *survey, const char *path,
+                         uint64_t *entry, error *failure)
+{
+    /* The headers, and then the notes with the build id. */
+    union {
+        ElfW(Ehdr) file;
+        char bytes[2048];
+    } ours = {0}, theirs;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool readable = file >= 0 && read(file, &ours, sizeof ours) == sizeof ours;
+    if (file >= 0)
+        close(file);
+    if (!readable || !tracer_read(process, survey->shim.start, &theirs, sizeof theirs))
+        return error_set(failure, "cannot read %s", path);
+    size_t compared_bytes = sizeof ours.file + ours.file.e_phnum * sizeof(ElfW(Phdr)) + 128;
+    *entry = survey->shim.start + ours.file.e_entry;
+    return (compared_bytes <= sizeof ours && memcmp(&ours, &theirs, compared_bytes) == 0) ||
+           error_set(failure, "it has another version of libheapprof.so loaded; use the heapprof "
+                              "of that version, or restart it");
+}

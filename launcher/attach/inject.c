@@ -1,0 +1,254 @@
+#include "launcher/attach/inject.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/number.h"
+#include "common/wire/attach.h"
+#include "common/wire/system.h"
+#include "launcher/attach/delivery.h"
+#include "launcher/attach/safe_point.h"
+#include "launcher/attach/seccomp.h"
+
+#define LIBUNWIND_PATH ARCH_LIBRARY_FOLDER "/" ARCH_LIBUNWIND
+
+enum { PATIENCE_SECONDS = 5, MAX_MOVES = 1 << 16, SIGNAL_FRAMES_WORDS = 16384 };
+
+typedef struct {
+    tracer process;
+    process_survey survey;
+    const char *library_path;
+    bool inspects;
+    attach_request request;
+    uint64_t entry;
+    borrowed_thread thread;
+    error failure;
+} injection;
+
+static try_result report(injection *self, try_result result, const char *reason)
+{
+    error_set(&self->failure, "%s", reason);
+    return result;
+}
+
+static try_result call_entry(injection *self, attach_step step)
+{
+    attach_request *request = &self->request;
+    uint64_t place = self->thread.scratch, result;
+    request->step = step;
+    if (!tracer_write(&self->process, place, request, sizeof *request) ||
+        !borrow_call(&self->thread, self->entry, (uint64_t[CPU_CALL_ARGUMENTS]){place}, &result) ||
+        !tracer_read(&self->process, place, request, sizeof *request))
+        return report(self, TRY_FAILED, CALL_FAILED);
+    request->failure[sizeof request->failure - 1] = '\0';
+    if ((uint32_t)result == ATTACH_LATER)
+        return report(self, TRY_LATER, "its threads are still busy with an earlier profile");
+    return (uint32_t)result == ATTACH_DONE ? TRY_DONE : report(self, TRY_FAILED, request->failure);
+}
+
+typedef ARRAY(attach_move) move_list;
+
+static int compare_moves(const void *left, const void *right)
+{
+    uint64_t first = ((const attach_move *)left)->from, second = ((const attach_move *)right)->from;
+    return (first > second) - (first < second);
+}
+
+static const attach_move *find_move(const move_list *moves, uint64_t pc)
+{
+    return bsearch(&(attach_move){.from = pc}, moves->items, moves->count, sizeof *moves->items,
+                   compare_moves);
+}
+
+/* A signal may have interrupted the thread inside the replaced bytes. Nothing else puts an address
+ * from the middle of a prologue on a stack. */
+static void move_signal_frames(const injection *self, const move_list *moves, uint64_t sp)
+{
+    static uint64_t words[SIGNAL_FRAMES_WORDS];
+    const mapping *stack = survey_mapping_at(&self->survey, sp &= -sizeof *words);
+    size_t size_bytes = stack != NULL ? number_min(stack->place.end - sp, sizeof words) : 0;
+    if (!tracer_read(&self->process, sp, words, size_bytes))
+        return;
+    for (size_t i = 0; i < size_bytes / sizeof *words; i++) {
+        const attach_move *move = find_move(moves, words[i]);
+        if (move != NULL)
+            tracer_write(&self->process, sp + i * sizeof *words, &move->to, sizeof move->to);
+    }
+}
+
+static bool move_threads(injection *self)
+{
+    move_list moves = {0};
+    if (self->request.move_count == 0)
+        return true;
+    ARRAY_EXTEND(moves, number_min(self->request.move_count, MAX_MOVES));
+    bool moved = tracer_read(&self->process, self->request.moves, moves.items,
+                             moves.count * sizeof *moves.items);
+    qsort(moves.items, moves.count, sizeof *moves.items, compare_moves);
+    for (size_t i = 0; i < self->process.threads.count && moved; i++) {
+        traced_thread *thread = &self->process.threads.items[i];
+        if (thread->status != THREAD_STOPPED)
+            continue;
+        cpu_registers *own = thread->borrowed ? &self->thread.saved.registers : &thread->registers;
+        const attach_move *move = find_move(&moves, cpu_pc(own));
+        if (move != NULL) {
+            cpu_set_pc(own, move->to);
+            moved = thread->borrowed ? borrow_write_frame(&self->thread)
+                                     : tracer_write_registers(thread);
+        }
+        move_signal_frames(self, &moves, cpu_sp(own));
+    }
+    ARRAY_FREE(moves);
+    return moved;
+}
+
+static void describe_threads(injection *self)
+{
+    self->request.thread_in_shim = false;
+    for (size_t i = 0; i < self->process.threads.count; i++) {
+        const traced_thread *thread = &self->process.threads.items[i];
+        if (thread->status != THREAD_STOPPED)
+            continue;
+        self->request.thread_in_shim |= extent_holds(self->survey.shim, cpu_pc(&thread->registers));
+        if (thread->tid == self->process.pid)
+            self->request.main_thread = cpu_thread_pointer(thread->tid, &thread->registers);
+    }
+}
+
+static try_result start_shim(injection *self)
+{
+    if (!delivery_find_entry(&self->process, &self->survey, self->library_path, &self->entry,
+                             &self->failure))
+        return TRY_FAILED;
+    handed_file libunwind = {.descriptor = -1};
+    if (!delivery_is_visible(&self->thread, LIBUNWIND_PATH))
+        delivery_hand_over(&self->thread, &self->survey, LIBUNWIND_PATH, &libunwind);
+    snprintf(self->request.libunwind, sizeof self->request.libunwind, "%s", libunwind.path);
+    try_result result = call_entry(self, ATTACH_PREPARE);
+    delivery_close(&self->thread, &self->survey, &libunwind);
+    if (result != TRY_DONE)
+        return result;
+    return move_threads(self) ? call_entry(self, ATTACH_APPLY)
+                              : report(self, TRY_FAILED, CALL_FAILED);
+}
+
+static try_result work_on_thread(injection *self)
+{
+    if (self->survey.shim.start != 0)
+        return start_shim(self);
+    if (!delivery_load_shim(&self->thread, &self->survey, self->library_path, &self->failure))
+        return TRY_FAILED;
+    survey_read_mappings(&self->survey);
+    return self->thread.others_released ? report(self, TRY_LATER, "its threads had to go on")
+                                        : start_shim(self);
+}
+
+static try_result work_on_stopped_process(injection *self)
+{
+    tracer *process = &self->process;
+    if (process->job_stopped)
+        return report(self, TRY_FAILED, "it is stopped; let it go on first, with kill -CONT");
+    for (size_t i = 0; i < process->threads.count; i++)
+        if (cpu_has_shadow_stack(process->threads.items[i].tid))
+            return report(self, TRY_FAILED, HOST_HAS_SHADOW_STACK);
+    if (!seccomp_permits_shim(process, self->inspects, &self->failure))
+        return TRY_FAILED;
+    if (!safe_point_free_loader(process, &self->survey))
+        return report(self, TRY_LATER, "a thread stays in the dynamic loader");
+    survey_read_mappings(&self->survey);
+    traced_thread *thread = safe_point_find(process, &self->survey, self->survey.shim.start == 0);
+    if (thread == NULL)
+        return report(self, TRY_LATER,
+                      "each thread stays in the C library, an allocator or a signal handler, or on "
+                      "a small stack");
+    describe_threads(self);
+    try_result result = borrow_begin(&self->thread, process, thread, self->survey.errno_location)
+                            ? work_on_thread(self)
+                            : report(self, TRY_FAILED, CALL_FAILED);
+    borrow_end(&self->thread);
+    return result;
+}
+
+/* Reads the survey, unless it is that of the program which the process still runs. */
+static try_result update_survey(injection *self)
+{
+    char byte, path[64];
+    if (tracer_read(&self->process, self->process.stubs, &byte, 1))
+        return TRY_DONE;
+    if (self->process.memory >= 0)
+        close(self->process.memory);
+    snprintf(path, sizeof path, "/proc/%d/mem", host_live_thread(self->process.pid));
+    self->process.memory = open(path, O_RDWR | O_CLOEXEC);
+    survey_free(&self->survey);
+    try_result result = survey_read(&self->survey, &self->process, &self->failure);
+    self->process.stubs = result == TRY_DONE ? self->survey.stubs : 0;
+    self->process.libc = self->survey.libc;
+    return result;
+}
+
+static bool keep_trying(injection *self)
+{
+    uint64_t deadline_ns = system_now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000;
+    /* The pauses between tries grow, so that a process with no safe point is seldom stopped. */
+    for (unsigned pause_us = 100; system_now_ns() < deadline_ns; usleep(pause_us += 100)) {
+        try_result result = update_survey(self);
+        if (result == TRY_DONE)
+            result = tracer_stop_all(&self->process, &self->failure);
+        if (result == TRY_DONE)
+            result = work_on_stopped_process(self);
+        tracer_release(&self->process, NULL);
+        if (result != TRY_LATER)
+            return result == TRY_DONE;
+    }
+    error cause = self->failure;
+    return self->process.stubs != 0 &&
+           error_set(&self->failure,
+                     "no safe point came in %d s: %.500s; try again, or start it under heapprof",
+                     PATIENCE_SECONDS, cause.text);
+}
+
+/* The tracer is a process in a session of its own, so that it sees the work through and gives the
+ * threads back even if the launcher is killed. It answers with the reason, or with "". */
+static _Noreturn void be_tracer(injection *self, int answers)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    if (!cpu_kernel_is_fit())
+        error_set(&self->failure,
+                  "this kernel does not tell how to repeat a system call that a stop interrupts, "
+                  "which on " ARCH_NAME " takes Linux 5.3; start it under heapprof instead");
+    else if (keep_trying(self))
+        self->failure.text[0] = '\0';
+    _exit(write(answers, &self->failure, sizeof self->failure) < 0);
+}
+
+bool inject_shim(pid_t pid, const char *library_path, const run_address *run, bool inspects,
+                 error *failure)
+{
+    injection work = {.process = {.pid = pid, .memory = -1},
+                      .library_path = library_path,
+                      .inspects = inspects,
+                      .request.run = *run};
+    int answers[2];
+    signal(SIGCHLD, SIG_DFL);
+    if (pipe(answers) != 0)
+        return error_set(failure, "cannot make a pipe");
+    pid_t child = fork();
+    if (child == 0)
+        be_tracer(&work, answers[1]);
+    close(answers[1]);
+    bool answered =
+        TEMP_FAILURE_RETRY(read(answers[0], failure, sizeof *failure)) == sizeof *failure;
+    close(answers[0]);
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return answered ? failure->text[0] == '\0'
+                    : error_set(failure, "the process that traces it was killed, or never began");
+}

@@ -1,0 +1,269 @@
+#include "launcher/attach/survey.h"
+
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/wire/arch/arch.h"
+
+enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096 };
+
+/* Functions that may hold a lock which dlopen needs, or have the allocator's state half changed. */
+static const char *const unsafe_functions[] = {
+    "malloc",         "calloc",         "realloc",  "free",
+    "*memalign",      "aligned_alloc",  "valloc",   "pvalloc",
+    "malloc_*",       "mallinfo*",      "mallctl*", "?allocx",
+    "sdallocx",       "je_*",           "_rjem_*",  "background_thread_entry",
+    "mi_*",           "_mi_*",          "tc_*",     "_ZN8tcmalloc*",
+    "_Zn[wa]m*",      "_Zd[la]Pv*",     "fork",     "exit",
+    "__cxa_finalize", "dl_iterate_phdr"};
+
+/* Opens a module as the process sees it, which may be in another mount namespace. libdw reads one
+ * that has been deleted from the process's memory. */
+static int find_elf(Dwfl_Module *module, void **survey, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf)
+{
+    char path[PATH_MAX + 64];
+    snprintf(path, sizeof path, "/proc/%d/root%s", ((const process_survey *)*survey)->tid, name);
+    int file = name[0] == '/' && !text_starts_with(name, "/dev/")
+                   ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                   : -1;
+    return file >= 0 ? file : dwfl_linux_proc_find_elf(module, survey, name, base, file_name, elf);
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): the type is libdw's. */
+static int find_no_debug_file(Dwfl_Module *module, void **survey, const char *name, Dwarf_Addr base,
+                              const char *file, const char *link, GElf_Word checksum, char **found)
+{
+    (void)module, (void)survey, (void)name, (void)base, (void)file, (void)link, (void)checksum;
+    (void)found;
+    return -1;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static bool is_unsafe_function(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(unsafe_functions); i++) {
+        const char *pattern = unsafe_functions[i];
+        if ((pattern[0] == name[0] || strchr("*?", pattern[0]) != NULL) &&
+            fnmatch(pattern, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A segment of code seldom fills its last page, and nothing runs or reads what is left. */
+static uint64_t find_room_for_stubs(Dwfl_Module *module)
+{
+    GElf_Addr bias;
+    GElf_Phdr segment;
+    Elf *elf = dwfl_module_getelf(module, &bias);
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    for (int i = 0; elf != NULL && gelf_getphdr(elf, i, &segment) != NULL; i++) {
+        uint64_t end = bias + segment.p_vaddr + segment.p_memsz, room = -end % page_bytes;
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && room >= CPU_STUB_BYTES)
+            return end + room - CPU_STUB_BYTES;
+    }
+    return 0;
+}
+
+static void note_symbol(process_survey *self, const char *name, extent place, bool in_libc)
+{
+    const struct {
+        const char *name;
+        uint64_t *address;
+    } wanted[] = {{"dlopen", &self->dlopen},
+                  {"dlerror", &self->dlerror},
+                  {"__errno_location", &self->errno_location}};
+    /* A full symbol table has a version after some names. */
+    size_t length = strcspn(name, "@");
+    for (size_t i = 0; in_libc && i < COUNT_OF(wanted); i++)
+        if (strlen(wanted[i].name) == length && strncmp(name, wanted[i].name, length) == 0)
+            *wanted[i].address = place.start;
+    if (in_libc && strcmp(name, "syscall") == 0)
+        self->syscall_code = place;
+    if (strcmp(name, "_rtld_global") == 0)
+        self->loader_state = place;
+}
+
+static bool is_glibc(const char *name)
+{
+    return fnmatch("libc.so.6*", name, 0) == 0 || fnmatch("libc-2.*", name, 0) == 0 ||
+           fnmatch("libdl-2.*", name, 0) == 0;
+}
+
+static int adopt_module(Dwfl_Module *module, void **user_data, const char *path, Dwarf_Addr start,
+                        void *survey)
+{
+    (void)module, (void)path, (void)start;
+    *user_data = survey;
+    return DWARF_CB_OK;
+}
+
+static void read_module(process_survey *self, Dwfl_Module *module, const char *path,
+                        Dwarf_Addr start)
+{
+    extent whole = {.start = start};
+    dwfl_module_info(module, NULL, NULL, &whole.end, NULL, NULL, NULL, NULL);
+    const char *name = text_base_name(path);
+    bool in_libc = is_glibc(name), has_malloc = false, is_loader = false;
+    for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *found = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+        if (found == NULL || symbol.st_shndx == SHN_UNDEF)
+            continue;
+        extent place = {address, address + symbol.st_size};
+        note_symbol(self, found, place, in_libc);
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && is_unsafe_function(found))
+            *ARRAY_PUSH(self->unsafe_code) = place;
+        has_malloc |= strcmp(found, "malloc") == 0;
+        is_loader |= strcmp(found, "_rtld_global") == 0;
+    }
+    /* A library that is an allocator may have no names for its inner functions. */
+    if (is_loader || (has_malloc && !in_libc && strstr(name, ".so") != NULL))
+        *ARRAY_PUSH(self->unsafe_code) = whole;
+    if (in_libc && has_malloc)
+        self->libc = whole;
+    uint64_t room = is_loader || (in_libc && has_malloc) ? find_room_for_stubs(module) : 0;
+    if (room != 0)
+        self->stubs = room;
+}
+
+/* dlmopen and LD_AUDIT load further copies of libc. A dlopen that returns into one of those would
+ * be taken for its own, and crash. The loader's state begins with the program's list of modules. */
+static bool is_in_first_namespace(const process_survey *self, const tracer *process,
+                                  Dwfl_Module *module)
+{
+    GElf_Addr bias;
+    struct link_map map;
+    if (dwfl_module_getelf(module, &bias) == NULL ||
+        !tracer_read(process, self->loader_state.start, &map.l_next, sizeof(void *)))
+        return false;
+    for (size_t i = 0;
+         i < MAX_LISTED_MODULES && tracer_read(process, (uintptr_t)map.l_next, &map, sizeof map);
+         i++)
+        if (map.l_addr == bias)
+            return true;
+    return false;
+}
+
+/* Another mapping may lie in the gap between two segments, as the vDSO does in AArch64's loader.
+ * libdw then takes the later segments for a module of their own. */
+static bool starts_a_file(const tracer *process, uint64_t address)
+{
+    char magic[SELFMAG];
+    return tracer_read(process, address, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+static int read_unless_glibc(Dwfl_Module *module, void **survey, const char *path, Dwarf_Addr start,
+                             void *process)
+{
+    if (!is_glibc(text_base_name(path)) && starts_a_file(process, start))
+        read_module(*survey, module, path, start);
+    return DWARF_CB_OK;
+}
+
+static int read_if_own_glibc(Dwfl_Module *module, void **survey, const char *path, Dwarf_Addr start,
+                             void *process)
+{
+    if (is_glibc(text_base_name(path)) && is_in_first_namespace(*survey, process, module))
+        read_module(*survey, module, path, start);
+    return DWARF_CB_OK;
+}
+
+try_result survey_read(process_survey *out, tracer *process, error *failure)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
+                                             .find_debuginfo = find_no_debug_file};
+    *out =
+        (process_survey){.modules = dwfl_begin(&callbacks), .tid = host_live_thread(process->pid)};
+    if (out->modules == NULL || out->tid == 0 ||
+        dwfl_linux_proc_report(out->modules, out->tid) != 0 ||
+        dwfl_report_end(out->modules, NULL, NULL) != 0) {
+        error_set(failure, "it has ended");
+        return TRY_FAILED;
+    }
+    dwfl_getmodules(out->modules, adopt_module, out, 0);
+    /* Before the symbols, so that libdw knows whose memory holds a module that was deleted. */
+    dwfl_linux_proc_attach(out->modules, out->tid, true);
+    dwfl_getmodules(out->modules, read_unless_glibc, process, 0);
+    dwfl_getmodules(out->modules, read_if_own_glibc, process, 0);
+    if (out->dlopen != 0 && out->dlerror != 0 && out->syscall_code.start != 0 &&
+        out->errno_location != 0 && out->loader_state.start != 0 && out->stubs != 0)
+        return TRY_DONE;
+    error_set(failure, "it does not run on glibc, or the file of that cannot be read");
+    return TRY_LATER;
+}
+
+void survey_free(process_survey *self)
+{
+    dwfl_end(self->modules);
+    ARRAY_FREE(self->mappings);
+    ARRAY_FREE(self->unsafe_code);
+    *self = (process_survey){0};
+}
+
+void survey_read_mappings(process_survey *self)
+{
+    char path[64], text[PATH_MAX + 128];
+    snprintf(path, sizeof path, "/proc/%d/maps", self->tid);
+    FILE *list = fopen(path, "re");
+    self->mappings.count = 0;
+    self->shim = (extent){0};
+    while (list != NULL && fgets(text, sizeof text, list) != NULL) {
+        char *rest;
+        extent place = {.start = strtoull(text, &rest, 16)};
+        place.end = strtoull(rest + 1, NULL, 16);
+        *ARRAY_PUSH(self->mappings) = (mapping){place, strstr(text, " [stack]") != NULL};
+        if (strstr(text_base_name(text), "libheapprof.so") != NULL)
+            self->shim =
+                (extent){self->shim.start != 0 ? self->shim.start : place.start, place.end};
+    }
+    if (list != NULL)
+        fclose(list);
+}
+
+const mapping *survey_mapping_at(const process_survey *self, uint64_t address)
+{
+    for (size_t i = 0; i < self->mappings.count; i++)
+        if (extent_holds(self->mappings.items[i].place, address))
+            return &self->mappings.items[i];
+    return NULL;
+}
+
+typedef struct {
+    const process_survey *survey;
+    int memory;
+    size_t depth;
+    bool clear;
+} stack_search;
+
+static int visit_frame(Dwfl_Frame *frame, void *argument)
+{
+    stack_search *search = argument;
+    Dwarf_Addr pc;
+    bool interrupted;
+    if (!dwfl_frame_pc(frame, &pc, &interrupted))
+        return DWARF_CB_ABORT;
+    pc = arch_code_address(pc);
+    /* Only a signal interrupts any frame but the innermost. */
+    search->clear =
+        (search->depth++ == 0 || !interrupted) && !cpu_is_signal_return(search->memory, pc);
+    for (size_t i = 0; i < search->survey->unsafe_code.count && search->clear; i++)
+        search->clear = !extent_holds(search->survey->unsafe_code.items[i], pc - !interrupted);
+    return search->clear && search->depth < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid)
+{
+    stack_search search = {.survey = self, .memory = process->memory};
+    dwfl_getthread_frames(self->modules, tid, visit_frame, &search);
+    return search.clear;
+}

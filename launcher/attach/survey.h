@@ -1,0 +1,38 @@
+/* What is where in a running process: its mappings, the C library's functions, and the code in
+ * which a thread must not be asked to call dlopen. */
+#ifndef LAUNCHER_ATTACH_SURVEY_H
+#define LAUNCHER_ATTACH_SURVEY_H
+
+#include "launcher/attach/tracer.h"
+
+typedef struct {
+    extent place;
+    bool is_main_stack;
+} mapping;
+
+typedef struct {
+    struct Dwfl *modules;
+    pid_t tid; /* through which /proc is read */
+    ARRAY(mapping) mappings;
+    ARRAY(extent) unsafe_code; /* the loader's and the allocators' */
+    extent libc, shim, loader_state;
+    extent syscall_code; /* the function of that name */
+    uint64_t stubs;      /* unused room at the end of some code */
+    uint64_t dlopen, dlerror, errno_location;
+} process_survey;
+
+/* Reads symbols, which takes time, so the process should be running. TRY_LATER means that it has
+ * no glibc, or none yet. Whatever the result, call survey_free afterwards. */
+try_result survey_read(process_survey *out, tracer *process, error *failure);
+void survey_free(process_survey *self);
+
+/* Brings `mappings` and `shim` up to date. */
+void survey_read_mappings(process_survey *self);
+
+/* The mapping that holds an address, or NULL. */
+const mapping *survey_mapping_at(const process_survey *self, uint64_t address);
+
+/* Whether a stopped thread is in no signal handler and in none of the unsafe code. */
+bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid);
+
+#endif

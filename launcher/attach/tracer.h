@@ -1,0 +1,72 @@
+/* Stops and releases the threads of a process, so that they cannot tell: no system call fails or
+ * comes back short for it, and every signal arrives. */
+#ifndef LAUNCHER_ATTACH_TRACER_H
+#define LAUNCHER_ATTACH_TRACER_H
+
+#include "launcher/attach/cpu.h"
+#include "launcher/attach/host.h"
+
+typedef struct {
+    uint64_t start, end;
+} extent;
+
+static inline bool extent_holds(extent self, uint64_t address)
+{
+    return address >= self.start && address < self.end;
+}
+
+typedef enum {
+    THREAD_RUNNING,
+    THREAD_STOPPED,    /* where the kernel delivers signals and restarts system calls */
+    THREAD_AT_SYSCALL, /* at the entry or the exit of one */
+    THREAD_FAULTED,    /* in a call that was made from outside */
+    THREAD_GONE,       /* ended, or released */
+} thread_phase;
+
+typedef struct {
+    pid_t tid;
+    thread_phase status;
+    cpu_registers registers; /* unless it runs */
+    cpu_syscall call;        /* likewise */
+    bool watching_syscalls, borrowed;
+    bool stepped_back; /* to a call that it slept in, and not by the kernel */
+} traced_thread;
+
+typedef struct {
+    pid_t pid;
+    int memory;     /* /proc/PID/mem. It fails once the process has replaced its program. */
+    uint64_t stubs; /* where there is room for cpu_stubs */
+    extent libc;
+    bool job_stopped; /* a thread was found stopped by a signal */
+    ARRAY(traced_thread) threads;
+} tracer;
+
+typedef enum { TRY_DONE, TRY_LATER, TRY_FAILED } try_result;
+
+/* Stops every thread. Whatever the result, call tracer_release afterwards. */
+try_result tracer_stop_all(tracer *self, error *failure);
+
+/* Lets all threads go but `kept`, which may be NULL. One that has yet to stop stays on the list. */
+void tracer_release(tracer *self, const traced_thread *kept);
+
+/* Lets a thread run to the next entry or exit of a system call. */
+void tracer_run_to_syscall(traced_thread *thread);
+
+/* Waits until a running thread stops or ends. Returns false if the time, on the clock of
+ * system_now_ns, is up first. */
+bool tracer_wait(tracer *self, traced_thread *thread, uint64_t deadline_ns);
+
+/* Brings a thread that runs, or is at a system call, to THREAD_STOPPED. */
+bool tracer_halt(tracer *self, traced_thread *thread, uint64_t deadline_ns);
+
+bool tracer_write_registers(const traced_thread *thread);
+bool tracer_read(const tracer *self, uint64_t address, void *out, size_t size_bytes);
+bool tracer_write(const tracer *self, uint64_t address, const void *bytes, size_t size_bytes);
+
+/* Whether the thread will enter again the system call that the stop has interrupted. */
+bool tracer_is_restarting(const traced_thread *thread);
+
+/* Whether the stop has woken the thread from a system call in which it slept. */
+bool tracer_was_asleep(const traced_thread *thread);
+
+#endif
