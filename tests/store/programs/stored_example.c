@@ -1,4 +1,5 @@
-/* The program behind the stored profiles in ../format1. Its argument chooses what it does. */
+/* The program behind the stored profiles in ../format1 and ../format2. Its argument chooses what
+ * it does. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

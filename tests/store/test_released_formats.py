@@ -1,4 +1,4 @@
-"""Profiles that the first release recorded still give its reports. See format1/README.md."""
+"""Profiles that a release recorded still give its reports. See README.md."""
 import collections
 import contextlib
 import json
@@ -10,25 +10,26 @@ import sqlite3
 import pytest
 
 from conftest import ANALYZER, Run
-from format1 import PROFILES, STORED, ask, read_texts, table_rows, unpack
+from released import HERE, PROFILES, ask, read_texts, table_rows, unpack
 
 FIGURE = re.compile(r"\d+(?:[,.]\d+)*(?: (?:[KMGT]iB|B|[nuµm]?s)\b|%)?")
 
-pytestmark = pytest.mark.parametrize("name", PROFILES)
+pytestmark = pytest.mark.parametrize(
+    "release, name", [(release, name) for release, names in PROFILES.items() for name in names])
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, release):
     """Holds the profiles. Reading must leave them as they were; -shm is SQLite's scratch space."""
-    unpack(tmp_path)
+    unpack(release, tmp_path)
     yield tmp_path
-    for packed in STORED.glob("*.xz"):
+    for packed in (HERE / release).glob("*.xz"):
         if not packed.stem.endswith("-shm"):
             assert (tmp_path / packed.stem).read_bytes() == lzma.decompress(packed.read_bytes())
 
 
-def stored(name, part):
-    return json.loads((STORED / f"{name}.json").read_text())[part].items()
+def stored(release, name, part):
+    return json.loads((HERE / release / f"{name}.json").read_text())[part].items()
 
 
 def assert_keeps(today, released, place):
@@ -49,40 +50,40 @@ def figures(text):
     return collections.Counter(FIGURE.findall(text.split("\nNext:")[0]))
 
 
-def test_every_json_key_keeps_its_value(folder, name):
-    for options, released in stored(name, "json"):
+def test_every_json_key_keeps_its_value(folder, release, name):
+    for options, released in stored(release, name, "json"):
         today = json.loads(ask(ANALYZER, folder, name, f"--format json {options}"))
         assert_keeps(today, released, f"({options})")
 
 
-def test_folded_output_is_the_same(folder, name):
-    for options, released in stored(name, "folded"):
+def test_folded_output_is_the_same(folder, release, name):
+    for options, released in stored(release, name, "folded"):
         assert ask(ANALYZER, folder, name, f"--format folded {options}").splitlines() == released
 
 
-def test_every_sql_column_keeps_its_values(folder, name):
-    for table, released in stored(name, "sql"):
+def test_every_sql_column_keeps_its_values(folder, release, name):
+    for table, released in stored(release, name, "sql"):
         rows = table_rows(ANALYZER, folder, name, table, released["columns"].split())
         assert rows == released["rows"], table
 
 
-def test_new_columns_come_after_the_released_ones(folder, name):
+def test_new_columns_come_after_the_released_ones(folder, release, name):
     ask(ANALYZER, folder, name, "--format sqlite -o copy.sqlite")
-    for table, released in stored(name, "sql"):
+    for table, released in stored(release, name, "sql"):
         columns = Run(folder / "copy.sqlite").sql(f"SELECT name FROM pragma_table_info('{table}')")
         assert " ".join(column for [column] in columns).startswith(released["columns"])
 
 
-def test_text_keeps_its_figures_and_its_accepted_wording(folder, name):
-    released = read_texts(STORED / f"{name}.txt")
-    reworded = STORED / f"{name}.reworded.txt"
+def test_text_keeps_its_figures_and_its_accepted_wording(folder, release, name):
+    released = read_texts(HERE / release / f"{name}.txt")
+    reworded = HERE / release / f"{name}.reworded.txt"
     accepted = read_texts(reworded) if reworded.exists() else released
     for options, text in released.items():
         today = ask(ANALYZER, folder, name, options)
         # The default report drops rows to fit a screen, so only whole ones must keep every figure.
         if "--top 0" in options:
             assert not figures(text) - figures(today), f"({options}) lost figures"
-        assert today == accepted[options], "if intended, run: format1.py reword build"
+        assert today == accepted[options], f"if intended, run: released.py reword {release} build"
 
 
 def pack(*columns):
@@ -96,7 +97,7 @@ def varint(number):
     return [number] if number < 128 else [number & 127 | 128, *varint(number >> 7)]
 
 
-def test_a_new_event_table_column_and_page_disturb_no_report(folder, name):
+def test_a_new_event_table_column_and_page_disturb_no_report(folder, release, name):
     later = folder / "later"
     later.mkdir()
     for path in folder.glob("*.*"):
@@ -114,7 +115,7 @@ def test_a_new_event_table_column_and_page_disturb_no_report(folder, name):
 
     query = "SELECT process, count, size, bytes FROM events, findings WHERE kind = 'unknown'"
     assert ask(ANALYZER, later, name, f'--sql "{query}"').endswith("1\t3\t77\t640\n")
-    for options, released in stored(name, "json"):
+    for options, released in stored(release, name, "json"):
         today = json.loads(ask(ANALYZER, later, name, f"--format json {options}"))
         assert_keeps(today, released, f"({options})")
     for export in ("chrome", "speedscope", "massif", "dhat"):

@@ -1,8 +1,8 @@
-"""Makes and reads the stored profiles and reports in format1/, whose README.md describes them.
+"""Makes and reads the stored profiles and reports of each released format; see README.md.
 
-    format1.py record BUILD    record the profiles with the release in BUILD, as root
-    format1.py report BUILD    store that release's reports of them
-    format1.py reword BUILD    accept the wording of the text reports of today's BUILD
+    released.py record FORMAT BUILD    record the profiles with the release in BUILD, as root
+    released.py report FORMAT BUILD    store that release's reports of them
+    released.py reword FORMAT BUILD    accept the wording of the text reports of today's BUILD
 """
 import hashlib
 import json
@@ -15,10 +15,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-STORED = Path(__file__).resolve().parent / "format1"
+HERE = Path(__file__).resolve().parent
 
 # For each profile: how it was recorded, and the filters that apply to it alone.
-PROFILES = {
+PLAIN = {
     "exact": ("HEAPPROF_MMAP=1", ["--thread worker"]),
     "sampled": ("HEAPPROF_SAMPLE=16KiB", []),
     "spans": ("", ["--span parse", "--exclude-span parse", "--budgets budgets.txt"]),
@@ -26,9 +26,19 @@ PROFILES = {
     "bounded": ("HEAPPROF_MAX_SIZE=432KiB", ["--span step"]),
     "truncated": ("", []),
 }
+INSPECTED = {
+    "inspected": ("HEAPPROF_INSPECT=1", [
+        "--inspection warm", "--process 2", "--suppress known.supp", "--metric leaked --site 1",
+        "--budget 'request: leaked <= 0'", "--diff attached.sqlite", "--by function",
+        "--by module"]),
+    "attached": ("HEAPPROF_INSPECT=1", ["--inspection warm", "--span request"]),
+}
+ROOMIER = {"bounded": ("HEAPPROF_MAX_SIZE=640KiB", ["--span step"])}  # format 2 has more tables
+PROFILES = {"format1": PLAIN, "format2": {**PLAIN, **ROOMIER, **INSPECTED}}
 QUESTIONS = ["", "--function keep", "--at ready", "--from ready", "--what-if", "--site 1"]
 METRICS = ["peak", "allocated", "allocations", "temporary", "live", "copied", "copies"]
-MORE_METRICS = {"exact": ["mapped", "mapped-peak", "pooled", "pooled-peak", "count"]}
+MORE_METRICS = {"exact": ["mapped", "mapped-peak", "pooled", "pooled-peak", "count"],
+                "inspected": ["leaked", "pinned", "untouched"]}
 MOST_ROWS = 30  # of a longer table, only a digest is stored
 
 # Runs in namespaces of its own, so that the profile has no path, name or pid of this machine.
@@ -37,15 +47,26 @@ mount -t tmpfs none /opt && hostname example && mkdir /opt/example && cd /opt/ex
 cp -r "$1" /opt/heapprof && cp "$2" example.c && cp "$3" .
 gcc -O0 -g -fno-builtin -pthread -D_GNU_SOURCE example.c -o example
 mkdir out && mount --bind "$4" out
-env -i LD_PRELOAD=/opt/heapprof/libheapprof.so HEAPPROF_OUT=out/$5.sqlite $6 ./example $5
+if [ $5 != attached ]; then
+    env -i LD_PRELOAD=/opt/heapprof/libheapprof.so HEAPPROF_OUT=out/$5.sqlite $6 ./example $5
+    exit
+fi
+mkfifo input output log
+env -i ./example $5 <input >output & program=$!
+exec 3>input 4<output && read -r line <&4
+env -i $6 /opt/heapprof/heapprof -p $program -o out/$5.sqlite 2>log & launcher=$!
+exec 5<log && read -r line <&5
+echo >&3 && read -r line <&4
+kill $launcher && cat <&5 >/dev/null && wait $launcher
 """
 
 
-def unpack(folder):
-    """Puts the profiles and the budget file in `folder`."""
-    for packed in STORED.glob("*.xz"):
+def unpack(release, folder):
+    """Puts the profiles of a format, its budget file and a suppression file in `folder`."""
+    for packed in (HERE / release).glob("*.xz"):
         (folder / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
-    shutil.copy(STORED / "budgets.txt", folder)
+    shutil.copy(HERE / release / "budgets.txt", folder)
+    (folder / "known.supp").write_text("leak:legacy_init\n")
 
 
 def ask(analyzer, folder, name, options):
@@ -73,8 +94,12 @@ def read_texts(path):
     return dict(zip(parts[1::2], parts[2::2]))
 
 
+def questions_of(name):
+    return QUESTIONS + {**PLAIN, **INSPECTED}[name][1]
+
+
 def text_reports(analyzer, folder, name):
-    questions = ["", *(f"{each} --top 0".strip() for each in QUESTIONS + PROFILES[name][1])]
+    questions = ["", *(f"{each} --top 0".strip() for each in questions_of(name))]
     return "".join(f"$ heapprof-analyze {name}.sqlite {options}".strip() + "\n" +
                    ask(analyzer, folder, name, options) for options in questions)
 
@@ -93,7 +118,7 @@ def data_reports(analyzer, folder, name):
                for table in tables}
     return {
         "json": {options: json.loads(run(f"--format json {options}"))
-                 for options in QUESTIONS + PROFILES[name][1]},
+                 for options in questions_of(name)},
         "folded": {options: run(f"--format folded {options}").splitlines()
                    for options in folded + ["--function keep", "--at ready"]},
         "sql": {table: {"columns": " ".join(columns[table]),
@@ -116,9 +141,9 @@ def lay_out(value, indent=""):
     return opening + "\n" + ",\n".join(lines) + "\n" + indent + closing
 
 
-def record(build, folder):
-    source = STORED.parent / "programs" / "stored_example.c"
-    for name, (settings, _) in PROFILES.items():
+def record(release, build, folder):
+    for name, (settings, _) in PROFILES[release].items():
+        source = HERE / "programs" / ("stored_heap.c" if name in INSPECTED else "stored_example.c")
         command = ["unshare", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc", "sh",
                    "-ec", RECORD, "sh", build, source, build.parent / "include" / "heapprof.h",
                    folder, name, settings]
@@ -127,26 +152,27 @@ def record(build, folder):
                 namespace.kill()  # and the recorder with it, as when a container ends
                 namespace.stdout.read()
     for path in folder.iterdir():
-        (STORED / f"{path.name}.xz").write_bytes(lzma.compress(path.read_bytes()))
+        (HERE / release / f"{path.name}.xz").write_bytes(lzma.compress(path.read_bytes()))
     budgets = ask(build / "heapprof-analyze", folder, "spans", "--write-budgets")
-    (STORED / "budgets.txt").write_text(budgets)
+    (HERE / release / "budgets.txt").write_text(budgets)
 
 
-def main(action, build):
+def main(action, release, build):
     analyzer = Path(build).resolve() / "heapprof-analyze"
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         if action == "record":
-            record(analyzer.parent, folder)
+            record(release, analyzer.parent, folder)
             return
-        unpack(folder)
-        for name in PROFILES:
+        unpack(release, folder)
+        for name in PROFILES[release]:
             text = text_reports(analyzer, folder, name)
-            released, reworded = STORED / f"{name}.txt", STORED / f"{name}.reworded.txt"
+            released = HERE / release / f"{name}.txt"
+            reworded = released.with_suffix(".reworded.txt")
             if action == "report":
                 released.write_text(text)
                 data = lay_out(data_reports(analyzer, folder, name))
-                (STORED / f"{name}.json").write_text(data + "\n")
+                released.with_suffix(".json").write_text(data + "\n")
             elif text != released.read_text():
                 reworded.write_text(text)
             else:
@@ -154,6 +180,6 @@ def main(action, build):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3 or sys.argv[1] not in ("record", "report", "reword"):
+    if len(sys.argv) != 4 or sys.argv[1] not in ("record", "report", "reword"):
         sys.exit(__doc__)
     main(*sys.argv[1:])
