@@ -188,7 +188,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/analyzer.a
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/analyzer.a
 	$(SAY)
-	$(CC) $(ANALYZER_FLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	$(CC) $(ANALYZER_FLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) \
+	    $(LIBRARIES) -o $@
 
 $(BUILD)/examples/demo: examples/demo.c include/heapprof.h
 	$(SAY)

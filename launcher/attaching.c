@@ -39,7 +39,7 @@ static void say(const char *text)
 /* The recorder starts where the process can share memory with it. */
 static bool start_run(attachment *self, error *failure)
 {
-    if (!proc_share_ipc(host_live_thread(self->host.pid)))
+    if (!proc_share_ipc(proc_live_thread(self->host.pid)))
         return error_set(failure,
                          "it is in another IPC namespace, which cannot be entered (%s); "
                          "attach as root, or from inside its container",

@@ -75,7 +75,7 @@ static bool witness_got_it_too(question asked)
 static bool is_descendant(pid_t pid)
 {
     while (pid > 0 && pid != getpid())
-        pid = proc_parent(pid);
+        pid = (pid_t)proc_stat(pid, STAT_PARENT);
     return pid > 0;
 }
 

@@ -20,7 +20,7 @@ $(BUILD)/libheapprof.so: $(SHIM_OBJECTS)
 	    -Wl,-z,now,-z,defs,-z,nodelete,-z,initfirst,-z,separate-code,-z,noexecstack,--wrap=memcpy \
 	    -Wl,--entry=attach_entry
 
-$(BUILD)/heapprof: $(WIRE_OBJECTS)
+$(BUILD)/obj/analyzer.a: $(WIRE_OBJECTS)
 
 # A unit test links only the layers that it tests, so one that calls a higher layer fails to link.
 shim_layer = $(filter $(BUILD)/obj/preload/$(1)/%,$(SHIM_OBJECTS))
@@ -37,3 +37,8 @@ $(SHIM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call shim_layer,core) $(call shim_
 $(BUILD)/fuzzers/shim/fuzz_eh_frame: tests/shim/fuzz_eh_frame.c preload/unwind/eh_frame.c
 	$(SAY)
 	$(CC) $(COMMON) -I. $(ANALYZER_FLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.c,$^) -o $@
+
+$(BUILD)/fuzzers/inspect/fuzz_proc_files: $(BUILD)/obj/instrumented/thread_files.o
+$(BUILD)/obj/instrumented/%.o: common/wire/%.c
+	$(SAY)
+	$(CC) $(COMMON) -I. $(ANALYZER_FLAGS) -c $< -o $@

@@ -1,79 +1,234 @@
 #include "common/base/proc.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool proc_read(int pid, const char *name, char *text, size_t size_bytes)
+#include "common/base/text.h"
+
+enum { READ_BYTES = 4096 };
+
+proc_name proc_path(int pid, const char *format, ...)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    proc_name path;
+    va_list arguments;
+    size_t length = (size_t)sprintf(path.text, "/proc/%d/", pid);
+    va_start(arguments, format);
+    vsnprintf(path.text + length, sizeof path.text - length, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+char *proc_read(const char *path, size_t *size_bytes)
+{
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return false;
-    ssize_t length = read(file, text, size_bytes - 1);
+        return NULL;
+    ARRAY(char) text = {0};
+    ssize_t length = 0;
+    do {
+        text.count += (size_t)length;
+        ARRAY_RESERVE(text, text.count + READ_BYTES);
+    } while ((length = read(file, text.items + text.count, READ_BYTES)) > 0);
     close(file);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    text.items[text.count] = '\0';
+    if (length < 0)
+        ARRAY_FREE(text);
+    if (size_bytes != NULL)
+        *size_bytes = text.count;
+    return text.items;
 }
 
-uint64_t proc_read_bytes(int pid, const char *name, const char *label)
+char *proc_field(const char *path, const char *key)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return 0;
-    char *line = NULL;
-    size_t capacity = 0;
-    uint64_t kibibytes = 0;
-    while (kibibytes == 0 && getline(&line, &capacity, file) > 0)
-        if (strncmp(line, label, strlen(label)) == 0)
-            kibibytes = strtoull(line + strlen(label), NULL, 10);
-    free(line);
-    fclose(file);
-    return kibibytes * 1024;
+    char *text = proc_read(path, NULL), *value = NULL;
+    for (char *rest = text, *line; value == NULL && (line = strsep(&rest, "\n")) != NULL;)
+        if (text_starts_with(line, key))
+            value = memory_copy_text(line + strlen(key) + strspn(line + strlen(key), " \t"));
+    free(text);
+    return value;
 }
 
-int proc_parent(int pid)
+int64_t proc_number(const char *path, const char *key)
 {
-    char text[1024];
-    const char *name_end = proc_read(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    return name_end != NULL && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+    char *value = proc_field(path, key);
+    int64_t number =
+        value != NULL && isdigit((unsigned char)*value) ? strtoll(value, NULL, 10) : PROC_UNKNOWN;
+    free(value);
+    return number;
+}
+
+int64_t proc_status_number(int pid, const char *key)
+{
+    return proc_number(proc_path(pid, "status").text, key);
+}
+
+int64_t proc_stat(int pid, stat_field field)
+{
+    char text[READ_BYTES] = ""; /* ample for a short name and some 50 numbers */
+    int file = open(proc_path(pid, "stat").text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return PROC_UNKNOWN;
+    /* The second field, the name, may hold anything, and ends at the last parenthesis. */
+    const char *at = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(file);
+    for (stat_field next = STAT_STATE; next <= field && at != NULL; next++)
+        at = strchr(at + 1, ' ');
+    return at == NULL ? PROC_UNKNOWN : field == STAT_STATE ? at[1] : strtoll(at, NULL, 10);
+}
+
+static bool is_ended_state(int64_t state)
+{
+    return state == 'Z' || state == 'X';
 }
 
 bool proc_is_alive(int pid)
 {
-    char text[1024];
-    if (!proc_read(pid, "stat", text, sizeof text))
+    int64_t state = proc_stat(pid, STAT_STATE);
+    if (state == PROC_UNKNOWN)
         return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+    return !is_ended_state(state) || proc_stat(pid, STAT_THREADS) > 1;
+}
 
-    /* Fields count from 1, and the second, the name, ends at the last parenthesis. */
-    enum { STATE = 3, THREADS = 20 };
-    const char *at = strrchr(text, ')');
-    char state = 'X';
-    for (int number = STATE; number <= THREADS && at != NULL; number++) {
-        at = strchr(at + 1, ' ');
-        if (number == STATE && at != NULL)
-            state = at[1];
+void proc_list(int pid, const char *folder, id_list *out)
+{
+    DIR *entries = opendir(proc_path(pid, "%s", folder).text);
+    if (entries == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
+        if (entry->d_name[0] != '.')
+            *ARRAY_PUSH(*out) = (int)strtol(entry->d_name, NULL, 10);
+    closedir(entries);
+}
+
+void proc_list_threads(int pid, id_list *out)
+{
+    size_t first = out->count;
+    proc_list(pid, "task", out);
+    if (out->count == first)
+        return;
+    /* The kernel lists the first thread first, and keeps it listed for long after its end. */
+    out->items[first] = out->items[--out->count];
+    if (!is_ended_state(proc_stat(pid, STAT_STATE)))
+        *ARRAY_PUSH(*out) = pid;
+}
+
+int proc_live_thread(int pid)
+{
+    id_list threads = {0};
+    proc_list_threads(pid, &threads);
+    int tid = threads.count > 0 ? threads.items[threads.count - 1] : 0;
+    ARRAY_FREE(threads);
+    return tid;
+}
+
+void proc_list_children(int pid, int tid, id_list *out)
+{
+    char *text = proc_read(proc_path(pid, "task/%d/children", tid).text, NULL);
+    for (char *rest = text, *word; (word = strsep(&rest, " ")) != NULL && *word != '\0';)
+        *ARRAY_PUSH(*out) = (int)strtol(word, NULL, 10);
+    free(text);
+}
+
+bool proc_has_children(int tid)
+{
+    return proc_number(proc_path(tid, "task/%d/children", tid).text, "") > 0;
+}
+
+static bool parse_heading(const char *text, region *out)
+{
+    char access[5];
+    uint64_t inode;
+    int name_offset = 0;
+    /* NOLINTNEXTLINE(cert-err34-c): the kernel writes no number that overflows. */
+    if (sscanf(text, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 " %n", &out->start, &out->end,
+               access, &inode, &name_offset) != 4 ||
+        strlen(access) != 4)
+        return false;
+    out->name = text + name_offset;
+    out->readable = access[0] == 'r';
+    out->writable = access[1] == 'w';
+    out->executable = access[2] == 'x';
+    out->shared = access[3] == 's';
+    out->has_file = inode != 0 || out->name[0] == '/';
+    return true;
+}
+
+static void add_figure(const char *text, const char *label, uint64_t *bytes)
+{
+    if (text_starts_with(text, label))
+        *bytes += strtoull(text + strlen(label), NULL, 10) * 1024;
+}
+
+static void parse_detail(const char *text, region *out)
+{
+    add_figure(text, "Rss:", &out->rss_bytes);
+    add_figure(text, "Private_Hugetlb:", &out->rss_bytes);
+    add_figure(text, "Shared_Hugetlb:", &out->rss_bytes);
+    add_figure(text, "Anonymous:", &out->anonymous_bytes);
+    add_figure(text, "Swap:", &out->swap_bytes);
+    add_figure(text, "AnonHugePages:", &out->huge_bytes);
+    add_figure(text, "LazyFree:", &out->lazily_freed_bytes);
+    if (text_starts_with(text, "VmFlags:")) {
+        out->is_device = strstr(text, " io") != NULL || strstr(text, " pf") != NULL ||
+                         strstr(text, " mm") != NULL;
+        out->is_not_forked = strstr(text, " dc") != NULL || strstr(text, " wf") != NULL;
+        out->is_marked = strstr(text, " rr") != NULL;
     }
-    /* A process whose main thread has left shows as a zombie while its other threads run. */
-    return (state != 'Z' && state != 'X') || (at != NULL && strtol(at, NULL, 10) > 1);
+}
+
+void proc_parse_regions(char *text, uint64_t page_bytes, region_list *out)
+{
+    out->count = 0;
+    ARRAY_RESERVE(*out, 1); /* even an empty list has an end to point to */
+    region *current = NULL;
+    uint64_t covered = 0;
+    for (char *line; (line = strsep(&text, "\n")) != NULL;) {
+        region next = {0};
+        if (line[0] >= 'A' && line[0] <= 'Z') {
+            if (current != NULL)
+                parse_detail(line, current);
+        } else if (parse_heading(line, &next) && next.start >= covered && next.end > next.start &&
+                   (next.start | next.end) % page_bytes == 0) {
+            current = ARRAY_PUSH(*out);
+            *current = next;
+            covered = next.end;
+        } else {
+            current = NULL;
+        }
+    }
+}
+
+const region *regions_from(const region_list *self, uint64_t address)
+{
+    const region *first = self->items;
+    for (size_t count = self->count; count > 0;) {
+        size_t half = count / 2;
+        bool is_before = first[half].end <= address;
+        first += is_before ? half + 1 : 0;
+        count = is_before ? count - half - 1 : half;
+    }
+    return first;
+}
+
+const region *regions_find(const region_list *self, uint64_t address)
+{
+    const region *found = regions_from(self, address);
+    return (size_t)(found - self->items) < self->count && found->start <= address ? found : NULL;
 }
 
 static bool enter_namespace(int pid, const char *kind)
 {
-    char own_path[64], path[64];
     struct stat own, wanted;
+    char own_path[32];
     snprintf(own_path, sizeof own_path, "/proc/self/ns/%s", kind);
-    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
-    int namespace = open(path, O_RDONLY | O_CLOEXEC);
+    int namespace = open(proc_path(pid, "ns/%s", kind).text, O_RDONLY | O_CLOEXEC);
     if (namespace < 0)
         return false;
     bool entered = stat(own_path, &own) == 0 && fstat(namespace, &wanted) == 0 &&

@@ -1,22 +1,76 @@
-/* What /proc says of a process. */
+/* The one reader of /proc; the shim, which cannot allocate, has common/wire/thread_files.h. Files
+ * are read whole. What cannot be read, or is not in the file, is unknown and never a default. A
+ * thread's id serves wherever a `pid` is taken. */
 #ifndef COMMON_BASE_PROC_H
 #define COMMON_BASE_PROC_H
 
+#include <linux/limits.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-/* Reads the start of /proc/PID/NAME into `text`, and ends it with a NUL. */
-bool proc_read(int pid, const char *name, char *text, size_t size_bytes);
+#include "common/base/memory.h"
 
-/* The figure after a label such as "VmHWM:" in /proc/PID/NAME, however long the file; or 0. */
-uint64_t proc_read_bytes(int pid, const char *name, const char *label);
+enum { PROC_UNKNOWN = -1 };
 
-/* Returns 0 if it is not known. */
-int proc_parent(int pid);
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+typedef enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_THREADS = 20, STAT_EXIT_CODE = 52 } stat_field;
+
+typedef ARRAY(int) id_list;
+
+typedef struct {
+    char text[PATH_MAX + 64];
+} proc_name;
+
+/* One mapping of a process. Only smaps gives the sizes, and the last three flags. */
+typedef struct {
+    uint64_t start, end;
+    const char *name; /* a path, a name in brackets, or "" */
+    uint64_t rss_bytes, anonymous_bytes, swap_bytes, huge_bytes, lazily_freed_bytes;
+    bool readable, writable, executable, shared, has_file;
+    bool is_device;     /* reading it may have effects */
+    bool is_not_forked; /* a child lacks it, or finds it zeroed */
+    bool is_marked;     /* with MADV_RANDOM, as the shim's own are */
+} region;
+
+typedef ARRAY(region) region_list; /* by address */
+
+/* "/proc/PID/", and then what printf would write. */
+proc_name proc_path(int pid, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Returns a whole file, which the caller frees; or NULL. `size_bytes` may be NULL. */
+char *proc_read(const char *path, size_t *size_bytes);
+
+/* Returns what follows a key such as "Uid:" on its line, which the caller frees; or NULL. */
+char *proc_field(const char *path, const char *key);
+
+/* The first number after a key, or in the file if the key is ""; or PROC_UNKNOWN. */
+int64_t proc_number(const char *path, const char *key);
+int64_t proc_status_number(int pid, const char *key);
+
+/* A field's number, or for STAT_STATE its letter; or PROC_UNKNOWN. Safe in a signal handler. */
+int64_t proc_stat(int pid, stat_field field);
 
 /* A zombie is not alive, unless it is a first thread that has left others running. */
 bool proc_is_alive(int pid);
+
+/* Each appends ids: those in a folder such as "task" or "fd"; the threads that have not ended, with
+ * the first thread last; the children of one thread. */
+void proc_list(int pid, const char *folder, id_list *out);
+void proc_list_threads(int pid, id_list *out);
+void proc_list_children(int pid, int tid, id_list *out);
+bool proc_has_children(int tid);
+
+/* A thread through which /proc shows the process, as it does not through an ended one; or 0. */
+int proc_live_thread(int pid);
+
+/* Replaces `out` by the mappings in the text of maps or smaps, which may be NULL. Their names point
+ * into the text. Lines that make no sense are left out. */
+void proc_parse_regions(char *text, uint64_t page_bytes, region_list *out);
+
+/* Returns the first region that ends above an address; or the end of the list. */
+const region *regions_from(const region_list *self, uint64_t address);
+
+/* Returns the region that holds an address, or NULL. */
+const region *regions_find(const region_list *self, uint64_t address);
 
 /* Moves this process, which has one thread, into the IPC namespace of `pid`, by way of the user
  * namespace of `pid` if that takes privileges. Sets errno on failure. */

@@ -25,9 +25,7 @@ static bool put_text(const borrowed_thread *thread, const char *text)
 
 static bool stat_inside(const borrowed_thread *thread, const char *path, struct stat *out)
 {
-    char inside[PATH_MAX + 64];
-    snprintf(inside, sizeof inside, "/proc/%d/root%s", thread->thread->tid, path);
-    return stat(inside, out) == 0;
+    return stat(proc_path(thread->thread->tid, "root%s", path).text, out) == 0;
 }
 
 bool delivery_is_visible(const borrowed_thread *thread, const char *path)
@@ -59,10 +57,8 @@ bool delivery_hand_over(borrowed_thread *thread, const process_survey *survey, c
         !borrow_call(thread, survey->syscall_code.start, create, &result) || (int)result < 0)
         return false;
     out->descriptor = (int)result;
-    char outside[64];
-    snprintf(outside, sizeof outside, "/proc/%d/fd/%d", thread->thread->tid, out->descriptor);
     snprintf(out->path, sizeof out->path, "/proc/thread-self/fd/%d", out->descriptor);
-    return copy_file(path, outside);
+    return copy_file(path, proc_path(thread->thread->tid, "fd/%d", out->descriptor).text);
 }
 
 void delivery_close(borrowed_thread *thread, const process_survey *survey, const handed_file *file)

@@ -70,8 +70,8 @@ static const attach_move *find_move(const move_list *moves, uint64_t pc)
 static void move_signal_frames(const injection *self, const move_list *moves, uint64_t sp)
 {
     static uint64_t words[SIGNAL_FRAMES_WORDS];
-    const mapping *stack = survey_mapping_at(&self->survey, sp &= -sizeof *words);
-    size_t size_bytes = stack != NULL ? number_min(stack->place.end - sp, sizeof words) : 0;
+    const region *stack = regions_find(&self->survey.mappings, sp &= -sizeof *words);
+    size_t size_bytes = stack != NULL ? number_min(stack->end - sp, sizeof words) : 0;
     if (!tracer_read(&self->process, sp, words, size_bytes))
         return;
     for (size_t i = 0; i < size_bytes / sizeof *words; i++) {
@@ -177,13 +177,13 @@ static try_result work_on_stopped_process(injection *self)
 /* Reads the survey, unless it is that of the program which the process still runs. */
 static try_result update_survey(injection *self)
 {
-    char byte, path[64];
+    char byte;
     if (tracer_read(&self->process, self->process.stubs, &byte, 1))
         return TRY_DONE;
     if (self->process.memory >= 0)
         close(self->process.memory);
-    snprintf(path, sizeof path, "/proc/%d/mem", host_live_thread(self->process.pid));
-    self->process.memory = open(path, O_RDWR | O_CLOEXEC);
+    self->process.memory =
+        open(proc_path(proc_live_thread(self->process.pid), "mem").text, O_RDWR | O_CLOEXEC);
     survey_free(&self->survey);
     try_result result = survey_read(&self->survey, &self->process, &self->failure);
     self->process.stubs = result == TRY_DONE ? self->survey.stubs : 0;

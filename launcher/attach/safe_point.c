@@ -76,12 +76,11 @@ static bool has_stack_room(const process_survey *survey, const traced_thread *th
 {
     uint64_t sp = cpu_sp(&thread->registers);
     uint64_t descriptor = cpu_thread_pointer(thread->tid, &thread->registers);
-    const mapping *stack = survey_mapping_at(survey, sp);
-    if (stack == NULL || stack->is_main_stack)
+    const region *stack = regions_find(&survey->mappings, sp);
+    if (stack == NULL || strcmp(stack->name, "[stack]") == 0)
         return stack != NULL;
-    return descriptor > sp && extent_holds(stack->place, descriptor) &&
-           stack->place.end - descriptor < STACK_ROOM_BYTES &&
-           sp - stack->place.start >= STACK_ROOM_BYTES;
+    return descriptor > sp && descriptor < stack->end &&
+           stack->end - descriptor < STACK_ROOM_BYTES && sp - stack->start >= STACK_ROOM_BYTES;
 }
 
 /* libc's inner functions have no names, so a thread in there is trusted only if it sleeps, and not
@@ -129,7 +128,7 @@ traced_thread *safe_point_find(tracer *process, const process_survey *survey, bo
         if (!is_fit(process, survey, thread, for_dlopen))
             continue;
         found = thread;
-        if (!host_has_children(thread->tid))
+        if (!proc_has_children(thread->tid))
             break;
     }
     return found != NULL && reveal_deadline(process, found) ? found : NULL;

@@ -113,14 +113,14 @@ static bool check_filters(pid_t tid, bool inspects, error *obstacle)
 
 bool seccomp_permits_shim(const tracer *process, bool inspects, error *obstacle)
 {
-    long own_filters = host_status_number(getpid(), "Seccomp_filters:");
+    long own_filters = proc_status_number(getpid(), "Seccomp_filters:");
     for (size_t i = 0; i < process->threads.count; i++) {
         pid_t tid = process->threads.items[i].tid;
         if (process->threads.items[i].status != THREAD_STOPPED ||
-            host_status_number(tid, "Seccomp:") == SECCOMP_MODE_DISABLED)
+            proc_status_number(tid, "Seccomp:") == SECCOMP_MODE_DISABLED)
             continue;
         /* In one container both have the same filters, under which the recorder has started. */
-        if (own_filters > 0 && own_filters == host_status_number(tid, "Seccomp_filters:"))
+        if (own_filters > 0 && own_filters == proc_status_number(tid, "Seccomp_filters:"))
             continue;
         if (!check_filters(tid, inspects, obstacle))
             return false;

@@ -3,9 +3,7 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <link.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,10 +27,9 @@ static const char *const unsafe_functions[] = {
 static int find_elf(Dwfl_Module *module, void **survey, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "/proc/%d/root%s", ((const process_survey *)*survey)->tid, name);
+    proc_name path = proc_path(((const process_survey *)*survey)->tid, "root%s", name);
     int file = name[0] == '/' && !text_starts_with(name, "/dev/")
-                   ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                   ? open(path.text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
                    : -1;
     return file >= 0 ? file : dwfl_linux_proc_find_elf(module, survey, name, base, file_name, elf);
 }
@@ -183,7 +180,7 @@ try_result survey_read(process_survey *out, tracer *process, error *failure)
     static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                              .find_debuginfo = find_no_debug_file};
     *out =
-        (process_survey){.modules = dwfl_begin(&callbacks), .tid = host_live_thread(process->pid)};
+        (process_survey){.modules = dwfl_begin(&callbacks), .tid = proc_live_thread(process->pid)};
     if (out->modules == NULL || out->tid == 0 ||
         dwfl_linux_proc_report(out->modules, out->tid) != 0 ||
         dwfl_report_end(out->modules, NULL, NULL) != 0) {
@@ -206,36 +203,23 @@ void survey_free(process_survey *self)
 {
     dwfl_end(self->modules);
     ARRAY_FREE(self->mappings);
+    free(self->mapping_names);
     ARRAY_FREE(self->unsafe_code);
     *self = (process_survey){0};
 }
 
 void survey_read_mappings(process_survey *self)
 {
-    char path[64], text[PATH_MAX + 128];
-    snprintf(path, sizeof path, "/proc/%d/maps", self->tid);
-    FILE *list = fopen(path, "re");
-    self->mappings.count = 0;
+    free(self->mapping_names);
+    self->mapping_names = proc_read(proc_path(self->tid, "maps").text, NULL);
+    proc_parse_regions(self->mapping_names, arch_page_bytes(), &self->mappings);
     self->shim = (extent){0};
-    while (list != NULL && fgets(text, sizeof text, list) != NULL) {
-        char *rest;
-        extent place = {.start = strtoull(text, &rest, 16)};
-        place.end = strtoull(rest + 1, NULL, 16);
-        *ARRAY_PUSH(self->mappings) = (mapping){place, strstr(text, " [stack]") != NULL};
-        if (strstr(text_base_name(text), "libheapprof.so") != NULL)
+    for (size_t i = 0; i < self->mappings.count; i++) {
+        const region *next = &self->mappings.items[i];
+        if (strstr(text_base_name(next->name), "libheapprof.so") != NULL)
             self->shim =
-                (extent){self->shim.start != 0 ? self->shim.start : place.start, place.end};
+                (extent){self->shim.start != 0 ? self->shim.start : next->start, next->end};
     }
-    if (list != NULL)
-        fclose(list);
-}
-
-const mapping *survey_mapping_at(const process_survey *self, uint64_t address)
-{
-    for (size_t i = 0; i < self->mappings.count; i++)
-        if (extent_holds(self->mappings.items[i].place, address))
-            return &self->mappings.items[i];
-    return NULL;
 }
 
 typedef struct {

@@ -6,14 +6,10 @@
 #include "launcher/attach/tracer.h"
 
 typedef struct {
-    extent place;
-    bool is_main_stack;
-} mapping;
-
-typedef struct {
     struct Dwfl *modules;
     pid_t tid; /* through which /proc is read */
-    ARRAY(mapping) mappings;
+    region_list mappings;
+    char *mapping_names;
     ARRAY(extent) unsafe_code; /* the loader's and the allocators' */
     extent libc, shim, loader_state;
     extent syscall_code; /* the function of that name */
@@ -28,9 +24,6 @@ void survey_free(process_survey *self);
 
 /* Brings `mappings` and `shim` up to date. */
 void survey_read_mappings(process_survey *self);
-
-/* The mapping that holds an address, or NULL. */
-const mapping *survey_mapping_at(const process_survey *self, uint64_t address);
 
 /* Whether a stopped thread is in no signal handler and in none of the unsafe code. */
 bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid);

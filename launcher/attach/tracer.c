@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -37,9 +36,9 @@ bool tracer_write_registers(const traced_thread *thread)
 
 static bool is_stream_socket(pid_t tid, uint64_t descriptor)
 {
-    char path[64], protocol[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)descriptor);
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    char protocol[32] = "";
+    getxattr(proc_path(tid, "fd/%d", (int)descriptor).text, "system.sockprotoname", protocol,
+             sizeof protocol - 1);
     return strstr(protocol, "TCP") != NULL || strstr(protocol, "STREAM") != NULL;
 }
 
@@ -182,11 +181,11 @@ static try_result seize(tracer *self, pid_t tid, error *failure)
         return TRY_DONE;
     }
     int cause = errno;
-    long other = host_status_number(tid, "TracerPid:");
+    long other = proc_status_number(tid, "TracerPid:");
     /* A thread that is ending has no memory left. */
-    if (cause == ESRCH || host_status_number(tid, "VmSize:") == 0)
+    if (cause == ESRCH || proc_status_number(tid, "VmSize:") <= 0)
         return TRY_DONE;
-    if (other != 0)
+    if (other > 0)
         error_set(failure, "it is being traced by process %ld; detach that tracer first", other);
     else
         error_set(failure,
@@ -202,7 +201,7 @@ static try_result await_all(tracer *self, error *failure)
     for (size_t i = 0; i < self->threads.count; i++) {
         traced_thread *thread = &self->threads.items[i];
         if (!tracer_wait(self, thread, deadline_ns) &&
-            host_status_number(thread->tid, "VmSize:") == 0)
+            proc_status_number(thread->tid, "VmSize:") <= 0)
             thread->status = THREAD_GONE;
         if (thread->status == THREAD_RUNNING) {
             error_set(failure, "its thread %d does not stop", thread->tid);
@@ -215,18 +214,18 @@ static try_result await_all(tracer *self, error *failure)
 /* A signal for the process is aimed at its first thread, and SIGCHLD at the child's parent. */
 static bool is_aimed_at(const tracer *self, pid_t tid)
 {
-    return tid == self->pid || host_has_children(tid);
+    return tid == self->pid || proc_has_children(tid);
 }
 
 /* The threads that are not traced yet, with those that signals are aimed at last. */
-static void list_untraced(const tracer *self, tid_list *out)
+static void list_untraced(const tracer *self, id_list *out)
 {
-    tid_list all = {0}, last = {0};
-    host_list_threads(self->pid, &all);
+    id_list all = {0}, last = {0};
+    proc_list_threads(self->pid, &all);
     for (size_t i = 0; i < all.count; i++) {
         if (is_traced(self, all.items[i]))
             continue;
-        tid_list *list = is_aimed_at(self, all.items[i]) ? &last : out;
+        id_list *list = is_aimed_at(self, all.items[i]) ? &last : out;
         *ARRAY_PUSH(*list) = all.items[i];
     }
     for (size_t i = 0; i < last.count; i++)
@@ -236,10 +235,10 @@ static void list_untraced(const tracer *self, tid_list *out)
 }
 
 /* A stop would make these calls return short, and release() cannot complete them. */
-static try_result check_transfers(const tid_list *tids, error *failure)
+static try_result check_transfers(const id_list *tids, error *failure)
 {
     for (size_t i = 0; i < tids->count; i++) {
-        long number = host_waiting_call(tids->items[i]);
+        long number = proc_number(proc_path(tids->items[i], "syscall").text, "");
         if (number == SYS_writev || number == SYS_sendmsg || number == SYS_sendfile) {
             error_set(failure,
                       "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut "
@@ -267,7 +266,7 @@ try_result tracer_stop_all(tracer *self, error *failure)
     try_result result = await_all(self, failure);
     /* A thread may have started another just before it stopped. */
     for (size_t known = SIZE_MAX; result == TRY_DONE && known != self->threads.count;) {
-        tid_list tids = {0};
+        id_list tids = {0};
         known = self->threads.count;
         list_untraced(self, &tids);
         result = check_transfers(&tids, failure);

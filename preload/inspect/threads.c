@@ -5,7 +5,7 @@
 #include <linux/futex.h>
 
 #include "common/wire/chars.h"
-#include "common/wire/inspect_signal.h"
+#include "common/wire/thread_files.h"
 
 /* How long a thread is waited for. One that blocks the signal mostly does so for a moment only. */
 enum {
@@ -120,22 +120,6 @@ static void note_arrivals(stopping *self)
     self->noted = newest;
 }
 
-static const char *read_task_file(int32_t tid, const char *name)
-{
-    static char text[16384]; /* a status lists every group of the user */
-    char buffer[64];
-    line path = LINE_IN(buffer);
-    line_add(&path, "/proc/self/task/");
-    line_add_number(&path, (uint64_t)tid, 10, 1);
-    line_add(&path, name);
-    long file = SYSCALL(openat, AT_FDCWD, buffer, O_RDONLY | O_CLOEXEC);
-    long length = file >= 0 ? SYSCALL(read, file, text, sizeof text - 1) : 0;
-    if (file >= 0)
-        SYSCALL(close, file);
-    text[length > 0 ? length : 0] = '\0';
-    return file >= 0 || SYSCALL(tgkill, shim.process->pid, tid, 0) != 0 ? text : NULL;
-}
-
 static void stop_thread(void *context, int32_t tid)
 {
     stopping *self = context;
@@ -146,19 +130,14 @@ static void stop_thread(void *context, int32_t tid)
     self->next_index = index + 1;
     if (thread->stopped)
         return;
-    /* A live thread whose status cannot be read is taken to block the signal. */
-    const char *text = read_task_file(tid, "/status");
-    thread_status status =
-        text != NULL ? thread_status_parse(text) : (thread_status){.blocks_signal = true};
+    thread_status status = thread_read_status(shim.process->pid, tid);
     if (status.dead)
         return;
     thread->last_seen = self->pass;
     bytes_copy(thread->name, status.name, sizeof thread->name);
-    if (!thread->signalled && !status.blocks_signal) {
-        text = read_task_file(tid, "/syscall");
+    if (!thread->signalled && !status.blocks_signal)
         thread->signalled = inspect_signal_send(shim.process->pid, tid, SIGNAL_STOP, index,
-                                                hint_parse(text != NULL ? text : ""));
-    }
+                                                thread_read_hint(shim.process->pid, tid));
     uint64_t patience_ns = thread->signalled ? PATIENCE_SIGNALLED_NS
                            : status.running  ? PATIENCE_RUNNING_NS
                                              : PATIENCE_ASLEEP_NS;

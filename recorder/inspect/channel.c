@@ -79,7 +79,7 @@ static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, size_t
 {
     wire_window *window = self->window;
     uint32_t count = 0;
-    for (size_t i = (size_t)(memory_map_from(map, from) - map->regions.items);
+    for (size_t i = (size_t)(regions_from(&map->regions, from) - map->regions.items);
          i < limit && count < WINDOW_RANGES; i++) {
         const region *next = &map->regions.items[i];
         uint64_t start = number_max(next->start, from);

@@ -74,7 +74,7 @@ static void paint_module(const layout_facts *facts, const code_range *code, area
     uint64_t end = code->start + code->size;
     /* An allocator's variables still point to blocks that it has handed out since. */
     bool is_allocator = code->start == window->allocator.start && code->start != window->libc.start;
-    for (const region *part = memory_map_from(map, code->start);
+    for (const region *part = regions_from(&map->regions, code->start);
          part < map->regions.items + map->regions.count && part->start < end; part++)
         if (part->writable || part->anonymous_bytes > 0)
             areas_paint(areas,
@@ -98,7 +98,7 @@ static wire_range home_stack(const layout_facts *facts, const area_list *guesses
         for (size_t i = 0; i < facts->map->regions.count; i++)
             if (strcmp(facts->map->regions.items[i].name, "[stack]") == 0)
                 inside = facts->map->regions.items[i].start;
-    const region *holder = memory_map_find(facts->map, inside);
+    const region *holder = regions_find(&facts->map->regions, inside);
     if (holder == NULL)
         return (wire_range){0};
     area found = areas_find(guesses, inside, &end);

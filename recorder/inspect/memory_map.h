@@ -2,18 +2,8 @@
 #ifndef RECORDER_INSPECT_MEMORY_MAP_H
 #define RECORDER_INSPECT_MEMORY_MAP_H
 
-#include "common/base/memory.h"
+#include "common/base/proc.h"
 #include "common/wire/inspect.h"
-
-typedef struct {
-    uint64_t start, end;
-    const char *name; /* a path, a name in brackets, or "" */
-    uint64_t rss_bytes, anonymous_bytes, swap_bytes, huge_bytes, lazily_freed_bytes;
-    bool readable, writable, shared, has_file;
-    bool is_device;     /* reading it may have effects */
-    bool is_not_forked; /* a child lacks it, or finds it zeroed */
-    bool is_marked;     /* with MADV_RANDOM, as the shim's own are */
-} region;
 
 /* Neighbouring pages of one region. */
 typedef struct {
@@ -24,8 +14,8 @@ typedef struct {
 } page_run;
 
 typedef struct {
-    char *text;             /* which the names point into */
-    ARRAY(region) regions;  /* by address */
+    char *text; /* which the names point into */
+    region_list regions;
     ARRAY(page_run) runs;   /* by address */
     ARRAY(page_run) guards; /* by address; those of PAGE_GUARD, which are not among `runs` */
     uint64_t page_bytes;
@@ -34,12 +24,6 @@ typedef struct {
 /* Takes over `smaps`. Lines that make no sense are left out. */
 void memory_map_parse(memory_map *out, char *smaps, uint64_t page_bytes);
 void memory_map_free(memory_map *self);
-
-/* Returns the first region that ends above an address; or the end of the list. */
-const region *memory_map_from(const memory_map *self, uint64_t address);
-
-/* Returns the region that holds an address, or NULL. */
-const region *memory_map_find(const memory_map *self, uint64_t address);
 
 /* Adds pages as QUESTION_PAGES gives them, in the order of their addresses. */
 void memory_map_add_pages(memory_map *self, wire_range pages);

@@ -100,7 +100,7 @@ uint32_t roots_at(root_table *self, area place, uint64_t address)
                    ? self->recent - 1
                    : described(self, HOLDER_GLOBAL, "data of",
                                owner->range.module != 0 ? owner->file.path : "a module");
-    const region *holder = memory_map_find(&capture->map, address);
+    const region *holder = regions_find(&capture->map.regions, address);
     return holder != NULL && holder->name[0] != '\0'
                ? described(self, HOLDER_MAPPING, "mapping of", holder->name)
                : roots_named(self, HOLDER_MAPPING, "anonymous mappings");

@@ -15,10 +15,12 @@ static void *read_shares(void *argument)
     pss_monitor *self = argument;
     for (size_t i = 0; i < self->shares.count; i++) {
         pss_share *share = &self->shares.items[i];
-        uint64_t bytes = proc_read_bytes(share->pid, "smaps_rollup", "Pss:");
-        /* One that may not be read counts with its RSS, unless that is because it has died. */
-        if (bytes > 0 || !proc_is_alive(share->pid))
-            share->bytes = bytes;
+        int64_t kibibytes = proc_number(proc_path(share->pid, "smaps_rollup").text, "Pss:");
+        /* A process whose PSS may not be read counts with its RSS, unless it has died. */
+        if (kibibytes != PROC_UNKNOWN)
+            share->bytes = (uint64_t)kibibytes * 1024;
+        else if (!proc_is_alive(share->pid))
+            share->bytes = 0;
     }
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);

@@ -27,21 +27,29 @@ void rss_sample(rss_monitor *self, const image_table *images)
 {
     for (size_t i = 0; i < images->all.count; i++) {
         image *owner = images->all.items[i];
-        char text[256];
-        if (owner->ended || owner->execing || !proc_read(owner->pid, "statm", text, sizeof text))
+        if (owner->ended || owner->execing)
             continue;
-        const char *resident = strchr(text, ' ');
+        char *sizes = proc_read(proc_path(owner->pid, "statm").text, NULL);
+        const char *resident = sizes != NULL ? strchr(sizes, ' ') : NULL;
         if (resident != NULL)
             report(self, owner, strtoull(resident, NULL, 10) * arch_page_bytes());
+        free(sizes);
     }
     pss_sample(&self->shared, images);
 }
 
+/* Returns 0 if the size is unknown, which neither reports nor raises any figure. */
+static uint64_t status_bytes(int pid, const char *key)
+{
+    int64_t kibibytes = proc_status_number(pid, key);
+    return kibibytes > 0 ? (uint64_t)kibibytes * 1024 : 0;
+}
+
 void rss_read_final(rss_monitor *self, image *owner)
 {
-    report(self, owner, proc_read_bytes(owner->pid, "status", "VmRSS:"));
+    report(self, owner, status_bytes(owner->pid, "VmRSS:"));
     ARRAY_EXTEND(self->peak_bytes, owner->id + 1);
-    self->peak_bytes.items[owner->id] = proc_read_bytes(owner->pid, "status", "VmHWM:");
+    self->peak_bytes.items[owner->id] = status_bytes(owner->pid, "VmHWM:");
 }
 
 void rss_raise_peaks(const rss_monitor *self, figures *sums)
@@ -63,5 +71,5 @@ void rss_raise_peaks(const rss_monitor *self, figures *sums)
 uint64_t rss_own_peak_bytes(void)
 {
     /* Not getrusage, whose peak includes the program's from before the exec. */
-    return proc_read_bytes(getpid(), "status", "VmHWM:");
+    return status_bytes(getpid(), "VmHWM:");
 }

@@ -158,18 +158,13 @@ void tasks_expect(task_table *self, image *sender, int32_t pid, wire_fate fate, 
 
 void tasks_expect_shell(task_table *self, image *sender, int32_t tid, uint64_t ticks)
 {
-    char name[64], children[4096];
-    snprintf(name, sizeof name, "task/%d/children", tid);
-    if (!proc_read(sender->pid, name, children, sizeof children))
-        return;
+    id_list children = {0};
+    proc_list_children(sender->pid, tid, &children);
     /* The shell is among the thread's children. Expect each that is not known already. */
-    for (char *next = children, *end;; next = end) {
-        int32_t pid = (int32_t)strtol(next, &end, 10);
-        if (end == next)
-            break;
-        if (find(self, pid) == NULL)
-            tasks_expect(self, sender, pid, FATE_JOINS, ticks, "sh");
-    }
+    for (size_t i = 0; i < children.count; i++)
+        if (find(self, children.items[i]) == NULL)
+            tasks_expect(self, sender, children.items[i], FATE_JOINS, ticks, "sh");
+    ARRAY_FREE(children);
 }
 
 void tasks_cancel_expected(task_table *self, image *sender, int32_t pid)

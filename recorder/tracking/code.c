@@ -1,5 +1,6 @@
 #include "recorder/tracking/code.h"
 
+#include <envz.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/hash.h"
+#include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 #include "common/symbols/runtime.h"
@@ -220,20 +222,13 @@ void code_note_early_end(code_map *map, uint32_t stack)
 /* Unless it is told otherwise, CPython cuts its small objects from mappings of its own. */
 static void warn_of_pymalloc(profile_draft *draft, int32_t pid)
 {
-    char path[48], *variable = NULL;
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    FILE *variables = fopen(path, "re");
-    if (variables == NULL)
-        return;
-    size_t capacity = 0;
-    bool any = false, uses_malloc = false;
-    for (; getdelim(&variable, &capacity, '\0', variables) > 0; any = true)
-        uses_malloc |= text_starts_with(variable, "PYTHONMALLOC=malloc");
-    free(variable);
-    fclose(variables);
-    if (any && !uses_malloc)
+    size_t size_bytes = 0;
+    char *variables = proc_read(proc_path(pid, "environ").text, &size_bytes);
+    const char *choice = envz_get(variables, size_bytes, "PYTHONMALLOC");
+    if (size_bytes > 0 && (choice == NULL || !text_starts_with(choice, "malloc")))
         draft_warn(draft, "Python's objects of up to 512 bytes bypass malloc, and are missing; "
                           "PYTHONMALLOC=malloc counts them");
+    free(variables);
 }
 
 void code_unload(code_map *map, uint64_t start)

@@ -1,11 +1,9 @@
 #include "recorder/tracking/studied.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/proc.h"
 #include "common/symbols/elf_file.h"
 
 typedef struct studied_file {
@@ -23,22 +21,17 @@ static const studied_file *find(const studied_files *self, const struct stat *st
 
 void studied_read_all(studied_files *self, int32_t pid, studied_visitor *visit, void *context)
 {
-    char mapping[PATH_MAX + 128], path[sizeof mapping + 64];
     struct stat program = {0};
-    snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    stat(path, &program);
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *list = fopen(path, "re");
-    if (list == NULL)
-        return;
-    while (fgets(mapping, sizeof mapping, list) != NULL) {
-        mapping[strcspn(mapping, "\n")] = '\0';
-        const char *name = strchr(mapping, '/');
-        if (name == NULL || strstr(mapping, " r-xp ") == NULL)
-            continue;
-        snprintf(path, sizeof path, "/proc/%d/root%s", pid, name);
+    stat(proc_path(pid, "exe").text, &program);
+    region_list mappings = {0};
+    char *names = proc_read(proc_path(pid, "maps").text, NULL);
+    proc_parse_regions(names, (uint64_t)getpagesize(), &mappings);
+    for (size_t i = 0; i < mappings.count; i++) {
+        const char *name = mappings.items[i].name;
         studied_file found;
-        int descriptor = open_regular_file(path);
+        int descriptor = mappings.items[i].executable && name[0] == '/'
+                             ? open_regular_file(proc_path(pid, "root%s", name).text)
+                             : -1;
         if (descriptor < 0)
             continue;
         if (fstat(descriptor, &found.status) == 0 && find(self, &found.status) == NULL &&
@@ -49,7 +42,8 @@ void studied_read_all(studied_files *self, int32_t pid, studied_visitor *visit, 
             close(descriptor);
         }
     }
-    fclose(list);
+    ARRAY_FREE(mappings);
+    free(names);
 }
 
 bool studied_inspect(const studied_files *self, int descriptor, elf_traits *out)

@@ -1,21 +1,42 @@
-/* Reads arbitrary text as each of the /proc files that an inspection parses. */
-#include <string.h>
+/* Reads arbitrary text as each of the /proc files that are parsed. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "common/wire/inspect_signal.h"
+#include "common/wire/thread_files.h"
 #include "recorder/inspect/memory_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Each reader must get the whole file, and find no key that is not in it. */
+static char *read_as_file(const uint8_t *data, size_t size)
+{
+    int file = memfd_create("status", 0);
+    if (write(file, data, size) != (ssize_t)size)
+        abort();
+    proc_name path = proc_path(getpid(), "fd/%d", file);
+    size_t read_bytes = 0;
+    char *text = proc_read(path.text, &read_bytes);
+    if (read_bytes != size || memcmp(text, data, size) != 0)
+        abort();
+    if (proc_number(path.text, "Seccomp:") != PROC_UNKNOWN && strstr(text, "Seccomp:") == NULL)
+        abort();
+    thread_status status = thread_parse_status(path.text);
+    if (!status.blocks_signal && memmem(data, size, "SigBlk:", strlen("SigBlk:")) == NULL)
+        abort();
+    thread_parse_hint(path.text);
+    close(file);
+    return text;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char *text = memcpy(memory_allocate(size + 1, 1), data, size);
-    volatile uint64_t used = hint_parse(text).key + thread_status_parse(text).dead;
-    (void)used;
+    char *text = read_as_file(data, size);
     memory_map map;
     memory_map_parse(&map, text, 4096);
     for (size_t i = 0; i < map.regions.count; i++) {
         const region *next = &map.regions.items[i];
-        if (memory_map_find(&map, next->end - 1) != next)
+        if (regions_find(&map.regions, next->end - 1) != next)
             abort();
         memory_map_add_pages(&map, (wire_range){next->start | i % 3, next->rss_bytes});
     }
