@@ -1,10 +1,12 @@
 #include "recorder/settings.h"
 
+#include <argz.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -92,21 +94,17 @@ static bool would_change_the_run(const char *assignment)
 
 bool settings_find_unused(int32_t pid, char *out, size_t size_bytes)
 {
-    char path[32], *entry = NULL;
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return false;
+    size_t length = 0;
+    char *variables = proc_read(proc_path(pid, "environ").text, &length);
     *out = '\0';
     bool has_own_run = false;
-    for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', file) > 0;) {
+    for (const char *entry = NULL; (entry = argz_next(variables, length, entry)) != NULL;) {
         if (!text_starts_with(entry, "HEAPPROF_") || !would_change_the_run(entry))
             continue;
         has_own_run |= text_starts_with(entry, "HEAPPROF_OUT=");
         size_t used = strlen(out);
         snprintf(out + used, size_bytes - used, "%s%s", used > 0 ? " " : "", entry);
     }
-    free(entry);
-    fclose(file);
+    free(variables);
     return *out != '\0' && !has_own_run;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/debuginfo/perf_map.h"
 
@@ -50,13 +51,11 @@ static FILE *open_map(const generated_names *self, const profile *saved, const g
                       struct stat *status)
 {
     const char *path = saved->catalog.modules.items[code->module].path;
-    char *inside =
-        text_format("/proc/%d/root%s", saved->catalog.processes.items[code->process].pid, path);
-    const char *place = lstat(inside, status) == 0 ? inside : path;
+    proc_name inside = proc_path(saved->catalog.processes.items[code->process].pid, "root%s", path);
+    const char *place = lstat(inside.text, status) == 0 ? inside.text : path;
     int descriptor = lstat(place, status) == 0 && can_be_ours(self, status)
                          ? open(place, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
                          : -1;
-    free(inside);
     return descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
 }
 

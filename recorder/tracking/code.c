@@ -38,27 +38,23 @@ static int open_regular(const char *path)
 
 int code_open(const code_map *map, const char *path, uint64_t start)
 {
-    char place[PATH_MAX + 64];
     const char *own = "/proc/self/";
-    if (text_starts_with(path, own))
-        snprintf(place, sizeof place, "/proc/%d/%s", map->pid, path + strlen(own));
-    else
-        snprintf(place, sizeof place, "/proc/%d/root/%s", map->pid, path);
-    int descriptor = open_regular(place);
+    int descriptor = open_regular(text_starts_with(path, own)
+                                      ? proc_path(map->pid, "%s", path + strlen(own)).text
+                                      : proc_path(map->pid, "root/%s", path).text);
     if (descriptor < 0 && !text_starts_with(path, own))
         descriptor = open_regular(path);
     if (descriptor >= 0 || path[0] != '/')
         return descriptor;
 
     glob_t found;
-    snprintf(place, sizeof place, "/proc/%d/map_files/%" PRIx64 "-*", map->pid, start);
-    if (glob(place, 0, NULL, &found) == 0)
+    if (glob(proc_path(map->pid, "map_files/%" PRIx64 "-*", start).text, 0, NULL, &found) == 0)
         descriptor = open_regular(found.gl_pathv[0]);
     globfree(&found);
     /* Opening map_files takes privileges. The program itself, which is the first module that a
      * process reports, can be opened without them. */
-    snprintf(place, sizeof place, "/proc/%d/exe", map->pid);
-    return descriptor < 0 && map->ranges.count == 0 ? open_regular(place) : descriptor;
+    return descriptor < 0 && map->ranges.count == 0 ? open_regular(proc_path(map->pid, "exe").text)
+                                                    : descriptor;
 }
 
 /* With no build id, only the file tells a rebuilt module from the one that was at its path. */
