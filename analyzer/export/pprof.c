@@ -1,7 +1,6 @@
 #include "analyzer/export/pprof.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "analyzer/export/pprof_tables.h"
 #include "common/base/number.h"
@@ -11,29 +10,6 @@
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
-
-const pprof_type PPROF_BLOCK_TYPES[] = {
-    {"alloc_objects", "count", offsetof(cost, calls)},
-    {"alloc_space", "bytes", offsetof(cost, bytes)},
-    {"inuse_objects", "count", offsetof(cost, live_blocks)},
-    {"inuse_space", "bytes", offsetof(cost, live_bytes)},
-    {"peak_objects", "count", offsetof(cost, peak_blocks)},
-    {"peak_space", "bytes", offsetof(cost, peak_bytes)},
-    {"temporary_objects", "count", offsetof(cost, temporary)},
-    {"leaked_objects", "count", offsetof(cost, leaked_blocks)},
-    {"leaked_space", "bytes", offsetof(cost, leaked_bytes)},
-    {"pinned_space", "bytes", offsetof(cost, pinned_bytes)},
-    {"untouched_space", "bytes", offsetof(cost, untouched_bytes)},
-};
-enum { INSPECTION_TYPES = 4 }; /* the last of those */
-static const pprof_type COPY_TYPES[] = {
-    {"copies", "count", offsetof(cost, calls)},
-    {"copied_space", "bytes", offsetof(cost, bytes)},
-};
-static const pprof_type COUNT_TYPES[] = {
-    {"events", "count", offsetof(cost, calls)},
-    {"weight", "count", offsetof(cost, bytes)},
-};
 
 /* Pyroscope takes 16,000 samples and 4 MiB. Whole stacks may fill three quarters of that, and the
  * sums by site most of the rest. */
@@ -46,6 +22,8 @@ static const room FOR_STACKS = {12000, 3 << 20}, FOR_SITES = {15999, 15 << 18};
 typedef struct {
     const report *whole;
     const pprof_content *content;
+    const cost_figure *types[COST_FIGURES];
+    size_t type_count;
     pprof_tables tables;
     protobuf message, part;
     id_map labels; /* of a LABELS_ kind and an id, the index of its text */
@@ -60,11 +38,26 @@ static bool fits(const pprof_writer *self, room most)
            (self->sample_count < most.samples && pprof_tables_bytes(&self->tables) < most.bytes);
 }
 
-static uint64_t value_of(const pprof_type *type, const cost *spent)
+static void choose_types(pprof_writer *self)
 {
-    uint64_t value;
-    memcpy(&value, (const char *)spent + type->offset, sizeof value);
-    return value;
+    const pprof_content *content = self->content;
+    const profile *run = self->whole->profile;
+    bool is_heap = content->kind == ORIGIN_HEAP;
+    origin_kind named_as = content->kind == ORIGIN_MAPPING || content->kind == ORIGIN_POOL
+                               ? ORIGIN_HEAP
+                               : content->kind;
+    size_t last =
+        content->type_count > 0 ? content->first_type + content->type_count : COST_FIGURES;
+    for (size_t place = content->first_type + 1; place <= last; place++) {
+        for (const cost_figure *each = cost_figures; each < cost_figures + COST_FIGURES; each++) {
+            bool is_known =
+                each->source == COST_ADDED
+                    ? cost_at(&run->figures.totals[content->kind], each->offset) > 0
+                    : each->source == COST_TALLIED || (is_heap && run->inspections.count > 0);
+            if (each->kind == named_as && each->pprof_place == place && is_known)
+                self->types[self->type_count++] = each;
+        }
+    }
 }
 
 static void write_type(pprof_writer *self, unsigned field, const char *name, const char *unit)
@@ -78,12 +71,13 @@ static void write_heading(pprof_writer *self)
 {
     const pprof_content *content = self->content;
     protobuf *rest = &self->tables.rest;
-    for (const pprof_type *type = content->types; type < content->types + content->type_count;
-         type++) {
-        write_type(self, PPROF_SAMPLE_TYPE, type->name, type->unit);
+    for (size_t i = 0; i < self->type_count; i++) {
+        const cost_figure *type = self->types[i];
+        write_type(self, PPROF_SAMPLE_TYPE, type->pprof_type,
+                   type->unit == COST_UNIT_BYTES ? "bytes" : "count");
         if (type->offset == metric_describe(self->whole->metric)->offset)
             protobuf_number(rest, PPROF_DEFAULT_SAMPLE_TYPE,
-                            pprof_tables_string(&self->tables, type->name));
+                            pprof_tables_string(&self->tables, type->pprof_type));
     }
     write_type(self, PPROF_PERIOD_TYPE, "space", "bytes");
     protobuf_number(rest, PPROF_PERIOD, number_max(self->whole->profile->run.sample_bytes, 1));
@@ -142,8 +136,8 @@ static void finish_sample(pprof_writer *self, const origin *source, const cost *
 {
     const pprof_content *content = self->content;
     protobuf_nest(&self->message, SAMPLE_LOCATIONS, &self->part);
-    for (size_t i = 0; i < content->type_count; i++)
-        protobuf_item(&self->part, number_min(value_of(&content->types[i], spent), INT64_MAX));
+    for (size_t i = 0; i < self->type_count; i++)
+        protobuf_item(&self->part, number_min(cost_at(spent, self->types[i]->offset), INT64_MAX));
     protobuf_nest(&self->message, SAMPLE_VALUES, &self->part);
 
     add_label(self, "span", LABEL_TEXT, label_index(self, LABELS_SPAN, source->span));
@@ -187,9 +181,9 @@ static ranking rank_origins(const pprof_writer *self)
         if (run->catalog.origins.items[id].kind != content->kind)
             continue;
         uint64_t share = 0;
-        for (size_t i = 0; i < content->type_count; i++) {
-            double value = (double)value_of(&content->types[i], &content->costs[id]);
-            double sum = (double)value_of(&content->types[i], &total);
+        for (size_t i = 0; i < self->type_count; i++) {
+            double value = (double)cost_at(&content->costs[id], self->types[i]->offset);
+            double sum = (double)cost_at(&total, self->types[i]->offset);
             if (value > 0)
                 share =
                     number_max(share, 1 + (uint64_t)(value / (sum > value ? sum : value) * 1e18));
@@ -266,6 +260,7 @@ void pprof_write(FILE *out, const report *whole, const pprof_content *content)
 {
     pprof_writer self = {
         .whole = whole, .content = content, .tables = pprof_tables_open(out, whole)};
+    choose_types(&self);
     write_heading(&self);
     name_list notes = export_notes(whole);
     if (content->kind == ORIGIN_MAPPING || content->kind == ORIGIN_POOL)
@@ -291,15 +286,7 @@ bool render_pprof(FILE *out, const report *whole, error *failure)
     /* As Go's own heap profiles do, it has the time of its live figures, and no duration. */
     pprof_content content = {.kind = metric_describe(whole->metric)->kind,
                              .costs = run->figures.origins.items,
-                             .types = PPROF_BLOCK_TYPES,
-                             .type_count = COUNT_OF(PPROF_BLOCK_TYPES),
                              .time_unix_ns = run->run.started_unix_ns + whole->to_ns};
-    if (run->inspections.count == 0 || content.kind != ORIGIN_HEAP)
-        content.type_count -= INSPECTION_TYPES;
-    if (content.kind == ORIGIN_COPY || content.kind == ORIGIN_COUNT) {
-        content.types = content.kind == ORIGIN_COPY ? COPY_TYPES : COUNT_TYPES;
-        content.type_count = COUNT_OF(COPY_TYPES);
-    }
     pprof_write(out, whole, &content);
     return true;
 }

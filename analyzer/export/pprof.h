@@ -4,20 +4,13 @@
 
 #include "analyzer/export/export.h"
 
-typedef struct {
-    const char *name, *unit;
-    size_t offset; /* within a cost */
-} pprof_type;
-
-/* These are Go's: two of what was allocated, then two of what is live. */
+/* The heap's first types are Go's: two of what was allocated, then two of what is live. */
 enum { PPROF_GO_TYPES = 4 };
-extern const pprof_type PPROF_BLOCK_TYPES[];
 
 typedef struct {
     origin_kind kind;
-    const cost *costs; /* by origin */
-    const pprof_type *types;
-    size_t type_count;
+    const cost *costs;             /* by origin */
+    size_t first_type, type_count; /* of those that the kind has, from 0; a count of 0 takes all */
     uint64_t time_unix_ns;
     uint64_t duration_ns;   /* above 0, Parca takes every value for a difference */
     bool labels_span_alone; /* a server keeps a series for each set of labels */

@@ -2,44 +2,33 @@
 #include "analyzer/json/json.h"
 #include "common/base/number.h"
 
-static void write_blocks(json_writer *json, const char *key, const cost *spent)
+/* The object that holds each kind's figures. Those of the heap and of copies are in none. */
+static const char *const GROUPS[ORIGIN_KINDS] = {
+    [ORIGIN_MAPPING] = "mappings", [ORIGIN_POOL] = "pools", [ORIGIN_COUNT] = "counts"};
+
+static void write_group(json_writer *json, const char *group, const cost costs[ORIGIN_KINDS],
+                        bool with_leaks)
 {
-    if (spent->calls == 0 && spent->peak_bytes == 0)
-        return;
-    json_begin_object(json, key);
-    json_unsigned(json, "allocations", spent->calls);
-    json_unsigned(json, "allocated_bytes", spent->bytes);
-    json_unsigned(json, "peak_bytes", spent->peak_bytes);
-    json_unsigned(json, "live_bytes", spent->live_bytes);
-    json_end_object(json);
+    const cost_figure *by_place[COST_FIGURES + 1] = {0};
+    for (const cost_figure *each = cost_figures; each < cost_figures + COST_FIGURES; each++)
+        if (GROUPS[each->kind] == group)
+            by_place[each->json_place] = each;
+    for (const cost_figure *const *each = by_place + 1; *each != NULL; each++) {
+        uint64_t value = cost_at(&costs[(*each)->kind], (*each)->offset);
+        cost_source source = (*each)->source;
+        if (value > 0 || source == COST_TALLIED || (source == COST_LEAKS && with_leaks))
+            json_unsigned(json, (*each)->json_key, value);
+    }
 }
 
 static void write_costs(json_writer *json, const cost costs[ORIGIN_KINDS], bool always_leaks)
 {
-    const cost *heap = &costs[ORIGIN_HEAP];
-    json_unsigned(json, "allocations", heap->calls);
-    json_unsigned(json, "allocated_bytes", heap->bytes);
-    json_unsigned(json, "temporary_allocations", heap->temporary);
-    json_unsigned(json, "peak_bytes", heap->peak_bytes);
-    json_unsigned(json, "peak_blocks", heap->peak_blocks);
-    json_unsigned(json, "live_bytes", heap->live_bytes);
-    json_unsigned(json, "live_blocks", heap->live_blocks);
-    json_unsigned(json, "copies", costs[ORIGIN_COPY].calls);
-    json_unsigned(json, "copied_bytes", costs[ORIGIN_COPY].bytes);
-    if (always_leaks || heap->leaked_blocks > 0) {
-        json_unsigned(json, "leaked_bytes", heap->leaked_bytes);
-        json_unsigned(json, "leaked_blocks", heap->leaked_blocks);
-    }
-    if (heap->pinned_bytes > 0)
-        json_unsigned(json, "pinned_bytes", heap->pinned_bytes);
-    if (heap->untouched_bytes > 0)
-        json_unsigned(json, "untouched_bytes", heap->untouched_bytes);
-    write_blocks(json, "mappings", &costs[ORIGIN_MAPPING]);
-    write_blocks(json, "pools", &costs[ORIGIN_POOL]);
-    if (costs[ORIGIN_COUNT].calls > 0) {
-        json_begin_object(json, "counts");
-        json_unsigned(json, "events", costs[ORIGIN_COUNT].calls);
-        json_unsigned(json, "total", costs[ORIGIN_COUNT].bytes);
+    write_group(json, NULL, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
+    for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
+        if (GROUPS[kind] == NULL || (costs[kind].calls == 0 && costs[kind].peak_bytes == 0))
+            continue;
+        json_begin_object(json, GROUPS[kind]);
+        write_group(json, GROUPS[kind], costs, false);
         json_end_object(json);
     }
 }

@@ -100,7 +100,7 @@ static char *encode(const interval *period, size_t first_type, size_t type_count
     pprof_write(text_begin(&body), period->whole,
                 &(pprof_content){.kind = ORIGIN_HEAP,
                                  .costs = period->costs,
-                                 .types = PPROF_BLOCK_TYPES + first_type,
+                                 .first_type = first_type,
                                  .type_count = type_count,
                                  .time_unix_ns = period->until_unix_ns,
                                  .duration_ns = duration_ns,

@@ -176,11 +176,12 @@ static bool choose_inspections(report *self, error *failure)
     }
     bool applies = options->at == NULL && options->filter.from == NULL &&
                    options->filter.to == NULL && options->filter.threads.count == 0;
-    if (!applies && (options->inspection != NULL || self->metric >= METRIC_LEAKED))
+    if (!applies &&
+        (options->inspection != NULL || metric_describe(self->metric)->needs_inspection))
         return error_set(failure, "an inspection cannot be filtered by time or thread");
     if (self->filtered || !applies)
         choice_filter(whole, applies ? self->kept.processes : NULL, self->kept.origins);
-    if (whole->inspections.count == 0 && self->metric >= METRIC_LEAKED)
+    if (whole->inspections.count == 0 && metric_describe(self->metric)->needs_inspection)
         return error_set(failure, "--metric %s needs an inspection: record with heapprof --inspect",
                          metric_describe(self->metric)->name);
     suppressions_apply(&options->suppressions, &whole->catalog, whole->inspections.items,

@@ -2,23 +2,6 @@
 
 #include "common/base/number.h"
 
-void cost_add(cost *sum, const cost *part)
-{
-    sum->leaked_bytes += part->leaked_bytes;
-    sum->leaked_blocks += part->leaked_blocks;
-    sum->pinned_bytes += part->pinned_bytes;
-    sum->untouched_bytes += part->untouched_bytes;
-    sum->calls += part->calls;
-    sum->bytes += part->bytes;
-    sum->temporary += part->temporary;
-    sum->outgrown_blocks += part->outgrown_blocks;
-    sum->outgrown_bytes += part->outgrown_bytes;
-    sum->live_bytes += part->live_bytes;
-    sum->live_blocks += part->live_blocks;
-    sum->peak_bytes += part->peak_bytes;
-    sum->peak_blocks += part->peak_blocks;
-}
-
 void figures_free(figures *self)
 {
     for (size_t span = 0; span < self->spans.count; span++)

@@ -3,18 +3,7 @@
 #ifndef COMMON_MODEL_FIGURES_H
 #define COMMON_MODEL_FIGURES_H
 
-#include "common/model/catalog.h"
-
-/* Frees are `calls - live_blocks`. In a sampled run every field is an estimate. */
-typedef struct {
-    uint64_t calls, bytes;
-    uint64_t temporary;
-    uint64_t outgrown_blocks, outgrown_bytes;
-    uint64_t live_bytes, live_blocks; /* with what ended processes never freed */
-    uint64_t peak_bytes, peak_blocks; /* held at the run's peak for this kind of origin */
-    /* Of the inspections that a report is about. They are stored with those, and not here. */
-    uint64_t leaked_bytes, leaked_blocks, pinned_bytes, untouched_bytes;
-} cost;
+#include "common/model/costs.h"
 
 /* What one call of a span cost, with the spans inside it. Heap blocks and copies only. */
 typedef struct {
@@ -48,7 +37,7 @@ typedef struct {
     call_cost worst;           /* the highest single call for each field */
     uint64_t self_allocations, self_allocated_bytes, self_copies, self_copied_bytes;
     uint64_t work_bytes;
-    uint64_t leaked_bytes; /* with the spans inside; see `cost` */
+    uint64_t leaked_bytes; /* with the spans inside; see COST_LEAKS */
     uint64_t first_start_ns, last_end_ns;
     distribution duration_ns, allocated_bytes;
     /* The three calls that allocated most, and the highest in peak, retained bytes and time, each
@@ -85,7 +74,7 @@ typedef struct {
 
 typedef struct {
     cost totals[ORIGIN_KINDS];
-    bool has_leaks; /* an inspection has measured them; see `cost` */
+    bool has_leaks; /* an inspection has measured them; see COST_LEAKS */
     uint64_t peak_time_ns;
     uint32_t peak_origin; /* of the allocation that reached the heap's peak */
     uint64_t peak_rss_bytes;
@@ -96,16 +85,6 @@ typedef struct {
     ARRAY(timeline_point) timeline;   /* by time; of bounded length */
     ARRAY(snapshot) history;          /* by time, evenly spaced; at most 64 */
 } figures;
-
-void cost_add(cost *sum, const cost *part);
-
-/* A replay that starts late can give live blocks and no calls. */
-static inline bool cost_any(const cost *spent)
-{
-    return (spent->calls | spent->bytes | spent->live_bytes | spent->live_blocks |
-            spent->peak_bytes | spent->temporary | spent->leaked_blocks | spent->pinned_bytes |
-            spent->untouched_bytes) != 0;
-}
 
 /* All zeroes is an empty `figures`, and so is a freed one. */
 void figures_free(figures *self);

@@ -1,42 +1,32 @@
 #include "common/sites/metric.h"
 
 #include <assert.h>
-
 #include <string.h>
 
 #include "common/base/suggest.h"
 
-#define BYTES(name, title, kind, field, companion_unit, companion)                                 \
-    {                                                                                              \
-        name, title, "bytes", true, kind, companion_unit, false, offsetof(cost, field),            \
-            offsetof(cost, companion)                                                              \
-    }
-#define CALLS(name, title, kind)                                                                   \
-    {                                                                                              \
-        name, title, "calls", false, kind, "bytes", true, offsetof(cost, calls),                   \
-            offsetof(cost, bytes)                                                                  \
-    }
+/* Each figure's unit and source as constants, such as IS_BYTES_HEAP_calls. */
+#define TRAITS(figure, unit, is_inspected)                                                         \
+    IS_BYTES_##figure = COST_UNIT_##unit == COST_UNIT_BYTES, IS_INSPECTED_##figure = (is_inspected),
+#define MEMBER(member, source, unit, ...)                                                          \
+    TRAITS(HEAP_##member, unit, COST_##source == COST_LEAKS || COST_##source == COST_PAGES)
+#define ALIAS(kind, member, unit, ...) TRAITS(kind##_##member, unit, false)
+enum { COST_TABLE(MEMBER, ALIAS) };
 
-static const metric_facts METRICS[METRIC_KINDS] = {
-    BYTES("peak", "At the peak", ORIGIN_HEAP, peak_bytes, "blocks", peak_blocks),
-    BYTES("allocated", "Bytes allocated", ORIGIN_HEAP, bytes, "calls", calls),
-    CALLS("allocations", "Allocations", ORIGIN_HEAP),
-    {"temporary", "Temporary allocations", "calls", false, ORIGIN_HEAP, "of all", false,
-     offsetof(cost, temporary), offsetof(cost, calls)},
-    BYTES("live", "Live at end", ORIGIN_HEAP, live_bytes, "blocks", live_blocks),
-    BYTES("copied", "Bytes copied", ORIGIN_COPY, bytes, "calls", calls),
-    CALLS("copies", "Copies", ORIGIN_COPY),
-    BYTES("mapped", "Bytes mapped", ORIGIN_MAPPING, bytes, "calls", calls),
-    BYTES("mapped-peak", "Mappings at their peak", ORIGIN_MAPPING, peak_bytes, "blocks",
-          peak_blocks),
-    BYTES("pooled", "Bytes taken from pools", ORIGIN_POOL, bytes, "calls", calls),
-    BYTES("pooled-peak", "Pools at their peak", ORIGIN_POOL, peak_bytes, "blocks", peak_blocks),
-    {"count", "Counts", "weight", false, ORIGIN_COUNT, "events", false, offsetof(cost, bytes),
-     offsetof(cost, calls)},
-    BYTES("leaked", "Leaked", ORIGIN_HEAP, leaked_bytes, "blocks", leaked_blocks),
-    BYTES("pinned", "Free bytes pinned", ORIGIN_HEAP, pinned_bytes, "live blocks", live_blocks),
-    BYTES("untouched", "Never touched", ORIGIN_HEAP, untouched_bytes, "live blocks", live_blocks),
-};
+#define FACTS(enumerator, name, title, kind, member, companion, companion_unit)                    \
+    {name,                                                                                         \
+     title,                                                                                        \
+     IS_BYTES_##kind##_##member      ? "bytes"                                                     \
+     : ORIGIN_##kind == ORIGIN_COUNT ? "weight"                                                    \
+                                     : "calls",                                                    \
+     IS_BYTES_##kind##_##member,                                                                   \
+     IS_INSPECTED_##kind##_##member,                                                               \
+     ORIGIN_##kind,                                                                                \
+     companion_unit,                                                                               \
+     IS_BYTES_HEAP_##companion,                                                                    \
+     offsetof(cost, member),                                                                       \
+     offsetof(cost, companion)},
+static const metric_facts METRICS[METRIC_KINDS] = {COST_METRICS(FACTS)};
 
 const metric_facts *metric_describe(metric which)
 {
@@ -58,21 +48,14 @@ bool metric_parse(const char *name, metric *out, error *failure)
                      near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
 }
 
-static uint64_t field_at(const cost *spent, size_t offset)
-{
-    uint64_t value;
-    memcpy(&value, (const char *)spent + offset, sizeof value);
-    return value;
-}
-
 uint64_t metric_value(metric which, const cost *spent)
 {
-    return field_at(spent, METRICS[which].offset);
+    return cost_at(spent, METRICS[which].offset);
 }
 
 uint64_t metric_companion(metric which, const cost *spent)
 {
-    return field_at(spent, METRICS[which].companion_offset);
+    return cost_at(spent, METRICS[which].companion_offset);
 }
 
 uint64_t metric_among(metric which, const cost costs[ORIGIN_KINDS])

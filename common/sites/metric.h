@@ -5,30 +5,15 @@
 #include "common/base/error.h"
 #include "common/model/profile.h"
 
-typedef enum {
-    METRIC_PEAK,
-    METRIC_ALLOCATED,
-    METRIC_ALLOCATIONS,
-    METRIC_TEMPORARY,
-    METRIC_LIVE,
-    METRIC_COPIED,
-    METRIC_COPIES,
-    METRIC_MAPPED,
-    METRIC_MAPPED_PEAK,
-    METRIC_POOLED,
-    METRIC_POOLED_PEAK,
-    METRIC_COUNT,
-    METRIC_LEAKED, /* this and the rest need an inspection */
-    METRIC_PINNED,
-    METRIC_UNTOUCHED,
-    METRIC_KINDS
-} metric;
+/* METRIC_PEAK and so on: see common/model/costs.h. */
+#define METRIC_ENUMERATOR(enumerator, ...) METRIC_##enumerator,
+typedef enum { COST_METRICS(METRIC_ENUMERATOR) METRIC_KINDS } metric;
 
 typedef struct {
     const char *name;  /* as --metric spells it */
     const char *title; /* "At the peak" */
     const char *unit;  /* "bytes", "calls" or "weight" */
-    bool is_bytes;
+    bool is_bytes, needs_inspection;
     origin_kind kind;           /* the origins that it counts */
     const char *companion_unit; /* of the figure shown beside it, such as "blocks" */
     bool companion_is_bytes;

@@ -7,7 +7,7 @@
 #include "common/base/memory.h"
 
 enum {
-    COLUMNS_MAX = 10,
+    COLUMNS_MAX = 16,
     /* This many bytes past the end of an unpacked column are safe to read, so a decoder need check
      * for the end only once a batch. */
     COLUMN_PADDING_BYTES = 16384,

@@ -4,12 +4,24 @@
 
 #include "common/base/number.h"
 
-enum { COST_COLUMNS = 9 };
+#define COST_OFFSET(member, source, unit, name, json_place, pprof_type, pprof_place, column,       \
+                    column_place, place)                                                           \
+    COST_IF_STORED(source, [(place)-1] = offsetof(cost, member), )
+#define COUNT_ADDED(member, source, ...) COST_IF_ADDED_##source(+1)
+
+static const size_t cost_offsets[] = {COST_TABLE(COST_OFFSET, COST_SKIP)};
+enum {
+    COST_COLUMNS = COUNT_OF(cost_offsets),
+    ADDED_COST_COLUMNS = 0 COST_TABLE(COUNT_ADDED, COST_SKIP)
+};
+
+_Static_assert((int)COST_COLUMNS <= COLUMNS_MAX, "a page has room for every stored figure");
 
 /* One page that is being decoded, and where its rows go. */
 typedef struct {
     const packed_page_row *page;
     column columns[COLUMNS_MAX];
+    size_t column_count;
     const char *const *names;
     size_t name_count;
     profile *out;
@@ -23,17 +35,13 @@ static const struct {
     size_t column_count;
     size_t row_bytes; /* the memory that a loaded row takes */
     unpacker *unpack;
+    size_t added_columns; /* the last ones, which an older profile may lack */
 } kinds[PACKED_PAGE_KINDS] = {
-    [PACKED_PAGE_STACKS] = {2, sizeof(stack_node), unpack_stacks},
-    [PACKED_PAGE_ORIGINS] = {5, sizeof(origin) + sizeof(cost), unpack_origins},
-    [PACKED_PAGE_COSTS] = {COST_COLUMNS, sizeof(cost), unpack_costs},
-    [PACKED_PAGE_HISTORY] = {2, sizeof(holding), unpack_holdings},
+    [PACKED_PAGE_STACKS] = {2, sizeof(stack_node), unpack_stacks, 0},
+    [PACKED_PAGE_ORIGINS] = {5, sizeof(origin) + sizeof(cost), unpack_origins, 0},
+    [PACKED_PAGE_COSTS] = {COST_COLUMNS, sizeof(cost), unpack_costs, ADDED_COST_COLUMNS},
+    [PACKED_PAGE_HISTORY] = {2, sizeof(holding), unpack_holdings, 0},
 };
-
-static const size_t cost_offsets[COST_COLUMNS] = {
-    offsetof(cost, calls),           offsetof(cost, bytes),          offsetof(cost, temporary),
-    offsetof(cost, outgrown_blocks), offsetof(cost, outgrown_bytes), offsetof(cost, live_bytes),
-    offsetof(cost, live_blocks),     offsetof(cost, peak_bytes),     offsetof(cost, peak_blocks)};
 
 static void begin(packed_page_builder *self, packed_page_kind kind, size_t row_count)
 {
@@ -79,10 +87,8 @@ void packed_page_of_costs(packed_page_builder *self, const cost *costs, size_t c
     begin(self, PACKED_PAGE_COSTS, count);
     for (size_t index = 0; index < COST_COLUMNS; index++) {
         uint8_t *end = self->ends[index];
-        for (size_t i = 0; i < count; i++) {
-            const void *figure = (const char *)&costs[i] + cost_offsets[index];
-            end = varint_put(end, *(const uint64_t *)figure);
-        }
+        for (size_t i = 0; i < count; i++)
+            end = varint_put(end, cost_at(&costs[i], cost_offsets[index]));
         self->ends[index] = end;
     }
 }
@@ -160,7 +166,7 @@ static bool unpack_costs(unpacking *self)
     size_t count = self->page->row_count;
     size_t first = out->origins.count;
     ARRAY_EXTEND(out->origins, first + count);
-    for (size_t index = 0; index < COST_COLUMNS; index++) {
+    for (size_t index = 0; index < self->column_count; index++) {
         for (size_t id = first; id < first + count; id++) {
             void *figure = (char *)&out->origins.items[id] + cost_offsets[index];
             *(uint64_t *)figure = get(&self->columns[index]);
@@ -196,13 +202,15 @@ static bool decode_page(const packed_page_row *page, column_codec *codec, const 
     assert(page->kind < PACKED_PAGE_KINDS);
     unpacking state = {.page = page, .names = names, .name_count = name_count, .out = out};
     column *columns = state.columns;
-    size_t column_count = kinds[page->kind].column_count;
-    if (!columns_unpack(codec, page->data.bytes, page->data.size,
-                        (size_t)page->row_count * VARINT_MAX_BYTES, columns, column_count) ||
-        (size_t)(columns[0].end - columns[0].start) < page->row_count ||
+    size_t most = state.column_count = kinds[page->kind].column_count;
+    while (!columns_unpack(codec, page->data.bytes, page->data.size,
+                           (size_t)page->row_count * VARINT_MAX_BYTES, columns, state.column_count))
+        if (most - --state.column_count > kinds[page->kind].added_columns)
+            return false;
+    if ((size_t)(columns[0].end - columns[0].start) < page->row_count ||
         !kinds[page->kind].unpack(&state))
         return false;
-    for (size_t i = 0; i < column_count; i++)
+    for (size_t i = 0; i < state.column_count; i++)
         if (columns[i].start != columns[i].end)
             return false;
     return true;

@@ -50,28 +50,11 @@ static const field run_fields[] = {
 #undef ROW
 
 /* clang-format off */
-#define COST_FIELDS                                                                                \
-    FIGURE("allocations", costs[ORIGIN_HEAP].calls),                                               \
-    FIGURE("allocated_bytes", costs[ORIGIN_HEAP].bytes),                                           \
-    FIGURE("peak_bytes", costs[ORIGIN_HEAP].peak_bytes),                                           \
-    FIGURE("live_bytes", costs[ORIGIN_HEAP].live_bytes),                                           \
-    FIGURE("copied_bytes", costs[ORIGIN_COPY].bytes),                                              \
-    FIGURE("copies", costs[ORIGIN_COPY].calls),                                                    \
-    FIGURE("temporary_allocations", costs[ORIGIN_HEAP].temporary),                                 \
-    FIGURE("peak_blocks", costs[ORIGIN_HEAP].peak_blocks),                                         \
-    FIGURE("live_blocks", costs[ORIGIN_HEAP].live_blocks),                                         \
-    FIGURE("outgrown_blocks", costs[ORIGIN_HEAP].outgrown_blocks),                                 \
-    FIGURE("outgrown_bytes", costs[ORIGIN_HEAP].outgrown_bytes),                                   \
-    FIGURE("mappings", costs[ORIGIN_MAPPING].calls),                                               \
-    FIGURE("mapped_bytes", costs[ORIGIN_MAPPING].bytes),                                           \
-    FIGURE("mapped_peak_bytes", costs[ORIGIN_MAPPING].peak_bytes),                                 \
-    FIGURE("mapped_live_bytes", costs[ORIGIN_MAPPING].live_bytes),                                 \
-    FIGURE("pool_allocations", costs[ORIGIN_POOL].calls),                                          \
-    FIGURE("pool_allocated_bytes", costs[ORIGIN_POOL].bytes),                                      \
-    FIGURE("pool_peak_bytes", costs[ORIGIN_POOL].peak_bytes),                                      \
-    FIGURE("pool_live_bytes", costs[ORIGIN_POOL].live_bytes),                                      \
-    FIGURE("count_events", costs[ORIGIN_COUNT].calls),                                             \
-    FIGURE("count_total", costs[ORIGIN_COUNT].bytes)
+#define HEAP_COLUMN(member, source, unit, name, ...)                                               \
+    COST_IF_TALLIED_##source(FIGURE(name, costs[ORIGIN_HEAP].member),)
+#define ALIAS_COLUMN(kind, member, unit, name, ...) FIGURE(name, costs[ORIGIN_##kind].member),
+#define ADDED_COLUMN(member, source, unit, name, ...)                                              \
+    COST_IF_ADDED_##source(ADDED(U64, name, costs[ORIGIN_HEAP].member),)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes no parentheses around a member. */
 #define CALL_COST_FIELDS(prefix, member)                                                           \
@@ -91,25 +74,26 @@ static const field run_fields[] = {
     FIGURE(prefix "_p99_" unit, member.p99),                                                       \
     FIGURE(prefix "_max_" unit, member.max)
 /* NOLINTEND(bugprone-macro-parentheses) */
-/* clang-format on */
 
 #define ROW totals_row
 static const field totals_fields[] = {
-    COST_FIELDS,
+    COST_TABLE(HEAP_COLUMN, ALIAS_COLUMN)
     FIGURE("frees", frees),
     FIGURE("peak_rss_bytes", peak_rss_bytes),
     ADDED(U64, "peak_pss_bytes", peak_pss_bytes),
+    COST_TABLE(ADDED_COLUMN, COST_SKIP)
 };
 #undef ROW
 
 #define ROW site
 static const field site_fields[] = {
-    FIELD(TEXT, "function", function), FIELD(TEXT, "file", file),
-    FIELD(U32, "line", line),          COST_FIELDS,
-    FIELD(TEXT, "caller", caller),     FIELD(TEXT, "via", via),
-    FIELD(TEXT, "module", module),
+    FIELD(TEXT, "function", function), FIELD(TEXT, "file", file), FIELD(U32, "line", line),
+    COST_TABLE(HEAP_COLUMN, ALIAS_COLUMN)
+    FIELD(TEXT, "caller", caller), FIELD(TEXT, "via", via), FIELD(TEXT, "module", module),
+    COST_TABLE(ADDED_COLUMN, COST_SKIP)
 };
 #undef ROW
+/* clang-format on */
 
 #define ROW span_row
 static const field span_fields[] = {

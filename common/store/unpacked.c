@@ -60,23 +60,18 @@ static const field stack_fields[] = {
 };
 #undef ROW
 
+enum { ORIGIN_COLUMNS = 5 }; /* of `costs`, before the figures */
+#define COST_COLUMN_AT(place, column, member)                                                      \
+    [ORIGIN_COLUMNS + (place)-1] = FIGURE(column, spent.member),
+#define COST_COLUMN(member, source, unit, name, json_place, pprof_type, pprof_place, column,       \
+                    place, page_place)                                                             \
+    COST_IF_STORED(source, COST_COLUMN_AT(place, column, member))
+
 #define ROW cost_row
 static const field cost_fields[] = {
-    FIELD(ID, "process", source.process),
-    FIELD(ID, "stack", source.stack),
-    FIELD(ID, "span", source.span),
-    CHOICE("kind", source.kind, origin_kinds),
-    FIELD(TEXT_OR_NULL, "name", source.name),
-    FIGURE("calls", spent.calls),
-    FIGURE("bytes", spent.bytes),
-    FIGURE("peak_bytes", spent.peak_bytes),
-    FIGURE("peak_blocks", spent.peak_blocks),
-    FIGURE("live_bytes", spent.live_bytes),
-    FIGURE("live_blocks", spent.live_blocks),
-    FIGURE("temporary_blocks", spent.temporary),
-    FIGURE("outgrown_blocks", spent.outgrown_blocks),
-    FIGURE("outgrown_bytes", spent.outgrown_bytes),
-};
+    FIELD(ID, "process", source.process),     FIELD(ID, "stack", source.stack),
+    FIELD(ID, "span", source.span),           CHOICE("kind", source.kind, origin_kinds),
+    FIELD(TEXT_OR_NULL, "name", source.name), COST_TABLE(COST_COLUMN, COST_SKIP)};
 #undef ROW
 
 #define ROW event_row
