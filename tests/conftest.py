@@ -51,6 +51,18 @@ if set(str(LIBRARY)) & set(" :"):
 collect_ignore = ["packaging/test_install.py"] if SANITIZED else []
 
 
+def pytest_configure(config):
+    """Gives every program that a test starts the default signals, however pytest was started.
+
+    nohup, a shell's & and service managers leave signals ignored or blocked, which exec hands on.
+    A handler that does nothing protects pytest just as well, and exec resets it.
+    """
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # Popen resets these
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def pytest_unconfigure(config):
     shutil.rmtree(SCRATCH)
     reporter = config.pluginmanager.get_plugin("terminalreporter")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from conftest import (BUILD, ROOT, SANITIZED, SCRATCH, Run, analyze, compile_program, execute,
-                      line_of, need, record)
+                      line_of, missing, need, record)
 
 if SANITIZED:
     pytest.skip("their builds would only be repeated", allow_module_level=True)
@@ -34,8 +34,13 @@ def example(name):
 
 def cargo(name, *arguments, env=None, status=0):
     need("/usr/share/cargo/registry")
-    return execute(need("cargo"), "--config", ROOT / "scripts" / "debian-crates.toml", "--offline",
-                   *arguments, cwd=example(name), status=status, timeout=1200,
+    command = [need("cargo"), "--config", ROOT / "scripts" / "debian-crates.toml", "--offline"]
+    # Only cargo knows all the crates that an example needs, and in which versions.
+    resolved = execute(*command, "generate-lockfile", cwd=example(name), status=None)
+    if lacking := re.search(r"(?:no matching package|failed to select a version)[^`]*`([\w-]+)",
+                            resolved.stderr):
+        missing(f"the crate {lacking[1]}")
+    return execute(*command, *arguments, cwd=example(name), status=status, timeout=1200,
                    env={"CARGO_TARGET_DIR": TARGET, "RUST_BACKTRACE": 0, **(env or {})})
 
 
