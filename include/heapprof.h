@@ -103,10 +103,6 @@ static HEAPPROF_INLINE_ const struct heapprof_calls *heapprof_calls_(void)
     return calls;
 }
 
-/* Whether the library is loaded, and is recent enough to have that call. */
-#define HEAPPROF_HAS_(call)                                                                        \
-    (HEAPPROF_LOADED_ && heapprof_calls_()->size > offsetof(struct heapprof_calls, call))
-
 /* Whether the library is loaded and recording. */
 static HEAPPROF_INLINE_ bool heapprof_active(void)
 {
@@ -178,20 +174,15 @@ static HEAPPROF_INLINE_ bool heapprof_span_verify(heapprof_span span, const char
         "the budget was not measured: libheapprof.so is not loaded; run the program "
         "under `heapprof`, or link it with `pkg-config --libs heapprof`";
 #endif
-    bool held = false;
     if (text_size > 0)
         text[0] = 0;
-    if (HEAPPROF_HAS_(span_verify))
+    if (HEAPPROF_LOADED_)
         return heapprof_calls_()->span_verify(span, budget, text, text_size);
-    if (HEAPPROF_LOADED_) {
-        held = heapprof_calls_()->span_check(span, budget);
-        reason = held ? "" : "the budget failed, for the reason on stderr";
-    }
     for (; text_size > 1 && *reason; text_size--) {
         *text++ = *reason++;
         *text = 0;
     }
-    return held;
+    return false;
 }
 
 /* ---- Contexts carry the current span to wherever its work runs. */
@@ -242,7 +233,7 @@ static HEAPPROF_INLINE_ void heapprof_mark(const char *name)
  * threads pause briefly. The result enters the profile under this name, soon after the return. */
 static HEAPPROF_INLINE_ void heapprof_inspect(const char *name)
 {
-    if (HEAPPROF_HAS_(inspect))
+    if (HEAPPROF_LOADED_)
         heapprof_calls_()->inspect(name);
 }
 
@@ -286,13 +277,13 @@ static HEAPPROF_INLINE_ void heapprof_pool_free(const char *pool, const void *bl
 /* Call before allocating. `old` is the block that is to be reallocated, or NULL. */
 static HEAPPROF_INLINE_ heapprof_heap_call heapprof_heap_begin(const void *old)
 {
-    return HEAPPROF_HAS_(heap_end) ? heapprof_calls_()->heap_begin(old) : 0;
+    return HEAPPROF_LOADED_ ? heapprof_calls_()->heap_begin(old) : 0;
 }
 
 /* Call before freeing a block. */
 static HEAPPROF_INLINE_ heapprof_heap_call heapprof_heap_begin_free(const void *block)
 {
-    return HEAPPROF_HAS_(heap_end) ? heapprof_calls_()->heap_begin_free(block) : 0;
+    return HEAPPROF_LOADED_ ? heapprof_calls_()->heap_begin_free(block) : 0;
 }
 
 /* Call after either, with the new block and the size that was asked for; after a free, with NULL

@@ -1,6 +1,6 @@
 //! Reports the blocks of a global allocator that the library cannot find by itself.
 
-use crate::library::{newer_calls, Calls};
+use crate::library::{calls, Calls};
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr;
 
@@ -24,7 +24,7 @@ fn reported(
     size: usize,
     work: impl FnOnce() -> *mut u8,
 ) -> *mut u8 {
-    match newer_calls() {
+    match calls() {
         None => work(),
         Some(calls) => {
             let call = begin(calls);

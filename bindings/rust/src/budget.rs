@@ -1,6 +1,6 @@
 //! Measuring a span, and holding it to limits.
 
-use crate::library::{calls, newer_calls, probe_allocator, with_text, Calls, MAX_TEXT_BYTES};
+use crate::library::{calls, probe_allocator, with_text, Calls, MAX_TEXT_BYTES};
 use crate::{span, Cost, Span};
 use core::mem::{self, MaybeUninit};
 use core::{fmt, str};
@@ -131,9 +131,9 @@ impl Span {
         let (calls, span) = self.hand_in().ok_or(BudgetError::NoLibrary)?;
         // SAFETY: the library reads a C string, and writes no more than the size that it is given.
         with_text(limits, |limits| unsafe {
-            match (newer_calls(), text) {
-                (Some(newer), Some(text)) => (newer.span_verify)(span, limits, text, TEXT_BYTES),
-                _ => (calls.span_check)(span, limits),
+            match text {
+                Some(text) => (calls.span_verify)(span, limits, text, TEXT_BYTES),
+                None => (calls.span_check)(span, limits),
             }
         })
         .then_some(())

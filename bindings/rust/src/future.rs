@@ -18,21 +18,6 @@ pub trait InHeapSpan: Future + Sized {
 
 impl<F: Future> InHeapSpan for F {}
 
-/// [`InHeapSpan`] under shorter names, which clash with those of `tracing` and `futures`.
-pub trait FutureExt: Future + Sized {
-    /// As [`InHeapSpan::in_heap_span`].
-    fn in_span(self, name: &str) -> InSpan<'_, Self> {
-        InSpan::new(self, Some(name))
-    }
-
-    /// As [`InHeapSpan::in_current_heap_span`].
-    fn in_current_span(self) -> InSpan<'static, Self> {
-        InSpan::new(self, None)
-    }
-}
-
-impl<F: Future> FutureExt for F {}
-
 /// The future that [`InHeapSpan`] returns.
 #[derive(Debug)]
 #[must_use = "futures do nothing unless they are polled"]

@@ -26,10 +26,10 @@ mod relaunch;
 
 pub use allocator::Profiled;
 pub use budget::{assert_budget, BudgetError, BudgetFailure};
-pub use future::{FutureExt, InHeapSpan, InSpan};
+pub use future::{InHeapSpan, InSpan};
 
 use core::{marker::PhantomData, mem};
-use library::{calls, newer_calls, with_text};
+use library::{calls, with_text};
 
 /// What one call of a span cost, with the spans inside it, on every thread.
 #[repr(C)]
@@ -68,7 +68,7 @@ pub struct Span {
 #[inline(always)]
 pub fn span(name: &str) -> Span {
     // Not in a closure, which a debug build would make a function of its own.
-    let begun_at = match newer_calls() {
+    let begun_at = match calls() {
         Some(calls) => (calls.here)(),
         None => 0,
     };
@@ -83,7 +83,7 @@ impl Span {
     /// Gives up the handle, to a call that will end the span.
     #[inline]
     fn release(&mut self) -> u64 {
-        if let Some(calls) = newer_calls() {
+        if let Some(calls) = calls() {
             (calls.guard_ends)(self.handle, self.begun_at);
         }
         mem::take(&mut self.handle)
@@ -203,7 +203,7 @@ pub fn mark(name: &str) {
 /// Under `--inspect`: finds what has leaked, who holds the rest and what is resident, as of now.
 #[inline]
 pub fn inspect(name: &str) {
-    if let Some(calls) = library::newer_calls() {
+    if let Some(calls) = calls() {
         with_text(name, |name| unsafe { (calls.inspect)(name) });
     }
 }

@@ -1,7 +1,7 @@
 //! The table that libheapprof.so exports, as `heapprof.h` declares it.
 
 use crate::Cost;
-use core::mem::{self, MaybeUninit};
+use core::mem::MaybeUninit;
 
 type Text = *const u8;
 
@@ -25,7 +25,6 @@ pub struct Calls {
     pub pool_alloc: unsafe extern "C" fn(Text, usize, usize),
     pub pool_free: unsafe extern "C" fn(Text, usize),
     pub active: extern "C" fn() -> bool,
-    // The first release's table ends here: reach the rest through `newer_calls`.
     pub probe: extern "C" fn(extern "C" fn()),
     pub span_verify: unsafe extern "C" fn(u64, Text, *mut u8, usize) -> bool,
     pub here: extern "C" fn() -> usize,
@@ -88,12 +87,6 @@ pub fn calls() -> Option<&'static Calls> {
     unsafe { weak_symbol!("heapprof_api").cast::<Calls>().as_ref() }
 }
 
-/// The table, if it has every entry above.
-#[inline(always)]
-pub fn newer_calls() -> Option<&'static Calls> {
-    calls().filter(|calls| calls.size >= mem::size_of::<Calls>())
-}
-
 /// Lets the library check that it sees the global allocator. The probe is not recorded.
 ///
 /// To name `alloc` at all is to demand a global allocator, which a `no_std` program may lack. A
@@ -105,7 +98,7 @@ pub fn probe_allocator() {
         // SAFETY: the box holds a `u8`. A volatile write keeps the optimizer from removing it.
         unsafe { core::ptr::write_volatile(&mut *alloc::boxed::Box::new(0u8), 1) };
     }
-    if let Some(calls) = newer_calls() {
+    if let Some(calls) = calls() {
         (calls.probe)(allocate_and_free);
     }
 }

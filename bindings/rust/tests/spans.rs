@@ -1,6 +1,6 @@
 //! These run in parallel, under the library: put the `build/` that `make` fills on `PATH`.
 
-use heapprof::{assert_budget, span, BudgetError, Context, Cost, FutureExt};
+use heapprof::{assert_budget, span, BudgetError, Context, Cost, InHeapSpan};
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -126,7 +126,7 @@ fn a_future_takes_its_span_from_thread_to_thread() {
         assert_eq!(heap_figures(step.measure()), [1, 20, 20, 0]);
         block(3);
     };
-    slot.set(Some(work.in_span("task")));
+    slot.set(Some(work.in_heap_span("task")));
     let mut future = slot.as_mut().as_pin_mut().unwrap();
     assert!(poll_elsewhere(future.as_mut()).is_pending());
     assert!(poll_elsewhere(future).is_ready());
@@ -148,7 +148,7 @@ fn a_cancelled_future_is_dropped_in_its_own_context() {
         let _held = (block(500), AllocatesOnDrop);
         Pause(false).await;
     };
-    slot.set(Some(work.in_current_span()));
+    slot.set(Some(work.in_current_heap_span()));
     assert!(poll_elsewhere(slot.as_mut().as_pin_mut().unwrap()).is_pending());
     let bystander = {
         let _outside = Context::default().enter();
