@@ -33,7 +33,7 @@ bool verdict_read_option(budget_list *budgets, const char *option, const char *v
         return add_suppressions(value, failure);
     if ((strcmp(option, "--budget") == 0 &&
          !budget_list_add_text(budgets, option, value, failure)) ||
-        (strcmp(option, "--budgets") == 0 && !budgets_read_file(budgets, value, failure)))
+        (strcmp(option, "--budgets") == 0 && !budget_list_add_file(budgets, value, failure)))
         return false;
     for (size_t i = before; i < budgets->count; i++)
         if (budgets->items[i].limits.given[LIMIT_LEAKED])

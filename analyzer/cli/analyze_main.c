@@ -44,7 +44,7 @@ static bool use_database(const analyze_options *options, error *failure)
 static bool read_budgets(const analyze_options *options, budget_list *out, error *failure)
 {
     for (size_t i = 0; i < options->budget_paths.count; i++)
-        if (!budgets_read_file(out, options->budget_paths.items[i], failure))
+        if (!budget_list_add_file(out, options->budget_paths.items[i], failure))
             return false;
     for (size_t i = 0; i < options->budget_texts.count; i++)
         if (!budget_list_add_text(out, "--budget", options->budget_texts.items[i], failure))

@@ -5,23 +5,10 @@
 #include "analyzer/compare/blame.h"
 #include "analyzer/inspect/choice.h"
 #include "common/base/number.h"
-#include "common/base/text_file.h"
 #include "common/base/units.h"
 #include "common/model/span_match.h"
 
-enum {
-    LARGEST_FILE_BYTES = 64 << 20,
-    MOST_HINTS = 20, /* each looks at every span for a near name */
-};
-
-bool budgets_read_file(budget_list *self, const char *path, error *failure)
-{
-    size_t size;
-    char *bytes = text_file_read(path, LARGEST_FILE_BYTES, &size, failure);
-    bool valid = bytes != NULL && budget_list_add_bytes(self, path, bytes, size, failure);
-    free(bytes);
-    return valid;
-}
+enum { MOST_HINTS = 20 }; /* each looks at every span for a near name */
 
 static bool run_is_exact(const run_facts *run, bool replayed, error *reason)
 {

@@ -9,10 +9,6 @@
 #include "common/budget/budget_list.h"
 #include "common/sites/sites.h"
 
-/* Appends the budgets of a file; "-" is standard input. See common/budget/budget_list.h for the
- * rest. */
-bool budgets_read_file(budget_list *self, const char *path, error *failure);
-
 typedef enum { VERDICT_HELD, VERDICT_BROKEN, VERDICT_UNMEASURED } verdict_status;
 
 enum { VERDICT_SITES = 3 };

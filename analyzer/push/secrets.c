@@ -1,6 +1,5 @@
 #include "analyzer/push/secrets.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -19,12 +18,13 @@ static const char *setting(const char *name, const char *ending)
 }
 
 /* Keeps the text less the byte order mark and the blank space that an editor may have added. */
-static bool take(const char *name, const char *text, size_t length, char **out, error *failure)
+static bool take(const char *name, const char *text, char **out, error *failure)
 {
+    size_t length = strlen(text);
     const char *end = text + length, *blank = " \t\r\n";
     text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
     text += strspn(text, blank);
-    while (end > text && end[-1] != '\0' && strchr(blank, end[-1]) != NULL)
+    while (end > text && strchr(blank, end[-1]) != NULL)
         end--;
     bool is_line = end > text && length <= MAX_SECRET_BYTES;
     for (const char *at = text; at < end; at++)
@@ -44,22 +44,14 @@ static bool read_one(const char *name, char **out, error *failure)
         return error_set(failure, "set HEAPPROF_PUSH_%s or HEAPPROF_PUSH_%s_FILE, and not both",
                          name, name);
     if (path == NULL)
-        return value == NULL || take(name, value, strlen(value), out, failure);
+        return value == NULL || take(name, value, out, failure);
     struct stat status;
     if (*out != NULL && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return true; /* a pipe, as from <(command), gives its text once */
-    char bytes[MAX_SECRET_BYTES + 1];
-    FILE *file = fopen(path, "re");
-    size_t length = file != NULL ? fread(bytes, 1, sizeof bytes, file) : 0;
-    bool done = (file != NULL && !ferror(file)) ||
-                error_set(failure, "HEAPPROF_PUSH_%s_FILE: %s: %s", name, path, strerror(errno));
-    if (file != NULL)
-        fclose(file);
-    if (length > MAX_SECRET_BYTES)
-        return error_set(failure, "HEAPPROF_PUSH_%s_FILE: %s has over %d bytes", name, path,
-                         MAX_SECRET_BYTES);
-    char *text = done ? text_file_decode(path, bytes, &length, failure) : NULL;
-    done = text != NULL && take(name, text, length, out, failure);
+    error cause;
+    char *text = text_file_read(path, MAX_SECRET_BYTES, &cause);
+    bool done = text != NULL ? take(name, text, out, failure)
+                             : error_set(failure, "HEAPPROF_PUSH_%s_FILE: %s", name, cause.text);
     free(text);
     return done;
 }

@@ -1,4 +1,5 @@
-/* Files that people type, read as UTF-8 however their editor saved them. */
+/* Files that people type. They are UTF-8, with or without a byte order mark, and with any line
+ * endings. */
 #ifndef COMMON_BASE_TEXT_FILE_H
 #define COMMON_BASE_TEXT_FILE_H
 
@@ -6,12 +7,13 @@
 
 #include "common/base/error.h"
 
-/* Returns the bytes of a file, which the caller frees; or NULL. "-" is standard input. A file above
- * `most_bytes` is refused. */
-char *text_file_read(const char *path, size_t most_bytes, size_t *size, error *failure);
+/* Returns a file's text without the byte order mark, which the caller frees; or NULL. "-" is
+ * standard input. A file above `most_bytes`, or that is not UTF-8, is refused. An error starts with
+ * the path, and never quotes the contents. */
+char *text_file_read(const char *path, size_t most_bytes, error *failure);
 
-/* Returns UTF-8, UTF-16 or Windows-1252 as UTF-8, which the caller frees; or NULL. `*size` becomes
- * its length, without the NUL that follows it. It may hold other NULs, and a byte order mark. */
-char *text_file_decode(const char *file_name, const void *bytes, size_t *size, error *failure);
+/* Cuts the first line off `*rest`, in place, and returns it without its ending. Returns NULL when
+ * no line is left. */
+char *text_file_next_line(char **rest);
 
 #endif

@@ -185,10 +185,3 @@ bool limits_parse(const char *text, limits *out, error *failure)
     *out = (limits){0};
     return limits_visit(text, add_limit, out, failure);
 }
-
-bool budget_needs_inspection(const char *text)
-{
-    limits allowed;
-    error failure;
-    return limits_parse(text, &allowed, &failure) && allowed.given[LIMIT_LEAKED];
-}

@@ -24,9 +24,6 @@ typedef struct {
 /* Reads limits with no span name before them. An empty or ambiguous text is an error. */
 bool limits_parse(const char *text, limits *out, error *failure);
 
-/* Whether the text is valid, and limits what is leaked. */
-bool budget_needs_inspection(const char *text);
-
 /* The steps of limits_parse, for callers whose limits have other values, such as "peak <= 5%".
  * limits_visit gives each limit with its spaces and signs made plain, limit_read splits one at its
  * "<=", and limit_read_amount reads the value as a size or a count. */

@@ -1,6 +1,5 @@
 #include "common/budget/budget_list.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -198,23 +197,16 @@ static bool add_line(budget_list *self, const char *source, const char *line, er
                          : cause.text);
 }
 
-/* `text` has a NUL after its `size` bytes, and each line ending in it is overwritten with one. */
+/* Overwrites the line endings of `text`. */
 static bool add_lines(budget_list *self, const char *origin_name, bool numbered, char *text,
-                      size_t size, error *failure)
+                      error *failure)
 {
-    assert(text[size] == '\0');
     size_t count_before = self->count, number = 1;
-    for (char *line = text; line < text + size; number++) {
+    for (char *line; (line = text_file_next_line(&text)) != NULL; number++) {
         char source[sizeof failure->text / 2];
         snprintf(source, sizeof source, numbered ? "%s:%zu" : "%s", origin_name, number);
-        char *end = line + strcspn(line, "\r\n");
-        if (*end == '\0' && end < text + size)
-            return error_set(failure, "%s: holds a NUL byte, so this is not a text file", source);
-        char *next = end + (text_starts_with(end, "\r\n") ? 2 : 1);
-        *end = '\0';
         if (!add_line(self, source, line, failure))
             return false;
-        line = next;
     }
     return self->count > count_before ||
            error_set(failure, "%s%s: holds no budget; write one such as \"peak <= 64 MiB\"",
@@ -224,16 +216,16 @@ static bool add_lines(budget_list *self, const char *origin_name, bool numbered,
 bool budget_list_add_text(budget_list *self, const char *option, const char *text, error *failure)
 {
     char *copy = memory_copy_text(text);
-    bool valid = add_lines(self, option, false, copy, strlen(copy), failure);
+    bool valid = add_lines(self, option, false, copy, failure);
     free(copy);
     return valid;
 }
 
-bool budget_list_add_bytes(budget_list *self, const char *file_name, const void *bytes, size_t size,
-                           error *failure)
+bool budget_list_add_file(budget_list *self, const char *path, error *failure)
 {
-    char *text = text_file_decode(file_name, bytes, &size, failure);
-    bool valid = text != NULL && add_lines(self, file_name, true, text, size, failure);
+    enum { LARGEST_FILE_BYTES = 64 << 20 };
+    char *text = text_file_read(path, LARGEST_FILE_BYTES, failure);
+    bool valid = text != NULL && add_lines(self, path, true, text, failure);
     free(text);
     return valid;
 }

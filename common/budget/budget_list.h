@@ -18,10 +18,8 @@ typedef ARRAY(budget) budget_list;
 /* Appends the budgets in the value of an option. Having none is an error. */
 bool budget_list_add_text(budget_list *self, const char *option, const char *text, error *failure);
 
-/* The same for the contents of a file, in UTF-8, UTF-16 or Windows-1252 and with any line endings.
- * An error starts with "file_name:line: ". */
-bool budget_list_add_bytes(budget_list *self, const char *file_name, const void *bytes, size_t size,
-                           error *failure);
+/* The same for a file; "-" is standard input. An error in its text starts with "path:line: ". */
+bool budget_list_add_file(budget_list *self, const char *path, error *failure);
 
 void budget_list_free(budget_list *self);
 

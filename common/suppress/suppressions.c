@@ -45,30 +45,24 @@ static bool add_line(suppression_list *self, char *line, error *failure)
     return true;
 }
 
-bool suppressions_add_bytes(suppression_list *self, const char *name, const void *bytes,
-                            size_t size, error *failure)
+bool suppressions_add_text(suppression_list *self, const char *name, const char *text,
+                           error *failure)
 {
-    char *text = text_file_decode(name, bytes, &size, failure);
-    bool valid = text != NULL;
-    for (size_t at = 0, number = 1; valid && at < size; number++) {
-        char *line = text + at, *end = line + strcspn(line, "\r\n");
-        error cause = {"holds a NUL byte, so this is not a text file"};
-        valid = *end != '\0' || end == text + size;
-        at = (size_t)(end - text) + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
-        *end = '\0';
-        if (!valid || !add_line(self, line, &cause))
-            valid = error_set(failure, "%s:%zu: %s", name, number, cause.text);
-    }
-    free(text);
+    char *copy = memory_copy_text(text), *rest = copy, *line;
+    bool valid = true;
+    error cause;
+    for (size_t number = 1; valid && (line = text_file_next_line(&rest)) != NULL; number++)
+        valid = add_line(self, line, &cause) ||
+                error_set(failure, "%s:%zu: %s", name, number, cause.text);
+    free(copy);
     return valid;
 }
 
 bool suppressions_add_file(suppression_list *self, const char *path, error *failure)
 {
-    size_t size;
-    char *bytes = text_file_read(path, SUPPRESSIONS_MAX_FILE_BYTES, &size, failure);
-    bool valid = bytes != NULL && suppressions_add_bytes(self, path, bytes, size, failure);
-    free(bytes);
+    char *text = text_file_read(path, SUPPRESSIONS_MAX_FILE_BYTES, failure);
+    bool valid = text != NULL && suppressions_add_text(self, path, text, failure);
+    free(text);
     return valid;
 }
 

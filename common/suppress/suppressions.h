@@ -14,8 +14,8 @@ typedef ARRAY(char *) suppression_list;
 
 /* Each appends. An error starts with "name:line: ", and the lines before it have been added. */
 bool suppressions_add_file(suppression_list *self, const char *path, error *failure);
-bool suppressions_add_bytes(suppression_list *self, const char *name, const void *bytes,
-                            size_t size, error *failure);
+bool suppressions_add_text(suppression_list *self, const char *name, const char *text,
+                           error *failure);
 void suppressions_free(suppression_list *self);
 
 /* Returns the file that a value of LSAN_OPTIONS names, which the caller frees; or NULL. */

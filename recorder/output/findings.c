@@ -46,8 +46,7 @@ void findings_suppress(const run_suppressions *rules, run_catalog *catalog, insp
         return;
     suppression_list own = {0};
     error problem;
-    if (!suppressions_add_bytes(&own, "__lsan_default_suppressions", found->suppressions,
-                                strlen(found->suppressions), &problem))
+    if (!suppressions_add_text(&own, "__lsan_default_suppressions", found->suppressions, &problem))
         note_problem(catalog, found, &problem);
     suppressions_apply(&own, catalog, found, 1);
     suppressions_free(&own);

@@ -3,6 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/budget/budget_list.h"
+#include "tests/support/typed_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -16,10 +17,10 @@ static void read_as_file(const uint8_t *bytes, size_t size)
 {
     budget_list budgets = {0};
     error failure = {{0}};
-    if (budget_list_add_bytes(&budgets, "file", bytes, size, &failure))
+    if (budget_list_add_file(&budgets, typed_file(bytes, size), &failure))
         require(budgets.count > 0);
     else
-        require(text_starts_with(failure.text, "file:"));
+        require(text_starts_with(failure.text, TYPED_FILE ":"));
     for (size_t i = 0; i < budgets.count; i++)
         require(memchr(budgets.items[i].limits.given, true, LIMIT_KINDS) != NULL);
     budget_list_free(&budgets);
@@ -34,7 +35,7 @@ static void write_and_read_name(const char *name)
 
     budget_list budgets = {0};
     error failure;
-    require(budget_list_add_bytes(&budgets, "file", text, line.length, &failure));
+    require(budget_list_add_file(&budgets, typed_file(text, line.length), &failure));
     require(budgets.count == 1 && strcmp(budgets.items[0].span, name) == 0);
     budget_list_free(&budgets);
     free(text);

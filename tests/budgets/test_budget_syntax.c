@@ -6,17 +6,17 @@
 
 #include <cmocka.h>
 
-#include <iconv.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "common/budget/budget_list.h"
+#include "tests/support/typed_file.h"
 
 static budget_list read_budgets(const void *bytes, size_t size)
 {
     budget_list budgets = {0};
     error failure;
-    if (!budget_list_add_bytes(&budgets, "b.txt", bytes, size, &failure))
+    if (!budget_list_add_file(&budgets, typed_file(bytes, size), &failure))
         fail_msg("%s", failure.text);
     return budgets;
 }
@@ -50,49 +50,33 @@ static void every_way_of_typing_gives_the_same_budgets(void **state)
         "<= 4 000 // x: y",
         "peak\u00a0\u2264\u00a01.5\u202fKiB\n\u00a0read\u00a0file\u00a0: allocations \u2264 10.0, "
         "copied_bytes =< 4_000",
-        "peak <= 1.5\xa0KiB\n\x93read file\x94: allocations <= 10, copied <= 4 kB\n,,\n",
+        "peak <= 1.5\u00a0KiB\n\u201cread file\u201d: allocations <= 10, copied <= 4 kB\n,,\n",
         "peak <= 1536\n\"read\\u0020file\": allocations <= 10, copied <= 4000",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++)
         assert_is_the_sample(files[i], strlen(files[i]));
 }
 
-static void utf16_is_read_with_or_without_its_mark(void **state)
+static void assert_is_refused_at(const char *line, const void *bytes, size_t size)
 {
-    (void)state;
-    char text[] =
-        "\ufeffpeak \u2264 1536 # \U0001f600\r\nread file: allocations <= 10, copied <= 4 kB\r\n";
-    for (int form = 0; form < 4; form++) {
-        char bytes[256], *in = text + form / 2 * strlen("\ufeff"), *out = bytes;
-        size_t in_left = strlen(in), out_left = sizeof bytes;
-        iconv_t converter = iconv_open(form % 2 == 0 ? "UTF-16LE" : "UTF-16BE", "UTF-8");
-        assert_int_equal(iconv(converter, &in, &in_left, &out, &out_left), 0);
-        iconv_close(converter);
-        assert_is_the_sample(bytes, (size_t)(out - bytes));
-    }
-}
-
-static void windows_1252_is_read_even_among_utf8(void **state)
-{
-    (void)state;
-    static const char file[] = "caf\xe9 \x80\x96\u00e9: peak \u2264 1 # \x81\x9d\xe2";
     budget_list budgets = {0};
     error failure;
-    assert_true(budget_list_add_bytes(&budgets, "b.txt", file, strlen(file), &failure));
-    assert_string_equal(budgets.items[0].span, "caf\u00e9 \u20ac\u2013\u00e9");
-    budget_list_free(&budgets);
+    assert_false(budget_list_add_file(&budgets, typed_file(bytes, size), &failure));
+    assert_true(text_starts_with(failure.text + strlen(TYPED_FILE), line));
+    assert_non_null(strstr(failure.text, "save the file as UTF-8"));
+    assert_int_equal(budgets.count, 0);
 }
 
-static void utf16_may_hold_half_an_emoji_but_not_half_a_letter(void **state)
+#define ASSERT_IS_REFUSED_AT(line, literal) assert_is_refused_at(line, literal, sizeof(literal) - 1)
+
+static void another_encoding_is_refused_with_its_line(void **state)
 {
     (void)state;
-    static const char file[] = "#\0\x3d\xd8\n\0#\0\0\xde\n\0p\0e\0a\0k\0<\0=\0\x37\0\x3d\xd8";
-    budget_list budgets = {0};
-    error failure;
-    assert_true(budget_list_add_bytes(&budgets, "b.txt", file, sizeof file - 1, &failure));
-    assert_int_equal(budgets.items[0].limits.most[LIMIT_PEAK], 7);
-    assert_false(budget_list_add_bytes(&budgets, "b.txt", file, sizeof file - 2, &failure));
-    budget_list_free(&budgets);
+    ASSERT_IS_REFUSED_AT(":1:", "\xff\xfe#\0\n\0");
+    ASSERT_IS_REFUSED_AT(":1:", "\0#\0\n");
+    ASSERT_IS_REFUSED_AT(":3:", "peak <= 1\r\n\rcaf\xe9: peak <= 1");
+    ASSERT_IS_REFUSED_AT(":2:", "peak <= 1\npeak <= 1\0, copies <= 0");
+    ASSERT_IS_REFUSED_AT(":1:", "peak <= 1 # \xe2\x89");
 }
 
 static void a_bad_line_gets_its_file_line_and_cause(void **state)
@@ -126,8 +110,8 @@ static void a_bad_line_gets_its_file_line_and_cause(void **state)
         int size = snprintf(text, sizeof text, "peak <= 1\r\n\r\n%s\r\n", cases[i][0]);
         budget_list budgets = {0};
         error failure;
-        assert_false(budget_list_add_bytes(&budgets, "b.txt", text, (size_t)size, &failure));
-        if (!text_starts_with(failure.text, "b.txt:3: ") ||
+        assert_false(budget_list_add_file(&budgets, typed_file(text, (size_t)size), &failure));
+        if (!text_starts_with(failure.text, TYPED_FILE ":3: ") ||
             strstr(failure.text, cases[i][1]) == NULL)
             fail_msg("%s gave: %s", cases[i][0], failure.text);
         budget_list_free(&budgets);
@@ -140,20 +124,10 @@ static void nothing_to_check_is_an_error(void **state)
     budget_list budgets = {0};
     limits parsed;
     error failure;
-    assert_false(budget_list_add_bytes(&budgets, "b.txt", "", 0, &failure));
-    assert_false(budget_list_add_bytes(&budgets, "b.txt", "# peak <= 1\n", 12, &failure));
+    assert_false(budget_list_add_file(&budgets, typed_file("", 0), &failure));
+    assert_false(budget_list_add_file(&budgets, typed_file("# peak <= 1\n", 12), &failure));
     assert_false(budget_list_add_text(&budgets, "--budget", " ", &failure));
     assert_false(limits_parse(" , ", &parsed, &failure));
-}
-
-static void what_follows_a_nul_is_not_silently_dropped(void **state)
-{
-    (void)state;
-    static const char bytes[] = "peak <= 1\0, copies <= 0";
-    budget_list budgets = {0};
-    error failure;
-    assert_false(budget_list_add_bytes(&budgets, "b.txt", bytes, sizeof bytes - 1, &failure));
-    assert_non_null(strstr(failure.text, "NUL"));
 }
 
 static void a_qualified_name_needs_no_quotes(void **state)
@@ -171,12 +145,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_way_of_typing_gives_the_same_budgets),
-        cmocka_unit_test(utf16_is_read_with_or_without_its_mark),
-        cmocka_unit_test(windows_1252_is_read_even_among_utf8),
-        cmocka_unit_test(utf16_may_hold_half_an_emoji_but_not_half_a_letter),
+        cmocka_unit_test(another_encoding_is_refused_with_its_line),
         cmocka_unit_test(a_bad_line_gets_its_file_line_and_cause),
         cmocka_unit_test(nothing_to_check_is_an_error),
-        cmocka_unit_test(what_follows_a_nul_is_not_silently_dropped),
         cmocka_unit_test(a_qualified_name_needs_no_quotes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

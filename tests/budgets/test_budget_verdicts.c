@@ -11,6 +11,7 @@
 #include "analyzer/render/budgets.h"
 #include "common/base/text.h"
 #include "common/model/span_match.h"
+#include "tests/support/typed_file.h"
 
 typedef struct {
     profile run;
@@ -65,7 +66,7 @@ static const verdict *check(fixture *self, const char *text)
     verdicts_free(&self->verdicts);
     budget_list_free(&self->budgets);
     error failure;
-    if (!budget_list_add_bytes(&self->budgets, "b.txt", text, strlen(text), &failure))
+    if (!budget_list_add_file(&self->budgets, typed_file(text, strlen(text)), &failure))
         fail_msg("%s", failure.text);
     site_index *index = site_index_create(&self->run.catalog, NULL);
     site_index_sum(index, self->run.figures.origins.items, self->run.figures.origins.count,

@@ -27,7 +27,7 @@ def test_a_limit_holds_at_the_figure_and_breaks_below_it(run, span, limit, actua
 
 
 def test_a_failure_names_its_budget_figure_call_and_line(run, tmp_path):
-    (tmp_path / "budgets.txt").write_text("retained <= 0\r\n\r\nparse: peak ≤ 2 KiB\r\n", "utf-16")
+    (tmp_path / "budgets.txt").write_text("\ufeffretained <= 0\r\n\r\nparse: peak ≤ 2 KiB\r\n")
     report = analyze(run.profile, "--budgets", "budgets.txt", cwd=tmp_path, status=1).stdout
     for part in ("1 broken, 1 held", "parse: peak <= 2 KiB", "budgets.txt:3", "3,000 B",
                  "worst of 3 calls", "input=large", BLOCK):

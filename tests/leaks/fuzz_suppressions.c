@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/suppress/suppressions.h"
+#include "tests/support/typed_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -25,8 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     suppression_list patterns = {0};
     error failure;
-    if (!suppressions_add_bytes(&patterns, "file", bytes, size, &failure) &&
-        !text_starts_with(failure.text, "file:"))
+    if (!suppressions_add_file(&patterns, typed_file(bytes, size), &failure) &&
+        !text_starts_with(failure.text, TYPED_FILE ":"))
         abort();
     suppressions_free(&patterns);
 

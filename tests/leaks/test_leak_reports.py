@@ -72,7 +72,7 @@ def test_the_launcher_is_a_whole_gate(tmp_path):
 
 
 def test_suppressions_reach_the_run_by_option_and_by_lsan_options(tmp_path):
-    (tmp_path / "known").write_text("leak:lose_\n", encoding="utf-16")
+    (tmp_path / "known").write_text("leak:lose_\n", encoding="utf-8-sig")
     launch(tmp_path, "--budget", "leaked <= 0", "--suppress", "known")
     launch(tmp_path, "--budget", "leaked <= 0", env={"LSAN_OPTIONS": "a=1:suppressions='known'"})
     launch(tmp_path, "--inspect", mode="check", status=3)

@@ -211,8 +211,8 @@ def test_credentials_come_from_the_environment_or_a_file(ended, tmp_path):
         ("Bearer hush", None), ("Basic " + base64.b64encode(b"7:a:b").decode(), "team")]
 
 
-def test_a_credential_may_be_in_utf_16_or_come_down_a_pipe(ended, tmp_path):
-    (tmp_path / "tenant").write_text("team\r\n", encoding="utf-16")
+def test_a_credential_may_have_a_byte_order_mark_or_come_down_a_pipe(ended, tmp_path):
+    (tmp_path / "tenant").write_text("team\r\n", encoding="utf-8-sig")
     with serve("pyroscope") as mock:
         execute(ANALYZER, ended.profile, "--push", mock.url, input="hush\n",
                 env={**DIRECT, "HEAPPROF_PUSH_TOKEN_FILE": "/dev/stdin",
