@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/search.h"
+
 typedef ARRAY(const char *) name_path; /* outermost first */
 
 static int compare_spans(const void *left, const void *right, void *catalog)
@@ -45,14 +47,8 @@ static int compare_ending(const span_path *spans, uint32_t span, const name_path
 static void add_matches(span_index *self, const name_path *names, bool anchored)
 {
     const span_path *spans = self->whole->catalog.spans.items;
-    size_t count = self->whole->catalog.spans.count - 1, low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_ending(spans, self->order[middle], names, anchored) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t count = self->whole->catalog.spans.count - 1;
+    size_t low = SEARCH(0, count, at, compare_ending(spans, self->order[at], names, anchored) < 0);
     for (; low < count && compare_ending(spans, self->order[low], names, anchored) == 0; low++)
         *ARRAY_PUSH(self->matches) = self->order[low];
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/search.h"
 #include "common/model/counting.h"
 
 uint64_t lifetime_bound_ns(size_t class_index)
@@ -99,17 +100,11 @@ static void watch_alloc(block_watch *self, const event *next, sample_weight weig
 /* Returns NULL for a block from before the replay. */
 static const birth_step *find_birth(const block_watch *self, uint64_t block)
 {
-    size_t low = 0, high = self->steps.count;
-    if (high > 0 && self->steps.items[high - 1].first_block <= block)
-        low = high; /* most blocks die young */
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->steps.items[middle].first_block <= block)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? &self->steps.items[low - 1] : NULL;
+    size_t count = self->steps.count;
+    /* Most blocks die young, and so are of the last step. */
+    if (count > 0 && self->steps.items[count - 1].first_block > block)
+        count = SEARCH_UP_TO(self->steps, first_block, block);
+    return count > 0 ? &self->steps.items[count - 1] : NULL;
 }
 
 static void watch_free(block_watch *self, const event *next, sample_weight weight)

@@ -9,6 +9,7 @@
 #include "analyzer/replay/what_if.h"
 
 #include "common/base/number.h"
+#include "common/base/search.h"
 
 typedef struct {
     uint64_t live_bytes;
@@ -42,14 +43,7 @@ static size_t summit_since(const what_if *self, uint64_t clock)
         high -= reach;
         reach *= 2;
     }
-    for (size_t low = reach <= high ? high - reach + 1 : 0; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (summits[middle].clock >= clock)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return high;
+    return SEARCH(reach <= high ? high - reach + 1 : 0, high, at, summits[at].clock < clock);
 }
 
 /* Accounts for the time since a site's last event, before its holding changes. */

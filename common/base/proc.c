@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/search.h"
 #include "common/base/text.h"
 
 enum { READ_BYTES = 4096 };
@@ -207,14 +208,7 @@ void proc_parse_regions(char *text, uint64_t page_bytes, region_list *out)
 
 const region *regions_from(const region_list *self, uint64_t address)
 {
-    const region *first = self->items;
-    for (size_t count = self->count; count > 0;) {
-        size_t half = count / 2;
-        bool is_before = first[half].end <= address;
-        first += is_before ? half + 1 : 0;
-        count = is_before ? count - half - 1 : half;
-    }
-    return first;
+    return self->items + SEARCH_UP_TO(*self, end, address);
 }
 
 const region *regions_find(const region_list *self, uint64_t address)

@@ -1,5 +1,7 @@
 #include "common/symbols/range_table.h"
 
+#include "common/base/search.h"
+
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, SHORT_TABLE = 32, MOST_NESTED = 16 };
 
 void range_table_add(range_table *self, uint64_t start, uint64_t end, size_t item)
@@ -54,14 +56,7 @@ void range_table_sort(range_table *self)
 
 const range *range_table_find(const range_table *self, uint64_t address)
 {
-    size_t low = 0, high = self->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = SEARCH_UP_TO(*self, start, address);
     for (size_t back = 1; back <= low && back <= MOST_NESTED; back++)
         if (address < self->items[low - back].end)
             return &self->items[low - back];

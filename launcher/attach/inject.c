@@ -114,7 +114,7 @@ static void describe_threads(injection *self)
         const traced_thread *thread = &self->process.threads.items[i];
         if (thread->status != THREAD_STOPPED)
             continue;
-        self->request.thread_in_shim |= extent_holds(self->survey.shim, cpu_pc(&thread->registers));
+        self->request.thread_in_shim |= range_holds(self->survey.shim, cpu_pc(&thread->registers));
         if (thread->tid == self->process.pid)
             self->request.main_thread = cpu_thread_pointer(thread->tid, &thread->registers);
     }

@@ -23,7 +23,7 @@ typedef struct {
 static bool find_held_lock(const tracer *process, const process_survey *survey, held_lock *out)
 {
     uint8_t state[MAX_LOADER_STATE_BYTES];
-    size_t size_bytes = survey->loader_state.end - survey->loader_state.start;
+    size_t size_bytes = survey->loader_state.size;
     *out = (held_lock){0};
     if (size_bytes > sizeof state ||
         !tracer_read(process, survey->loader_state.start, state, size_bytes))
@@ -89,11 +89,11 @@ static bool is_outside_libc_or_idle(const process_survey *survey, const traced_t
 {
     uint64_t pc = cpu_pc(&thread->registers);
     cpu_syscall call = thread->call;
-    if (!extent_holds(survey->libc, pc))
+    if (!range_holds(survey->libc, pc))
         return true;
     return tracer_was_asleep(thread) &&
            (call.number != SYS_futex || (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET ||
-            extent_holds(survey->syscall_code, pc));
+            range_holds(survey->syscall_code, pc));
 }
 
 static bool is_fit(const tracer *process, const process_survey *survey, const traced_thread *thread,

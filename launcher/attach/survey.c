@@ -70,7 +70,7 @@ static uint64_t find_room_for_stubs(Dwfl_Module *module)
     return 0;
 }
 
-static void note_symbol(process_survey *self, const char *name, extent place, bool in_libc)
+static void note_symbol(process_survey *self, const char *name, address_range place, bool in_libc)
 {
     const struct {
         const char *name;
@@ -106,8 +106,9 @@ static int adopt_module(Dwfl_Module *module, void **user_data, const char *path,
 static void read_module(process_survey *self, Dwfl_Module *module, const char *path,
                         Dwarf_Addr start)
 {
-    extent whole = {.start = start};
-    dwfl_module_info(module, NULL, NULL, &whole.end, NULL, NULL, NULL, NULL);
+    Dwarf_Addr end = start;
+    dwfl_module_info(module, NULL, NULL, &end, NULL, NULL, NULL, NULL);
+    address_range whole = {start, end - start};
     const char *name = text_base_name(path);
     bool in_libc = is_glibc(name), has_malloc = false, is_loader = false;
     for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
@@ -116,7 +117,7 @@ static void read_module(process_survey *self, Dwfl_Module *module, const char *p
         const char *found = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
         if (found == NULL || symbol.st_shndx == SHN_UNDEF)
             continue;
-        extent place = {address, address + symbol.st_size};
+        address_range place = {address, symbol.st_size};
         note_symbol(self, found, place, in_libc);
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && is_unsafe_function(found))
             *ARRAY_PUSH(self->unsafe_code) = place;
@@ -213,12 +214,13 @@ void survey_read_mappings(process_survey *self)
     free(self->mapping_names);
     self->mapping_names = proc_read(proc_path(self->tid, "maps").text, NULL);
     proc_parse_regions(self->mapping_names, arch_page_bytes(), &self->mappings);
-    self->shim = (extent){0};
+    self->shim = (address_range){0};
     for (size_t i = 0; i < self->mappings.count; i++) {
         const region *next = &self->mappings.items[i];
-        if (strstr(text_base_name(next->name), "libheapprof.so") != NULL)
-            self->shim =
-                (extent){self->shim.start != 0 ? self->shim.start : next->start, next->end};
+        if (strstr(text_base_name(next->name), "libheapprof.so") == NULL)
+            continue;
+        uint64_t start = self->shim.start != 0 ? self->shim.start : next->start;
+        self->shim = (address_range){start, next->end - start};
     }
 }
 
@@ -241,7 +243,7 @@ static int visit_frame(Dwfl_Frame *frame, void *argument)
     search->clear =
         (search->depth++ == 0 || !interrupted) && !cpu_is_signal_return(search->memory, pc);
     for (size_t i = 0; i < search->survey->unsafe_code.count && search->clear; i++)
-        search->clear = !extent_holds(search->survey->unsafe_code.items[i], pc - !interrupted);
+        search->clear = !range_holds(search->survey->unsafe_code.items[i], pc - !interrupted);
     return search->clear && search->depth < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

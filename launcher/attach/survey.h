@@ -10,10 +10,10 @@ typedef struct {
     pid_t tid; /* through which /proc is read */
     region_list mappings;
     char *mapping_names;
-    ARRAY(extent) unsafe_code; /* the loader's and the allocators' */
-    extent libc, shim, loader_state;
-    extent syscall_code; /* the function of that name */
-    uint64_t stubs;      /* unused room at the end of some code */
+    ARRAY(address_range) unsafe_code; /* the loader's and the allocators' */
+    address_range libc, shim, loader_state;
+    address_range syscall_code; /* the function of that name */
+    uint64_t stubs;             /* unused room at the end of some code */
     uint64_t dlopen, dlerror, errno_location;
 } process_survey;
 

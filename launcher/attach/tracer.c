@@ -314,7 +314,7 @@ static void release(tracer *self, traced_thread *thread)
         return;
     if (was_cut_short(thread) && tracer_write(self, self->stubs, cpu_stubs, sizeof cpu_stubs) &&
         cpu_continue_transfer(thread->tid, self->memory, &thread->registers, &thread->call,
-                              self->stubs, extent_holds(self->libc, cpu_pc(&thread->registers))))
+                              self->stubs, range_holds(self->libc, cpu_pc(&thread->registers))))
         tracer_write_registers(thread);
     ptrace(PTRACE_DETACH, thread->tid, 0, 0);
     thread->status = THREAD_GONE;

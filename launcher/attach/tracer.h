@@ -3,17 +3,9 @@
 #ifndef LAUNCHER_ATTACH_TRACER_H
 #define LAUNCHER_ATTACH_TRACER_H
 
+#include "common/wire/range.h"
 #include "launcher/attach/cpu.h"
 #include "launcher/attach/host.h"
-
-typedef struct {
-    uint64_t start, end;
-} extent;
-
-static inline bool extent_holds(extent self, uint64_t address)
-{
-    return address >= self.start && address < self.end;
-}
 
 typedef enum {
     THREAD_RUNNING,
@@ -36,7 +28,7 @@ typedef struct {
     pid_t pid;
     int memory;     /* /proc/PID/mem. It fails once the process has replaced its program. */
     uint64_t stubs; /* where there is room for cpu_stubs */
-    extent libc;
+    address_range libc;
     bool job_stopped; /* a thread was found stopped by a signal */
     ARRAY(traced_thread) threads;
 } tracer;

@@ -2,6 +2,7 @@
 #ifndef PRELOAD_CORE_SHIM_H
 #define PRELOAD_CORE_SHIM_H
 
+#include "common/wire/range.h"
 #include "common/wire/system.h"
 #include "heapprof.h"
 
@@ -22,15 +23,6 @@ enum {
     FOLLOW_EVERY_COPY = 256,
     FOLLOW_SOME_COPIES = 512,
 };
-
-typedef struct {
-    uintptr_t start, size;
-} address_range;
-
-static inline bool range_holds(address_range range, uintptr_t address)
-{
-    return address - range.start < range.size;
-}
 
 /* What belongs to one process. A forked child finds it zeroed, even if no fork handler ran. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/number.h"
+#include "common/base/search.h"
 #include "recorder/inspect/layout.h"
 
 enum {
@@ -25,9 +26,8 @@ typedef struct {
 
 const loaded_module *capture_module_at(const process_capture *self, uint64_t address)
 {
-    const loaded_module *found = self->modules.items;
-    for (size_t count = self->modules.count; count > 1; count -= count / 2)
-        found += found[count / 2].range.start <= address ? count / 2 : 0;
+    size_t count = SEARCH_UP_TO(self->modules, range.start, address);
+    const loaded_module *found = count > 0 ? &self->modules.items[count - 1] : NULL;
     return found != NULL && address - found->range.start < found->range.size ? found : NULL;
 }
 
@@ -62,14 +62,7 @@ static void describe_origin(census_taker *self, uint32_t id)
 
 static bool is_ignored(const census_taker *self, uint64_t address, const block *live)
 {
-    size_t low = 0, high = self->ignored.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->ignored.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = SEARCH(0, self->ignored.count, at, self->ignored.items[at].address < address);
     for (; low < self->ignored.count &&
            self->ignored.items[low].address - address < number_max(live->size, 1);
          low++)

@@ -1,5 +1,7 @@
 #include "recorder/inspect/census.h"
 
+#include "common/base/search.h"
+
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, CLUSTER_GAP_BYTES = 16 << 20 };
 
 typedef struct block_cluster {
@@ -91,22 +93,14 @@ uint32_t census_find(const block_census *self, uint64_t pointer)
 {
     if (!census_may_hold(self, pointer))
         return CENSUS_NONE;
-    const block_cluster *cluster = self->clusters.items;
-    for (size_t count = self->clusters.count; count > 1; count -= count / 2)
-        cluster += cluster[count / 2].start <= pointer ? count / 2 : 0;
+    const block_cluster *cluster =
+        &self->clusters.items[SEARCH_UP_TO(self->clusters, start, pointer) - 1];
     if (pointer >= cluster->end)
         return CENSUS_NONE;
     const uint32_t *cell =
         &self->cells
              .items[cluster->first_cell + ((pointer - cluster->start) >> cluster->cell_bits)];
-    uint32_t low = cell[0], high = cell[1];
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (self->blocks.items[middle].start <= pointer)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = (uint32_t)SEARCH(cell[0], cell[1], at, self->blocks.items[at].start <= pointer);
     return pointer < reach_of(&self->blocks.items[low - 1]) ? low - 1 : CENSUS_NONE;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 
 #include "common/base/number.h"
+#include "common/base/search.h"
 #include "common/base/text.h"
 #include "recorder/output/futex.h"
 
@@ -164,16 +165,9 @@ static void add_range(channel_reader *self, uint64_t start, uint64_t end)
 
 void channel_read(channel_reader *self, const memory_map *map, uint64_t start, uint64_t end)
 {
-    size_t low = 0, high = map->runs.count;
     start = number_plus(start, sizeof(uint64_t) - 1) & -sizeof(uint64_t);
     end &= -sizeof(uint64_t);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (map->runs.items[middle].end <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = SEARCH_UP_TO(map->runs, end, start);
     for (; low < map->runs.count && map->runs.items[low].start < end; low++) {
         const page_run *run = &map->runs.items[low];
         if (map->regions.items[run->region].readable)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/proc.h"
+#include "common/base/search.h"
 #include "common/base/text.h"
 #include "common/debuginfo/perf_map.h"
 
@@ -75,13 +76,7 @@ static void name_calls(run_catalog *catalog, const generated_code *code,
                        const perf_map_entry *entry)
 {
     const unnamed_call *call = code->waiting.items, *end = call + code->waiting.count;
-    for (const unnamed_call *high = end; call < high;) {
-        const unnamed_call *middle = call + (high - call) / 2;
-        if (middle->address < entry->start)
-            call = middle + 1;
-        else
-            high = middle;
-    }
+    call += SEARCH(0, code->waiting.count, at, call[at].address < entry->start);
     for (; call < end && call->address - entry->start < entry->size; call++)
         *frame_of(catalog, call) =
             (frame){string_pool_add(&catalog->strings, entry->function),

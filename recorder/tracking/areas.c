@@ -2,22 +2,11 @@
 
 #include <string.h>
 
-static size_t count_up_to(const area_list *self, uint64_t address)
-{
-    size_t low = 0, high = self->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (self->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+#include "common/base/search.h"
 
 area areas_find(const area_list *self, uint64_t address, uint64_t *end)
 {
-    size_t count = count_up_to(self, address);
+    size_t count = SEARCH_UP_TO(*self, start, address);
     *end = count < self->count ? self->items[count].start : UINT64_MAX;
     return count > 0 ? self->items[count - 1] : (area){0};
 }
@@ -31,8 +20,8 @@ void areas_paint(area_list *self, area painted, uint64_t end)
 {
     if (end <= painted.start)
         return;
-    size_t kept = painted.start > 0 ? count_up_to(self, painted.start - 1) : 0;
-    size_t later = count_up_to(self, end), later_count = self->count - later;
+    size_t kept = painted.start > 0 ? SEARCH_UP_TO(*self, start, painted.start - 1) : 0;
+    size_t later = SEARCH_UP_TO(*self, start, end), later_count = self->count - later;
     area before = kept > 0 ? self->items[kept - 1] : (area){0};
     area after = later > 0 ? self->items[later - 1] : (area){0};
     after.start = end;

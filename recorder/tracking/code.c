@@ -10,6 +10,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/proc.h"
+#include "common/base/search.h"
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 #include "common/symbols/runtime.h"
@@ -150,20 +151,6 @@ void code_free_modules(module_table *self)
     id_map_free(&self->early_ends);
 }
 
-/* How many ranges start at or below an address. */
-static size_t count_up_to(const code_map *map, uint64_t address)
-{
-    size_t low = 0, high = map->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (map->ranges.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Two processes may have different code at one address, so each has a module of its own for it. */
 static uint32_t generated_module(code_map *map)
 {
@@ -182,7 +169,7 @@ static uint32_t generated_module(code_map *map)
 
 void code_find(code_map *map, uint64_t address)
 {
-    size_t count = count_up_to(map, address);
+    size_t count = SEARCH_UP_TO(map->ranges, start, address);
     const code_range *range = count > 0 ? &map->ranges.items[count - 1] : NULL;
     if (range != NULL && address - range->start < range->size)
         map->recent = *range;
@@ -229,7 +216,7 @@ static void warn_of_pymalloc(profile_draft *draft, int32_t pid)
 
 void code_unload(code_map *map, uint64_t start)
 {
-    size_t count = count_up_to(map, start);
+    size_t count = SEARCH_UP_TO(map->ranges, start, start);
     map->recent = (code_range){0};
     if (count == 0 || map->ranges.items[count - 1].start != start)
         return;
@@ -262,7 +249,7 @@ void code_load(module_table *self, code_map *map, code_range range, const char *
         find_blind_spots(self->draft, map->process, loaded);
     }
     code_unload(map, range.start);
-    size_t index = count_up_to(map, range.start), later = map->ranges.count - index;
+    size_t index = SEARCH_UP_TO(map->ranges, start, range.start), later = map->ranges.count - index;
     ARRAY_EXTEND(map->ranges, map->ranges.count + 1);
     code_range *place = &map->ranges.items[index];
     memmove(place + 1, place, later * sizeof *place);

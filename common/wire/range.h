@@ -1,0 +1,17 @@
+/* A range of addresses, as the shim, the recorder and the launcher all hold one. */
+#ifndef COMMON_WIRE_RANGE_H
+#define COMMON_WIRE_RANGE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t start, size;
+} address_range;
+
+static inline bool range_holds(address_range range, uint64_t address)
+{
+    return address - range.start < range.size;
+}
+
+#endif
