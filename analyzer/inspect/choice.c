@@ -12,6 +12,7 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
 {
     if (part->inspections.count == 0 && part->catalog.processes.count > 1)
         *ARRAY_PUSH(out->inspections) = (inspection){.name = "exit",
+                                                     .cause = INSPECTION_AT_EXIT,
                                                      .process = process_shift + 1,
                                                      .unmeasured = "its file has no inspection"};
     for (size_t i = 0; i < part->inspections.count; i++) {
@@ -114,7 +115,7 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
 static void note_if_outdated(profile *whole, inspection *last)
 {
     end_kind end = whole->catalog.processes.items[last->process].end;
-    last->is_outdated = (end == END_EXIT || end == END_SIGNAL) && strcmp(last->name, "exit") != 0;
+    last->is_outdated = (end == END_EXIT || end == END_SIGNAL) && last->cause != INSPECTION_AT_EXIT;
     if (last->is_outdated)
         *ARRAY_PUSH(last->notes) = string_pool_add(
             &whole->catalog.strings,

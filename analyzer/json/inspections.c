@@ -86,6 +86,8 @@ static void write_if_measured(json_writer *json, const char *key, const inspecti
 void json_inspection_facts(json_writer *json, const inspection *found)
 {
     json_string(json, "name", found->name);
+    if (!found->cause_is_inferred)
+        json_string(json, "cause", inspection_cause_names[found->cause]);
     json_unsigned(json, "process", found->process);
     json_unsigned(json, "time_ns", found->time_ns);
     json_unsigned(json, "pause_ns", found->pause_ns);

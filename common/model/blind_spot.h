@@ -37,7 +37,4 @@ typedef struct {
 
 bool blind_spot_touches(const blind_spot *self, blind_question figure);
 
-/* Profiles of format 1 have their blind spots only as warnings. Returns whether this is one. */
-bool blind_spot_from_warning(const char *warning, blind_spot *out);
-
 #endif

@@ -7,6 +7,12 @@
  * growing, so a suppression of an origin in the middle of it covers only that origin's blocks. */
 enum { MAX_TRAIL_ORIGINS = 16, MAX_TRAIL_GROUPS = 100000 };
 
+const char *const inspection_cause_names[] = {[INSPECTION_BY_CALL] = "call",
+                                              [INSPECTION_BY_REQUEST] = "request",
+                                              [INSPECTION_AT_EXIT] = "exit",
+                                              [INSPECTION_AT_EXEC] = "exec",
+                                              [INSPECTION_CAUSES] = NULL};
+
 void inspection_free(inspection *self)
 {
     ARRAY_FREE(self->notes);

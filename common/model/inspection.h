@@ -90,8 +90,21 @@ typedef enum {
     RESIDENT_PARTS
 } resident_part;
 
+/* Why an inspection was taken. The file stores these by name, and a new one raises its version. */
+typedef enum {
+    INSPECTION_BY_CALL,    /* of the program's own, such as heapprof_inspect */
+    INSPECTION_BY_REQUEST, /* of `heapprof --control` */
+    INSPECTION_AT_EXIT,
+    INSPECTION_AT_EXEC, /* just before the call, which may yet have failed */
+    INSPECTION_CAUSES
+} inspection_cause;
+
+extern const char *const inspection_cause_names[INSPECTION_CAUSES + 1]; /* ends with NULL */
+
 typedef struct {
-    const char *name; /* "exit" for the one at a process's exit */
+    const char *name; /* the user's label, which means nothing */
+    inspection_cause cause;
+    bool cause_is_inferred; /* its file is of format 2, which stores none */
     uint32_t process;
     uint64_t time_ns, pause_ns;
     uint64_t live_bytes, live_blocks;

@@ -27,6 +27,7 @@ const field inspection_fields[] = {
     FIGURE("rss_stack_bytes", found.resident_bytes[RESIDENT_STACK]),
     FIGURE("rss_profiler_bytes", found.resident_bytes[RESIDENT_PROFILER]),
     FIGURE("rss_other_bytes", found.resident_bytes[RESIDENT_OTHER]),
+    ADDED_CHOICE("cause", found.cause, inspection_cause_names),
 };
 #undef ROW
 

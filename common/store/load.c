@@ -7,6 +7,7 @@
 
 #include "common/base/side_work.h"
 #include "common/model/history.h"
+#include "common/store/migrate.h"
 #include "common/store/packed_page.h"
 
 enum {
@@ -372,14 +373,6 @@ static bool lacks_events(const store *source, const run_row *run)
            (run->facts.events_from_ns == 0 && run->origin_count > 0 && first != 1);
 }
 
-static void find_blind_spots_in_warnings(profile *loaded)
-{
-    blind_spot found;
-    for (size_t i = 0; i < loaded->warnings.count; i++)
-        if (blind_spot_from_warning(loaded->warnings.items[i], &found))
-            *ARRAY_PUSH(loaded->blind_spots) = found;
-}
-
 static bool finish(loader *self, store *source, error *failure)
 {
     const run_catalog *catalog = self->catalog;
@@ -399,8 +392,7 @@ static bool finish(loader *self, store *source, error *failure)
         cost_add(&self->sums->totals[catalog->origins.items[id].kind],
                  &self->sums->origins.items[id]);
     source->lacks_events = lacks_events(source, &self->run);
-    if (source->format_version == 1)
-        find_blind_spots_in_warnings(self->out);
+    migrate_profile(self->out);
     if (self->out->run.state == STATE_RUNNING && source->recorder_gone) {
         self->out->run.state = STATE_TRUNCATED;
         profile_warn(self->out, "%s", database_recorder_gone_warning);

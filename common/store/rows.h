@@ -48,6 +48,8 @@ typedef struct {
 #define CHOICE(label, member, names) {FIELD_PARTS(CHOICE, label, member), .choices = (names)}
 /* A column that a released table has gained. It goes last. */
 #define ADDED(kind, label, member) {FIELD_PARTS(kind, label, member), .is_added = true}
+#define ADDED_CHOICE(label, member, names)                                                         \
+    {FIELD_PARTS(CHOICE, label, member), .choices = (names), .is_added = true}
 /* clang-format on */
 
 typedef struct {

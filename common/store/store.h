@@ -10,7 +10,7 @@ enum {
     STORE_APPLICATION_ID = 0x48505246, /* "HPRF" */
     /* What is written, and the newest that is read. Raise it when the last release would misread a
      * new file: see "Versions" in docs/schema.md. */
-    STORE_FORMAT_VERSION = 2,
+    STORE_FORMAT_VERSION = 3,
 };
 
 typedef struct store store;

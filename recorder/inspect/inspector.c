@@ -90,13 +90,15 @@ void inspector_destroy(inspector *self)
     free(self);
 }
 
-static job *new_job(inspector *self, const image *owner, const char *name, const char *unmeasured)
+static job *new_job(inspector *self, const image *owner, inspection_cause cause, const char *name,
+                    const char *unmeasured)
 {
     job *work = memory_allocate(1, sizeof *work);
     sink_advance(&self->accounts->sink, self->images->clock->now_ns);
     work->control = self->control;
     work->done = unmeasured != NULL;
     work->found = (inspection){.name = string_pool_add(&work->strings, name),
+                               .cause = cause,
                                .process = owner->id,
                                .time_ns = self->accounts->sink.now_ns,
                                .unmeasured = unmeasured};
@@ -136,6 +138,18 @@ static const char *open_window(channel *out, const image *owner, int64_t id)
     return channel_open(out, (int)id, owner->pid) ? NULL : "the process has ended";
 }
 
+static inspection_cause stored_cause(wire_cause cause)
+{
+    switch (cause) {
+    case CAUSE_EXIT:
+        return INSPECTION_AT_EXIT;
+    case CAUSE_KNOCK:
+        return INSPECTION_BY_REQUEST;
+    default:
+        return INSPECTION_BY_CALL;
+    }
+}
+
 void inspector_take(inspector *self, ring *source, const uint64_t *arguments, const char *name)
 {
     image *owner = source->image;
@@ -146,7 +160,8 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
     }
     channel window = {0};
     const char *obstacle = open_window(&window, owner, (int64_t)arguments[0]);
-    job *work = new_job(self, owner, cause == CAUSE_KNOCK ? self->knock_name : name, obstacle);
+    job *work = new_job(self, owner, stored_cause(cause),
+                        cause == CAUSE_KNOCK ? self->knock_name : name, obstacle);
     work->was_knocked_for = cause == CAUSE_KNOCK;
     self->knock_answers += cause == CAUSE_KNOCK;
     owner->owes_inspection &= cause != CAUSE_KNOCK;
@@ -221,7 +236,7 @@ static void note_uninspected(inspector *self, image *owner)
     owner->owes_inspection = false;
     if (owner->began && !owner->was_inspected && end != END_EXEC)
         queue_job(self, owner,
-                  new_job(self, owner, "exit",
+                  new_job(self, owner, INSPECTION_AT_EXIT, "exit",
                           end == END_SIGNAL ? "the process was killed"
                                             : "the process was not seen to exit"));
 }
