@@ -11,13 +11,13 @@ enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
 
-/* Pyroscope takes 16,000 samples and 4 MiB. Whole stacks may fill three quarters of that, and the
- * sums by site most of the rest. */
+/* Pyroscope takes 16,000 samples. Whole stacks may fill three quarters of those and of the room,
+ * and the sums by site most of the rest. */
 typedef struct {
-    size_t samples, bytes;
+    size_t samples, sixteenths_of_room;
 } room;
 
-static const room FOR_STACKS = {12000, 3 << 20}, FOR_SITES = {15999, 15 << 18};
+static const room FOR_STACKS = {12000, 12}, FOR_SITES = {15999, 15}, FOR_NOTES = {SIZE_MAX, 15};
 
 typedef struct {
     const report *whole;
@@ -34,8 +34,9 @@ enum { LABELS_SPAN, LABELS_SITE };
 
 static bool fits(const pprof_writer *self, room most)
 {
+    size_t most_bytes = self->content->room_bytes / 16 * most.sixteenths_of_room;
     return self->whole->options->has_top ||
-           (self->sample_count < most.samples && pprof_tables_bytes(&self->tables) < most.bytes);
+           (self->sample_count < most.samples && pprof_tables_bytes(&self->tables) < most_bytes);
 }
 
 static void choose_types(pprof_writer *self)
@@ -87,7 +88,7 @@ static void write_heading(pprof_writer *self)
 
 static void write_notes(pprof_writer *self, name_list notes)
 {
-    for (size_t i = 0; i < notes.count && fits(self, (room){SIZE_MAX, FOR_SITES.bytes}); i++)
+    for (size_t i = 0; i < notes.count && fits(self, FOR_NOTES); i++)
         protobuf_number(&self->tables.rest, PPROF_COMMENT,
                         pprof_tables_string(&self->tables, notes.items[i]));
     ARRAY_FREE(notes);
@@ -157,8 +158,12 @@ static void write_stack(pprof_writer *self, const origin *source, const cost *sp
 {
     const stack_node *stacks = self->whole->profile->catalog.stacks.items;
     uint32_t stack = source->stack;
-    for (; stack != 0 && fits(self, FOR_SITES); stack = stacks[stack].parent)
+    size_t frames = 1; /* one is kept for a stand-in */
+    for (; stack != 0 && fits(self, FOR_SITES); stack = stacks[stack].parent) {
+        if (frames++ == self->content->most_frames)
+            break;
         protobuf_item(&self->part, pprof_tables_location(&self->tables, stacks[stack].location));
+    }
     if (stack != 0 || source->stack == 0)
         add_stand_in(self, stack != 0 ? OTHER_STACKS_NAME : UNKNOWN_STACK_NAME);
     finish_sample(self, source, spent);
@@ -166,20 +171,29 @@ static void write_stack(pprof_writer *self, const origin *source, const cost *sp
 
 /* ---- All samples */
 
+/* The id of the next origin to write, or 0 after the last. `*place` starts at 0. */
+static size_t next_origin(const pprof_writer *self, size_t *place)
+{
+    const pprof_content *content = self->content;
+    const profile *run = self->whole->profile;
+    if (content->only_origins != NULL)
+        return *place < content->only_count ? content->only_origins[(*place)++].index : 0;
+    while (++*place < run->figures.origins.count)
+        if (run->catalog.origins.items[*place].kind == content->kind)
+            return *place;
+    return 0;
+}
+
 /* The origins that have any value, by the metric for --top. Otherwise they go by their largest
  * share of any type, so that every type keeps its own large stacks whole. */
 static ranking rank_origins(const pprof_writer *self)
 {
     const pprof_content *content = self->content;
-    const profile *run = self->whole->profile;
     cost total = {0};
-    for (size_t id = 1; id < run->figures.origins.count; id++)
-        if (run->catalog.origins.items[id].kind == content->kind)
-            cost_add(&total, &content->costs[id]);
+    for (size_t place = 0, id; (id = next_origin(self, &place)) != 0;)
+        cost_add(&total, &content->costs[id]);
     ranking order = {0};
-    for (size_t id = 1; id < run->figures.origins.count; id++) {
-        if (run->catalog.origins.items[id].kind != content->kind)
-            continue;
+    for (size_t place = 0, id; (id = next_origin(self, &place)) != 0;) {
         uint64_t share = 0;
         for (size_t i = 0; i < self->type_count; i++) {
             double value = (double)cost_at(&content->costs[id], self->types[i]->offset);
@@ -256,7 +270,7 @@ static bool write_samples(pprof_writer *self)
     return crowded;
 }
 
-void pprof_write(FILE *out, const report *whole, const pprof_content *content)
+size_t pprof_write(FILE *out, const report *whole, const pprof_content *content)
 {
     pprof_writer self = {
         .whole = whole, .content = content, .tables = pprof_tables_open(out, whole)};
@@ -273,10 +287,12 @@ void pprof_write(FILE *out, const report *whole, const pprof_content *content)
             pprof_tables_string(&self.tables,
                                 "the smallest stacks are summed by site, under " OTHER_STACKS_NAME
                                 "; --top 0 keeps them all"));
+    size_t unpacked_bytes = pprof_tables_bytes(&self.tables);
     pprof_tables_close(&self.tables);
     ARRAY_FREE(self.message);
     ARRAY_FREE(self.part);
     id_map_free(&self.labels);
+    return unpacked_bytes;
 }
 
 bool render_pprof(FILE *out, const report *whole, error *failure)
@@ -285,6 +301,7 @@ bool render_pprof(FILE *out, const report *whole, error *failure)
     const profile *run = whole->profile;
     /* As Go's own heap profiles do, it has the time of its live figures, and no duration. */
     pprof_content content = {.kind = metric_describe(whole->metric)->kind,
+                             .room_bytes = PPROF_ROOM_BYTES,
                              .costs = run->figures.origins.items,
                              .time_unix_ns = run->run.started_unix_ns + whole->to_ns};
     pprof_write(out, whole, &content);

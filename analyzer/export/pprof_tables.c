@@ -19,12 +19,8 @@ static bool is_new(id_map *table, uint64_t key, uint32_t *id)
     return *id == next;
 }
 
-/* Readers print strings as they are, and some reject invalid UTF-8, so these are escaped. */
-uint32_t pprof_tables_string(pprof_tables *self, const char *text)
+char *pprof_tables_fit_text(const char *text)
 {
-    uint32_t index = 0;
-    if (text == NULL || text[0] == '\0' || !is_new(&self->strings, (uintptr_t)text, &index))
-        return index;
     char *safe = text_copy_safe(text);
     if (strlen(safe) > PPROF_MAX_TEXT_BYTES) {
         size_t end = PPROF_MAX_TEXT_BYTES - strlen("...");
@@ -32,6 +28,15 @@ uint32_t pprof_tables_string(pprof_tables *self, const char *text)
             end--;
         memcpy(safe + end, "...", sizeof "...");
     }
+    return safe;
+}
+
+uint32_t pprof_tables_string(pprof_tables *self, const char *text)
+{
+    uint32_t index = 0;
+    if (text == NULL || text[0] == '\0' || !is_new(&self->strings, (uintptr_t)text, &index))
+        return index;
+    char *safe = pprof_tables_fit_text(text);
     protobuf_text(&self->rest, PPROF_STRING, safe);
     free(safe);
     return index;

@@ -42,6 +42,10 @@ void pprof_tables_close(pprof_tables *self);
 /* The size of the profile so far, before it is compressed. */
 size_t pprof_tables_bytes(const pprof_tables *self);
 
+/* Returns `text` as a profile holds it, for the caller to free. It is escaped, since readers print
+ * strings as they are and some reject invalid UTF-8, and it is cut to PPROF_MAX_TEXT_BYTES. */
+char *pprof_tables_fit_text(const char *text);
+
 /* The index of a string, which must be constant or the catalog's; 0 for NULL. */
 uint32_t pprof_tables_string(pprof_tables *self, const char *text);
 

@@ -32,7 +32,8 @@ struct http_client {
     char *path;
     secrets known;
     long timeout_ms;
-    char answer[300]; /* the start of the last one */
+    bool has_accepted; /* so the URL is right, and a wrong answer is an outage */
+    char answer[4096]; /* the start of the last one */
 };
 
 static bool load_curl(error *failure)
@@ -105,6 +106,15 @@ const char *http_path(const http_client *self)
     return self->path;
 }
 
+char *http_account(const http_client *self, const char *url)
+{
+    const secrets *known = &self->known;
+    if (known->tenant == NULL && known->user == NULL)
+        return memory_copy_text(url);
+    return text_format("%s\n%s\n%s", url, known->tenant != NULL ? known->tenant : "",
+                       known->user != NULL ? known->user : "");
+}
+
 char *http_url_with(const http_client *self, char *const *parameters)
 {
     CURLU *url = curl.url_dup(self->url);
@@ -174,7 +184,7 @@ static const char *meaning_of(long status)
         return "these credentials may not write profiles";
     case 404:
     case 405:
-        return "it takes no profiles at this path";
+        return "it takes no profiles at this path: check the URL, and any prefix that it needs";
     case 408:
         return "it gave up waiting for the profile";
     case 413:
@@ -189,6 +199,36 @@ static const char *meaning_of(long status)
     }
 }
 
+/* Pyroscope answers 422 to every push that fails, and only its message has the cause. Returns the
+ * status that the cause stands for. */
+static long status_behind(const char *answer)
+{
+    if (strstr(answer, "invalid_argument") != NULL)
+        return strstr(answer, "max_profile_size_byte") != NULL ? 413 : 400;
+    return strstr(answer, "resource_exhausted") != NULL ? 429 : 503;
+}
+
+/* Parca, and many a proxy, answers a path that it does not know with 200 and a web page. */
+static http_outcome judge_answer(http_client *self, long status, bool is_web_page, error *reason)
+{
+    if (status / 100 == 2 && !is_web_page) {
+        self->has_accepted = true;
+        return HTTP_ACCEPTED;
+    }
+    long meant = status / 100 == 2 ? 404 : status == 422 ? status_behind(self->answer) : status;
+    if (is_web_page)
+        error_set(reason, "the server answered %ld with a web page, so %s", status,
+                  meaning_of(meant));
+    else
+        error_set(reason, "the server answered %ld \"%.*s\", so %s", status,
+                  (int)number_min(strcspn(self->answer, "\r\n"), 300), self->answer,
+                  meaning_of(meant));
+    if (meant == 413 || meant == 429)
+        return meant == 413 ? HTTP_TOO_LARGE : HTTP_OVER_RATE;
+    return meant == 408 || meant >= 500 || (meant == 404 && self->has_accepted) ? HTTP_TRY_AGAIN
+                                                                                : HTTP_REFUSED;
+}
+
 http_outcome http_post(http_client *self, const http_request *request, error *reason)
 {
     if (!secrets_read(&self->known, reason))
@@ -196,6 +236,9 @@ http_outcome http_post(http_client *self, const http_request *request, error *re
     CURLcode result = perform(self, request, &self->known);
     long status = 0;
     curl.easy_getinfo(self->session, CURLINFO_RESPONSE_CODE, &status);
+    const char *type = NULL;
+    curl.easy_getinfo(self->session, CURLINFO_CONTENT_TYPE, &type);
+    bool is_web_page = type != NULL && strcasestr(type, "html") != NULL && self->answer[0] != '\0';
     curl.easy_reset(self->session);
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
         error_set(reason,
@@ -208,12 +251,7 @@ http_outcome http_post(http_client *self, const http_request *request, error *re
         error_set(reason, "the server did not answer (%s)", curl.easy_strerror(result));
         return HTTP_TRY_AGAIN;
     }
-    if (status / 100 == 2)
-        return HTTP_ACCEPTED;
-    self->answer[strcspn(self->answer, "\r\n")] = '\0';
-    error_set(reason, "the server answered %ld \"%s\", so %s", status, self->answer,
-              meaning_of(status));
-    return status == 408 || status == 429 || status >= 500 ? HTTP_TRY_AGAIN : HTTP_REFUSED;
+    return judge_answer(self, status, is_web_page, reason);
 }
 
 void http_request_free(http_request *self)

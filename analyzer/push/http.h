@@ -17,7 +17,13 @@ typedef struct {
     const char *content_type;
 } http_request;
 
-typedef enum { HTTP_ACCEPTED, HTTP_TRY_AGAIN, HTTP_REFUSED } http_outcome;
+typedef enum {
+    HTTP_ACCEPTED,
+    HTTP_TRY_AGAIN, /* the server may have stored it all the same */
+    HTTP_OVER_RATE, /* not stored; a later or a smaller request may be */
+    HTTP_TOO_LARGE, /* not stored; only a smaller request can be */
+    HTTP_REFUSED,
+} http_outcome;
 
 /* Returns NULL when libcurl is missing, or `url` is not one to send to. */
 http_client *http_open(const char *url, uint64_t timeout_ns, error *failure);
@@ -25,6 +31,10 @@ void http_close(http_client *self);
 
 /* The path of the URL that was opened, with no "/" at its end. */
 const char *http_path(const http_client *self);
+
+/* Whose profiles these are to the server: its URL, and the tenant and the user if there are any.
+ * The caller frees it. */
+char *http_account(const http_client *self, const char *url);
 
 /* That URL, with a NULL-ended list of "key=value" added to its query. The caller frees it. */
 char *http_url_with(const http_client *self, char *const *parameters);

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "analyzer/export/pprof.h"
 #include "analyzer/push/receipt.h"
 #include "analyzer/push/servers.h"
 #include "common/base/number.h"
@@ -18,12 +19,17 @@
 /* Tries of a request after which nothing more is sent, and of a profile that is being replaced. */
 enum { LAST_TRIES = 5 };
 
+/* A server that refuses a request for its rate this often in a row may never take one of that size.
+ * A request is made smaller only while it is above the least size. */
+enum { OVER_RATE_TRIES = 3, LEAST_BYTES_TO_SHRINK = 32 << 10 };
+
 typedef struct {
     const push_options *options;
     const report_options *asked;
     server target;
     receipt accepted;
     char *receipt_path; /* NULL when it sends once, or cannot keep a receipt */
+    size_t room_bytes;  /* falls when the server finds a request too large */
     sigset_t stop_signals;
     bool stopping;
 } pusher;
@@ -78,13 +84,15 @@ static cost *costs_since(const receipt *accepted, const profile *run)
 }
 
 /* Makes the request for all that is new in a report, and the receipt that will then hold. */
-static http_request prepare(const pusher *self, const report *whole, receipt *next)
+static http_request prepare(const pusher *self, const report *whole, receipt *next,
+                            size_t *used_bytes)
 {
     const run_facts *run = &whole->profile->run;
     uint64_t now_ns = now_unix_ns();
     cost *costs = costs_since(&self->accepted, whole->profile);
     interval period = {.whole = whole,
                        .costs = costs,
+                       .room_bytes = self->room_bytes,
                        .from_unix_ns = number_max(self->accepted.head.until_unix_ns,
                                                   run->started_unix_ns + whole->from_ns),
                        .until_unix_ns = run->started_unix_ns + whole->to_ns};
@@ -96,26 +104,57 @@ static http_request prepare(const pusher *self, const report *whole, receipt *ne
         period.from_unix_ns += now_ns - period.until_unix_ns;
         period.until_unix_ns = now_ns;
     }
-    http_request request = server_request(&self->target, &period);
+    http_request request = server_request(&self->target, &period, used_bytes);
     *next = receipt_for(whole->profile, period.until_unix_ns);
     free(costs);
     return request;
 }
 
 /* Repeats the very same request, so that a server which took it but did not answer can tell. Gives
- * HTTP_TRY_AGAIN once the request is too old to be taken; the next one then covers its bytes. */
-static http_outcome deliver(pusher *self, const http_request *request, bool is_last, error *reason)
+ * HTTP_TRY_AGAIN once the request is too old to be taken; the next one then covers its bytes.
+ * With `can_shrink`, gives HTTP_TOO_LARGE if the server has stored none and wants a smaller one. */
+static http_outcome deliver(pusher *self, const http_request *request, bool is_last,
+                            bool can_shrink, error *reason)
 {
     uint64_t backoff_ns = first_backoff_ns(self), began_ns = now_unix_ns();
-    for (int tries_left = LAST_TRIES;; backoff_ns = number_min(2 * backoff_ns, MAX_BACKOFF_NS)) {
+    bool only_over_rate = true;
+    for (int tries = 0, tries_left = LAST_TRIES;;
+         backoff_ns = number_min(2 * backoff_ns, MAX_BACKOFF_NS)) {
         http_outcome outcome = http_post(self->target.client, request, reason);
-        if (outcome != HTTP_TRY_AGAIN || now_unix_ns() > began_ns + MAX_AGE_NS)
+        if (outcome == HTTP_ACCEPTED || outcome == HTTP_REFUSED)
             return outcome;
+        if (outcome == HTTP_TOO_LARGE)
+            return can_shrink ? HTTP_TOO_LARGE : HTTP_REFUSED;
+        only_over_rate &= outcome == HTTP_OVER_RATE;
+        if (can_shrink && only_over_rate && ++tries == OVER_RATE_TRIES)
+            return HTTP_TOO_LARGE;
+        if (now_unix_ns() > began_ns + MAX_AGE_NS)
+            return HTTP_TRY_AGAIN;
         if ((is_last || self->stopping) && --tries_left == 0)
             return HTTP_REFUSED;
         backoff_ns = self->stopping ? first_backoff_ns(self) : backoff_ns;
         tell(reason->text, "trying again");
         pause_for(self, backoff_ns);
+    }
+}
+
+/* Sends what is new in a report, in a request as small as the server wants.
+ * `*next` is the receipt that holds if the request is accepted. */
+static http_outcome send_what_is_new(pusher *self, const report *whole, receipt *next,
+                                     error *reason)
+{
+    for (;;) {
+        size_t used_bytes;
+        http_request request = prepare(self, whole, next, &used_bytes);
+        size_t filled_bytes = number_min(used_bytes, self->room_bytes);
+        bool can_shrink = filled_bytes > LEAST_BYTES_TO_SHRINK && !self->asked->has_top;
+        http_outcome outcome = deliver(self, &request, next->head.is_final, can_shrink, reason);
+        http_request_free(&request);
+        if (outcome != HTTP_TOO_LARGE)
+            return outcome;
+        tell(reason->text, "summing more stacks by site, to send half as much");
+        self->room_bytes = filled_bytes / 2;
+        receipt_free(next);
     }
 }
 
@@ -128,11 +167,12 @@ static bool send_report(pusher *self, report *whole, error *failure)
         report_destroy(whole);
         return true;
     }
+    /* A reader that waits for a server would hold up the recorder's commits. */
+    for (size_t i = 0; i < whole->sources.count; i++)
+        source_close_file(&whole->sources.items[i]);
     receipt next;
-    http_request request = prepare(self, whole, &next);
+    http_outcome outcome = send_what_is_new(self, whole, &next, failure);
     report_destroy(whole);
-    http_outcome outcome = deliver(self, &request, next.head.is_final, failure);
-    http_request_free(&request);
     if (outcome != HTTP_ACCEPTED) {
         receipt_free(&next);
         return outcome == HTTP_TRY_AGAIN;
@@ -185,7 +225,9 @@ static report *wait_for_report(pusher *self, error *failure)
 
 static bool follow(pusher *self, error *failure)
 {
-    self->receipt_path = receipt_path(self->asked->paths.items[0], self->options->url);
+    char *account = http_account(self->target.client, self->options->url);
+    self->receipt_path = receipt_path(self->asked->paths.items[0], account);
+    free(account);
     if (!receipt_load(&self->accepted, self->receipt_path, failure))
         return false;
     sigaddset(&self->stop_signals, SIGINT);
@@ -217,7 +259,10 @@ static bool follow(pusher *self, error *failure)
 
 bool push_run(const push_options *options, const report_options *asked, error *failure)
 {
-    pusher self = {.options = options, .asked = asked, .stopping = options->every_ns == 0};
+    pusher self = {.options = options,
+                   .asked = asked,
+                   .room_bytes = PPROF_ROOM_BYTES,
+                   .stopping = options->every_ns == 0};
     sigemptyset(&self.stop_signals);
     uint64_t timeout_ns = self.stopping
                               ? MAX_TIMEOUT_NS

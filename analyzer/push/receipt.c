@@ -20,10 +20,10 @@ receipt receipt_for(const profile *run, uint64_t until_unix_ns)
     return self;
 }
 
-char *receipt_path(const char *profile_path, const char *url)
+char *receipt_path(const char *profile_path, const char *account)
 {
     return text_format("%s.pushed-%08lx", profile_path,
-                       crc32_z(0, (const Bytef *)url, strlen(url)));
+                       crc32_z(0, (const Bytef *)account, strlen(account)));
 }
 
 static receipt_item seal_of(const receipt *self)

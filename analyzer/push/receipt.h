@@ -23,8 +23,8 @@ typedef struct {
 /* The receipt for all that a profile holds. */
 receipt receipt_for(const profile *run, uint64_t until_unix_ns);
 
-/* The file's path, which differs for each URL. The caller frees it. */
-char *receipt_path(const char *profile_path, const char *url);
+/* The file's path, which differs for each http_account. The caller frees it. */
+char *receipt_path(const char *profile_path, const char *account);
 
 /* A missing file is a receipt for nothing. */
 bool receipt_load(receipt *out, const char *path, error *failure);

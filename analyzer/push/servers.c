@@ -5,11 +5,20 @@
 #include <string.h>
 
 #include "analyzer/export/pprof.h"
+#include "analyzer/export/pprof_tables.h"
 #include "analyzer/render/json_writer.h"
+#include "common/base/number.h"
 #include "common/base/text.h"
 
 /* Pyroscope takes 30 labels, with `span` and those that it adds itself. */
 enum { MAX_LABELS = 20, MAX_KEY_BYTES = 1024, MAX_VALUE_BYTES = 2048 };
+
+/* Pyroscope cuts a deeper stack at its leaf, which is where the site is. */
+enum { PYROSCOPE_MAX_FRAMES = 1000 };
+
+/* Parca keeps a series for each span. The smaller spans beyond this many share one. */
+enum { PARCA_MAX_SPANS = 200, PARCA_LEAST_ROOM_BYTES = 4096 };
+#define OTHER_SPANS_NAME "[other spans]"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
@@ -92,60 +101,85 @@ static char *application_name(const server *self, const report *whole)
     return name;
 }
 
-/* A pprof profile of `type_count` of Go's types, from `first_type` on. */
-static char *encode(const interval *period, size_t first_type, size_t type_count,
-                    uint64_t duration_ns, size_t *size_bytes)
+typedef struct {
+    const server *target;
+    const interval *period;
+    char *application;
+    size_t used_bytes;
+} request_writer;
+
+/* A pprof profile of the interval. `content` has the types, the duration, and what to leave out. */
+static char *encode(request_writer *self, pprof_content content, size_t *size_bytes)
 {
+    content.kind = ORIGIN_HEAP;
+    content.costs = self->period->costs;
+    content.time_unix_ns = self->period->until_unix_ns;
+    content.labels_span_alone = true;
     text_builder body;
-    pprof_write(text_begin(&body), period->whole,
-                &(pprof_content){.kind = ORIGIN_HEAP,
-                                 .costs = period->costs,
-                                 .first_type = first_type,
-                                 .type_count = type_count,
-                                 .time_unix_ns = period->until_unix_ns,
-                                 .duration_ns = duration_ns,
-                                 .labels_span_alone = true});
+    self->used_bytes += pprof_write(text_begin(&body), self->period->whole, &content);
     char *bytes = text_finish(&body);
     *size_bytes = body.length;
     return bytes;
 }
 
-static http_request for_pyroscope(const server *self, const interval *period, const char *name)
+static http_request for_pyroscope(request_writer *self)
 {
+    const name_list *labels = self->target->labels;
+    const interval *period = self->period;
     text_builder series;
-    fprintf(text_begin(&series), "name=%s{", name);
-    for (size_t i = 0; i < self->labels->count; i++)
-        fprintf(series.out, "%s%s", i > 0 ? "," : "", self->labels->items[i]);
+    fprintf(text_begin(&series), "name=%s{", self->application);
+    for (size_t i = 0; i < labels->count; i++)
+        fprintf(series.out, "%s%s", i > 0 ? "," : "", labels->items[i]);
     fputc('}', series.out);
     char *parameters[] = {text_finish(&series),
                           text_format("from=%" PRIu64, period->from_unix_ns / 1000000000),
                           text_format("until=%" PRIu64, period->until_unix_ns / 1000000000 + 1),
                           memory_copy_text("format=pprof"), NULL};
-    http_request request = {.url = http_url_with(self->client, parameters),
+    http_request request = {.url = http_url_with(self->target->client, parameters),
                             .content_type = "application/octet-stream"};
     for (char **each = parameters; *each != NULL; each++)
         free(*each);
-    request.body = encode(period, 0, PPROF_GO_TYPES, period->until_unix_ns - period->from_unix_ns,
-                          &request.body_bytes);
+    pprof_content content = {.type_count = PPROF_GO_TYPES,
+                             .room_bytes = period->room_bytes,
+                             .most_frames = PYROSCOPE_MAX_FRAMES,
+                             .duration_ns = period->until_unix_ns - period->from_unix_ns};
+    request.body = encode(self, content, &request.body_bytes);
     return request;
 }
 
-static void write_parca_label(json_writer *json, const char *label)
+static void write_parca_label(json_writer *json, const char *key, size_t key_length,
+                              const char *value)
 {
-    size_t key_length = strcspn(label, "=");
-    char *key = text_format("%.*s", (int)key_length, label);
+    char *name = text_format("%.*s", (int)key_length, key);
     json_begin_object(json, NULL);
-    json_string(json, "name", key);
-    json_string(json, "value", label + key_length + 1);
+    json_string(json, "name", name);
+    json_string(json, "value", value);
     json_end_object(json);
-    free(key);
+    free(name);
 }
 
-static void write_parca_sample(json_writer *json, const interval *period, size_t first_type,
-                               uint64_t duration_ns)
+static void write_parca_labels(const request_writer *self, json_writer *json, const char *span)
+{
+    const name_list *labels = self->target->labels;
+    json_begin_object(json, "labels");
+    json_begin_array(json, "labels");
+    write_parca_label(json, "__name__", strlen("__name__"), "memory");
+    for (size_t i = 0; i < labels->count; i++) {
+        size_t key_length = strcspn(labels->items[i], "=");
+        write_parca_label(json, labels->items[i], key_length, labels->items[i] + key_length + 1);
+    }
+    if (find_label(self->target, "service_name=") == NULL)
+        write_parca_label(json, "service_name", strlen("service_name"), self->application);
+    if (span != NULL)
+        write_parca_label(json, "span", strlen("span"), span);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_parca_sample(request_writer *self, json_writer *json, pprof_content content)
 {
     size_t size_bytes;
-    char *bytes = encode(period, first_type, PPROF_GO_TYPES / 2, duration_ns, &size_bytes);
+    char *bytes = encode(self, content, &size_bytes);
     size_t text_bytes = size_bytes / 3 * 4 + 5;
     char *base64 = memory_allocate(text_bytes, 1);
     b64_ntop((unsigned char *)bytes, size_bytes, base64, text_bytes);
@@ -156,43 +190,101 @@ static void write_parca_sample(json_writer *json, const interval *period, size_t
     free(bytes);
 }
 
-static http_request for_parca(const server *self, const interval *period, const char *name)
+/* Writes the series of `count` origins from `first` on. They get their share of the room. */
+static void write_parca_series(request_writer *self, json_writer *json, const char *span,
+                               const ranking *origins, size_t first, size_t count)
+{
+    static const ranked NONE;
+    const interval *period = self->period;
+    size_t share_bytes = count > 0 ? period->room_bytes * count / origins->count : 0;
+    pprof_content content = {.only_origins = count > 0 ? origins->items + first : &NONE,
+                             .only_count = count,
+                             .room_bytes = number_max(share_bytes, PARCA_LEAST_ROOM_BYTES),
+                             .type_count = PPROF_GO_TYPES / 2,
+                             .duration_ns = period->until_unix_ns - period->from_unix_ns};
+    json_begin_object(json, NULL);
+    write_parca_labels(self, json, span);
+    json_begin_array(json, "samples");
+    write_parca_sample(self, json, content);
+    /* A duration makes a whole profile a difference, so what is live goes apart, with none. */
+    content.first_type = content.type_count;
+    content.duration_ns = 0;
+    write_parca_sample(self, json, content);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+/* The interval's origins, grouped by series. The score is 0 outside any span, the span's id for
+ * each of the largest spans, and UINT64_MAX for all other spans. */
+static ranking group_by_series(const interval *period)
+{
+    const profile *run = period->whole->profile;
+    const origin *origins = run->catalog.origins.items;
+    ranking grouped = {0}, largest = {.limit = PARCA_MAX_SPANS};
+    ARRAY(uint64_t) span_bytes = {0};
+    for (size_t id = 1; id < run->figures.origins.count; id++) {
+        if (origins[id].kind != ORIGIN_HEAP || !cost_any(&period->costs[id]))
+            continue;
+        ranking_offer(&grouped, id, 0);
+        ARRAY_EXTEND(span_bytes, (size_t)origins[id].span + 1);
+        span_bytes.items[origins[id].span] +=
+            period->costs[id].bytes + period->costs[id].live_bytes;
+    }
+    for (size_t span = 1; span < span_bytes.count; span++)
+        ranking_offer(&largest, span, span_bytes.items[span]);
+    ranking_finish(&largest);
+    bool *has_series = memory_allocate(span_bytes.count + 1, sizeof *has_series);
+    has_series[0] = true;
+    for (size_t i = 0; i < largest.count; i++)
+        has_series[largest.items[i].index] = true;
+    for (size_t i = 0; i < grouped.count; i++) {
+        uint32_t span = origins[grouped.items[i].index].span;
+        grouped.items[i].score = has_series[span] ? span : UINT64_MAX;
+    }
+    ranking_finish(&grouped);
+    ranking_free(&largest);
+    ARRAY_FREE(span_bytes);
+    free(has_series);
+    return grouped;
+}
+
+/* Parca stores the labels of a series and drops those of a sample, so each span is a series. */
+static http_request for_parca(request_writer *self)
 {
     text_builder body;
     json_writer json = {.out = text_begin(&body)};
     json_begin_object(&json, NULL);
     json_begin_array(&json, "series");
-    json_begin_object(&json, NULL);
-    json_begin_object(&json, "labels");
-    json_begin_array(&json, "labels");
-    write_parca_label(&json, "__name__=memory");
-    for (size_t i = 0; i < self->labels->count; i++)
-        write_parca_label(&json, self->labels->items[i]);
-    char *service = text_format("service_name=%s", name);
-    if (find_label(self, "service_name=") == NULL)
-        write_parca_label(&json, service);
-    free(service);
+    ranking origins = group_by_series(self->period);
+    size_t first = 0;
+    for (size_t end; first < origins.count && origins.items[first].score != 0; first = end) {
+        uint64_t span = origins.items[first].score;
+        for (end = first; end < origins.count && origins.items[end].score == span;)
+            end++;
+        char *path = span == UINT64_MAX ? memory_copy_text(OTHER_SPANS_NAME)
+                                        : catalog_span_path(&self->period->whole->profile->catalog,
+                                                            (uint32_t)span);
+        char *label = pprof_tables_fit_text(path);
+        write_parca_series(self, &json, label, &origins, first, end - first);
+        free(label);
+        free(path);
+    }
+    write_parca_series(self, &json, NULL, &origins, first, origins.count - first);
+    ranking_free(&origins);
     json_end_array(&json);
     json_end_object(&json);
-    json_begin_array(&json, "samples");
-    /* A duration makes a whole profile a difference, so what is live goes apart, with none. */
-    write_parca_sample(&json, period, 0, period->until_unix_ns - period->from_unix_ns);
-    write_parca_sample(&json, period, PPROF_GO_TYPES / 2, 0);
-    json_end_array(&json);
-    json_end_object(&json);
-    json_end_array(&json);
-    json_end_object(&json);
-    http_request request = {.url = http_url_with(self->client, (char *[]){NULL}),
+    http_request request = {.url = http_url_with(self->target->client, (char *[]){NULL}),
                             .body = text_finish(&body),
                             .content_type = "application/json"};
     request.body_bytes = body.length;
     return request;
 }
 
-http_request server_request(const server *self, const interval *period)
+http_request server_request(const server *self, const interval *period, size_t *used_bytes)
 {
-    char *name = application_name(self, period->whole);
-    http_request request = (self->is_parca ? for_parca : for_pyroscope)(self, period, name);
-    free(name);
+    request_writer writer = {self, period, application_name(self, period->whole), 0};
+    http_request request = (self->is_parca ? for_parca : for_pyroscope)(&writer);
+    free(writer.application);
+    *used_bytes = writer.used_bytes;
     return request;
 }

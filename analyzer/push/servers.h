@@ -22,9 +22,11 @@ typedef struct {
     const report *whole;
     const cost *costs; /* by origin */
     uint64_t from_unix_ns, until_unix_ns;
+    size_t room_bytes; /* for its profiles, before they are compressed */
 } interval;
 
-/* One request holds all of an interval, so that none is half taken. */
-http_request server_request(const server *self, const interval *period);
+/* One request holds all of an interval, so that none is half taken. `*used_bytes` is how much of
+ * the interval's room it fills. */
+http_request server_request(const server *self, const interval *period, size_t *used_bytes);
 
 #endif

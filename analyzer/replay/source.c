@@ -16,6 +16,12 @@ bool source_open(profile_source *self, const char *path, bool will_refigure, err
            (will_refigure ? store_load_for_replay : store_load)(self->file, &self->loaded, failure);
 }
 
+void source_close_file(profile_source *self)
+{
+    store_close(self->file);
+    self->file = NULL;
+}
+
 void source_close(profile_source *self)
 {
     if (self->file != NULL)

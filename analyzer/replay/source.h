@@ -29,6 +29,9 @@ typedef struct {
 bool source_open(profile_source *self, const char *path, bool will_refigure, error *failure);
 void source_close(profile_source *self);
 
+/* Keeps what was loaded. No replay can follow. */
+void source_close_file(profile_source *self);
+
 /* Sets the filters of later replays. `kept` is in the merged ids and must outlive the source.
  * `from` and `to` are as instant_parse reads them, or NULL. */
 bool source_select(profile_source *self, const selection *kept, const char *from, const char *to,

@@ -60,7 +60,7 @@ class Pprof:
         assert self.types[:4] == [("alloc_objects", "count"), ("alloc_space", "bytes"),
                                   ("inuse_objects", "count"), ("inuse_space", "bytes")]
         assert self.period_type == ("space", "bytes")
-        assert len(self.samples) <= 16000 and len(self.unpacked) <= 4 << 20
+        assert len(self.samples) <= 16000 and len(self.unpacked) <= 2 << 20
         assert abs(time.time() - self.time_ns / 1e9) < 3600
         for _, _, labels in self.samples:
             assert len(labels) + other_labels <= 30

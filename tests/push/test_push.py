@@ -189,6 +189,76 @@ def test_a_refusal_is_explained_and_not_repeated(status, words, ended):
     assert "\x1b" not in complaint and "hush" not in complaint
 
 
+@pytest.mark.parametrize("cause, requests, status", [
+    ("unavailable", 2, 0), ("resource_exhausted", 2, 0), ("unknown", 2, 0),
+    ("x" * 1000 + "\ninvalid_argument", 1, 2)], ids=lambda value: str(value)[-16:])
+def test_only_a_422_about_the_profile_is_final(cause, requests, status, ended):
+    with serve("pyroscope", (422, f"it was not pushed: {cause}: why")) as mock:
+        push(ended, mock.url, "--every", "10ms", status=status)
+    assert len(mock.requests) == requests
+    assert sum(mock.figures("alloc_space")) == (0 if status else 2 * ROUND)
+
+
+@each_kind
+def test_a_web_page_is_no_receipt(kind, tmp_path):
+    run = record(tmp_path, compile_program("serving.c"), input="\n")
+    with serve(kind, "a web page") as mock:
+        assert "this path" in push(run, mock.url, "--every", "10ms", status=2)
+        assert list(tmp_path.glob("*.pushed-*")) == []
+        push(run, mock.url, "--every", "10ms")
+    assert mock.figures("alloc_space") == [ROUND]
+
+
+def test_a_proxy_that_loses_its_server_is_an_outage(tmp_path):
+    profile = tmp_path / "api.sqlite"
+    with serve("parca", 200, 404, "a web page") as mock, service(profile) as program:
+        with pusher(profile, mock) as sender:
+            serve_round(program)
+            wait_until(lambda: len(mock.requests) > 3)
+            finish(program)
+            finish(sender)
+    assert sum(mock.figures("alloc_space")) == ROUND
+
+
+@pytest.mark.parametrize("kind, answer", [
+    ("parca", 413), ("pyroscope", 429), ("pyroscope", (422, "resource_exhausted: over the rate")),
+    ("pyroscope", (422, "invalid_argument: the size limit (max_profile_size_byte, actual: 9)"))])
+def test_a_server_with_lower_limits_gets_a_smaller_profile_with_the_same_totals(kind, answer,
+                                                                                tmp_path):
+    run = record(tmp_path, compile_program("crowded.c"))
+    with serve(kind) as mock:
+        mock.most_bytes, mock.answer_to_large = 200000, answer
+        assert "half as much" in push(run, mock.url, "--every", "10ms")
+    assert mock.figures("inuse_space") == mock.figures("alloc_space") == [3 << 15]
+
+
+def test_parca_gets_the_largest_spans_apart_and_the_others_together(tmp_path):
+    run = record(tmp_path, compile_program("many_names.c"))
+    with serve("parca") as mock:
+        push(run, mock.url)
+    assert mock.figures("alloc_space", "span 300") == [300]
+    assert mock.figures("alloc_space", "span 101") == [101]
+    assert mock.figures("alloc_space", "[other spans]") == [sum(range(1, 101))]
+    assert mock.figures("alloc_space") == [sum(range(1, 301)) + 7777]
+
+
+def test_pyroscope_gets_the_inner_end_of_a_stack_that_it_would_cut(tmp_path):
+    run = record(tmp_path, compile_program("many_names.c"))
+    with serve("pyroscope") as mock:
+        push(run, mock.url)
+    [[(_, profile)]] = mock.stored.values()
+    assert [len(stack) for stack, values, _ in profile.samples if values[1] == 7777] == [1000]
+    assert "descend" in profile.strings
+
+
+def test_each_tenant_has_a_receipt_of_its_own(tmp_path):
+    run = record(tmp_path, compile_program("serving.c"), input="\n")
+    with serve("pyroscope") as mock:
+        for tenant in "red", "blue", "red":
+            push(run, mock.url, "--every", "10ms", HEAPPROF_PUSH_TENANT=tenant)
+    assert [sent["X-Scope-OrgID"] for sent, _ in mock.requests] == ["red", "blue"]
+
+
 def test_an_absent_server_is_tried_a_few_times(ended, tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
