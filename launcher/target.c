@@ -91,6 +91,8 @@ bool target_can_be_profiled(const char *name, const char *path, error *obstacle)
     if (traits.is_static && !text_starts_with(text_base_name(path), "ld-"))
         return error_set(obstacle, "%s is linked statically, so nothing can be preloaded into it",
                          name);
+    if (traits.uses_musl)
+        return error_set(obstacle, "%s is linked against musl, and heapprof needs glibc", name);
     if (traits.address_sanitizer)
         return error_set(obstacle,
                          "%s is built with AddressSanitizer or another sanitizer, which "

@@ -8,7 +8,8 @@ SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*/*.c preload
 LIBUNWIND_FOLDER := $(realpath $(dir $(shell $(CC) -print-file-name=libunwind-$(ARCH).so.8)))
 SHIM_DEFINES := -DHEAPPROF_LIBUNWIND_FOLDER='"$(LIBUNWIND_FOLDER)"'
 SHIM_FLAGS := -fPIC -fvisibility=hidden -ffreestanding -fno-lto -fno-stack-protector -fno-plt \
-              -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE
+              -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE \
+              -include preload/elf/imports.h
 
 $(SHIM_OBJECTS): $(BUILD)/obj/%.o: %.c
 	$(SAY)

@@ -126,12 +126,21 @@ static bool inspect_dynamic(Elf_Data *entries, const elf_symbols *symbols, elf_t
     return is_program;
 }
 
+static bool names_musl(const Elf_Data *path)
+{
+    return path != NULL && path->d_buf != NULL &&
+           memmem(path->d_buf, path->d_size, "ld-musl", strlen("ld-musl")) != NULL;
+}
+
 static void inspect_segments(Elf *elf, bool is_program, const elf_symbols *symbols, elf_traits *out)
 {
     bool has_interpreter = false;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
         has_interpreter |= segment.p_type == PT_INTERP;
+        if (segment.p_type == PT_INTERP)
+            out->uses_musl = names_musl(
+                elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE));
         if (segment.p_type == PT_DYNAMIC)
             is_program |= inspect_dynamic(
                 elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN),

@@ -7,6 +7,7 @@
 typedef struct {
     bool foreign;           /* built for another processor */
     bool is_static;         /* a program with no interpreter, static PIE included */
+    bool uses_musl;         /* its interpreter is musl's */
     bool address_sanitizer; /* or another sanitizer that replaces the allocator */
     bool defines_malloc;    /* in its dynamic symbols, so that a program's own comes first */
     /* An allocator call that it imports and the shim does not follow, such as "mallocx",

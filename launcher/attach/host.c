@@ -89,6 +89,8 @@ static bool check_program(pid_t tid, const char *name, error *obstacle)
     if (traits.is_static && !text_starts_with(name, "ld-"))
         return error_set(obstacle, "it is linked statically, so no library can be loaded into it; "
                                    "link it dynamically");
+    if (traits.uses_musl)
+        return error_set(obstacle, "it is linked against musl, and heapprof needs glibc");
     return !traits.address_sanitizer ||
            error_set(obstacle, "it is built with a sanitizer, which replaces the allocator; build "
                                "it without -fsanitize");

@@ -1,5 +1,6 @@
 #include "preload/bind/start.h"
 
+#include "preload/bind/musl.h"
 #include "preload/bind/next.h"
 #include "preload/bind/patching.h"
 #include "preload/elf/lookup.h"
@@ -25,6 +26,8 @@ NOINLINE uint32_t start_shim(void)
     if (relocated != &shim)
         return 0;
     next_resolve();
+    if (lookup_loader_is_musl())
+        musl_withdraw_exports();
     start_plan plan = {.glibc_alone = !next_allocator.may_nest};
     if (lifecycle_start(&plan) && following(FOLLOW_RUN))
         shim_guarded(follow_other_allocators, NULL);

@@ -111,11 +111,24 @@ void *lookup_find_in(loaded_object object, const char *name)
     return (void *)address;
 }
 
+/* musl's loader has this in place of _r_debug. */
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
+bool lookup_loader_is_musl(void)
+{
+    return &_dl_debug_addr != NULL;
+}
+
+static const struct link_map *first_object(void)
+{
+    return lookup_loader_is_musl() ? _dl_debug_addr->r_map : _r_debug.r_map;
+}
+
 const struct link_map *lookup_own_object(void)
 {
     /* Kept, since an attached shim comes after objects that may be unloaded at any time. */
     static const struct link_map *own;
-    for (const struct link_map *map = _r_debug.r_map; own == NULL && map != NULL; map = map->l_next)
+    for (const struct link_map *map = first_object(); own == NULL && map != NULL; map = map->l_next)
         if (map->l_ld == _DYNAMIC)
             own = map;
     return own;
@@ -130,7 +143,7 @@ static const struct link_map *definer_from(const struct link_map *map, const cha
 
 const struct link_map *lookup_first_definer(const char *name)
 {
-    return definer_from(_r_debug.r_map, name);
+    return definer_from(first_object(), name);
 }
 
 static const struct link_map *libc_object(void)
@@ -143,7 +156,7 @@ static const struct link_map *libc_object(void)
 
 void *lookup_find_in_libc(const char *name)
 {
-    return lookup_find_in(object_of(libc_object()), name);
+    return libc_object() != NULL ? lookup_find_in(object_of(libc_object()), name) : NULL;
 }
 
 void *lookup_find_first(const char *name)
@@ -163,6 +176,8 @@ static int find_in_records(uintptr_t address, found_object *out)
 
 static int choose_finder(uintptr_t address, found_object *out)
 {
+    if (lookup_loader_is_musl())
+        return -1;
     object_finder *glibcs = lookup_find_in_libc("_dl_find_object");
     if (glibcs == NULL)
         loader_records_prepare(lookup_own_object());
@@ -200,7 +215,7 @@ void *lookup_find_next(const char *name)
 
 bool lookup_shim_is_linked(void)
 {
-    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next) {
+    for (const struct link_map *map = first_object(); map != NULL; map = map->l_next) {
         const char *names = lookup_dynamic_table(object_of(map), DT_STRTAB);
         for (const ElfW(Dyn) *entry = map->l_ld; entry != NULL && entry->d_tag != DT_NULL; entry++)
             if (entry->d_tag == DT_NEEDED &&

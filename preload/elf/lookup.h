@@ -45,6 +45,9 @@ bool lookup_code(uintptr_t address, found_object *out);
 
 const struct link_map *lookup_own_object(void);
 
+/* If so, symbols are still found by their names, but no object by an address, and no libc. */
+bool lookup_loader_is_musl(void);
+
 /* Whether some object names the shim as a library that it needs. */
 bool lookup_shim_is_linked(void);
 

@@ -1,6 +1,8 @@
 #include "preload/process/lifecycle.h"
 
+#include <sys/auxv.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #include "common/wire/spawn.h"
 #include "preload/core/run.h"
@@ -156,11 +158,31 @@ static char **find_arguments(void)
     return *(char ***)lookup_find_first("_dl_argv");
 }
 
+/* A run may have thousands of such children, whose stderr is not ours to fill: only one says so. */
+static void say_that_musl_is_not_profiled(void)
+{
+    bool is_first = !run_address_find(environ, &address);
+    wire_control *control = !is_first && address.token != 0 ? attach_run() : NULL;
+    if (control != NULL) {
+        is_first = !control->attached &&
+                   !atomic_exchange_explicit(&control->musl_said, true, memory_order_relaxed);
+        SYSCALL(shmdt, control);
+    }
+    if (is_first)
+        shim_say((const char *)getauxval(AT_EXECFN),
+                 " is linked against musl, and heapprof needs glibc" RUN_UNPROFILED);
+}
+
 bool lifecycle_start(const start_plan *plan)
 {
     uint32_t unstarted = 0;
     if (!atomic_compare_exchange_strong(&shim.follow, &unstarted, FOLLOW_RESOLVED))
         return false;
+    if (lookup_loader_is_musl()) {
+        shim_prepare();
+        say_that_musl_is_not_profiled();
+        return true;
+    }
     shim.loader = shim_object_range((const void *)_r_debug.r_ldbase);
     shim.arguments = find_arguments();
     shim.came_late = was_loaded_by_attach();
