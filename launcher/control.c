@@ -15,8 +15,6 @@
 
 #define COMMANDS "start, stop, flush, mark NAME, inspect [NAME] or detach"
 
-enum { POLL_NS = 20000000 };
-
 typedef struct {
     const char *word;
     steer_command command;
@@ -110,9 +108,9 @@ static bool await_answer(wire_control *control)
         if (answered == atomic_load_explicit(&mailbox->asked, memory_order_relaxed))
             return true;
         if (served && mailbox->command == STEER_DETACH)
-            system_wait(&control->state, RUN_OPEN, POLL_NS);
+            control_wait(control, &control->state, RUN_OPEN);
         else if (served)
-            system_wait(&mailbox->answered, answered, POLL_NS);
+            control_wait(control, &mailbox->answered, answered);
     }
     return false;
 }

@@ -28,7 +28,6 @@ enum {
     EXIT_USAGE = 2,
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    POLL_NS = 20000000
 };
 
 static pid_t child_pid;
@@ -99,8 +98,9 @@ static int wait_for_program(void)
     return status;
 }
 
-/* Returns once the profile is finished, or is flushed if a daemon stays behind. */
-static void report_end(wire_control *control, int status)
+/* Returns once the profile is finished, or is flushed if a daemon stays behind. Returns false if
+ * the recorder has stalled. */
+static bool report_end(wire_control *control, int status)
 {
     control->first_status = status;
     atomic_store_explicit(&control->launcher_step, LAUNCHER_WAITING, memory_order_release);
@@ -108,11 +108,12 @@ static void report_end(wire_control *control, int status)
     while (atomic_load_explicit(&control->launcher_step, memory_order_acquire) ==
                LAUNCHER_WAITING &&
            control_is_served(control))
-        system_wait(&control->launcher_step, LAUNCHER_WAITING, POLL_NS);
+        control_wait(control, &control->launcher_step, LAUNCHER_WAITING);
     const char *reason = control_failure(control);
     if (reason != NULL && control->launcher_step == LAUNCHER_WAITING &&
         !atomic_exchange(&control->failure_said, true))
         complain(reason, "", 0);
+    return !control_has_stalled(control);
 }
 
 /* Returns whether the run goes on. */
@@ -192,8 +193,9 @@ static int launch(char **arguments, const launcher_options *options, const char 
     int status = wait_for_program();
     bool running = false;
     char profile_path[sizeof control->path] = "";
-    if (control != NULL) {
-        report_end(control, status);
+    /* After a stall the profile is left unread, since its disk could hold the launcher up too. */
+    bool is_recorded = control != NULL && report_end(control, status);
+    if (is_recorded) {
         snprintf(profile_path, sizeof profile_path, "%.*s", (int)sizeof profile_path - 1,
                  control->path);
         bool is_blind = atomic_load_explicit(&control->has_blind_spots, memory_order_relaxed);
@@ -203,8 +205,7 @@ static int launch(char **arguments, const launcher_options *options, const char 
     }
     if (!running)
         library_remove_alias(&library);
-    bool held =
-        verdict_check(&options->budgets, control != NULL ? profile_path : NULL, options->quiet);
+    bool held = verdict_check(&options->budgets, is_recorded ? profile_path : NULL, options->quiet);
     return status == 0 && !held ? EXIT_BROKEN_BUDGET : end_like(status);
 }
 

@@ -9,6 +9,7 @@
 #include "common/base/number.h"
 #include "common/wire/system.h"
 #include "recorder/output/claim.h"
+#include "recorder/output/pulse.h"
 #include "recorder/serve.h"
 #include "recorder/settings.h"
 
@@ -76,15 +77,16 @@ static void keep_freed_memory(void)
 static void set_state(wire_control *control, wire_run_state state, const char *text)
 {
     snprintf(control->message, sizeof control->message, "%s", text);
-    atomic_store_explicit(&control->state, state, memory_order_release);
-    atomic_fetch_add_explicit(&control->counter, WIRE_STAMP_ROUND, memory_order_release);
-    futex_wake(&control->state);
+    control_set_state(control, state);
 }
 
 static writer *open_output(wire_control *control, claimed_file *output, error *failure)
 {
     settings chosen;
-    if (!settings_read(&chosen, failure))
+    int cause = pulse_start(control);
+    if (cause != 0)
+        error_set(failure, "the recorder cannot start a thread: %s", strerror(cause));
+    if (cause != 0 || !settings_read(&chosen, failure))
         return NULL;
     control->copies = chosen.copies;
     control->children = chosen.children;

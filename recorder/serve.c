@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 
 #include "recorder/commit_times.h"
+#include "recorder/output/pulse.h"
 #include "recorder/settings.h"
 
 #define MILLISECOND_NS ((uint64_t)1000000)
@@ -107,7 +108,7 @@ static void release_waiters(recorder *self)
 
 static bool run_is_over(recorder *self)
 {
-    if (self->exits.must_finish || decode_is_damaged(&self->decoder))
+    if (self->exits.must_finish || decode_is_damaged(&self->decoder) || pulse_was_missed())
         return true;
     bool open = images_any_running(&self->images) || tasks_keep_run_open(&self->tasks);
     if (!open && !has_unjoined_process(self))

@@ -9,7 +9,7 @@
 
 #include "common/wire/system.h"
 
-enum { STACK_BYTES = 16384, RECORDER_STACK_BYTES = 8 << 20, POLL_NS = 2000000, HEX_DIGITS = 16 };
+enum { STACK_BYTES = 16384, RECORDER_STACK_BYTES = 8 << 20, HEX_DIGITS = 16 };
 
 typedef struct {
     _Alignas(16) char parent_stack[STACK_BYTES], recorder_stack[STACK_BYTES];
@@ -106,8 +106,7 @@ static void fail_start(launch *self, const char *what, long negative_errno)
     line_add(&message, self->path);
     if (negative_errno != 0)
         line_add_errno(&message, negative_errno);
-    atomic_store_explicit(&self->control->state, RUN_FAILED, memory_order_release);
-    system_wake(&self->control->state);
+    control_set_state(self->control, RUN_FAILED);
 }
 
 /* The recorder's parent. It sees the start through, and then orphans the recorder. */
@@ -120,7 +119,7 @@ static int be_parent(void *argument)
     if (recorder < 0 || self->exec_result != 0)
         fail_start(self, "cannot run ", self->exec_result);
     while (is_starting(self->control)) {
-        system_wait(&self->control->state, RUN_STARTING, POLL_NS);
+        control_wait(self->control, &self->control->state, RUN_STARTING);
         if (SYSCALL(wait4, recorder, NULL, WNOHANG) != 0 && is_starting(self->control))
             fail_start(self, "no answer from ", 0);
     }
@@ -146,7 +145,7 @@ static void start_recorder(launch *self)
     while (parent > 0 &&
            SYSCALL(wait4, parent, NULL, __WALL | (self->parent_stays ? WNOHANG : 0)) == 0 &&
            is_starting(self->control))
-        system_wait(&self->control->state, RUN_STARTING, POLL_NS);
+        control_wait(self->control, &self->control->state, RUN_STARTING);
     if (is_starting(self->control))
         fail_start(self, "cannot make a process for ", 0);
     system_restore_signals(mask);
@@ -211,7 +210,8 @@ wire_control *spawn_run(const run_plan *plan, run_address *address, line *failur
             address->segment = (uint64_t)id;
             address->token = control->token;
         } else {
-            line_add(failure, control->message);
+            line_add(failure,
+                     control_has_stalled(control) ? control_failure(control) : control->message);
             SYSCALL(shmdt, control);
             control = NULL;
         }

@@ -8,6 +8,8 @@
 #include <sys/shm.h>
 #include <time.h>
 
+enum { POLL_NS = 20000000, MOST_SILENT_POLLS = 350 };
+
 bool system_marks_mappings;
 
 void system_mark(void *memory, size_t size_bytes)
@@ -80,9 +82,14 @@ bool system_can_read(uintptr_t address)
     return address != 0 && SYSCALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
+static struct timespec timespec_of(uint64_t time_ns)
+{
+    return (struct timespec){(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
+}
+
 void system_wait(_Atomic uint32_t *word, uint32_t value, uint64_t timeout_ns)
 {
-    struct timespec timeout = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
+    struct timespec timeout = timespec_of(timeout_ns);
     SYSCALL(futex, word, FUTEX_WAIT, value, &timeout);
 }
 
@@ -120,6 +127,40 @@ void control_ring_doorbell(wire_control *control)
     system_wake(&control->doorbell);
 }
 
+void control_wait(wire_control *control, _Atomic uint32_t *word, uint32_t value)
+{
+    uint32_t polls = atomic_load_explicit(&control->silent_polls, memory_order_relaxed);
+    /* A deadline, so that a poll also ends in a program whose timer interrupts it all the time. */
+    struct timespec end = timespec_of(system_now_ns() + POLL_NS);
+    long result = -EINTR;
+    while (result == -EINTR)
+        result = SYSCALL(futex, word, FUTEX_WAIT_BITSET, value, &end, NULL, FUTEX_BITSET_MATCH_ANY);
+    /* Of the threads that have waited side by side, only one counts the poll. */
+    if (result == -ETIMEDOUT &&
+        atomic_compare_exchange_strong_explicit(&control->silent_polls, &polls, polls + 1,
+                                                memory_order_relaxed, memory_order_relaxed) &&
+        polls >= MOST_SILENT_POLLS)
+        control_set_state(control, RUN_STALLED);
+}
+
+bool control_has_stalled(const wire_control *control)
+{
+    /* Relaxed, since this state has no message. */
+    return atomic_load_explicit(&control->state, memory_order_relaxed) == RUN_STALLED;
+}
+
+void control_set_state(wire_control *control, wire_run_state state)
+{
+    uint32_t old = RUN_STARTING;
+    while ((old == RUN_STARTING || old == RUN_OPEN) &&
+           !atomic_compare_exchange_weak_explicit(&control->state, &old, state,
+                                                  memory_order_release, memory_order_relaxed))
+        continue;
+    /* Sends each thread through its slow path, whose acquire then sees the state. */
+    atomic_fetch_add_explicit(&control->counter, WIRE_STAMP_ROUND, memory_order_release);
+    system_wake(&control->state);
+}
+
 bool control_is_served(const wire_control *control)
 {
     /* Pairs with the recorder's release, which publishes its message. */
@@ -129,10 +170,13 @@ bool control_is_served(const wire_control *control)
 
 const char *control_failure(const wire_control *control)
 {
+    /* This acquire comes first: a recorder that closes the run and exits has not died. */
+    bool died = atomic_load_explicit(&control->lifeline, memory_order_acquire) & FUTEX_OWNER_DIED;
+    /* Pairs with the release in control_set_state. */
     uint32_t state = atomic_load_explicit(&control->state, memory_order_acquire);
     if (state == RUN_FAILED)
         return control->message;
-    bool died = atomic_load_explicit(&control->lifeline, memory_order_relaxed) & FUTEX_OWNER_DIED;
-    /* The state is read again: the recorder may just have closed the run and exited. */
-    return died && atomic_load(&control->state) == RUN_OPEN ? "the recorder has died" : NULL;
+    if (state == RUN_STALLED)
+        return "the recorder has made no progress for 7 s: it is stopped, or stuck on its disk";
+    return died && state == RUN_OPEN ? "the recorder has died" : NULL;
 }

@@ -86,10 +86,24 @@ static inline uint64_t control_ticks(const wire_control *control)
 /* Wakes the recorder. */
 void control_ring_doorbell(wire_control *control);
 
+/* Every wait for the recorder is a loop around this, which ends once control_is_served is false.
+ * Sleeps while `*word` is `value`, for one poll of 20 ms at most.
+ *
+ * It counts the polls that pass in vain, and the recorder clears that count whenever it has done
+ * any work. If the count reaches 7 s, the run becomes RUN_STALLED. No clock is compared, so a
+ * machine that is suspended, or a run that is frozen as a whole, adds only one poll. */
+void control_wait(wire_control *control, _Atomic uint32_t *word, uint32_t value);
+
+bool control_has_stalled(const wire_control *control);
+
+/* Ends the run's start, or the run, and wakes all who wait for that. A run that has ended stays as
+ * it is. The release publishes `message`. */
+void control_set_state(wire_control *control, wire_run_state state);
+
 /* Whether the recorder is there to answer. */
 bool control_is_served(const wire_control *control);
 
-/* Why the recorder ended before the run did, or NULL. */
+/* Why the recording ended before the run did, or NULL. */
 const char *control_failure(const wire_control *control);
 
 #endif

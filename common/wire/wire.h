@@ -200,7 +200,8 @@ static inline uint32_t wire_span_slot(uint64_t handle)
     return handle & ((1U << WIRE_SPAN_SLOT_BITS) - 1);
 }
 
-typedef enum { RUN_STARTING, RUN_OPEN, RUN_CLOSED, RUN_FAILED } wire_run_state;
+/* Only RUN_STALLED is not set by the recorder, but by whoever gives up waiting for it. */
+typedef enum { RUN_STARTING, RUN_OPEN, RUN_CLOSED, RUN_FAILED, RUN_STALLED } wire_run_state;
 enum { LAUNCHER_RUNNING, LAUNCHER_WAITING, LAUNCHER_ANSWERED };
 typedef enum { RECORDER_BUSY, RECORDER_NAPPING, RECORDER_ASLEEP } wire_recorder_pace;
 
@@ -223,12 +224,13 @@ typedef struct {
     uint64_t sample_bytes, sample_seed;
     _Atomic uint32_t state;    /* a wire_run_state; a futex */
     _Atomic uint32_t lifeline; /* a robust futex: the kernel marks it when the recorder dies */
-    _Atomic uint32_t failure_said;
+    _Atomic uint32_t failure_said, musl_said; /* so that each is said once in a run; relaxed */
     /* Grows with each start or stop from outside, and is odd after a start. */
     _Atomic uint32_t switches;
 
     _Alignas(128) _Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
     _Atomic uint32_t pace;                   /* a wire_recorder_pace; only a hint */
+    _Atomic uint32_t silent_polls;           /* see control_wait; relaxed */
     /* A segment's id plus one, until the recorder has attached it or given up; futexes. */
     _Alignas(128) _Atomic uint32_t mailboxes[WIRE_MAILBOXES];
     /* The launcher releases LAUNCHER_WAITING after it has stored the wait status. A futex. */

@@ -17,7 +17,6 @@ enum {
     BURST_STRIDE_WORDS = 8,
     /* With this much unread, a napping recorder is woken. */
     BACKLOG_WORDS = 1 << 15,
-    POLL_NS = 20000000,
 };
 
 static _Atomic uint32_t alert_count; /* released before the stamp counter moves on a round */
@@ -53,6 +52,7 @@ void lane_orphan(lane *self)
 
 static uint32_t load_tail(const lane *self)
 {
+    /* Pairs with the recorder's store, once it has read the words before the tail. */
     return atomic_load_explicit(&self->ring->tail, memory_order_acquire);
 }
 
@@ -65,9 +65,9 @@ static bool wait_for_recorder(lane *self, uint32_t tail)
 {
     uint64_t start_ticks = control_ticks(shim.control);
     /* Sequentially consistent, like the recorder's store of the tail and its look at this flag. */
-    atomic_store(&self->ring->waiting, true);
+    atomic_store_explicit(&self->ring->waiting, true, memory_order_seq_cst);
     control_ring_doorbell(shim.control);
-    system_wait(&self->ring->tail, tail, POLL_NS);
+    control_wait(shim.control, &self->ring->tail, tail);
     atomic_fetch_add_explicit(&shim.control->waited_ticks,
                               control_ticks(shim.control) - start_ticks, memory_order_relaxed);
     return has_reader(self);
@@ -210,9 +210,10 @@ uint32_t lane_ask(lane *self, message *request)
 
 bool lane_await(lane *self, uint32_t ticket)
 {
+    /* Both loads pair with the release that publishes a reply. */
     uint32_t answered = atomic_load_explicit(&self->ring->ticket, memory_order_acquire);
     if (answered != ticket)
-        system_wait(&self->ring->ticket, answered, POLL_NS);
+        control_wait(shim.control, &self->ring->ticket, answered);
     return atomic_load_explicit(&self->ring->ticket, memory_order_acquire) == ticket;
 }
 
@@ -222,7 +223,8 @@ bool lane_request(lane *self, message *request)
     while (!lane_await(self, ticket))
         if (!has_reader(self))
             return false;
-    return true;
+    /* A recorder that wakes up too late answers without the events that were dropped meanwhile. */
+    return !control_has_stalled(shim.control);
 }
 
 void lane_alert_all(void)

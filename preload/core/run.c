@@ -4,7 +4,7 @@
 
 #include "common/wire/chars.h"
 
-enum { POLL_NS = 20000000, MAILBOX_RETRY_NS = 200000, SMALLEST_RING_BYTES = 128 * 1024 };
+enum { SMALLEST_RING_BYTES = 128 * 1024 };
 
 static uint32_t parent_id; /* this process's id, which a forked child inherits as its parent's */
 
@@ -64,17 +64,18 @@ static void announce_segment(int id)
         _Atomic uint32_t *next = &shim.control->mailboxes[i % WIRE_MAILBOXES];
         uint32_t found = 0;
         /* Publishes the segment's header to the recorder's acquire. */
-        if (atomic_compare_exchange_strong(next, &found, letter))
+        if (atomic_compare_exchange_strong_explicit(next, &found, letter, memory_order_release,
+                                                    memory_order_relaxed))
             mailbox = next;
         else if (!run_is_alive())
             return;
         else if (i >= WIRE_MAILBOXES)
-            system_wait(next, found, MAILBOX_RETRY_NS);
+            control_wait(shim.control, next, found);
     }
     control_ring_doorbell(shim.control);
     /* Pairs with the release that empties the mailbox. */
     while (atomic_load_explicit(mailbox, memory_order_acquire) == letter && run_is_alive())
-        system_wait(mailbox, letter, POLL_NS);
+        control_wait(shim.control, mailbox, letter);
 }
 
 wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes)

@@ -8,7 +8,7 @@
 #include "common/wire/chars.h"
 #include "common/wire/spawn.h"
 
-enum { POLL_NS = 20000000, PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
+enum { PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
 
 /* The bits of an entry of /proc/PID/pagemap. */
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)
@@ -149,7 +149,7 @@ static wire_question await_question(const session *self)
             (ring != NULL && (atomic_load(&ring->ticket) == self->request->last_ticket ||
                               atomic_load(&ring->closed))))
             return QUESTION_END;
-        system_wait(&window->asked, answered, POLL_NS);
+        control_wait(shim.control, &window->asked, answered);
     }
     return (wire_question)window->question;
 }

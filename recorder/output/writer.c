@@ -7,6 +7,7 @@
 #include "recorder/output/early_ends.h"
 #include "recorder/output/findings.h"
 #include "recorder/output/generated.h"
+#include "recorder/output/pulse.h"
 
 /* Enough for the seconds that the debug information of a very large program takes to read. */
 enum { MAX_QUEUED_CHUNKS = 64, MAX_SPARE_CHUNKS = 2 };
@@ -115,6 +116,21 @@ static bool commit_with_blind_spots(writer *self)
     return done;
 }
 
+/* The program may give up on the recorder in the middle of a commit, which is then made again. */
+static bool commit_with_stall(writer *self)
+{
+    if (!pulse_was_missed()) {
+        bool done = commit_with_blind_spots(self);
+        if (!done || !pulse_was_missed())
+            return done;
+    }
+    self->saved.run.state = STATE_TRUNCATED;
+    profile_warn(
+        &self->saved,
+        "the recorder was stopped, or stuck on its disk, so the program went on without it");
+    return commit_with_blind_spots(self);
+}
+
 static void commit(writer *self, job *work)
 {
     self->saved.figures = *work->commit.sums; /* on loan */
@@ -127,7 +143,7 @@ static void commit(writer *self, job *work)
     findings_set_sites(&self->saved, self->folding);
     if (work->commit.final)
         early_ends_warn(&self->early_ends, &self->saved, self->folding);
-    if (!commit_with_blind_spots(self))
+    if (!commit_with_stall(self))
         fail(self);
     else if (work->commit.final)
         close_file(self);
@@ -237,7 +253,9 @@ static void *work_loop(void *argument)
             continue;
         }
         pthread_mutex_unlock(&self->lock);
+        pulse_begin_job();
         perform(self, work);
+        pulse_end_job();
         pthread_mutex_lock(&self->lock);
         recycle(self, work);
         pthread_cond_signal(&self->work_done);
