@@ -42,7 +42,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 WIRE_SOURCES := $(wildcard common/wire/*.c)
 SOURCES := $(filter-out $(WIRE_SOURCES),$(wildcard common/*/*.c recorder/*.c \
                recorder/*/*.c analyzer/*/*.c launcher/*.c launcher/*/*.c \
-               recorder/*/arch/$(ARCH).c launcher/*/arch/$(ARCH).c))
+               recorder/*/arch/$(ARCH).c common/trace/arch/$(ARCH).c))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_main.c,$(SOURCES)))
 PROGRAMS := $(BUILD)/heapprof $(BUILD)/heapprof-analyze $(BUILD)/heapprof-recorder
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))

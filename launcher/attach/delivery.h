@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_ATTACH_DELIVERY_H
 #define LAUNCHER_ATTACH_DELIVERY_H
 
-#include "launcher/attach/borrow.h"
+#include "common/trace/borrow.h"
 #include "launcher/attach/survey.h"
 
 #define CALL_FAILED "it ended, or a call into it failed"

@@ -12,6 +12,7 @@
 #include "common/wire/attach.h"
 #include "common/wire/system.h"
 #include "launcher/attach/delivery.h"
+#include "launcher/attach/host.h"
 #include "launcher/attach/safe_point.h"
 #include "launcher/attach/seccomp.h"
 

@@ -1,4 +1,5 @@
 #include "launcher/attach/safe_point.h"
+#include "launcher/attach/host.h"
 
 #include <linux/futex.h>
 #include <pthread.h>

@@ -4,7 +4,7 @@
 
 #include <linux/filter.h>
 
-#include "launcher/attach/tracer.h"
+#include "common/trace/tracer.h"
 
 /* Checks every thread of a stopped process. */
 bool seccomp_permits_shim(const tracer *process, bool inspects, error *obstacle);

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_ATTACH_SURVEY_H
 #define LAUNCHER_ATTACH_SURVEY_H
 
-#include "launcher/attach/tracer.h"
+#include "common/trace/tracer.h"
 
 typedef struct {
     struct Dwfl *modules;

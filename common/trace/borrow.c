@@ -1,4 +1,4 @@
-#include "launcher/attach/borrow.h"
+#include "common/trace/borrow.h"
 
 #include <linux/futex.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* What tracing needs to know of the processor. Each file in arch/ implements it for one. */
-#ifndef LAUNCHER_ATTACH_CPU_H
-#define LAUNCHER_ATTACH_CPU_H
+#ifndef COMMON_TRACE_CPU_H
+#define COMMON_TRACE_CPU_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,10 +2,10 @@
  *
  * Each call returns into a signal frame that holds the thread's own state. So even if the tracer is
  * killed, the thread finishes the call and goes on where it was. */
-#ifndef LAUNCHER_ATTACH_BORROW_H
-#define LAUNCHER_ATTACH_BORROW_H
+#ifndef COMMON_TRACE_BORROW_H
+#define COMMON_TRACE_BORROW_H
 
-#include "launcher/attach/tracer.h"
+#include "common/trace/tracer.h"
 
 enum { BORROW_SCRATCH_BYTES = 4608 };
 

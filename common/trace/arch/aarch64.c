@@ -2,7 +2,7 @@
  * before it tells the tracer of a stop. By then it has stepped back to the `svc` of a call that it
  * will restart, and has forgotten the number of any call. So the code at the program counter tells
  * whether there is one, and x8 tells which. */
-#include "launcher/attach/cpu.h"
+#include "common/trace/cpu.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,11 +1,12 @@
 /* Stops and releases the threads of a process, so that they cannot tell: no system call fails or
  * comes back short for it, and every signal arrives. */
-#ifndef LAUNCHER_ATTACH_TRACER_H
-#define LAUNCHER_ATTACH_TRACER_H
+#ifndef COMMON_TRACE_TRACER_H
+#define COMMON_TRACE_TRACER_H
 
+#include "common/base/error.h"
+#include "common/base/proc.h"
+#include "common/trace/cpu.h"
 #include "common/wire/range.h"
-#include "launcher/attach/cpu.h"
-#include "launcher/attach/host.h"
 
 typedef enum {
     THREAD_RUNNING,

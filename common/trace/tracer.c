@@ -1,4 +1,4 @@
-#include "launcher/attach/tracer.h"
+#include "common/trace/tracer.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "launcher/attach/cpu.h"
+#include "common/trace/cpu.h"
 
 #include <cpuid.h>
 #include <elf.h>
