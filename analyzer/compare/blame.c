@@ -1,7 +1,5 @@
 #include "analyzer/compare/blame.h"
 
-#include <string.h>
-
 typedef struct {
     uint32_t first_child, next_sibling, first_origin;
     size_t round; /* the last in which it was summed */
@@ -14,9 +12,9 @@ struct blame_index {
     span_links *spans;      /* by id; span 0 has the outermost ones as its children */
     uint32_t *next_origins; /* by origin: the next of the same span, or 0 */
 
-    size_t round; /* one for each verdict */
-    cost *sums;   /* by site */
-    ARRAY(uint32_t) summed_sites;
+    size_t round;            /* one for each call of blame_shares */
+    site_share_list shares;  /* of this round */
+    uint32_t *share_of_site; /* by site: an index into `shares` plus 1, or 0 */
     span_id_list waiting;
 };
 
@@ -30,7 +28,7 @@ blame_index *blame_index_create(const profile *whole, const site_index *index,
                           sites,
                           .spans = memory_allocate(catalog->spans.count, sizeof(span_links)),
                           .next_origins = memory_allocate(catalog->origins.count, sizeof(uint32_t)),
-                          .sums = memory_allocate(sites->count + 1, sizeof(cost))};
+                          .share_of_site = memory_allocate(sites->count + 1, sizeof(uint32_t))};
     for (uint32_t id = 1; id < catalog->spans.count; id++) {
         span_links *parent = &self->spans[catalog->spans.items[id].parent];
         self->spans[id].next_sibling = parent->first_child;
@@ -48,8 +46,7 @@ void blame_index_destroy(blame_index *self)
 {
     free(self->spans);
     free(self->next_origins);
-    free(self->sums);
-    ARRAY_FREE(self->summed_sites);
+    free(self->share_of_site);
     ARRAY_FREE(self->waiting);
     free(self);
 }
@@ -62,9 +59,11 @@ static void sum_origins(blame_index *self, uint32_t span, origin_kind kind)
         uint32_t site_id = site_index_find(self->index, from->stack);
         if (from->kind != kind || site_id == 0 || !cost_any(spent))
             continue;
-        if (!cost_any(&self->sums[site_id]))
-            *ARRAY_PUSH(self->summed_sites) = site_id;
-        cost_add(&self->sums[site_id], spent);
+        if (self->share_of_site[site_id] == 0) {
+            ARRAY_PUSH(self->shares)->where = &self->sites->items[site_id - 1];
+            self->share_of_site[site_id] = (uint32_t)self->shares.count;
+        }
+        cost_add(&self->shares.items[self->share_of_site[site_id] - 1].spent, spent);
     }
 }
 
@@ -84,46 +83,13 @@ static void sum_inside(blame_index *self, uint32_t outermost, origin_kind kind)
     }
 }
 
-static void rank_sites(const blame_index *self, verdict *broken, size_t field, const char *blame)
+site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_list *spans)
 {
-    broken->blame = blame;
-    for (size_t i = 0; i < self->summed_sites.count; i++) {
-        uint32_t id = self->summed_sites.items[i];
-        blamed_site next = {.where = &self->sites->items[id - 1]};
-        memcpy(&next.amount, (const char *)&self->sums[id] + field, sizeof next.amount);
-        for (size_t place = 0; place < VERDICT_SITES && next.amount > 0; place++) {
-            blamed_site other = broken->sites[place];
-            if (next.amount > other.amount ||
-                (next.amount == other.amount && next.where < other.where)) {
-                broken->sites[place] = next;
-                broken->site_count += other.amount == 0;
-                next = other;
-            }
-        }
-    }
-}
-
-/* A profile keeps no sites for a single call, so a span's peak is explained by all that it
- * allocated, and so is what it retained unless some of that was never freed. */
-void blame_sites(blame_index *self, verdict *broken, const span_id_list *spans)
-{
-    origin_kind kind = limit_is_of_copies(broken->kind) ? ORIGIN_COPY : ORIGIN_HEAP;
+    self->shares = (site_share_list){0};
     self->round++;
     for (size_t i = 0; i < (spans != NULL ? spans->count : 1); i++)
-        sum_inside(self, spans != NULL ? spans->items[i] : 0, kind);
-
-    if (!limit_is_bytes(broken->kind))
-        rank_sites(self, broken, offsetof(cost, calls), limit_name(broken->kind));
-    else if (broken->kind == LIMIT_LEAKED)
-        rank_sites(self, broken, offsetof(cost, leaked_bytes), "leaked");
-    else if (broken->kind == LIMIT_RETAINED)
-        rank_sites(self, broken, offsetof(cost, live_bytes), "still live");
-    else if (broken->kind == LIMIT_PEAK && spans == NULL)
-        rank_sites(self, broken, offsetof(cost, peak_bytes), "at the peak");
-    if (broken->site_count == 0)
-        rank_sites(self, broken, offsetof(cost, bytes),
-                   broken->kind == LIMIT_COPIED ? "copied" : "allocated");
-
-    while (self->summed_sites.count > 0)
-        self->sums[self->summed_sites.items[--self->summed_sites.count]] = (cost){0};
+        sum_inside(self, spans != NULL ? spans->items[i] : 0, explanation_origin_kind(limit));
+    for (size_t i = 0; i < self->shares.count; i++)
+        self->share_of_site[self->shares.items[i].where->id] = 0;
+    return self->shares;
 }

@@ -1,5 +1,5 @@
-/* Finds the sites behind a broken limit, in time that grows with what its spans spent, and not with
- * the whole profile. */
+/* Finds what each site spent inside the spans of a limit, in time that grows with what those spans
+ * spent, and not with the whole profile. */
 #ifndef ANALYZER_COMPARE_BLAME_H
 #define ANALYZER_COMPARE_BLAME_H
 
@@ -12,8 +12,8 @@ blame_index *blame_index_create(const profile *whole, const site_index *index,
                                 const site_list *sites);
 void blame_index_destroy(blame_index *self);
 
-/* Fills the verdict's sites. `spans` are those that its budget matches, by id; or NULL for a budget
- * of the whole run. */
-void blame_sites(blame_index *self, verdict *broken, const span_id_list *spans);
+/* `spans` are those that the limit matches, by id; or NULL for a limit on the whole run. The caller
+ * frees the result. */
+site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_list *spans);
 
 #endif

@@ -141,7 +141,10 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
             if (next->actual > next->most) {
                 next->status = VERDICT_BROKEN;
                 next->tags = find_tags(next, whole, matches);
-                blame_sites(blame, next, matches);
+                site_share_list shares = blame_shares(blame, kind, matches);
+                next->why = explanation_rank(kind, matches == NULL, &shares);
+                ARRAY_FREE(shares);
+                next->why.is_of_many_calls = found.calls > 1;
             }
         }
     }

@@ -7,16 +7,10 @@
 
 #include "analyzer/compare/span_index.h"
 #include "common/budget/budget_list.h"
+#include "common/budget/explanation.h"
 #include "common/sites/sites.h"
 
 typedef enum { VERDICT_HELD, VERDICT_BROKEN, VERDICT_UNMEASURED } verdict_status;
-
-enum { VERDICT_SITES = 3 };
-
-typedef struct {
-    const site *where;
-    uint64_t amount;
-} blamed_site;
 
 /* The verdict on one limit of one budget. */
 typedef struct {
@@ -28,12 +22,7 @@ typedef struct {
     uint64_t calls;   /* of all the spans that match; 0 for the whole run */
     const char *tags; /* of the worst call, if it has any and they were kept; or NULL */
     char *reason;     /* why it is unmeasured; otherwise NULL */
-
-    /* Behind a broken limit: the top sites, over all calls. Their amounts are bytes if the limit
-     * is, and `blame` says of what: "allocated", "still live"... */
-    const char *blame;
-    blamed_site sites[VERDICT_SITES];
-    size_t site_count;
+    explanation why;  /* of a broken limit, over all calls */
 } verdict;
 
 typedef ARRAY(verdict) verdict_list;

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "analyzer/compare/budgets.h"
+#include "analyzer/compare/blame.h"
+#include "analyzer/compare/site_pairs.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/model/span_match.h"
@@ -61,6 +62,28 @@ static bool measure(compared_run run, const char *span, measurement *out, error 
     return measured;
 }
 
+/* The caller frees the result. */
+static site_share_list find_shares(compared_run run, const increase_limit *limit)
+{
+    span_index spans = span_index_make(run.whole);
+    blame_index *blame = blame_index_create(run.whole, run.index, run.sites);
+    site_share_list shares = blame_shares(
+        blame, limit->kind, limit->span != NULL ? span_index_find(&spans, limit->span) : NULL);
+    blame_index_destroy(blame);
+    span_index_free(&spans);
+    return shares;
+}
+
+static void explain(increase_limit *limit, compared_run before, compared_run after)
+{
+    site_share_list was = find_shares(before, limit), is = find_shares(after, limit);
+    site_pairs_match(&was, &is);
+    limit->why = explanation_rank(limit->kind, limit->span == NULL, &is);
+    limit->why.is_rise = true;
+    ARRAY_FREE(was);
+    ARRAY_FREE(is);
+}
+
 static bool check_limit(increase_limit *limit, compared_run before, compared_run after,
                         error *failure)
 {
@@ -83,6 +106,8 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
     limit->held = limit->unmeasured == NULL &&
                   (limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
                                    : rise <= limit->amount);
+    if (!limit->held && limit->unmeasured == NULL)
+        explain(limit, before, after);
     return true;
 }
 

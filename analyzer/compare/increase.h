@@ -3,8 +3,8 @@
 #ifndef ANALYZER_COMPARE_INCREASE_H
 #define ANALYZER_COMPARE_INCREASE_H
 
-#include "common/budget/budget.h"
-#include "common/model/profile.h"
+#include "common/budget/explanation.h"
+#include "common/sites/sites.h"
 
 typedef struct {
     char *text; /* this one limit */
@@ -18,6 +18,7 @@ typedef struct {
     uint64_t before, after;
     bool held;
     char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
+    explanation why;  /* the lines that rose most, if it is broken */
 } increase_limit;
 
 typedef ARRAY(increase_limit) increase_list;
@@ -28,6 +29,8 @@ bool increase_parse(const char *text, increase_list *out, error *failure);
 typedef struct {
     const profile *whole;
     bool replayed; /* see analyzer/compare/budgets.h */
+    const site_index *index;
+    const site_list *sites; /* the last sum of `index` */
 } compared_run;
 
 /* Gives each limit its verdict. Like a budget, it never holds unmeasured; but a span that is new

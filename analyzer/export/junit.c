@@ -43,7 +43,7 @@ static void write_budget(FILE *out, const verdict *shown)
     render_verdict_limit(text_begin(&texts.name), shown);
     render_verdict_outcome(text_begin(&texts.outcome), shown);
     FILE *detail = text_begin(&texts.detail);
-    render_verdict_sites(detail, shown, 0);
+    explanation_write(detail, &shown->why, 0, false);
     fputs("from ", detail);
     text_write_safe(detail, shown->budget->source);
     fputc('\n', detail);
@@ -54,7 +54,7 @@ static void write_increase(FILE *out, const increase_limit *limit)
 {
     case_texts texts;
     FILE *name = text_begin(&texts.name), *outcome = text_begin(&texts.outcome);
-    text_begin(&texts.detail);
+    explanation_write(text_begin(&texts.detail), &limit->why, 0, false);
     if (limit->span != NULL) {
         budget_write_span(name, limit->span);
         fputs(": ", name);

@@ -7,7 +7,6 @@
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
-#include "common/model/span_match.h"
 
 enum { CHANGED_ROWS = 200 };
 
@@ -207,67 +206,9 @@ static void write_named(html_data *self)
 
 /* ---- Limits on the increase */
 
-/* What each function spent inside the spans of a pattern, on both sides. */
-static void sum_inside(html_data *self, const char *pattern, named_sums *sums)
-{
-    for (const report *side = self->whole; side != NULL; side = side->base) {
-        const run_catalog *catalog = &side->profile->catalog;
-        bool *inside = span_mark_inside(catalog, pattern);
-        for (size_t id = 1; id < side->profile->figures.origins.count; id++) {
-            const origin *from = &catalog->origins.items[id];
-            uint32_t site_id = inside[from->span] ? site_index_find(side->index, from->stack) : 0;
-            if (site_id == 0)
-                continue;
-            const site *one = &side->sites.items[site_id - 1];
-            site_change *row = named_row(self, sums, one->function);
-            if (row->file == NULL) {
-                row->file = one->file;
-                row->line = one->line;
-            }
-            cost_add(&(side == self->whole ? row->after : row->before)[from->kind],
-                     &side->profile->figures.origins.items[id]);
-        }
-        free(inside);
-    }
-}
-
-/* No sites are kept for a span's peak, so what it allocated stands in, as it does for a budget. */
-static metric blamed_metric(const increase_limit *limit)
-{
-    static const metric METRICS[LIMIT_KINDS] = {[LIMIT_ALLOCATIONS] = METRIC_ALLOCATIONS,
-                                                [LIMIT_ALLOCATED] = METRIC_ALLOCATED,
-                                                [LIMIT_PEAK] = METRIC_PEAK,
-                                                [LIMIT_RETAINED] = METRIC_LIVE,
-                                                [LIMIT_COPIES] = METRIC_COPIES,
-                                                [LIMIT_COPIED] = METRIC_COPIED,
-                                                [LIMIT_LEAKED] = METRIC_LEAKED};
-    bool stands_in =
-        limit->span != NULL && (limit->kind == LIMIT_PEAK || limit->kind == LIMIT_RETAINED);
-    return stands_in ? METRIC_ALLOCATED : METRICS[limit->kind];
-}
-
-static void write_risen(html_data *self, const site_change *rows, size_t count, metric which)
-{
-    ranking risen = {.limit = VERDICT_SITES};
-    for (size_t i = 0; i < count; i++) {
-        compared one = read_site(rows, i, which);
-        if (one.after > one.before)
-            ranking_offer(&risen, i, one.after - one.before);
-    }
-    ranking_finish(&risen);
-    for (size_t i = 0; i < risen.count; i++) {
-        json_begin_object(&self->json, NULL);
-        write_place(self, &rows[risen.items[i].index]);
-        json_unsigned(&self->json, "rise", risen.items[i].score);
-        json_end_object(&self->json);
-    }
-    ranking_free(&risen);
-}
-
 static void write_limit(html_data *self, const increase_limit *limit)
 {
     json_writer *json = &self->json;
-    bool is_broken = !limit->held && limit->unmeasured == NULL;
     json_begin_object(json, NULL);
     html_text(self, "limit", limit->text);
     html_text(self, "span", limit->span);
@@ -276,16 +217,16 @@ static void write_limit(html_data *self, const increase_limit *limit)
     json_unsigned(json, "after", limit->after);
     json_bool(json, "held", limit->held);
     json_string(json, "unmeasured", limit->unmeasured);
-    json_string(json, "blame", metric_describe(blamed_metric(limit))->name);
+    json_string(json, "blame", metric_describe(limit->why.ranked_by)->name);
     json_begin_array(json, "risen");
-    if (is_broken && limit->span == NULL) {
-        const diff *changes = &self->whole->changes;
-        write_risen(self, changes->sites.items, changes->sites.count, blamed_metric(limit));
-    } else if (is_broken) {
-        named_sums sums = {0};
-        sum_inside(self, limit->span, &sums);
-        write_risen(self, sums.rows.items, sums.rows.count, blamed_metric(limit));
-        free_named(&sums);
+    for (size_t i = 0; i < limit->why.site_count; i++) {
+        const site *where = limit->why.sites[i].where;
+        json_begin_object(json, NULL);
+        write_place(
+            self,
+            &(site_change){.function = where->function, .file = where->file, .line = where->line});
+        json_unsigned(json, "rise", limit->why.sites[i].amount);
+        json_end_object(json);
     }
     json_end_array(json);
     json_end_object(json);

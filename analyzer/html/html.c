@@ -104,9 +104,9 @@ static void write_verdicts(html_data *self)
         render_verdict_outcome(text_begin(&text), one);
         write_built(self, "outcome", &text);
         json_begin_array(json, "sites");
-        for (size_t place = 0; place < one->site_count; place++) {
-            json_unsigned(json, NULL, one->sites[place].where->id);
-            self->sites[one->sites[place].where->id] = true;
+        for (size_t place = 0; place < one->why.site_count; place++) {
+            json_unsigned(json, NULL, one->why.sites[place].where->id);
+            self->sites[one->why.sites[place].where->id] = true;
         }
         json_end_array(json);
         json_end_object(json);

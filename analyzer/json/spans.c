@@ -158,8 +158,8 @@ static void write_verdicts(json_writer *json, const verdict_list *verdicts)
         json_string(json, "reason", one->reason);
         json_string(json, "source", one->budget->source);
         json_begin_array(json, "sites");
-        for (size_t place = 0; place < one->site_count; place++)
-            json_unsigned(json, NULL, one->sites[place].where->id);
+        for (size_t place = 0; place < one->why.site_count; place++)
+            json_unsigned(json, NULL, one->why.sites[place].where->id);
         json_end_array(json);
         json_end_object(json);
     }

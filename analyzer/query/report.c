@@ -250,8 +250,10 @@ static bool compare_with_base(report *self, error *failure)
         profile_warn(self->profile, "%s: %s", self->options->diff_base,
                      self->base->profile->warnings.items[i]);
     return increase_check(&self->increases,
-                          (compared_run){self->base->profile, self->base->replayed},
-                          (compared_run){self->profile, self->replayed}, failure);
+                          (compared_run){self->base->profile, self->base->replayed,
+                                         self->base->index, &self->base->sites},
+                          (compared_run){self->profile, self->replayed, self->index, &self->sites},
+                          failure);
 }
 
 static bool fill_report(report *self, error *failure)

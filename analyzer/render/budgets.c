@@ -61,23 +61,6 @@ void render_verdict_outcome(FILE *out, const verdict *shown)
     }
 }
 
-void render_verdict_sites(FILE *out, const verdict *shown, int indent)
-{
-    for (size_t i = 0; i < shown->site_count; i++) {
-        const site *where = shown->sites[i].where;
-        fprintf(out, "%*s%10s %s%s  ", indent, "",
-                format_amount(shown->kind, shown->sites[i].amount).text, shown->blame,
-                shown->calls > 1 ? ", all calls" : "");
-        text_write_safe(out, where->function);
-        if (*where->file != '\0') {
-            fputs("  ", out);
-            text_write_safe(out, text_base_name(where->file));
-            fprintf(out, ":%" PRIu32, where->line);
-        }
-        fputc('\n', out);
-    }
-}
-
 static void write_failure(FILE *out, const verdict *shown)
 {
     fprintf(out, "  %-*s", STATUS_WIDTH, shown->status == VERDICT_BROKEN ? "BROKEN" : "UNMEASURED");
@@ -87,7 +70,7 @@ static void write_failure(FILE *out, const verdict *shown)
     fprintf(out, ")\n  %*s", STATUS_WIDTH, "");
     render_verdict_outcome(out, shown);
     fputc('\n', out);
-    render_verdict_sites(out, shown, 2 + STATUS_WIDTH);
+    explanation_write(out, &shown->why, 2 + STATUS_WIDTH, false);
 }
 
 void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held)

@@ -8,10 +8,9 @@
  * limits that held (0 for all). Writes nothing for an empty list. */
 void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held);
 
-/* The parts of a verdict, for a terminal. Only the sites end with a line break. */
+/* The parts of a verdict, for a terminal. Neither ends with a line break. */
 void render_verdict_limit(FILE *out, const verdict *shown);   /* "parse: peak <= 1 MiB" */
 void render_verdict_outcome(FILE *out, const verdict *shown); /* the figure, or the reason */
-void render_verdict_sites(FILE *out, const verdict *shown, int indent);
 
 enum { USUAL_HEADROOM_PERCENT = 10 };
 

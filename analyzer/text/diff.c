@@ -3,6 +3,7 @@
 
 #include "analyzer/text/page.h"
 #include "common/base/number.h"
+#include "common/base/text.h"
 
 static quantity percent_of(uint64_t before, uint64_t after)
 {
@@ -162,6 +163,19 @@ void page_increases(const page *self)
         add_comparison(self, &rows, limit_is_bytes(limit->kind), limit->before, limit->after);
     }
     page_table(self, &rows);
+    for (size_t i = 0; i < limits_given->count; i++) {
+        const increase_limit *limit = &limits_given->items[i];
+        if (limit->why.site_count == 0)
+            continue;
+        fputs("  Behind ", self->out);
+        if (limit->span != NULL) {
+            budget_write_span(self->out, limit->span);
+            fputs(": ", self->out);
+        }
+        text_write_safe(self->out, limit->text);
+        fputc('\n', self->out);
+        explanation_write(self->out, &limit->why, 2, false);
+    }
 
     const char *said = "";
     for (size_t i = 0; i < limits_given->count; i++) {

@@ -1,10 +1,7 @@
 #include "recorder/output/explain.h"
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/budget/explanation.h"
 #include "common/model/tally.h"
-
-enum { SHOWN_SITES = 5 };
 
 typedef struct {
     const broken_budget *budget;
@@ -39,49 +36,21 @@ static bool visit(void *context, const event *events, size_t count)
     return true;
 }
 
-static uint64_t share_of(const site *row, limit_kind limit)
+/* `costs` is by origin. */
+static void write_sites(FILE *out, site_index *folding, const cost *costs, size_t origin_count,
+                        limit_kind limit)
 {
-    const cost *heap_cost = &row->costs[ORIGIN_HEAP], *copy_cost = &row->costs[ORIGIN_COPY];
-    call_cost spent = {.allocations = heap_cost->calls,
-                       .allocated_bytes = heap_cost->bytes,
-                       .peak_bytes = heap_cost->peak_bytes,
-                       .retained_bytes = heap_cost->live_bytes,
-                       .copies = copy_cost->calls,
-                       .copied_bytes = copy_cost->bytes};
-    return limit == LIMIT_LEAKED ? heap_cost->live_bytes : limit_actual(limit, &spent);
-}
-
-static int by_share(const void *left, const void *right, void *limit)
-{
-    uint64_t left_share = share_of(left, *(limit_kind *)limit);
-    uint64_t right_share = share_of(right, *(limit_kind *)limit);
-    return (left_share < right_share) - (left_share > right_share);
-}
-
-static void write_sites(site_list *sites, limit_kind limit, FILE *out)
-{
-    if (sites->count == 0)
-        return;
-    qsort_r(sites->items, sites->count, sizeof *sites->items, by_share, &limit);
-    fprintf(out, "  top sites by %s:\n", limit_name(limit));
-    for (size_t i = 0; i < sites->count && i < SHOWN_SITES; i++) {
-        const site *row = &sites->items[i];
-        uint64_t share = share_of(row, limit);
-        if (share == 0)
-            break;
-        fprintf(out, "  %11s  ", (limit_is_bytes(limit) ? format_bytes : format_count)(share).text);
-        text_write_safe(out, row->function);
-        if (*row->file != '\0') {
-            fputs("  ", out);
-            text_write_safe(out, row->file);
-            fprintf(out, ":%u", row->line);
-        }
-        if (*row->via != '\0') {
-            fputs("  via ", out);
-            text_write_safe(out, row->via);
-        }
-        fputc('\n', out);
-    }
+    site_list sites = {0};
+    site_share_list shares = {0};
+    site_index_sum(folding, costs, origin_count, &sites);
+    for (size_t i = 0; i < sites.count; i++)
+        *ARRAY_PUSH(shares) = (site_share){
+            &sites.items[i], .spent = sites.items[i].costs[explanation_origin_kind(limit)]};
+    explanation why = explanation_rank(limit, true, &shares);
+    site_index_describe(folding, costs, origin_count, why.ranked_by, &sites);
+    explanation_write(out, &why, 2, true);
+    ARRAY_FREE(shares);
+    ARRAY_FREE(sites);
 }
 
 void explain_budget(const broken_budget *budget, store *file, const run_catalog *catalog,
@@ -95,11 +64,8 @@ void explain_budget(const broken_budget *budget, store *file, const run_catalog 
     if (store_replay(file, catalog, budget->first_chunk, visit, &replay, &failure) &&
         replay.began) {
         figures sums = {0};
-        site_list sites = {0};
         tally_read(replay.sums, budget->begin_ns, &sums);
-        site_index_sum(folding, sums.origins.items, sums.origins.count, &sites);
-        write_sites(&sites, budget->limit, out);
-        free(sites.items);
+        write_sites(out, folding, sums.origins.items, sums.origins.count, budget->limit);
         figures_free(&sums);
     } else {
         fputs("  its sites are not known: its first events gave way to HEAPPROF_MAX_SIZE\n", out);
@@ -118,13 +84,10 @@ void explain_leaks(const inspection *found, const run_catalog *catalog, site_ind
     cost *lost = memory_allocate(catalog->origins.count, sizeof *lost);
     for (size_t i = 0; i < found->leaks.count; i++) {
         const leak_group *group = &found->leaks.items[i];
-        lost[group->origin].calls += group->suppressed ? 0 : group->blocks;
-        lost[group->origin].live_bytes += group->suppressed ? 0 : group->bytes;
+        lost[group->origin].leaked_blocks += group->suppressed ? 0 : group->blocks;
+        lost[group->origin].leaked_bytes += group->suppressed ? 0 : group->bytes;
     }
-    site_list sites = {0};
-    site_index_sum(folding, lost, catalog->origins.count, &sites);
-    write_sites(&sites, LIMIT_LEAKED, out);
+    write_sites(out, folding, lost, catalog->origins.count, LIMIT_LEAKED);
     fclose(out);
-    free(sites.items);
     free(lost);
 }

@@ -113,10 +113,10 @@ static void a_failure_blames_the_top_sites_inside_its_span(void **state)
     add_site(&test, 2, "first", 40);
     add_site(&test, 2, "second", 30);
     const verdict *broken = check(&test, "load: allocated <= 0");
-    assert_int_equal(broken->site_count, 3);
-    assert_string_equal(broken->sites[0].where->function, "first");
-    assert_string_equal(broken->sites[1].where->function, "second");
-    assert_int_equal(broken->sites[2].amount, 20);
+    assert_int_equal(broken->why.site_count, 3);
+    assert_string_equal(broken->why.sites[0].where->function, "first");
+    assert_string_equal(broken->why.sites[1].where->function, "second");
+    assert_int_equal(broken->why.sites[2].amount, 20);
     end(&test);
 }
 

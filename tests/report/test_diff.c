@@ -104,14 +104,25 @@ static void spans_are_matched_by_their_whole_path(void **state)
     }
 }
 
-static bool all_hold(const comparison *self, const char *text)
+static increase_list check(comparison *self, const char *text)
 {
+    if (self->reports[0] == NULL)
+        compare(self);
+    compared_run runs[2];
+    for (size_t side = 0; side < 2; side++)
+        runs[side] = (compared_run){&self->drawn[side], false, self->reports[side]->index,
+                                    &self->reports[side]->sites};
     increase_list list = {0};
     error failure;
     if (!increase_parse(text, &list, &failure) ||
-        !increase_check(&list, (compared_run){&self->drawn[0], false},
-                        (compared_run){&self->drawn[1], false}, &failure))
+        !increase_check(&list, runs[0], runs[1], &failure))
         fail_msg("%s", failure.text);
+    return list;
+}
+
+static bool all_hold(comparison *self, const char *text)
+{
+    increase_list list = check(self, text);
     bool held = true;
     for (size_t i = 0; i < list.count; i++)
         held = held && list.items[i].held;
@@ -172,6 +183,73 @@ static void a_new_span_rises_from_zero_and_one_that_is_gone_fails(void **state)
     assert_false(all_hold(self, "gone: allocated<=10"));
 }
 
+/* One line is behind the broken limit, and no other is named. */
+static void assert_blames(comparison *self, const char *limit, const char *file, uint32_t line,
+                          uint64_t rise)
+{
+    increase_list list = check(self, limit);
+    const explanation *why = &list.items[0].why;
+    assert_int_equal(why->site_count, 1);
+    assert_string_equal(why->sites[0].where->file, file);
+    assert_int_equal(why->sites[0].where->line, line);
+    assert_int_equal(why->sites[0].amount, rise);
+    increase_free(&list);
+}
+
+static void of_two_functions_with_one_name_the_one_that_rose_is_blamed(void **state)
+{
+    comparison *self = *state;
+    for (size_t side = 0; side < 2; side++) {
+        uint64_t tree_calls = side == 0 ? 10 : 30;
+        add(self, side, "/src/lexer.c", "grow:2", 100);
+        add(self, side, "/src/tree.c", "grow:4", tree_calls);
+        add(self, side, "/src/other/tree.c", "grow:4", 50);
+        add(self, side, "/src/main.c", "outside:1", side == 0 ? 1 : 900);
+        uint32_t span = drawn_span(&self->drawn[side], 0, "parse", 1, 100 * (150 + tree_calls));
+        for (size_t id = 1; id <= 3; id++)
+            self->drawn[side].catalog.origins.items[id].span = span;
+    }
+    assert_blames(self, "parse: allocated<=10%", "/src/tree.c", 4, 2000);
+}
+
+/* Each build has the calls of one function's lines, and the later build has moved them all. */
+static void within_a_function_only_the_line_that_rose_is_blamed(void **state)
+{
+    static const struct {
+        uint64_t calls[2][4];
+        uint32_t blamed, rise;
+    } cases[] = {
+        {{{900, 10}, {900, 30}}, 1, 20},
+        {{{100, 200, 50}, {200, 200, 50}}, 0, 100}, /* it now costs what its neighbour does */
+        {{{900, 10}, {40, 900, 10}}, 0, 40},        /* a new line */
+        {{{900, 10}, {500, 900}}, 0, 490},          /* one came, and one went */
+        {{{900, 10}, {10, 900, 7}}, 2, 7},          /* two changed places */
+        {{{5, 900, 10}, {900, 70}}, 1, 60},         /* one went */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        finish(state);
+        start(state);
+        for (uint32_t side = 0; side < 2; side++) {
+            for (uint32_t rank = 0; cases[i].calls[side][rank] > 0; rank++) {
+                char stack[32];
+                snprintf(stack, sizeof stack, "load:%u", 10 + side + rank);
+                add(*state, side, side == 0 ? "/old/a.c" : "/new/a.c", stack,
+                    cases[i].calls[side][rank]);
+            }
+        }
+        assert_blames(*state, "allocations<=0", "/new/a.c", 11 + cases[i].blamed, cases[i].rise);
+    }
+}
+
+static void a_renamed_function_is_not_blamed(void **state)
+{
+    add(*state, 0, "/a.c", "read:1", 900);
+    add(*state, 0, "/a.c", "keep:5", 1);
+    add(*state, 1, "/a.c", "load:1", 900);
+    add(*state, 1, "/a.c", "keep:5", 3);
+    assert_blames(*state, "peak<=0", "/a.c", 5, 20);
+}
+
 static void a_limit_that_is_unclear_is_an_error(void **state)
 {
     (void)state;
@@ -200,6 +278,9 @@ int main(void)
         TEST(a_limit_on_an_increase_holds_up_to_its_very_figure),
         TEST(a_limit_on_an_increase_never_holds_unmeasured_on_either_side),
         TEST(a_new_span_rises_from_zero_and_one_that_is_gone_fails),
+        TEST(of_two_functions_with_one_name_the_one_that_rose_is_blamed),
+        TEST(within_a_function_only_the_line_that_rose_is_blamed),
+        TEST(a_renamed_function_is_not_blamed),
         TEST(a_limit_that_is_unclear_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
