@@ -6,6 +6,7 @@
 #define COMMON_WIRE_INSPECT_H
 
 #include "common/wire/arch/context.h"
+#include "common/wire/range.h"
 #include "common/wire/wire.h"
 
 enum {
@@ -15,14 +16,10 @@ enum {
     WINDOW_THREADS = 1 << 15,
 };
 
-typedef struct {
-    uint64_t start, size;
-} wire_range;
-
 typedef enum {
     /* The next `length` bytes of the process's smaps; 0 at the end. */
     QUESTION_MAPS,
-    /* The pages of `ranges` that have content, as `length` wire_ranges with a wire_page_state in
+    /* The pages of `ranges` that have content, as `length` address_ranges with a wire_page_state in
      * the low bits of `start`. The answer covers the addresses below `argument`. */
     QUESTION_PAGES,
     /* Lets the program go on, if `argument` allows a copy of it to answer the remaining questions.
@@ -78,7 +75,7 @@ typedef struct {
     char name[16];
     /* Of a stopped thread. A thread pointer may be known without. */
     uint64_t thread_pointer, stack_start; /* the lowest address of its stack that is in use */
-    wire_range vector_state;
+    address_range vector_state;
     uint64_t registers[ARCH_CONTEXT_REGISTERS];
 } wire_thread;
 
@@ -100,13 +97,13 @@ typedef struct {
     uint64_t resumed_ns; /* 0 until it goes on */
     bool glibc_alone;    /* no other allocator is in use */
     wire_page_source page_source;
-    wire_range shim, libc, loader, allocator; /* modules */
-    wire_range control, window, environment;
-    wire_range static_tls, shim_tls; /* these start at an offset from a thread pointer */
+    address_range shim, libc, loader, allocator; /* modules */
+    address_range control, window, environment;
+    address_range static_tls, shim_tls; /* these start at an offset from a thread pointer */
     uint32_t tls_module_count, thread_count;
     wire_tls_module tls_modules[WINDOW_TLS_MODULES];
 
-    wire_range ranges[WINDOW_RANGES];
+    address_range ranges[WINDOW_RANGES];
     uint64_t data[WINDOW_DATA_BYTES / sizeof(uint64_t)];
     wire_thread threads[WINDOW_THREADS];
 } wire_window;

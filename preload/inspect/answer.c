@@ -64,11 +64,11 @@ static void add_page(wire_window *window, uint64_t address, uint64_t entry)
                             : entry & (PAGEMAP_EXCLUSIVE | PAGEMAP_FILE) ? PAGE_RESIDENT
                                                                          : PAGE_SHARED;
     may_meet_guards |= state == PAGE_SWAPPED;
-    wire_range *next = (wire_range *)window->data + window->length;
+    address_range *next = (address_range *)window->data + window->length;
     if (window->length > 0 && next[-1].start + next[-1].size == (address | state)) {
         next[-1].size += shim.page_bytes;
     } else {
-        *next = (wire_range){address | state, shim.page_bytes};
+        *next = (address_range){address | state, shim.page_bytes};
         window->length++;
     }
 }
@@ -76,7 +76,7 @@ static void add_page(wire_window *window, uint64_t address, uint64_t entry)
 static void answer_pages(wire_window *window)
 {
     static uint64_t entries[PAGES_PER_READ];
-    const size_t most_runs = WINDOW_DATA_BYTES / sizeof(wire_range) - PAGES_PER_READ;
+    const size_t most_runs = WINDOW_DATA_BYTES / sizeof(address_range) - PAGES_PER_READ;
     long pagemap = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
     /* A service's filter often kills for mincore. */
     window->page_source = pagemap >= 0                         ? PAGES_FROM_PAGEMAP
@@ -113,7 +113,7 @@ static uint64_t *read_words(const uint64_t *word, const uint64_t *end, uint64_t 
 static void answer_read(wire_window *window)
 {
     uint64_t *out = window->data;
-    for (const wire_range *range = window->ranges; range < window->ranges + window->range_count;
+    for (const address_range *range = window->ranges; range < window->ranges + window->range_count;
          range++) {
         for (uint64_t start = range->start, end = start + range->size, stop; start < end;
              start = stop) {

@@ -39,7 +39,7 @@ typedef struct {
 static struct {
     address_range libc, allocator;
     uintptr_t exit;
-    wire_range static_tls;
+    address_range static_tls;
     size_t tls_offset_field; /* within a link_map, or 0 */
 } known;
 
@@ -48,11 +48,6 @@ static address_range thread_library; /* which holds that: libc, or libpthread be
 
 ARCH_DEFINE_SIGNAL_RETURN(inspect_signal_return);
 void inspect_signal_return(void);
-
-static wire_range as_wire(address_range range)
-{
-    return (wire_range){range.start, range.size};
-}
 
 /* The unwinder knows only the modules that allocate, but any may have roots. */
 static void describe_modules(void *argument)
@@ -77,16 +72,16 @@ static void describe_process(wire_window *window)
     while (environ != NULL && environ[variable_count] != NULL)
         variable_count++;
     window->glibc_alone = shim.glibc_alone;
-    window->shim = as_wire(shim_object_range(&shim));
-    window->libc = as_wire(known.libc);
-    window->loader = as_wire(shim.loader);
-    window->allocator = as_wire(known.allocator);
-    window->control = (wire_range){(uintptr_t)shim.control, sizeof *shim.control};
-    window->window = (wire_range){(uintptr_t)window, sizeof *window};
-    window->environment = (wire_range){(uintptr_t)environ, variable_count * sizeof *environ};
+    window->shim = shim_object_range(&shim);
+    window->libc = known.libc;
+    window->loader = shim.loader;
+    window->allocator = known.allocator;
+    window->control = (address_range){(uintptr_t)shim.control, sizeof *shim.control};
+    window->window = (address_range){(uintptr_t)window, sizeof *window};
+    window->environment = (address_range){(uintptr_t)environ, variable_count * sizeof *environ};
     window->static_tls = known.static_tls;
     window->shim_tls =
-        (wire_range){(uintptr_t)&this_thread - arch_thread_pointer(), sizeof this_thread};
+        (address_range){(uintptr_t)&this_thread - arch_thread_pointer(), sizeof this_thread};
     shim_guarded(describe_modules, window);
 }
 

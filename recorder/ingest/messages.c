@@ -297,7 +297,8 @@ static bool handle_process_message(const message_targets *self, ring *source,
         return true;
     }
     case MESSAGE_ANNOTATE:
-        annotations_add(&owner->annotations, arguments[0], (wire_range){arguments[1], arguments[2]},
+        annotations_add(&owner->annotations, arguments[0],
+                        (address_range){arguments[1], arguments[2]},
                         self->accounts->sink.last_block);
         return true;
     case REQUEST_INSPECT:

@@ -167,7 +167,7 @@ static void take_first_word(void *context, uint64_t address, const uint64_t *wor
 }
 
 static void read_example(analysis *self, holder_node *node, const live_block *target,
-                         wire_range parent)
+                         address_range parent)
 {
     process_capture *capture = self->capture;
     example_search search = {capture, target, parent.start, node};
@@ -198,9 +198,9 @@ static void describe_holders(analysis *self, const example_list *examples)
         if (example.node == example.root ||
             node->held_bytes < self->out->live_bytes / MOST_EXAMPLES)
             continue;
-        wire_range parent =
+        address_range parent =
             example.dominator < block_count
-                ? (wire_range){blocks[example.dominator].start, blocks[example.dominator].size}
+                ? (address_range){blocks[example.dominator].start, blocks[example.dominator].size}
                 : reaching->extent;
         read_example(self, node, &blocks[example.node], parent);
     }

@@ -86,14 +86,14 @@ static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, size_t
         uint64_t start = number_max(next->start, from);
         if (next->rss_bytes + next->swap_bytes > 0 && !next->is_device &&
             next->end - next->start <= CHANNEL_LARGEST_REGION_BYTES)
-            window->ranges[count++] = (wire_range){start, next->end - start};
+            window->ranges[count++] = (address_range){start, next->end - start};
     }
     window->range_count = count;
     if (count == 0 || !ask(self, QUESTION_PAGES))
         return from;
-    size_t length = number_min(window->length, WINDOW_DATA_BYTES / sizeof(wire_range));
+    size_t length = number_min(window->length, WINDOW_DATA_BYTES / sizeof(address_range));
     for (size_t i = 0; i < length; i++)
-        memory_map_add_pages(map, (wire_range){window->data[2 * i], window->data[2 * i + 1]});
+        memory_map_add_pages(map, (address_range){window->data[2 * i], window->data[2 * i + 1]});
     return window->argument;
 }
 
@@ -105,7 +105,7 @@ static bool is_filled_from_start(channel *self, const region *candidate)
     if (candidate->has_file || candidate->is_device || candidate->swap_bytes > 0 ||
         rss_bytes < LEAST_FILLED_BYTES || rss_bytes > size || size - rss_bytes > rss_bytes / 4)
         return false;
-    self->window->ranges[0] = (wire_range){candidate->start + rss_bytes, size - rss_bytes};
+    self->window->ranges[0] = (address_range){candidate->start + rss_bytes, size - rss_bytes};
     self->window->range_count = 1;
     return ask(self, QUESTION_PAGES) && self->window->length == 0;
 }
@@ -121,7 +121,8 @@ void channel_read_map(channel *self, memory_map *out)
         for (uint64_t reached; (reached = read_pages(self, out, from, i)) > from;)
             from = reached;
         if (next != NULL) {
-            memory_map_add_pages(out, (wire_range){next->start | PAGE_RESIDENT, next->rss_bytes});
+            memory_map_add_pages(out,
+                                 (address_range){next->start | PAGE_RESIDENT, next->rss_bytes});
             from = next->end;
         }
     }
@@ -139,7 +140,7 @@ static void deliver(channel_reader *self)
     wire_window *window = self->from->window;
     if (self->asked.count == 0)
         return;
-    memcpy(window->ranges, self->asked.items, self->asked.count * sizeof(wire_range));
+    memcpy(window->ranges, self->asked.items, self->asked.count * sizeof(address_range));
     window->range_count = (uint32_t)self->asked.count;
     const uint64_t *words = window->data;
     bool answered = ask(self->from, QUESTION_READ);
@@ -155,7 +156,7 @@ static void add_range(channel_reader *self, uint64_t start, uint64_t end)
 {
     while (start < end) {
         uint64_t size = number_min(end - start, WINDOW_DATA_BYTES - self->asked_bytes);
-        *ARRAY_PUSH(self->asked) = (wire_range){start, size};
+        *ARRAY_PUSH(self->asked) = (address_range){start, size};
         self->asked_bytes += size;
         start += size;
         if (self->asked_bytes == WINDOW_DATA_BYTES || self->asked.count == WINDOW_RANGES)

@@ -30,7 +30,7 @@ typedef struct {
     channel *from;
     void (*take)(void *context, uint64_t address, const uint64_t *words, size_t count);
     void *context;
-    ARRAY(wire_range) asked;
+    ARRAY(address_range) asked;
     uint64_t asked_bytes;
 } channel_reader;
 

@@ -7,15 +7,15 @@
 
 enum { GLIBC_HEAP_BYTES = 64 << 20, LARGEST_GUARD_BYTES = 1 << 20 };
 
-static void paint(area_list *areas, wire_range range, area_use use, size_t thread_index)
+static void paint(area_list *areas, address_range range, area_use use, size_t thread_index)
 {
     areas_paint(areas, (area){range.start, use, (uint32_t)thread_index},
                 number_plus(range.start, range.size));
 }
 
-static wire_range range_of(const region *whole)
+static address_range range_of(const region *whole)
 {
-    return (wire_range){whole->start, whole->end - whole->start};
+    return (address_range){whole->start, whole->end - whole->start};
 }
 
 static bool is_shared_memory(const region *candidate)
@@ -90,8 +90,8 @@ static area_use use_at(const area_list *areas, uint64_t address)
 }
 
 /* The stack that a thread was started on, as far as it is no mapping of the program's. */
-static wire_range home_stack(const layout_facts *facts, const area_list *guesses,
-                             const wire_thread *owner)
+static address_range home_stack(const layout_facts *facts, const area_list *guesses,
+                                const wire_thread *owner)
 {
     uint64_t end, inside = owner->thread_pointer;
     if (owner->tid == facts->own_pid && use_at(guesses, inside) != USE_ENDED_STACK)
@@ -100,22 +100,22 @@ static wire_range home_stack(const layout_facts *facts, const area_list *guesses
                 inside = facts->map->regions.items[i].start;
     const region *holder = regions_find(&facts->map->regions, inside);
     if (holder == NULL)
-        return (wire_range){0};
+        return (address_range){0};
     area found = areas_find(guesses, inside, &end);
     /* A stack with no guard may share its region with anything that lies below it. */
     uint64_t start = number_max(found.start, holder->start);
     if (found.use != USE_ENDED_STACK && owner->stack_start - start < inside - start)
         start = owner->stack_start;
     else if (found.use != USE_ENDED_STACK)
-        return (wire_range){0};
-    return (wire_range){start, (inside == owner->thread_pointer ? inside : holder->end) - start};
+        return (address_range){0};
+    return (address_range){start, (inside == owner->thread_pointer ? inside : holder->end) - start};
 }
 
 static void paint_stack(const layout_facts *facts, const area_list *guesses, size_t index,
                         area_list *areas)
 {
     const wire_thread *owner = &facts->threads[index];
-    wire_range home = home_stack(facts, guesses, owner);
+    address_range home = home_stack(facts, guesses, owner);
     paint(areas, home, USE_STACK, index);
     if (owner->stack_start - home.start >= home.size)
         return;
@@ -147,16 +147,16 @@ static void paint_threads(const layout_facts *facts, area_list *areas)
             paint_stack(facts, &guesses, i, areas);
         paint(areas, owner->vector_state, USE_STACK, i);
         if (base != 0)
-            paint(areas, (wire_range){base + window->static_tls.start, window->static_tls.size},
+            paint(areas, (address_range){base + window->static_tls.start, window->static_tls.size},
                   USE_THREAD_LOCAL, i);
         if (owner->stopped)
-            paint(areas, (wire_range){base + window->shim_tls.start, window->shim_tls.size},
+            paint(areas, (address_range){base + window->shim_tls.start, window->shim_tls.size},
                   USE_PROFILER, 0);
     }
     ARRAY_FREE(guesses);
 }
 
-static void make_root(area_list *areas, wire_range range)
+static void make_root(area_list *areas, address_range range)
 {
     uint64_t end = number_plus(range.start, range.size);
     for (uint64_t at = range.start, area_end; at < end; at = area_end)

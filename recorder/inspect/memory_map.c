@@ -16,7 +16,7 @@ void memory_map_free(memory_map *self)
     ARRAY_FREE(self->guards);
 }
 
-void memory_map_add_pages(memory_map *self, wire_range pages)
+void memory_map_add_pages(memory_map *self, address_range pages)
 {
     uint64_t start = pages.start & -self->page_bytes;
     uint64_t end = number_plus(start, pages.size) & -self->page_bytes;

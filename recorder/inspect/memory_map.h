@@ -26,7 +26,7 @@ void memory_map_parse(memory_map *out, char *smaps, uint64_t page_bytes);
 void memory_map_free(memory_map *self);
 
 /* Adds pages as QUESTION_PAGES gives them, in the order of their addresses. */
-void memory_map_add_pages(memory_map *self, wire_range pages);
+void memory_map_add_pages(memory_map *self, address_range pages);
 
 /* Call after the last. Marks the shared pages of each region whose RSS does not include them: they
  * were only ever read. A region that has grown since smaps was read can look the same, so they must

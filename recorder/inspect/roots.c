@@ -80,7 +80,7 @@ uint32_t roots_at(root_table *self, area place, uint64_t address)
 {
     const process_capture *capture = self->capture;
     if (self->recent != 0) {
-        wire_range extent = self->all.items[self->recent - 1].extent;
+        address_range extent = self->all.items[self->recent - 1].extent;
         if (address - extent.start < extent.size)
             return self->recent - 1;
     }

@@ -11,7 +11,7 @@ typedef struct {
     holder_kind kind;
     const char *description;
     module_address variable;
-    wire_range extent; /* of the variable */
+    address_range extent; /* of the variable */
 } root;
 
 /* Start one as `{.capture = ..., .strings = ...}`. */

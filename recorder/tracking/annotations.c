@@ -2,7 +2,7 @@
 
 #include "common/base/number.h"
 
-static void remove_root(annotation_set *self, wire_range range)
+static void remove_root(annotation_set *self, address_range range)
 {
     for (size_t i = self->roots.count; i-- > 0;) {
         if (self->roots.items[i].start == range.start && self->roots.items[i].size == range.size) {
@@ -20,7 +20,7 @@ static void ignore(annotation_set *self, uint64_t address, uint64_t last_block)
     self->ignored.items[number - 1] = (ignored_address){address, last_block};
 }
 
-void annotations_add(annotation_set *self, uint64_t kind, wire_range range, uint64_t last_block)
+void annotations_add(annotation_set *self, uint64_t kind, address_range range, uint64_t last_block)
 {
     uint64_t end = number_plus(range.start, range.size);
     if (kind == ANNOTATE_MAPPED || kind == ANNOTATE_UNMAPPED)

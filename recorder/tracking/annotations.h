@@ -13,13 +13,13 @@ typedef struct {
 
 typedef struct {
     area_list mapped, fiber_stacks;
-    ARRAY(wire_range) roots; /* these may overlap */
+    ARRAY(address_range) roots; /* these may overlap */
     ARRAY(ignored_address) ignored;
     id_map ignored_numbers; /* from an address to its index plus one */
 } annotation_set;
 
 /* Takes the arguments of a MESSAGE_ANNOTATE. `last_block` is the newest block's number. */
-void annotations_add(annotation_set *self, uint64_t kind, wire_range range, uint64_t last_block);
+void annotations_add(annotation_set *self, uint64_t kind, address_range range, uint64_t last_block);
 void annotations_free(annotation_set *self);
 
 #endif

@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const region *next = &map.regions.items[i];
         if (regions_find(&map.regions, next->end - 1) != next)
             abort();
-        memory_map_add_pages(&map, (wire_range){next->start | i % 3, next->rss_bytes});
+        memory_map_add_pages(&map, (address_range){next->start | i % 3, next->rss_bytes});
     }
     memory_map_mark_zero_pages(&map);
     memory_map_free(&map);

@@ -19,8 +19,8 @@ static void shared_pages_beyond_rss_are_zeroes_and_stay_listed(void **state)
                                       "20000-22000 rw-p 00000000 00:00 0\nRss: 8 kB\n"),
                      0x1000);
     for (uint64_t start = 0x10000; start <= 0x20000; start += 0x10000) {
-        memory_map_add_pages(&map, (wire_range){start | PAGE_RESIDENT, 0x1000});
-        memory_map_add_pages(&map, (wire_range){(start + 0x1000) | PAGE_SHARED, 0x1000});
+        memory_map_add_pages(&map, (address_range){start | PAGE_RESIDENT, 0x1000});
+        memory_map_add_pages(&map, (address_range){(start + 0x1000) | PAGE_SHARED, 0x1000});
     }
     memory_map_mark_zero_pages(&map);
     assert_int_equal(map.runs.count, 4);
