@@ -223,7 +223,7 @@ int main(int count, char **arguments)
 {
     error failure;
     static launcher_options options;
-    if (!launcher_options_apply(arguments + (count > 0), &options, &failure))
+    if (!launcher_options_apply(count, arguments, &options, &failure))
         return complain(failure.text, "", EXIT_USAGE);
     if (options.help)
         launcher_write_help(stdout);

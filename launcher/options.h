@@ -1,4 +1,4 @@
-/* The command line of heapprof. Each option stands for a HEAPPROF_ variable. */
+/* The command line of heapprof. An option that is a setting sets its HEAPPROF_ variable. */
 #ifndef LAUNCHER_OPTIONS_H
 #define LAUNCHER_OPTIONS_H
 
@@ -12,12 +12,15 @@ typedef struct {
     const char *control;  /* the profile whose run `command` steers, or NULL */
     int pid;              /* the process to attach to, or 0 */
     uint64_t duration_ns; /* until the detach, or 0 */
+    const char *output;
     budget_list budgets;
     bool no_file, quiet, help, version;
+#define SETTING(type, field, ...) type field; /* only to check the value: the recorder reads it */
+#include "common/wire/setting_list.h"
 } launcher_options;
 
-/* Sets the variables that the options stand for. */
-bool launcher_options_apply(char **arguments, launcher_options *out, error *failure);
+/* Sets the variables that the options stand for. `*out` starts as zeroes. */
+bool launcher_options_apply(int count, char **arguments, launcher_options *out, error *failure);
 
 void launcher_write_help(FILE *out);
 

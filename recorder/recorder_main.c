@@ -82,33 +82,24 @@ static void set_state(wire_control *control, wire_run_state state, const char *t
 
 static writer *open_output(wire_control *control, claimed_file *output, error *failure)
 {
-    settings chosen;
     int cause = pulse_start(control);
     if (cause != 0)
         error_set(failure, "the recorder cannot start a thread: %s", strerror(cause));
-    if (cause != 0 || !settings_read(&chosen, failure))
+    if (cause != 0 || !settings_read(control, failure))
         return NULL;
-    control->copies = chosen.copies;
-    control->children = chosen.children;
-    control->started = chosen.started;
-    control->mappings = chosen.mappings;
-    control->inspect = chosen.inspect;
-    control->verify = chosen.verify;
-    control->sample_bytes = chosen.sample_bytes;
-    control->sample_seed = chosen.seed != 0 ? chosen.seed : control->token;
     control->recorder_uid = geteuid();
     if (control->keep_file &&
-        !claim_output(chosen.output, control->program, control->first_pid, output, failure))
+        !claim_output(settings_output(), control->program, control->first_pid, output, failure))
         return NULL;
     snprintf(control->path, sizeof control->path, "%s", output->path);
-    store *file =
-        store_create(control->keep_file ? output->full_path : NULL, chosen.max_size_bytes, failure);
+    store *file = store_create(control->keep_file ? output->full_path : NULL,
+                               control->max_size_bytes, failure);
     if (file == NULL && control->keep_file)
         unlink(output->full_path);
     if (file == NULL)
         return NULL;
-    writer *created =
-        writer_create(file, output->descriptor, fit_address_space(chosen.max_size_bytes), failure);
+    writer *created = writer_create(file, output->descriptor,
+                                    fit_address_space(control->max_size_bytes), failure);
     /* A folder that the recorder stayed in could not be unmounted. */
     if (created == NULL || chdir("/") == 0)
         return created;

@@ -1,21 +1,15 @@
-/* The HEAPPROF_ variables. */
+/* The HEAPPROF_ variables of common/wire/setting_list.h. One that is empty counts as not set. */
 #ifndef RECORDER_SETTINGS_H
 #define RECORDER_SETTINGS_H
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "common/base/error.h"
+#include "common/wire/wire.h"
 
-typedef struct {
-    const char *output; /* with its % forms; NULL if not set */
-    bool copies, children, started, mappings, verify, inspect;
-    uint64_t sample_bytes, max_size_bytes;
-    uint64_t seed; /* 0 if not set */
-} settings;
+/* Fills in the run's settings from the environment. */
+bool settings_read(wire_control *out, error *failure);
 
-/* Reads the environment. A variable that is empty counts as not set. */
-bool settings_read(settings *out, error *failure);
+/* HEAPPROF_OUT, with its % forms; or NULL. */
+const char *settings_output(void);
 
 /* Lists the variables of a process in the run that would have changed a setting, had it been the
  * first. Returns whether there are any. */

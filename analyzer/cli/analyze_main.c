@@ -4,6 +4,7 @@
 
 #include "analyzer/cli/analyze_output.h"
 #include "analyzer/json/json.h"
+#include "analyzer/push/push.h"
 #include "analyzer/render/budgets.h"
 #include "analyzer/render/sql_result.h"
 #include "analyzer/text/text.h"
@@ -13,7 +14,7 @@
 
 enum { EXIT_FINE, EXIT_BROKEN_LIMIT, EXIT_TROUBLE };
 
-static bool write_about(const analyze_options *options, error *failure)
+static bool write_about(const report_options *options, error *failure)
 {
     output out;
     output_open(&out, NULL, failure);
@@ -25,11 +26,11 @@ static bool write_about(const analyze_options *options, error *failure)
 }
 
 /* --sql and --format sqlite, which need no report. */
-static bool use_database(const analyze_options *options, error *failure)
+static bool use_database(const report_options *options, error *failure)
 {
     profile_source file;
     output out;
-    bool done = source_open(&file, options->report.paths.items[0], false, failure);
+    bool done = source_open(&file, options->paths.items[0], false, failure);
     if (done && options->sql == NULL) {
         done = store_export(file.file, &file.loaded, options->output_path, failure);
     } else if (done && (done = output_open(&out, options->output_path, failure))) {
@@ -41,7 +42,7 @@ static bool use_database(const analyze_options *options, error *failure)
     return done;
 }
 
-static bool read_budgets(const analyze_options *options, budget_list *out, error *failure)
+static bool read_budgets(const report_options *options, budget_list *out, error *failure)
 {
     for (size_t i = 0; i < options->budget_paths.count; i++)
         if (!budget_list_add_file(out, options->budget_paths.items[i], failure))
@@ -52,7 +53,7 @@ static bool read_budgets(const analyze_options *options, budget_list *out, error
     return true;
 }
 
-static int write_report(const analyze_options *options, const report *whole, error *failure)
+static int write_report(const report_options *options, const report *whole, error *failure)
 {
     output out;
     if (!output_open(&out, options->output_path, failure))
@@ -66,23 +67,25 @@ static int write_report(const analyze_options *options, const report *whole, err
     if (report_passed(whole))
         return EXIT_FINE;
     /* A CI log should say why the job failed, even when the report went elsewhere. */
-    if (!options->format->shows_verdicts || options->output_path != NULL || options->write_budgets)
+    if (options->format->render != render_text || options->output_path != NULL ||
+        options->write_budgets)
         render_text_verdicts(stderr, whole);
     return EXIT_BROKEN_LIMIT;
 }
 
-static int analyze(analyze_options *options, error *failure)
+static int analyze(report_options *options, error *failure)
 {
     if (options->help || options->version)
         return write_about(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
-    for (size_t i = 0; i < options->report.suppression_paths.count; i++)
-        if (!suppressions_add_file(&options->report.suppressions,
-                                   options->report.suppression_paths.items[i], failure))
+    for (size_t i = 0; i < options->suppression_paths.count; i++)
+        if (!suppressions_add_file(&options->suppressions, options->suppression_paths.items[i],
+                                   failure))
             return EXIT_TROUBLE;
-    if (options->push.url != NULL)
-        return push_run(&options->push, &options->report, failure) ? EXIT_FINE : EXIT_TROUBLE;
+    push_options push = {options->push_url, options->every_ns, options->labels};
+    if (push.url != NULL)
+        return push_run(&push, options, failure) ? EXIT_FINE : EXIT_TROUBLE;
     if (options->watch)
-        return watch_run(&options->report, failure) ? EXIT_FINE : EXIT_TROUBLE;
+        return watch_run(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
     memory_prefer_huge_pages();
     if (!output_check(options, failure))
         return EXIT_TROUBLE;
@@ -91,12 +94,12 @@ static int analyze(analyze_options *options, error *failure)
 
     budget_list budgets = {0};
     if (options->budget_texts.count > 0 || options->budget_paths.count > 0)
-        options->report.budgets = &budgets;
+        options->budgets = &budgets;
     report *whole =
-        read_budgets(options, &budgets, failure) ? report_create(&options->report, failure) : NULL;
+        read_budgets(options, &budgets, failure) ? report_create(options, failure) : NULL;
     int status = whole != NULL ? write_report(options, whole, failure) : EXIT_TROUBLE;
     report_destroy(whole);
-    options->report.budgets = NULL;
+    options->budgets = NULL;
     budget_list_free(&budgets);
     return status;
 }
@@ -116,7 +119,7 @@ int main(int count, char **arguments)
     allow_many_files();
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a write error like any other */
 
-    analyze_options options;
+    report_options options;
     error failure;
     int status = analyze_options_parse(count, arguments, &options, &failure)
                      ? analyze(&options, &failure)

@@ -29,9 +29,8 @@ static bool holds_profile(const char *path)
     return is_profile;
 }
 
-bool output_check(const analyze_options *options, error *failure)
+bool output_check(const report_options *options, error *failure)
 {
-    const report_options *asked = &options->report;
     const char *path = options->output_path;
     bool is_copy = options->format->render == NULL;
     if (path == NULL && (is_copy || (options->format->is_binary && isatty(STDOUT_FILENO))))
@@ -42,9 +41,9 @@ bool output_check(const analyze_options *options, error *failure)
     if ((path != NULL ? stat(path, &target) : fstat(STDOUT_FILENO, &target)) != 0 ||
         !S_ISREG(target.st_mode))
         return true;
-    if (is_among(&target, asked->paths.items, asked->paths.count) ||
-        is_among(&target, &asked->diff_base, 1) ||
-        is_among(&target, asked->debug_files.items, asked->debug_files.count) ||
+    if (is_among(&target, options->paths.items, options->paths.count) ||
+        is_among(&target, &options->diff_base, 1) ||
+        is_among(&target, options->debug_files.items, options->debug_files.count) ||
         is_among(&target, options->budget_paths.items, options->budget_paths.count))
         return error_set(failure, "%s: is one of the inputs, and is left as it is",
                          path != NULL ? path : "standard output");

@@ -11,7 +11,7 @@ typedef struct {
 } output;
 
 /* Refuses a path that is one of the inputs or that holds a profile, and binary for a terminal. */
-bool output_check(const analyze_options *options, error *failure);
+bool output_check(const report_options *options, error *failure);
 
 /* `path` is NULL for standard output. */
 bool output_open(output *self, const char *path, error *failure);

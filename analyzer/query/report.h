@@ -17,29 +17,18 @@
 
 typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE } breakdown_key;
 
+/* The field of an option that was not given is zero. */
 typedef struct {
     name_list paths; /* several are summed */
     filter_options filter;
-    const char *at; /* a time or a mark, or NULL */
-    name_list wrappers, libraries, debug_files;
-    bool no_fold;
-    bool uses_debuginfod; /* never while recording, since it may go to the network */
+#define OPTION(type, field, ...) type field;
+#define FILTER(...)
+#include "analyzer/query/option_list.h"
 
-    bool has_metric;
-    metric metric; /* read the report's own, which has the default filled in */
-    bool has_top;
-    size_t top;         /* rows in each list; 0 for all */
-    name_list sections; /* of the text report, when only some are wanted */
-    uint32_t site;      /* the one to show whole, or 0 */
-    bool what_if;
-    const char *inspection; /* the name of the one to report on, or NULL for the last */
-    name_list suppression_paths;
-    suppression_list suppressions; /* what is in those */
-    breakdown_key by;
-
-    const char *diff_base; /* or NULL */
-    name_list max_increases;
-    const budget_list *budgets; /* or NULL */
+    bool has_top, has_metric;      /* the report's own `metric` has the default filled in */
+    suppression_list suppressions; /* what is in `suppression_paths` */
+    const budget_list *budgets;    /* what is in `budget_texts` and `budget_paths`; or NULL */
+    bool uses_debuginfod;          /* never while recording, since it may go to the network */
 } report_options;
 
 typedef struct report {

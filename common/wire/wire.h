@@ -219,9 +219,9 @@ typedef struct {
     char program[256];
 
     /* Set by the recorder, and published by its release of `state`. */
-    bool copies, children, started, mappings, verify, inspect;
+#define SETTING(type, field, ...) type field;
+#include "common/wire/setting_list.h"
     uint32_t recorder_uid;
-    uint64_t sample_bytes, sample_seed;
     _Atomic uint32_t state;    /* a wire_run_state; a futex */
     _Atomic uint32_t lifeline; /* a robust futex: the kernel marks it when the recorder dies */
     _Atomic uint32_t failure_said, musl_said; /* so that each is said once in a run; relaxed */

@@ -104,9 +104,9 @@ def test_a_process_that_has_ended(tmp_path):
 
 @pytest.mark.parametrize("words, complaint", [
     (["-p", "2147483647"], "no such process"), (["-p", "redis"], "not the number of one process"),
-    (["-p", "0"], "not the number"), (["-p"], "needs a PID"),
+    (["-p", "0"], "not the number"), (["-p"], "needs a value: --pid PID"),
     (["-p", "2147483647", "true"], "takes no program"),
     (["-p", "2147483647", "--duration", "soon"], "not a time"),
-    (["--duration", "1s", "true"], "goes with -p")])
+    (["--duration", "1s", "true"], "needs --pid PID")])
 def test_a_bad_command_line_is_explained(words, complaint):
     assert complaint in execute(LAUNCHER, *words, status=2).stderr

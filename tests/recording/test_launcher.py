@@ -61,7 +61,7 @@ def test_it_returns_while_a_daemon_goes_on(tmp_path):
 
 
 @pytest.mark.parametrize("words, status, message", [
-    ([], 2, "no program"), (["--no-copy", "true"], 2, '"--no-copies"'),
+    ([], 2, "no program"), (["--no-copy", "true"], 2, "did you mean --no-copies?"),
     (["--sample", "lots", "true"], 2, "--sample"), (["--mmap=1", "true"], 2, "takes no value"),
     (["./absent"], 127, "No such file"), (["/dev/null"], 126, "Permission denied")])
 def test_bad_usage_gets_one_line_and_no_file(tmp_path, words, status, message):
