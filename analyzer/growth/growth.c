@@ -25,8 +25,8 @@ static int compare_growths(const void *left, const void *right)
 
 /* A part that stopped growing is reported only if the whole program fell idle then. A busy start
  * can make all later work look idle, though. So if another part grew for longer, the program was
- * still working, and the part that stopped is a cache that filled: it is dropped. So is one
- * that was freed long ago. */
+ * still working, and the part that stopped is a cache that filled: it is dropped. So is a
+ * part that was only the working memory of one phase. */
 static void drop_filled(growth_search *self)
 {
     size_t latest = 0, kept = 0;
@@ -34,7 +34,7 @@ static void drop_filled(growth_search *self)
         latest = number_max(latest, self->parts.items[i].window.last);
     for (size_t i = 0; i < self->parts.count; i++) {
         const trend *window = &self->parts.items[i].window;
-        if (!self->parts.items[i].long_gone &&
+        if (!self->parts.items[i].was_working_memory &&
             (!window->stopped || latest - window->last <= self->period.count / 10))
             self->parts.items[kept++] = self->parts.items[i];
     }
@@ -170,7 +170,7 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
 {
     growth_search self = {
         .whole = whole, .catalog = &whole->catalog, .index = index, .sites = sites};
-    *out = (growth_list){.judged = trend_period_find(&whole->figures, from_ns, &self.period)};
+    *out = (growth_list){.judged = trend_period_find(whole, from_ns, &self.period)};
     if (out->judged)
         growth_find_parts(&self);
     drop_filled(&self);

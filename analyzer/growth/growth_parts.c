@@ -173,7 +173,12 @@ static bool grows_as_one(const growth_search *self, const holder *group, size_t 
     }
     uint64_t base_bytes = number_min(sum.at[out->window.first], out->live_bytes - grown_bytes);
     out->still_held_bytes = number_min(number_less(held_bytes, base_bytes), grown_bytes);
-    out->long_gone = number_max(held_bytes, lately_bytes) <= base_bytes + grown_bytes / 100;
+    /* Freed memory counts only as a global container's would: it grew for much of the run, and
+     * was freed as the program ended. */
+    uint64_t freed_level_bytes = base_bytes + grown_bytes / 100;
+    bool was_brief = 5 * (out->window.last - out->window.first) < 2 * self->period.count;
+    out->was_working_memory =
+        held_bytes <= freed_level_bytes && (was_brief || lately_bytes <= freed_level_bytes);
     return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     trend window;
     uint32_t site, stack;
     uint64_t live_bytes, still_held_bytes;
-    bool long_gone;    /* freed, and not just as the program ended */
+    bool was_working_memory; /* of one phase, which has freed it */
     stack_frame apart; /* the caller that sets it apart; `function` is NULL for a whole site */
 } growing_part;
 

@@ -1,6 +1,7 @@
 #include "analyzer/growth/trend.h"
 
 #include <assert.h>
+#include <signal.h>
 
 enum { MIN_PERIOD_NS = 1400000000, MIN_POINTS = 8, MIN_RISES = 4 };
 
@@ -18,9 +19,24 @@ static size_t points_before_teardown(const series *heap, size_t count)
     return kept;
 }
 
-bool trend_period_find(const figures *whole, uint64_t from_ns, trend_period *out)
+/* A signal that asks a program to end is no death: it also ends a sound, idle server. */
+static bool has_died(const profile *run)
 {
-    *out = (trend_period){.snapshots = whole->history.items, .count = whole->history.count};
+    bool found = run->run.state == STATE_TRUNCATED;
+    for (size_t id = 1; id < run->catalog.processes.count; id++) {
+        const process *one = &run->catalog.processes.items[id];
+        bool was_asked = one->status == SIGTERM || one->status == SIGINT || one->status == SIGHUP ||
+                         one->status == SIGPIPE;
+        found |= one->end == END_UNKNOWN || (one->end == END_SIGNAL && !was_asked);
+    }
+    return found;
+}
+
+bool trend_period_find(const profile *run, uint64_t from_ns, trend_period *out)
+{
+    *out = (trend_period){.snapshots = run->figures.history.items,
+                          .count = run->figures.history.count,
+                          .has_died = has_died(run)};
     while (out->count > TREND_MAX_POINTS || (out->count > 0 && out->snapshots->time_ns < from_ns))
         out->snapshots++, out->count--;
     if (out->count < MIN_POINTS ||
@@ -119,11 +135,16 @@ static bool goes_on(const shape *self, trend *window, size_t longest_wait)
     if (allocations_a_step(period, window->last + 1, end) >
         allocations_a_step(period, window->first, window->last) / 10)
         return false;
-    /* The program all but stopped allocating when the growth stopped. That counts if the growth
-     * took most of the time, or began after the heap was loaded: a first loading is no leak. */
+    /* The program all but stopped allocating when the growth stopped, so this is a leak that ran
+     * out of work, or a first loading. A loading comes first, and is short beside the wait that
+     * follows it, and the program does not die of it. */
+    size_t length = window->last - window->first;
+    uint64_t length_ns =
+        period->snapshots[window->last].time_ns - period->snapshots[window->first].time_ns;
     bool after_loading =
         window->first > 0 && period->heap.at[window->first] >= window->grown_bytes / 4;
-    return 2 * tail <= window->last - window->first ||
+    return period->has_died || 2 * tail <= length ||
+           (length_ns >= MIN_PERIOD_NS && tail <= 2 * length) ||
            (after_loading && 4 * tail <= 3 * period->count);
 }
 

@@ -3,7 +3,7 @@
 #ifndef ANALYZER_GROWTH_TREND_H
 #define ANALYZER_GROWTH_TREND_H
 
-#include "common/model/figures.h"
+#include "common/model/profile.h"
 
 enum { TREND_MAX_POINTS = 64, TREND_MIN_BYTES = 1024 };
 
@@ -17,6 +17,7 @@ typedef struct {
     const snapshot *snapshots;
     size_t count;
     series heap;
+    bool has_died; /* a process crashed or was killed, so an idle end may be a stall */
 } trend_period;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 } trend;
 
 /* Takes the history from `from_ns` on. Returns false when that is too short to judge. */
-bool trend_period_find(const figures *whole, uint64_t from_ns, trend_period *out);
+bool trend_period_find(const profile *run, uint64_t from_ns, trend_period *out);
 
 /* Whether `live` grows steadily, and was still growing when the program ended or fell idle. */
 bool trend_find(const trend_period *period, const series *live, trend *out);

@@ -1,5 +1,6 @@
 /* Growth, on histories drawn from formulas. A shape gives live bytes for a time from 0 to 1. */
 #include <math.h>
+#include <signal.h>
 
 #include "analyzer/query/report.h"
 #include "common/base/number.h"
@@ -10,6 +11,7 @@ enum { POINTS = 50, STEP_NS = 100000000, MB = 1000000 };
 typedef double shape(double time);
 
 static uint64_t dice;
+static int fatal_signal; /* that ends the drawn program, or 0 */
 
 static double noise(void)
 {
@@ -36,6 +38,8 @@ SHAPE(leak_after_a_jump, (time > 0.1 ? 100 * MB : 0) + 50000 * time)
 SHAPE(leak_under_noise, MB *time + 100000 * noise())
 SHAPE(leak_freed_at_exit, 5 * MB * time * (1 - ramp(time, 0.9, 0.97)))
 SHAPE(leak_freed_long_ago, time < 0.72 ? 5 * MB * time : 0)
+SHAPE(last_phase, time < 0.99 ? 5 * MB * ramp(time, 0.75, 0.98) : 0)
+SHAPE(leak_then_stall, 60 * MB * ramp(time, 0, 0.4))
 SHAPE(trickle, 5000 * time)
 SHAPE(doubling_vector, 4096 * exp2(ceil(log2(1 + 100 * time))))
 SHAPE(cache, 100 * MB * ramp(time, 0, 0.2))
@@ -69,6 +73,10 @@ static const char *growing(const holder *holders, size_t count, double busy_unti
         moment->allocations = (uint64_t)(MB * fmin(time, busy_until));
         for (uint32_t i = 0; i < count; i++)
             *ARRAY_PUSH(moment->holdings) = (holding){i + 1, (uint64_t)holders[i].live(time)};
+    }
+    if (fatal_signal != 0) {
+        drawn.catalog.processes.items[1].end = END_SIGNAL;
+        drawn.catalog.processes.items[1].status = fatal_signal;
     }
     report_options options = {0};
     report *whole = report_from_profile(&drawn, &options);
@@ -131,6 +139,20 @@ static void a_row_says_what_is_still_held_and_goes_once_that_is_long_freed(void 
     assert_int_equal(found.still_held_bytes, 0);
     assert_int_equal(found.to_ns, 45 * (uint64_t)STEP_NS);
     assert_string_equal(alone(leak_freed_long_ago), "");
+    assert_string_equal(alone(last_phase), "");
+}
+
+static void a_leak_that_ends_in_a_stall_is_still_growth(void **state)
+{
+    (void)state;
+    assert_string_equal(growing(&(holder){"main:1 grow:2", leak_then_stall}, 1, 0.4, NULL), "grow");
+    holder brief = {"main:1 grow:2", cache};
+    fatal_signal = SIGTERM;
+    assert_string_equal(growing(&brief, 1, 0.2, NULL), "");
+    fatal_signal = SIGKILL;
+    assert_string_equal(growing(&brief, 1, 0.2, NULL), "grow");
+    assert_string_equal(growing(&brief, 1, 1, NULL), "");
+    fatal_signal = 0;
 }
 
 static void a_trickle_matters_only_in_a_small_heap(void **state)
@@ -236,6 +258,7 @@ int main(void)
         cmocka_unit_test(behind_one_wrapper_the_caller_that_leaks_is_named),
         cmocka_unit_test(a_site_that_grows_under_all_its_callers_is_named_itself),
         cmocka_unit_test(growth_that_stopped_with_the_work_counts_but_a_first_filling_does_not),
+        cmocka_unit_test(a_leak_that_ends_in_a_stall_is_still_growth),
         cmocka_unit_test(a_busy_loading_is_no_growth_when_a_quiet_leak_follows_it),
         cmocka_unit_test(memory_that_only_moves_is_no_growth_and_hides_no_leak),
     };
