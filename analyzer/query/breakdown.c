@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/symbols/runtime.h"
+
 /* Returns, by name, what the stacks that hold it have of one field of stack_amount. */
 static uint64_t *sum_by_name(stack_tree *tree, const stack_amount *amounts, size_t field_offset)
 {
@@ -12,6 +14,27 @@ static uint64_t *sum_by_name(stack_tree *tree, const stack_amount *amounts, size
         if (tree->calls.items[id].outermost)
             totals[tree->calls.items[id].name] += tree->sums[id];
     return totals;
+}
+
+/* Returns, by name, whether it is a module that only allocates for its caller, as the C++ library
+ * does for `new`. */
+static bool *find_runtime_modules(const stack_tree *tree)
+{
+    bool *is_runtime = memory_allocate(tree->names.count, sizeof *is_runtime);
+    if (tree->key == BY_MODULE && !tree->whole->options->no_fold)
+        for (size_t number = 1; number < tree->names.count; number++)
+            is_runtime[number] = runtime_has_module(tree->names.items[number].path);
+    return is_runtime;
+}
+
+/* The name whose `self` has the stack that ends in the call `end`. */
+static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uint32_t end)
+{
+    const named_call *calls = tree->calls.items;
+    uint32_t call = end;
+    while (is_runtime[calls[call].name])
+        call = calls[call].parent;
+    return calls[call != 0 ? call : end].name;
 }
 
 /* Replaces `*out` with a row for each name of the tree, in their order. */
@@ -32,11 +55,13 @@ static void make_rows(stack_tree *tree, const stack_amount *amounts, breakdown *
                                             .total_before = befores != NULL ? befores[number] : 0};
     }
     assert(out->items != NULL); /* the root has a name */
+    bool *is_runtime = find_runtime_modules(tree);
     for (size_t i = 0; i < tree->stacks.count; i++) {
-        breakdown_row *row = &out->items[tree->calls.items[tree->stacks.items[i]].name];
+        breakdown_row *row = &out->items[charged_name(tree, is_runtime, tree->stacks.items[i])];
         row->self += amounts[i].value;
         row->self_before += amounts[i].before;
     }
+    free(is_runtime);
     free(totals);
     free(befores);
 }

@@ -9,7 +9,7 @@ typedef struct {
     uint32_t number;  /* its place among the names of the tree */
     const char *path; /* of the module; for a function, of the first that was seen to hold it */
     bool own;         /* the user's own code */
-    uint64_t self;    /* of the stacks that end in it */
+    uint64_t self;    /* of the stacks that end in it, or in a runtime module that it calls */
     uint64_t total;   /* of the stacks that hold it, however often */
     uint64_t self_before, total_before; /* in the base of a diff */
 } breakdown_row;

@@ -17,7 +17,6 @@ typedef struct {
 
 typedef struct {
     stack_tree *tree;
-    breakdown_key key;
     id_map numbers;  /* of a pooled name */
     id_map children; /* of a call and a name; not its first child, which is most often the only */
 
@@ -56,7 +55,7 @@ static void name_location(tree_maker *self, uint32_t location_id)
 {
     const run_catalog *catalog = &self->side->profile->catalog;
     const location *call = &catalog->locations.items[location_id];
-    bool by_module = self->key == BY_MODULE;
+    bool by_module = self->tree->key == BY_MODULE;
     if (by_module && self->module_names[call->module] == NULL)
         self->module_names[call->module] = name_module(catalog, call->module);
     self->first_frames[location_id] = (uint32_t)self->frames.count;
@@ -80,7 +79,7 @@ static uint32_t enter(tree_maker *self, uint32_t parent, named_frame callee)
     stack_tree *tree = self->tree;
     named_call *caller = &tree->calls.items[parent];
     uint32_t first = caller->first_child, id = (uint32_t)tree->calls.count, sibling = 0;
-    if (self->key == BY_MODULE && caller->name == callee.name)
+    if (self->tree->key == BY_MODULE && caller->name == callee.name)
         return parent;
     if (first == 0) {
         caller->first_child = id;
@@ -210,8 +209,8 @@ static void find_outermost(stack_tree *self)
 stack_tree stack_tree_build(const report *whole, breakdown_key key, metric which,
                             uint32_t only_site)
 {
-    stack_tree tree = {.whole = whole};
-    tree_maker maker = {.tree = &tree, .key = key};
+    stack_tree tree = {.whole = whole, .key = key};
+    tree_maker maker = {.tree = &tree};
     *ARRAY_PUSH(tree.names) = (call_name){.text = "", .path = ""};
     ARRAY_EXTEND(tree.calls, 1);
     ARRAY_EXTEND(maker.frames, 1);

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     const report *whole;
+    breakdown_key key;
     ARRAY(call_name) names;   /* item 0 is the root's, "" */
     ARRAY(named_call) calls;  /* item 0 is the root; a parent comes before its children */
     ARRAY(uint32_t) stacks;   /* the call in which each ends */

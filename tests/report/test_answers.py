@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import (LIBRARY, ROOT, Run, analyze, compile_program, environment, line_of, need,
-                      record, record_until_flushed, source_of)
+from conftest import (LIBRARY, ROOT, Run, analyze, compile_program, environment, execute, line_of,
+                      need, record, record_until_flushed, source_of)
 
 KB, MB = 1000, 1_000_000
 BY_CALLER = ("--wrapper", "leak")  # the helper that every scenario allocates through
@@ -351,3 +351,19 @@ def test_the_recipes_show_what_their_commands_print(tmp_path):
         printed = analyze(*shlex.split(command), cwd=tmp_path, status=int("FAILED" in shown)).stdout
         for part in re.split(r"^\.\.\.\n", shown, flags=re.MULTILINE):
             assert steady(part) in steady(printed)
+
+
+def test_by_module_charges_new_to_the_module_that_asked(tmp_path):
+    (tmp_path / "app.cpp").write_text("""#include <string>
+        std::string *kept;
+        int main() { kept = new std::string; kept->append(999999, 'x'); }""")
+    execute("g++", "-g", "app.cpp", "-o", "app", cwd=tmp_path)
+    run = record(tmp_path, "./app")
+
+    def modules(*options):
+        groups = run.json("--by", "module", "--function", "main", *options)["groups"]
+        return {group["name"]: (group["self"], group["total"]) for group in groups}
+
+    asked = 32 + 1000000  # the string, and its characters
+    assert modules()["app"] == (asked, asked) and modules()["libstdc++.so.6"] == (0, asked)
+    assert modules("--no-fold")["libstdc++.so.6"] == (asked, asked)
