@@ -117,11 +117,27 @@ static const unwind_rule *without_stack_pointer(const unwind_rule *rule, unwind_
     return room;
 }
 
+static const unwind_rule bare_trampoline = {.cfa = {FRAMES_BARE_TRAMPOLINE_BYTES, BASE_SP},
+                                            .ip = {-(int32_t)sizeof(uintptr_t), BASE_CFA},
+                                            .kind = RULE_PLAIN};
+
+/* Reading code takes a system call, so the stack is asked first: a module calls the trampoline. */
+static bool is_in_bare_trampoline(walker *self, const frame_registers *at)
+{
+    slot_check caller;
+    return FRAMES_BARE_TRAMPOLINE_BYTES != 0 &&
+           read_slot(self, at->sp + FRAMES_BARE_TRAMPOLINE_BYTES - sizeof(uintptr_t), &caller) &&
+           walk_may_be_code(caller.value) && lookup_object_at((const void *)caller.value) != NULL &&
+           frames_is_bare_trampoline(at->ip);
+}
+
 bool walk_step(walker *self, frame_step *step, frame_registers *caller)
 {
     unwind_rule adapted;
     const frame_registers *at = &step->at;
     const unwind_rule *rule = rules_find(at->ip);
+    if (UNLIKELY(rule->kind == RULE_GUESS) && is_in_bare_trampoline(self, at))
+        rule = &bare_trampoline;
     step->cfa.slot = step->ip.slot = step->bp.slot = NULL;
     step->uses_bp = rule->kind < RULE_END;
     bool may_switch = rule->kind == RULE_SIGNAL || rule->kind == RULE_CHAIN;

@@ -85,6 +85,19 @@ for work in left, right:
     assert all("<module>" in stack for stack in run.folded("allocated") if "left" in stack)
 
 
+def test_a_python_function_has_its_callers_through_the_standard_library(tmp_path):
+    (tmp_path / "app.py").write_text("""import json
+def load_rows(): return json.loads('"' + "x" * 3_000_000 + '"')
+def serve(): return [load_rows() for _ in range(4)]
+kept = serve()
+""")
+    run = record_script(tmp_path, need(str(PYTHON)), "app.py", env={"PYTHONPERFSUPPORT": 1})
+    assert run.json()["sites"][0]["function"] == "load_rows"
+    stack = run.folded("peak").most_common(1)[0][0]
+    assert [name for name in stack if name in ("<module>", "serve", "load_rows", "loads")] == [
+        "<module>", "serve", "load_rows", "loads"]
+
+
 def test_an_extension_is_the_site_and_pymalloc_is_named(tmp_path):
     (tmp_path / "leaky.c").write_text("""#include <Python.h>
         PyObject *label(void) {
@@ -106,6 +119,7 @@ def test_a_function_of_node_is_a_site(tmp_path):
     run = record_script(tmp_path, need("node"), "--perf-basic-prof",
                         "--interpreted-frames-native-stack", "app.js")
     assert allocated_by(run, "app.js")["rows"] // 10**6 == 90
+    assert run.json()["sites"][0]["line"] == 0  # the map has only the line where `rows` begins
 
 
 def test_a_map_that_is_written_at_exit_names_what_was_committed(tmp_path):

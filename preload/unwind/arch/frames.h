@@ -23,8 +23,29 @@ bool frames_signal_rule(uintptr_t return_address, unwind_rule *out);
  * each such instruction of the open entry into one that does nothing. */
 frames_reader frames_open(const uint8_t *entry);
 uintptr_t frames_filter(frames_reader *self, uintptr_t address, uintptr_t word);
+
+/* Python's trampolines keep the chain of frame pointers here. */
+enum { FRAMES_BARE_TRAMPOLINE_BYTES = 0 };
+
+static inline bool frames_is_bare_trampoline(uintptr_t return_address)
+{
+    (void)return_address;
+    return false;
+}
 #else
 enum { FRAMES_LINK_SLOT = 0 };
+
+/* Python 3.12 and 3.13 call each function through generated code that keeps no frame pointer. Its
+ * frame is a word of padding and the return address. */
+enum { FRAMES_BARE_TRAMPOLINE_BYTES = 16 };
+
+/* Whether the code at a return address is "add $8, %rsp; ret". */
+static inline bool frames_is_bare_trampoline(uintptr_t return_address)
+{
+    const uint8_t *code = (const uint8_t *)return_address;
+    return system_can_read(return_address) && code[0] == 0x48 && code[1] == 0x83 &&
+           code[2] == 0xc4 && code[3] == 0x08 && code[4] == 0xc3;
+}
 
 static inline bool frames_signal_rule(uintptr_t return_address, unwind_rule *out)
 {
