@@ -1,6 +1,7 @@
 #include "common/debuginfo/perf_map.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,23 +29,47 @@ static void read_python_name(char *name, perf_map_entry *out)
     }
 }
 
-/* "FUNCTION FILE:LINE:COLUMN", after a mark for the tier that compiled it. Tiers are one site. */
+/* Returns the space before the script's name, or NULL. Both names may have spaces. */
+static char *find_node_script(char *name)
+{
+    static const char *const STARTS[] = {" /", " file:", " node:", " http:", " https:"};
+    char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(STARTS); i++) {
+        char *found = strstr(name, STARTS[i]);
+        first = found != NULL && (first == NULL || found < first) ? found : first;
+    }
+    return first != NULL ? first : strrchr(name, ' ');
+}
+
+/* "FUNCTION FILE:LINE:COLUMN", after a mark for the tier that compiled it, with an "o" before the
+ * mark for code that is entered in the middle of a loop. All tiers are one site.
+ *
+ * The line is where the function begins, and not that of any call, so it serves only to tell
+ * anonymous functions apart. */
 static void read_node_name(char *name, perf_map_entry *out)
 {
-    name += strspn(name, "*~^+'");
-    name += text_starts_with(name, "get ") || text_starts_with(name, "set ") ? 4 : 0;
-    char *space = strchr(name, ' ');
-    out->function = space == name ? "(anonymous)" : name;
+    static const char TIERS[] = "*~^+'";
+    name += name[0] == 'o' && strspn(name + 1, TIERS) > 0;
+    name += strspn(name, TIERS);
+    out->function = name;
+    char *space = find_node_script(name);
     if (space == NULL)
         return;
     *space = '\0';
     char *file = space + 1, *colon;
+    unsigned long first_line = 0;
     while ((colon = strrchr(file, ':')) != NULL && colon[1] != '\0' &&
            colon[1 + strspn(colon + 1, "0123456789")] == '\0') {
-        out->line = (uint32_t)strtoul(colon + 1, NULL, 10);
+        first_line = strtoul(colon + 1, NULL, 10);
         *colon = '\0';
     }
     out->file = file + (text_starts_with(file, "file://") ? strlen("file://") : 0);
+    if (text_starts_with(name, "get ") || text_starts_with(name, "set "))
+        out->function += strlen("get ");
+    if (*out->function == '\0') {
+        snprintf(out->made_name, sizeof out->made_name, "(anonymous from line %lu)", first_line);
+        out->function = first_line != 0 ? out->made_name : "(anonymous)";
+    }
 }
 
 /* "RESULT package.Class.method(PARAMETERS)", where a constructor's name is "<init>". */

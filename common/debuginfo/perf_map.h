@@ -8,8 +8,8 @@
 typedef struct {
     uint64_t start, size;
     const char *function;
-    const char *file; /* NULL unless the name is Python's or Node's */
-    uint32_t line;    /* where the function begins, or 0 */
+    const char *file;   /* NULL unless the name is Python's or Node's */
+    char made_name[48]; /* where `function` points if the map gives no name */
 } perf_map_entry;
 
 /* Reads one line, which it cuts into the strings of `*out`. Returns false for a line of another

@@ -78,9 +78,8 @@ static void name_calls(run_catalog *catalog, const generated_code *code,
     const unnamed_call *call = code->waiting.items, *end = call + code->waiting.count;
     call += SEARCH(0, code->waiting.count, at, call[at].address < entry->start);
     for (; call < end && call->address - entry->start < entry->size; call++)
-        *frame_of(catalog, call) =
-            (frame){string_pool_add(&catalog->strings, entry->function),
-                    string_pool_add(&catalog->strings, entry->file), entry->line};
+        *frame_of(catalog, call) = (frame){string_pool_add(&catalog->strings, entry->function),
+                                           string_pool_add(&catalog->strings, entry->file), 0};
 }
 
 /* A later line replaces an earlier one. Closes the map, and returns the lowest location that got a
