@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define WRITER_BYTE ((off_t)1 << 62)
@@ -32,13 +33,22 @@ static bool shuts_sqlite_out(const char *path)
     return refused;
 }
 
+/* The number of this process's pid namespace, or 1 if that is unknown. */
+static off_t pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 ? (off_t)status.st_ino : 1;
+}
+
 bool store_lock(const char *path, int descriptor)
 {
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return false;
     if (shuts_sqlite_out(path))
         flock(descriptor, LOCK_UN);
-    return !is_refused(descriptor, one_byte(F_WRLCK, WRITER_BYTE));
+    struct flock wanted = one_byte(F_WRLCK, WRITER_BYTE);
+    wanted.l_len = pid_namespace(); /* which a reader is told along with the lock */
+    return !is_refused(descriptor, wanted);
 }
 
 bool store_is_locked(int descriptor)
@@ -50,4 +60,11 @@ bool store_is_locked(int descriptor)
         return errno == EWOULDBLOCK;
     flock(descriptor, LOCK_UN);
     return false;
+}
+
+bool store_lock_shares_pids(int descriptor)
+{
+    struct flock found = one_byte(F_RDLCK, WRITER_BYTE);
+    return fcntl(descriptor, F_OFD_GETLK, &found) != 0 || found.l_type == F_UNLCK ||
+           found.l_len == pid_namespace();
 }

@@ -9,4 +9,8 @@
 bool store_lock(const char *path, int descriptor);
 bool store_is_locked(int descriptor);
 
+/* False while a recorder in another pid namespace has the file, whose pids then mean nothing here.
+ */
+bool store_lock_shares_pids(int descriptor);
+
 #endif

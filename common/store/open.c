@@ -114,14 +114,16 @@ static bool connect_read_only(store *self, error *failure)
     return code == SQLITE_OK || database_fail(self, code, failure);
 }
 
+/* A reader that cannot see the processes, as in a sidecar, takes the profile's word for them. */
 static bool has_live_process(store *self)
 {
+    bool can_see = store_lock_shares_pids(self->descriptor);
     sqlite3_stmt *query;
     bool found = false;
     sqlite3_prepare_v2(self->database, "SELECT pid FROM processes WHERE ending = 'running'", -1,
                        &query, NULL);
     while (!found && query != NULL && sqlite3_step(query) == SQLITE_ROW)
-        found = proc_is_alive(sqlite3_column_int(query, 0));
+        found = !can_see || proc_is_alive(sqlite3_column_int(query, 0));
     sqlite3_finalize(query);
     return found;
 }

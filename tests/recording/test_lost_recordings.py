@@ -122,6 +122,13 @@ def test_a_container_loses_nothing_with_the_launcher_as_its_first_process(tmp_pa
     assert run.json()["state"] == "complete" and inclusive(run, "allocations", "site_plain") == 1000
 
 
+def test_a_reader_in_another_pid_namespace_does_not_wait_for_the_end(tmp_path):
+    with record_until_flushed(tmp_path, services(), "plain", "wait") as run:
+        done = execute(*unshare("--pid", "--fork", "--mount-proc"), need("strace"), "-e",
+                       "trace=clock_nanosleep", ANALYZER, run.profile, "--format", "json")
+    assert '"running"' in done.stdout and "nanosleep" not in done.stderr
+
+
 @pytest.mark.parametrize("setting, is_ignored", [
     ("HEAPPROF_SAMPLE=1MiB", True), ("HEAPPROF_MMAP=1", True), ("HEAPPROF_START=perhaps", True),
     ("HEAPPROF_COPIES=yes", False), ("HEAPPROF_SAMPLE=", False), ("HEAPPROF_OTHER=1", False)])
