@@ -97,16 +97,19 @@ static bool take_word(option_parser *self, int code, const char *word, error *fa
     int letter = code == ':' ? optopt : code;
     char typed[SUGGEST_MAX_LENGTH];
     snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
-    suggestion near = suggest_start(typed + is_long);
+    /* The dashes make a name longer, which lets more slips pass. That is the second choice. */
+    suggestion near = suggest_start(typed + 1 + is_long), farther = suggest_start(typed);
     for (const option_spec *spec = self->specs; spec->name != NULL; spec++) {
         if (is_long ? strcmp(typed, spec->name) == 0 : letter == spec->letter)
             return code != '?' ? take(self, spec, code != ':' ? optarg : NULL, failure)
                                : error_set(failure, "%s takes no value", spec->name);
-        suggest_offer(&near, spec->name + 1); /* with one dash, so that "-top" is near too */
+        suggest_offer(&near, spec->name + 2);
+        suggest_offer(&farther, spec->name);
     }
-    if (near.count == 0)
+    if (near.count + farther.count == 0)
         return error_set(failure, "unknown option %s (--help lists the options)", typed);
-    return error_set(failure, "unknown option %s (did you mean -%s?)", typed, near.names[0]);
+    return error_set(failure, "unknown option %s (did you mean --%s?)", typed,
+                     near.count > 0 ? near.names[0] : farther.names[0] + 2);
 }
 
 bool options_parse(option_parser *self, int count, char **arguments, error *failure)
