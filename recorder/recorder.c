@@ -25,8 +25,7 @@ static void connect_tracking(recorder *self)
     self->modules = (module_table){.draft = &self->draft};
     self->plans = (plan_table){.draft = &self->draft};
     if (self->control->attached)
-        studied_read_all(&self->modules.studied, self->control->first_pid, plans_make_early,
-                         &self->plans);
+        plans_make_early(&self->plans, self->control->first_pid);
 }
 
 static void connect_processes(recorder *self)

@@ -9,13 +9,6 @@ typedef struct {
     bool is_static;         /* a program with no interpreter, static PIE included */
     bool uses_musl;         /* its interpreter is musl's */
     bool address_sanitizer; /* or another sanitizer that replaces the allocator */
-    bool defines_malloc;    /* in its dynamic symbols, so that a program's own comes first */
-    /* An allocator call that it imports and the shim does not follow, such as "mallocx",
-     * "tc_malloc" or "mi_malloc"; or NULL. The string is static. */
-    const char *unfollowed_call;
-    /* "jemalloc", "mimalloc" or "tcmalloc", if it holds that allocator and does not export it as
-     * malloc; or NULL. This needs no symbols. */
-    const char *hidden_allocator;
 } elf_traits;
 
 /* Returns false when the file is not ELF. Leaves the descriptor open. */

@@ -4,44 +4,52 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/wire/known_allocators.h"
 
-/* Each is followed by ".so", or by a version as in "libc-2.31.so". */
-static const char *const libraries[] = {
-    "ld",
-    "ld-linux-x86-64",
-    "ld-linux-aarch64",
-    "linux-vdso",
-    "libc",
-    "libm",
-    "libmvec",
-    "libdl",
-    "librt",
-    "libpthread",
-    "libresolv",
-    "libutil",
-    "libanl",
-    "libnss_files",
-    "libnss_dns",
-    "libnss_compat",
-    "libgcc_s",
-    "libstdc++",
-    "libc++",
-    "libc++abi",
-    "libatomic",
-    "libgomp",
-    "libomp",
-    "libgfortran",
-    "libunwind",
-    "libubsan",
-    "libjemalloc",
-    "libtcmalloc",
-    "libtcmalloc_minimal",
-    "libtcmalloc_and_profiler",
-    "libmimalloc",
-    "libtbbmalloc",
-    "libtbbmalloc_proxy",
-    "libheapprof",
-};
+static const char *const libraries[] = {"ld",
+                                        "ld-linux-x86-64",
+                                        "ld-linux-aarch64",
+                                        "linux-vdso",
+                                        "libc",
+                                        "libm",
+                                        "libmvec",
+                                        "libdl",
+                                        "librt",
+                                        "libpthread",
+                                        "libresolv",
+                                        "libutil",
+                                        "libanl",
+                                        "libnss_files",
+                                        "libnss_dns",
+                                        "libnss_compat",
+                                        "libgcc_s",
+                                        "libstdc++",
+                                        "libc++",
+                                        "libc++abi",
+                                        "libatomic",
+                                        "libunwind",
+                                        "libubsan",
+                                        "libgomp",
+                                        "libomp",
+                                        "libgfortran",
+                                        "libheapprof",
+                                        NULL};
+
+/* Whether a name is one of `stems`, followed by ".so" or by a version as in "libc-2.31.so". */
+static bool is_among(const char *name, const char *const *stems)
+{
+    for (; *stems != NULL; stems++) {
+        if (!text_starts_with(name, *stems))
+            continue;
+        const char *rest = name + strlen(*stems);
+        if (text_starts_with(rest, "-2.") && text_ends_with(rest, ".so"))
+            return true;
+        /* The system's always have a version, and a user's "libutil.so" or "libc.so" has none. */
+        if (text_starts_with(rest, ".so.") || (strcmp(rest, ".so") == 0 && rest - name > 7))
+            return true;
+    }
+    return false;
+}
 
 /* Rust's standard library, when it is shared, is libstd-HASH.so. */
 static bool is_rust_library(const char *name)
@@ -53,17 +61,11 @@ static bool is_rust_library(const char *name)
 bool runtime_has_module(const char *path)
 {
     const char *name = text_base_name(path);
-    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        if (!text_starts_with(name, libraries[i]))
-            continue;
-        const char *rest = name + strlen(libraries[i]);
-        if (text_starts_with(rest, "-2.") && text_ends_with(rest, ".so"))
+    for (const known_allocator *known = known_allocators; known->name != NULL; known++)
+        if (is_among(name, known->libraries))
             return true;
-        /* The system's always have a version, and a user's "libutil.so" or "libc.so" has none. */
-        if (text_starts_with(rest, ".so.") || (strcmp(rest, ".so") == 0 && rest - name > 7))
-            return true;
-    }
-    return is_rust_library(name) || strcmp(name, "[vdso]") == 0 || strcmp(name, "libomp.so") == 0;
+    return is_among(name, libraries) || is_rust_library(name) || strcmp(name, "[vdso]") == 0 ||
+           strcmp(name, "libomp.so") == 0;
 }
 
 bool runtime_is_python(const char *path)

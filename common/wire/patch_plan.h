@@ -75,13 +75,12 @@ typedef struct {
 } patch_request;
 
 enum {
-    PATCH_EXPORTED = 1,   /* the module's dynamic symbols are worth reading */
+    PATCH_EXPORTED = 1,   /* its dynamic symbols show an allocator */
     PATCH_INTERPOSED = 2, /* calls by libc's and C++'s names reach it through the shim */
-    PATCH_PROGRAM = 4,    /* it is no library, so it need not export its allocator's interface */
 };
 
 /* The figures of the reply, which is in the ring's header. On success its text is the batch of
  * sites from `first_site` on. On failure it says why. */
-enum { PATCH_REPLY_SITES, PATCH_REPLY_FAMILIES /* for MESSAGE_PATCHED to repeat */ };
+enum { PATCH_REPLY_SITES };
 
 #endif

@@ -95,7 +95,7 @@ typedef enum {
     MESSAGE_EXEC_FAILED,    /* pid */
     MESSAGE_PIPED,          /* tid, ticks before the call: it has started a shell */
     MESSAGE_REAPED,         /* pid or 0 if unknown, wait status */
-    MESSAGE_PATCHED,        /* module's start, families, flags (patch_plan.h); why not, if not */
+    MESSAGE_PATCHED,        /* module's start, flags (patch_plan.h); why not, if not */
     MESSAGE_ANNOTATE,       /* wire_annotation, address, size */
     /* Requests: messages whose last argument is a ticket, which the reply repeats. */
     REQUEST_MEASURE, /* of the span that this ring ended last: handle, has a budget; the budget */

@@ -8,19 +8,10 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/symbols/allocator_names.h"
 #include "common/wire/arch/arch.h"
 
 enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096 };
-
-/* Functions that may hold a lock which dlopen needs, or have the allocator's state half changed. */
-static const char *const unsafe_functions[] = {
-    "malloc",         "calloc",         "realloc",  "free",
-    "*memalign",      "aligned_alloc",  "valloc",   "pvalloc",
-    "malloc_*",       "mallinfo*",      "mallctl*", "?allocx",
-    "sdallocx",       "je_*",           "_rjem_*",  "background_thread_entry",
-    "mi_*",           "_mi_*",          "tc_*",     "_ZN8tcmalloc*",
-    "_Zn[wa]m*",      "_Zd[la]Pv*",     "fork",     "exit",
-    "__cxa_finalize", "dl_iterate_phdr"};
 
 /* Opens a module as the process sees it, which may be in another mount namespace. libdw reads one
  * that has been deleted from the process's memory. */
@@ -44,15 +35,14 @@ static int find_no_debug_file(Dwfl_Module *module, void **survey, const char *na
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
+/* Whether a function may hold a lock that dlopen needs, or have the allocator half changed. */
 static bool is_unsafe_function(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(unsafe_functions); i++) {
-        const char *pattern = unsafe_functions[i];
-        if ((pattern[0] == name[0] || strchr("*?", pattern[0]) != NULL) &&
-            fnmatch(pattern, name, 0) == 0)
+    static const char *const others[] = {"fork", "exit", "__cxa_finalize", "dl_iterate_phdr"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(name, others[i]) == 0)
             return true;
-    }
-    return false;
+    return allocator_names_include(name);
 }
 
 /* A segment of code seldom fills its last page, and nothing runs or reads what is left. */

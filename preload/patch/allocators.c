@@ -1,5 +1,6 @@
 #include "preload/patch/allocators.h"
 
+#include "common/wire/known_allocators.h"
 #include "preload/elf/lookup.h"
 #include "preload/patch/entry_hooks.h"
 #include "preload/patch/patch.h"
@@ -20,18 +21,21 @@ static uint32_t module_count;
 
 static bool exports_own_interface(const struct link_map *map)
 {
-    return lookup_defines(map, "mallocx") || lookup_defines(map, "mi_malloc") ||
-           lookup_defines(map, "tc_malloc") || lookup_defines(map, "je_malloc") ||
-           lookup_defines(map, "_rjem_malloc");
+    for (const known_allocator *known = known_allocators; known->name != NULL; known++)
+        for (const char *const *name = known->exports; *name != NULL; name++)
+            if (lookup_defines(map, *name))
+                return true;
+    return false;
 }
 
-/* Whether a module may hold an allocator that it does not export. jemalloc, mimalloc and tcmalloc
- * all give pages back, and clean up after threads. A module with a private malloc imports none. */
+/* Whether a module may hold an allocator that it does not export. Each known one cleans up after
+ * threads. A module with a private malloc imports none. */
 static bool may_hide_allocator(const struct link_map *map)
 {
-    if (lookup_imports(map, "madvise") &&
-        (lookup_imports(map, "pthread_key_create") || lookup_imports(map, "pthread_setspecific")))
-        return true;
+    if (lookup_imports(map, "pthread_key_create") || lookup_imports(map, "pthread_setspecific"))
+        for (const known_allocator *known = known_allocators; known->name != NULL; known++)
+            if (known->import != NULL && lookup_imports(map, known->import))
+                return true;
     return !lookup_imports(map, "malloc") && !lookup_imports(map, "_Znwm") &&
            (map == _r_debug.r_map || lookup_imports(map, "mmap") || lookup_imports(map, "mmap64") ||
             lookup_imports(map, "sbrk"));
@@ -49,7 +53,7 @@ static int flags_for(const struct link_map *map, bool is_interposed, bool includ
         return exports_own_interface(map) ? PATCH_EXPORTED | PATCH_INTERPOSED : NOT_WORTH_ASKING;
     bool may_have_own_new = lookup_defines(map, "_Znwm") && !lookup_imports(map, "malloc");
     if (exports_malloc || exports_own_interface(map) || may_have_own_new)
-        return PATCH_EXPORTED | (map == _r_debug.r_map ? PATCH_PROGRAM : 0);
+        return PATCH_EXPORTED;
     return may_hide_allocator(map) ? 0 : NOT_WORTH_ASKING;
 }
 
@@ -138,10 +142,7 @@ static void do_job(void *argument)
     }
     job->has_failed = failure.length > 0;
     if (job->is_patched || job->has_failed)
-        lane_send(job->out, &(message){MESSAGE_PATCHED,
-                                       .arguments = {range.start,
-                                                     job->is_patched ? entry->patches.families : 0,
-                                                     job->flags},
+        lane_send(job->out, &(message){MESSAGE_PATCHED, .arguments = {range.start, job->flags},
                                        .text = reason, .length = failure.length});
 }
 

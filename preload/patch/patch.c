@@ -72,7 +72,6 @@ bool patch_fetch(patch_set *self, lane *out, address_range module, uint32_t flag
     if (!ask(out, module, (patch_request){.flags = flags}, failure))
         return false;
     self->count = (uint32_t)out->ring->figures[PATCH_REPLY_SITES];
-    self->families = (uint32_t)out->ring->figures[PATCH_REPLY_FAMILIES];
     if (self->count == 0)
         return true;
     self->sites = map_near(module, area_bytes(self));

@@ -13,7 +13,6 @@
 typedef struct {
     patch_site *sites;
     uint32_t count;
-    uint32_t families; /* which allocators they belong to, in the recorder's terms */
 } patch_set;
 
 /* Has the recorder plan for a module that it has been told of, on a busy lane. `flags` are those of

@@ -200,6 +200,7 @@ static bool load_module(const message_targets *self, image *owner, const message
         .start = arguments[0], .size = arguments[1] - arguments[0], .bias = arguments[2]};
     owner->code.own_pid = owner->own_pid;
     code_load(self->modules, &owner->code, range, content->text, content->text + id_length + 1);
+    plans_note_module(self->plans, &owner->code, range.start);
     return true;
 }
 
@@ -255,8 +256,7 @@ static bool handle_process_message(const message_targets *self, ring *source,
     case REQUEST_PATCH:
         return give_plan(self, source, content);
     case MESSAGE_PATCHED:
-        plans_note_outcome(self->plans, &owner->code, arguments[0], arguments[1], arguments[2],
-                           content->text);
+        plans_note_outcome(self->plans, &owner->code, arguments[0], arguments[1], content->text);
         return true;
     case MESSAGE_NAME:
         return define_name(self, owner, arguments[0], content);

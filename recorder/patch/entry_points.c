@@ -1,124 +1,83 @@
 #include "recorder/patch/entry_points.h"
 
 #include <stdio.h>
-#include <string.h>
 
+#include "common/base/search.h"
 #include "common/base/text.h"
+#include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"
 
-static bool is_named(const char *symbol, const char *name)
+typedef struct {
+    entry_list *out;
+    uint32_t suspects; /* the allocators whose `import` the module has */
+    bool imports_blocks, is_sanitized;
+} symbol_search;
+
+static entry_point point_of(const Elf64_Sym *symbol, const char *name, allocator_function meaning)
 {
-    return text_starts_with(symbol, name) &&
-           (symbol[strlen(name)] == '\0' || text_starts_with(symbol + strlen(name), ".l"));
+    entry_point point = {symbol->st_value, symbol->st_size, meaning,
+                         ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC, ""};
+    snprintf(point.name, sizeof point.name, "%s", name);
+    return point;
 }
 
-/* Notes jemalloc's and mimalloc's private functions, and the parts split off from entry points. */
-static void note_private_code(entry_list *self, const Elf64_Sym *symbol, const char *name)
+static void note_import(symbol_search *self, const Elf64_Sym *symbol, const char *name)
 {
-    static const char *const starts[] = {"je_",
-                                         "_rjem_",
-                                         "mi_",
-                                         "_mi_",
-                                         "_Zn",
-                                         "malloc",
-                                         "calloc",
-                                         "realloc",
-                                         "realpath",
-                                         "strdup",
-                                         "strndup",
-                                         "_aligned_malloc",
-                                         "_ZL13fallback_impl",
-                                         "_Z13fallback_impl",
-                                         "_Z15fallbackNewImpl"};
-    static const char *const slow_paths[] = {"malloc_default", "je_malloc_default",
-                                             "_rjem_je_malloc_default", "_mi_malloc_generic"};
-    size_t i = 0;
-    while (i < COUNT_OF(starts) && (name[0] != starts[i][0] || !text_starts_with(name, starts[i])))
-        i++;
-    if (i == COUNT_OF(starts))
+    for (int id = 0; known_allocators[id].name != NULL; id++)
+        if (known_allocators[id].import != NULL && strcmp(name, known_allocators[id].import) == 0)
+            self->suspects |= 1U << id;
+    allocator_function meaning;
+    if (!allocator_names_find(name, &meaning) || meaning.allocator == ALLOCATOR_OPERATORS ||
+        (meaning.shape.size == 0 && meaning.role != ROLE_UNFOLLOWED))
         return;
-    *ARRAY_PUSH(self->own_code) = (code_extent){symbol->st_value, symbol->st_size};
-    for (i = 0; i < COUNT_OF(slow_paths); i++)
-        if (is_named(name, slow_paths[i]))
-            self->slow_path = symbol->st_value;
+    self->imports_blocks = true;
+    bool passes_shim = meaning.allocator != ALLOCATOR_LIBC || text_starts_with(name, "__libc_");
+    /* A weak import only asks whether something is there. */
+    if (passes_shim && meaning.role != ROLE_STAND_IN && ELF64_ST_BIND(symbol->st_info) != STB_WEAK)
+        self->out->import = point_of(symbol, name, meaning);
 }
 
-/* Returns false if the symbols are a sanitizer's. */
-static bool add_points(entry_list *self, const elf_symbols *symbols)
+static void note_function(symbol_search *self, const Elf64_Sym *symbol, const char *name)
 {
-    for (size_t i = 0; i < symbols->count; i++) {
-        const Elf64_Sym *symbol = &symbols->entries[i];
+    allocator_function meaning = {.role = ROLE_OTHER};
+    if (allocator_names_find(name, &meaning) && meaning.is_entry && !meaning.is_clone) {
+        *ARRAY_PUSH(self->out->points) = point_of(symbol, name, meaning);
+        self->out->held |= (uint32_t)(meaning.role == ROLE_PROOF) << meaning.allocator;
+    } else if (allocator_names_include(name)) {
+        *ARRAY_PUSH(self->out->others) = point_of(symbol, name, meaning);
+    }
+    self->is_sanitized |= name[0] == '_' && strcmp(name, "__interceptor_malloc") == 0;
+}
+
+static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t table)
+{
+    elf_symbols symbols;
+    bool found = elf_file_symbols(file, table, &symbols);
+    for (size_t i = 0; i < symbols.count; i++) {
+        const Elf64_Sym *symbol = &symbols.entries[i];
+        const char *name = elf_symbols_string(&symbols, symbol->st_name);
         int type = ELF64_ST_TYPE(symbol->st_info);
-        if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC))
-            continue;
-        const char *name = elf_symbols_string(symbols, symbol->st_name);
-        entry_meaning meaning;
-        note_private_code(self, symbol, name);
-        if (entry_names_find(name, &meaning)) {
-            *ARRAY_PUSH(self->own_code) = (code_extent){symbol->st_value, symbol->st_size};
-            entry_point *added = ARRAY_PUSH(self->points);
-            *added = (entry_point){symbol->st_value, symbol->st_size, meaning,
-                                   type == STT_GNU_IFUNC, ""};
-            snprintf(added->name, sizeof added->name, "%s", name);
-            self->has_family[meaning.family] |= meaning.proves_family;
-        } else if (name[0] == 'm' && strcmp(name, "mi_heap_visit_blocks") == 0) {
-            self->heap_visitor = symbol->st_value;
-        } else if (name[0] == '_' && name[1] == '_' && strcmp(name, "__interceptor_malloc") == 0) {
-            return false;
-        }
+        if (symbol->st_shndx == SHN_UNDEF && table == SHT_DYNSYM)
+            note_import(self, symbol, name);
+        else if (symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
+            note_function(self, symbol, name);
     }
-    return true;
+    return found;
 }
 
-static bool read_symbols(entry_list *self, const elf_file *binary, const char *path,
-                         bool with_exports)
+static uint32_t find_signatures(const elf_file *binary, uint32_t suspects)
 {
-    elf_symbols symbols;
-    if (with_exports && elf_file_symbols(binary, SHT_DYNSYM, &symbols) &&
-        !add_points(self, &symbols))
-        return false;
-    if (elf_file_symbols(binary, SHT_SYMTAB, &symbols))
-        return add_points(self, &symbols);
-    elf_file debug = {0};
-    self->exports_alone =
-        !debug_file_open(&debug, binary, path) || !elf_file_symbols(&debug, SHT_SYMTAB, &symbols);
-    bool usable = self->exports_alone || add_points(self, &symbols);
-    elf_file_close(&debug);
-    return usable;
-}
-
-/* Whether a module exports operator new, and imports no function that it could get blocks from. */
-static bool has_own_new(const elf_file *binary)
-{
-    elf_symbols symbols;
-    bool exports_new = false;
-    if (!elf_file_symbols(binary, SHT_DYNSYM, &symbols))
-        return false;
-    for (size_t i = 0; i < symbols.count; i++) {
-        const char *name = elf_symbols_string(&symbols, symbols.entries[i].st_name);
-        entry_meaning meaning;
-        if (symbols.entries[i].st_shndx != SHN_UNDEF)
-            exports_new |= strcmp(name, "_Znwm") == 0;
-        else if (entry_names_find(name, &meaning) && meaning.family != FAMILY_OPERATORS &&
-                 meaning.shape.size != 0)
-            return false;
+    const Elf_Data *constants =
+        suspects != 0 ? elf_rawdata(section_named(binary->elf, ".rodata"), NULL) : NULL;
+    uint32_t found = 0;
+    for (int id = 0; constants != NULL && constants->d_buf != NULL && suspects >> id != 0; id++) {
+        const char *const *halves = known_allocators[id].signature;
+        char *text = suspects >> id & 1 ? text_format("%s%s", halves[0], halves[1]) : NULL;
+        if (text != NULL && memmem(constants->d_buf, constants->d_size, text, strlen(text)) != NULL)
+            found |= 1U << id;
+        free(text);
     }
-    return exports_new;
-}
-
-bool entry_points_are_exported(const elf_file *binary)
-{
-    elf_symbols symbols;
-    if (!elf_file_symbols(binary, SHT_DYNSYM, &symbols))
-        return false;
-    for (size_t i = 0; i < symbols.count; i++) {
-        entry_meaning meaning;
-        if (symbols.entries[i].st_shndx != SHN_UNDEF &&
-            entry_names_find(elf_symbols_string(&symbols, symbols.entries[i].st_name), &meaning) &&
-            meaning.proves_family)
-            return true;
-    }
-    return false;
+    return found;
 }
 
 /* Of several names for one function, the one that asks the most of its hook comes first. */
@@ -136,43 +95,61 @@ static int compare_points(const void *left_point, const void *right_point)
     return rank(left) != rank(right) ? rank(left) - rank(right) : -strcmp(left->name, right->name);
 }
 
-void entry_points_find(entry_list *out, const elf_file *binary, const char *path, bool with_exports)
+static void keep_held_points(entry_list *self)
 {
-    *out = (entry_list){0};
-    bool is_usable = read_symbols(out, binary, path, with_exports);
-    if (!is_usable)
-        memset(out->has_family, 0, sizeof out->has_family);
-    bool *has_family = out->has_family;
-    has_family[FAMILY_OPERATORS] = has_family[FAMILY_LIBC] || has_family[FAMILY_JEMALLOC] ||
-                                   has_family[FAMILY_MIMALLOC] || has_family[FAMILY_TCMALLOC] ||
-                                   (is_usable && with_exports && has_own_new(binary));
-    has_family[FAMILY_OVERRIDES] = has_family[FAMILY_LIBC] && has_family[FAMILY_MIMALLOC];
-    if (out->points.count == 0)
-        return;
-    entry_point *points = out->points.items;
-    qsort(points, out->points.count, sizeof *points, compare_points);
+    entry_point *points = self->points.items;
+    if (points != NULL)
+        qsort(points, self->points.count, sizeof *points, compare_points);
     size_t kept = 0;
-    for (size_t i = 0; i < out->points.count; i++)
-        if (has_family[points[i].meaning.family] &&
+    for (size_t i = 0; i < self->points.count; i++)
+        if (self->held >> points[i].meaning.allocator & 1 &&
             (kept == 0 || points[kept - 1].address != points[i].address))
             points[kept++] = points[i];
-    out->points.count = kept;
+    self->points.count = kept;
+}
+
+void entry_points_find(entry_list *out, const elf_file *binary, const char *path)
+{
+    *out = (entry_list){0};
+    symbol_search search = {.out = out};
+    read_symbols(&search, binary, SHT_DYNSYM);
+    bool has_own_new = false;
+    for (size_t i = 0; i < out->points.count; i++)
+        has_own_new |= !search.imports_blocks && strcmp(out->points.items[i].name, "_Znwm") == 0;
+    /* A malloc that is built on __libc_malloc is seen at its own entry. */
+    if (out->held & 1 << ALLOCATOR_LIBC && out->import.meaning.allocator == ALLOCATOR_LIBC)
+        out->import = (entry_point){0};
+    if (out->held == 0 && path == NULL)
+        out->hidden = find_signatures(binary, search.suspects);
+    elf_file debug = {0};
+    out->has_symbols =
+        path != NULL &&
+        (read_symbols(&search, binary, SHT_SYMTAB) ||
+         (debug_file_open(&debug, binary, path) && read_symbols(&search, &debug, SHT_SYMTAB)));
+    elf_file_close(&debug);
+    if (out->held != 0 || has_own_new)
+        out->held = search.is_sanitized ? 0 : out->held | 1 << ALLOCATOR_OPERATORS;
+    keep_held_points(out);
 }
 
 void entry_points_free(entry_list *self)
 {
     ARRAY_FREE(self->points);
-    ARRAY_FREE(self->own_code);
-}
-
-static int compare_address(const void *address, const void *point)
-{
-    uint64_t wanted = *(const uint64_t *)address, found = ((const entry_point *)point)->address;
-    return (wanted > found) - (wanted < found);
+    ARRAY_FREE(self->others);
 }
 
 const entry_point *entry_points_at(const entry_list *self, uint64_t address)
 {
-    return bsearch(&address, self->points.items, self->points.count, sizeof(entry_point),
-                   compare_address);
+    size_t count = SEARCH_UP_TO(self->points, address, address);
+    return count > 0 && self->points.items[count - 1].address == address
+               ? &self->points.items[count - 1]
+               : NULL;
+}
+
+uint64_t entry_points_other(const entry_list *self, function_role role)
+{
+    for (size_t i = 0; i < self->others.count; i++)
+        if (self->others.items[i].meaning.role == role && !self->others.items[i].meaning.is_clone)
+            return self->others.items[i].address;
+    return 0;
 }

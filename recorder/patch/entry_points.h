@@ -1,44 +1,37 @@
-/* Finds the entry points of a module's allocators, by its symbols or those of its debug file. */
+/* Finds the allocators that a module holds or calls, and their entry points. */
 #ifndef RECORDER_PATCH_ENTRY_POINTS_H
 #define RECORDER_PATCH_ENTRY_POINTS_H
 
 #include "common/base/memory.h"
+#include "common/symbols/allocator_names.h"
 #include "common/symbols/elf_file.h"
-#include "recorder/patch/entry_names.h"
 
 typedef struct {
     uint64_t address, size_bytes; /* in the file */
-    entry_meaning meaning;
+    allocator_function meaning;
     bool is_indirect; /* an IFUNC: the address is that of a function which chooses it */
-    char name[48];
+    char name[80];
 } entry_point;
 
-typedef struct {
-    uint64_t address, size_bytes;
-} code_extent;
-
+/* A set of allocators is a bit for each place in known_allocators. All zeroes is an empty list. */
 typedef struct {
     ARRAY(entry_point) points; /* by address, each once */
-    bool has_family[FAMILY_COUNT];
-    bool exports_alone;    /* it has no other symbols, so there may be more entry points */
-    uint64_t heap_visitor; /* mi_heap_visit_blocks, or 0 */
-    /* What an allocation calls when its fast path fails, or 0; and the functions that may. A call
-     * from elsewhere shows that the fast path was inlined there. */
-    uint64_t slow_path;
-    ARRAY(code_extent) own_code;
+    ARRAY(entry_point) others; /* the allocators' functions that are no entry points */
+    uint32_t held;             /* the allocators that `points` belong to */
+    uint32_t hidden;           /* those whose messages it has, and that it does not export */
+    entry_point import;        /* a function of an allocator's own interface that it calls */
+    bool has_symbols;          /* beyond its exports; if not, there may be more entry points */
 } entry_list;
 
-/* `binary` was loaded from `path`. Its dynamic symbols are read only if `with_exports`.
- * A sanitizer's allocator is left out: it guards its own code and its callers' stacks. */
-void entry_points_find(entry_list *out, const elf_file *binary, const char *path,
-                       bool with_exports);
-
+/* `binary` was loaded from `path`. With no path, only its dynamic symbols are read. A sanitizer's
+ * allocator is left out: it guards its own code and its callers' stacks. */
+void entry_points_find(entry_list *out, const elf_file *binary, const char *path);
 void entry_points_free(entry_list *self);
-
-/* Whether the file exports an allocator. */
-bool entry_points_are_exported(const elf_file *binary);
 
 /* The entry point at an address, or NULL. */
 const entry_point *entry_points_at(const entry_list *self, uint64_t address);
+
+/* The address of a function that is no entry point and has this role, or 0. */
+uint64_t entry_points_other(const entry_list *self, function_role role);
 
 #endif

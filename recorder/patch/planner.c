@@ -93,7 +93,7 @@ static const char *add_site(planning *self)
     if (point->is_indirect)
         return "is chosen when the program starts";
     /* The linker often keeps mi_heap_destroy, which nobody calls, and drops what lists a heap. */
-    site.helper = self->entries->heap_visitor;
+    site.helper = entry_points_other(self->entries, ROLE_HEAP_VISITOR);
     if (site.shape.action == PATCH_DESTROYS_HEAP && site.helper == 0)
         return NULL;
     const char *reason = displace(self, &site);
@@ -163,19 +163,24 @@ bool planner_plan(planned_sites *out, const entry_list *entries, const machine_c
 
 static bool is_own_code(const entry_list *entries, uint64_t address)
 {
-    for (size_t i = 0; i < entries->own_code.count; i++)
-        if (address - entries->own_code.items[i].address < entries->own_code.items[i].size_bytes)
+    for (size_t i = 0; i < entries->points.count + entries->others.count; i++) {
+        const entry_point *own = i < entries->points.count
+                                     ? &entries->points.items[i]
+                                     : &entries->others.items[i - entries->points.count];
+        if (address - own->address < own->size_bytes)
             return true;
+    }
     return false;
 }
 
 bool planner_finds_inlining(const entry_list *entries, const machine_code *code)
 {
-    for (size_t i = 0; entries->slow_path != 0 && i < code->count; i++) {
+    uint64_t slow_path = entry_points_other(entries, ROLE_SLOW_PATH);
+    for (size_t i = 0; slow_path != 0 && i < code->count; i++) {
         code_segment part = code->items[i];
         for (size_t at = 0; at < part.size_bytes; at++) {
             at += instructions_find_transfer(part.bytes + at, part.size_bytes - at,
-                                             part.address + at, entries->slow_path);
+                                             part.address + at, slow_path);
             if (at < part.size_bytes && !is_own_code(entries, part.address + at))
                 return true;
         }

@@ -1,7 +1,6 @@
 #include "recorder/tracking/code.h"
 
 #include <envz.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +11,7 @@
 #include "common/base/proc.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
-#include "common/symbols/elf_traits.h"
+#include "common/symbols/elf_file.h"
 #include "common/symbols/runtime.h"
 
 typedef struct {
@@ -24,47 +23,37 @@ typedef struct known_module {
     module_key key;
     uint32_t id;
     uint32_t mappings; /* in all processes */
-    bool is_inspected;
-    elf_traits traits;
     UT_hash_handle hh;
 } known_module;
-
-static int open_regular(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
 
 int code_open(const code_map *map, const char *path, uint64_t start)
 {
     const char *own = "/proc/self/";
-    int descriptor = open_regular(text_starts_with(path, own)
-                                      ? proc_path(map->pid, "%s", path + strlen(own)).text
-                                      : proc_path(map->pid, "root/%s", path).text);
+    int descriptor = open_regular_file(text_starts_with(path, own)
+                                           ? proc_path(map->pid, "%s", path + strlen(own)).text
+                                           : proc_path(map->pid, "root/%s", path).text);
     if (descriptor < 0 && !text_starts_with(path, own))
-        descriptor = open_regular(path);
+        descriptor = open_regular_file(path);
     if (descriptor >= 0 || path[0] != '/')
         return descriptor;
 
     glob_t found;
     if (glob(proc_path(map->pid, "map_files/%" PRIx64 "-*", start).text, 0, NULL, &found) == 0)
-        descriptor = open_regular(found.gl_pathv[0]);
+        descriptor = open_regular_file(found.gl_pathv[0]);
     globfree(&found);
-    /* Opening map_files takes privileges. The program itself, which is the first module that a
-     * process reports, can be opened without them. */
-    return descriptor < 0 && map->ranges.count == 0 ? open_regular(proc_path(map->pid, "exe").text)
-                                                    : descriptor;
+    /* Opening map_files takes privileges. The program itself can be opened without them. */
+    if (descriptor < 0 && start == map->program_start)
+        return open_regular_file(proc_path(map->pid, "exe").text);
+    return descriptor;
 }
 
 /* With no build id, only the file tells a rebuilt module from the one that was at its path. */
 static module_key key_of(module_table *self, const code_map *map, const code_range *range,
-                         const char *build_id, const char *path)
+                         const char *id_text, const char *path)
 {
     module_key key = {.path = draft_text(self->draft, path),
-                      .build_id = draft_text(self->draft, build_id)};
-    int descriptor = *build_id == '\0' ? code_open(map, path, range->start) : -1;
+                      .build_id = draft_text(self->draft, id_text)};
+    int descriptor = *id_text == '\0' ? code_open(map, path, range->start) : -1;
     struct stat status;
     if (descriptor >= 0 && fstat(descriptor, &status) == 0) {
         key.inode = status.st_ino;
@@ -101,11 +90,8 @@ static void add_mapping(const code_map *map, const code_range *range)
     if (known->mappings++ > 0 || output == NULL || range->is_shim)
         return;
     int descriptor = code_open(map, known->key.path, range->start);
-    if (descriptor < 0)
-        return;
-    if (!known->is_inspected)
-        known->is_inspected = studied_inspect(&map->table->studied, descriptor, &known->traits);
-    writer_adopt_module(output, known->id, descriptor);
+    if (descriptor >= 0)
+        writer_adopt_module(output, known->id, descriptor);
 }
 
 static void drop_mapping(const code_map *map, known_module *known, bool may_return)
@@ -116,37 +102,8 @@ static void drop_mapping(const code_map *map, known_module *known, bool may_retu
     writer_retire_module(map->draft->writer, known->id, may_return);
 }
 
-/* The subject of the blind spot on a call, which ends when that allocator is patched. */
-static const char *allocator_of(const char *call)
-{
-    if (text_starts_with(call, "je_") || text_ends_with(call, "allocx"))
-        return "jemalloc";
-    if (text_starts_with(call, "mi_"))
-        return "mimalloc";
-    return text_starts_with(call, "tc_") ? "tcmalloc" : call;
-}
-
-static void find_blind_spots(profile_draft *draft, uint32_t process_id, const known_module *loaded)
-{
-    const char *path = loaded->key.path;
-    if (loaded->traits.unfollowed_call != NULL)
-        draft_add_blind_spot(draft, process_id, BLIND_ALLOCATOR_CALLS,
-                             allocator_of(loaded->traits.unfollowed_call),
-                             "%s uses %s, which is not followed; blocks that come from it are "
-                             "missing",
-                             path, loaded->traits.unfollowed_call);
-    /* CPython holds mimalloc, but by default only a free-threaded build ("python3.13t") uses it. */
-    bool is_idle = runtime_is_python(path) && strrchr(path, 't')[1] == 'h';
-    if (loaded->traits.hidden_allocator != NULL && !is_idle)
-        draft_add_blind_spot(draft, process_id, BLIND_LINKED_ALLOCATOR, path,
-                             "%s has %s linked in, which is not followed; blocks that come from "
-                             "it are missing",
-                             path, loaded->traits.hidden_allocator);
-}
-
 void code_free_modules(module_table *self)
 {
-    ARRAY_FREE(self->studied);
     HASH_FREE_ALL(self->known);
     id_map_free(&self->early_ends);
 }
@@ -233,21 +190,21 @@ void code_unload_all(code_map *map)
     map->recent = (code_range){0};
 }
 
-void code_load(module_table *self, code_map *map, code_range range, const char *build_id,
+void code_load(module_table *self, code_map *map, code_range range, const char *id_text,
                const char *path)
 {
     map->table = self;
+    if (map->ranges.count == 0) /* a process reports its program first */
+        map->program_start = range.start;
     if (runtime_is_python(path))
         warn_of_pymalloc(self->draft, map->pid);
     range.is_shim = map->shim_address - range.start < range.size;
     map->draft = self->draft;
     const known_module *loaded = range.known =
-        find_module(self, key_of(self, map, &range, build_id, path));
+        find_module(self, key_of(self, map, &range, id_text, path));
     range.module = loaded != NULL ? loaded->id : 0;
-    if (loaded != NULL) {
+    if (loaded != NULL)
         add_mapping(map, &range);
-        find_blind_spots(self->draft, map->process, loaded);
-    }
     code_unload(map, range.start);
     size_t index = SEARCH_UP_TO(map->ranges, start, range.start), later = map->ranges.count - index;
     ARRAY_EXTEND(map->ranges, map->ranges.count + 1);

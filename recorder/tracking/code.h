@@ -5,7 +5,6 @@
 #include "common/base/id_map.h"
 #include "common/wire/wire.h"
 #include "recorder/output/draft.h"
-#include "recorder/tracking/studied.h"
 
 typedef struct {
     uint64_t start, size;
@@ -22,7 +21,7 @@ typedef struct {
     int32_t own_pid;            /* which names its perf map */
     struct module_table *table; /* NULL until it has a module */
     uint32_t generated_module;  /* 0 until a stack has passed through generated code */
-    uint64_t shim_address;
+    uint64_t shim_address, program_start;
     profile_draft *draft;
     ARRAY(code_range) ranges; /* by address */
     code_range recent;        /* the result of the last search */
@@ -33,12 +32,10 @@ typedef struct module_table {
     profile_draft *draft;
     struct known_module *known;
     id_map early_ends; /* the locations that the writer has been told of */
-    studied_files studied;
 } module_table;
 
-/* Adds a range whose `start`, `size` and `bias` are set. The writer is given a new module's file.
- */
-void code_load(module_table *self, code_map *map, code_range range, const char *build_id,
+/* Adds a range whose `start`, `size` and `bias` are set. The writer gets a new module's file. */
+void code_load(module_table *self, code_map *map, code_range range, const char *id_text,
                const char *path);
 void code_unload(code_map *map, uint64_t start);
 

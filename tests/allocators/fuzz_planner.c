@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *symbol = memcpy(memory_allocate(size + 1, 1), data, size);
-    entry_meaning meaning;
-    if (entry_names_find(symbol, &meaning))
+    allocator_function meaning;
+    if (allocator_names_find(symbol, &meaning))
         assert(meaning.shape.size <= PATCH_ARGUMENTS && meaning.shape.block <= PATCH_ARGUMENTS);
     free(symbol);
 

@@ -200,7 +200,7 @@ static void inspection_leaves_the_descriptor_open(void **state)
     elf_traits traits;
     int program = open(SELF, O_RDONLY), other = open("/dev/null", O_RDONLY);
     assert_true(elf_inspect(program, &traits));
-    assert_false(traits.foreign || traits.is_static || traits.unfollowed_call != NULL);
+    assert_false(traits.foreign || traits.is_static);
     assert_false(elf_inspect(other, &traits));
     assert_int_equal(close(program), 0);
     assert_int_equal(close(other), 0);

@@ -1,0 +1,21 @@
+/* Looks symbols up in the descriptions of common/wire/known_allocators.h. For one thread only. */
+#ifndef COMMON_SYMBOLS_ALLOCATOR_NAMES_H
+#define COMMON_SYMBOLS_ALLOCATOR_NAMES_H
+
+#include "common/wire/known_allocators.h"
+
+typedef struct {
+    uint8_t allocator; /* its place in known_allocators */
+    function_role role;
+    patch_shape shape;
+    bool is_entry; /* by its role */
+    bool is_clone; /* a part or a variant that the compiler made, whose arguments may differ */
+} allocator_function;
+
+/* Returns false for a symbol that no allocator lists, and is quick for those. */
+bool allocator_names_find(const char *symbol, allocator_function *out);
+
+/* Whether some allocator lists the symbol, or has private functions that start as it does. */
+bool allocator_names_include(const char *symbol);
+
+#endif
