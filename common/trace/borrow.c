@@ -70,7 +70,10 @@ bool borrow_write_frame(borrowed_thread *self)
 bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread,
                   uint64_t errno_function)
 {
-    *out = (borrowed_thread){.process = process, .thread = thread, .call = thread->call};
+    *out = (borrowed_thread){.process = process,
+                             .thread = thread,
+                             .call = thread->call,
+                             .was_cut_short = thread->is_cut_short};
     cpu_context *saved = &out->saved;
     saved->registers = thread->registers;
     out->scratch = (cpu_free_stack(&thread->registers) - BORROW_SCRATCH_BYTES) & -(uint64_t)16;
@@ -97,6 +100,7 @@ void borrow_end(borrowed_thread *self)
     ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &self->saved.signal_mask);
     thread->registers = self->saved.registers;
     thread->call = self->call;
+    thread->is_cut_short = self->was_cut_short;
     tracer_write_registers(thread);
     thread->stepped_back = !cpu_kernel_restarts_on_request && tracer_is_restarting(thread);
     thread->borrowed = false;

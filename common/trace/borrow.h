@@ -14,6 +14,7 @@ typedef struct {
     traced_thread *thread;
     cpu_context saved;
     cpu_syscall call; /* that it was in */
+    bool was_cut_short;
     uint64_t scratch; /* memory on its stack, for arguments */
     uint64_t frame, errno_address;
     int saved_errno;

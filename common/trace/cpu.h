@@ -19,7 +19,7 @@ typedef struct user_regs_struct cpu_registers;
 typedef struct {
     long number; /* -1 if there is none */
     long result;
-    uint64_t arguments[4];
+    uint64_t arguments[6];
 } cpu_syscall;
 
 /* All that a call may change. */
@@ -37,7 +37,9 @@ extern const uint8_t cpu_stubs[CPU_STUB_BYTES];
 extern const uint32_t cpu_audit_architecture;
 
 /* Whether the kernel restarts a call on the tracer's word, unless a handler runs first, also where
- * signals are delivered. If not, cpu_restart_syscall steps the thread back to the call there. */
+ * signals are delivered. If not, cpu_restart_syscall steps the thread back to the call there, and
+ * the registers do not show a deadline that the kernel keeps until the thread has entered its sleep
+ * again. */
 extern const bool cpu_kernel_restarts_on_request;
 
 /* Whether the kernel tells a tracer enough to repeat a call that its stop has interrupted. */
@@ -58,10 +60,6 @@ cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, b
 
 /* Has the thread repeat the call that it is leaving. */
 void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall);
-
-/* Whether the call is a sleep whose deadline the kernel keeps, with no sign of that in the
- * registers until the thread has entered it again. */
-bool cpu_deadline_is_unseen(const cpu_syscall *call);
 
 /* Whether this is code that a signal handler returns to, and that no unwind table marks as such. */
 bool cpu_is_signal_return(int memory, uint64_t address);

@@ -5,12 +5,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "common/trace/calls.h"
 #include "common/wire/system.h"
 
 /* How long the others are held up for a thread that is slow to stop, such as one in vfork. */
@@ -34,26 +33,6 @@ bool tracer_write_registers(const traced_thread *thread)
     return ptrace(PTRACE_SETREGSET, thread->tid, NT_PRSTATUS, &area) == 0;
 }
 
-static bool is_stream_socket(pid_t tid, uint64_t descriptor)
-{
-    char protocol[32] = "";
-    getxattr(proc_path(tid, "fd/%d", (int)descriptor).text, "system.sockprotoname", protocol,
-             sizeof protocol - 1);
-    return strstr(protocol, "TCP") != NULL || strstr(protocol, "STREAM") != NULL;
-}
-
-/* Whether it is leaving a call that would have waited to move all its bytes, with only some. */
-static bool was_cut_short(const traced_thread *thread)
-{
-    cpu_syscall call = thread->call;
-    if (call.result <= 0 || (uint64_t)call.result >= call.arguments[2])
-        return false;
-    return call.number == SYS_write || call.number == SYS_sendto ||
-           (call.number == SYS_recvfrom &&
-            (call.arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-            is_stream_socket(thread->tid, call.arguments[0]));
-}
-
 bool tracer_is_restarting(const traced_thread *thread)
 {
     cpu_syscall call = thread->call;
@@ -62,7 +41,7 @@ bool tracer_is_restarting(const traced_thread *thread)
 
 bool tracer_was_asleep(const traced_thread *thread)
 {
-    return tracer_is_restarting(thread) || was_cut_short(thread);
+    return tracer_is_restarting(thread) || thread->is_cut_short;
 }
 
 /* A stop makes epoll_wait, sigtimedwait and calls on sockets with a timeout fail with EINTR. They
@@ -70,7 +49,7 @@ bool tracer_was_asleep(const traced_thread *thread)
 static void hide_interruption(traced_thread *thread)
 {
     cpu_syscall call = thread->call;
-    if (call.number >= 0 && call.number != SYS_close && call.result == -EINTR) {
+    if (calls_was_interrupted(&call)) {
         cpu_restart_syscall(&thread->registers, &call, thread->status == THREAD_AT_SYSCALL);
         thread->call.result = RESTART_UNLESS_HANDLED;
         thread->stepped_back = !cpu_kernel_restarts_on_request;
@@ -86,7 +65,7 @@ static void resume(traced_thread *thread, int signal_number)
     ptrace(thread->watching_syscalls ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
            (long)signal_number);
     thread->status = THREAD_RUNNING;
-    thread->stepped_back = false;
+    thread->stepped_back = thread->is_cut_short = false;
 }
 
 void tracer_run_to_syscall(traced_thread *thread)
@@ -114,6 +93,8 @@ static void take_report(tracer *self, traced_thread *thread, int status)
     } else if (status >> 16 == PTRACE_EVENT_STOP) {
         thread->status = THREAD_STOPPED;
         thread->call = cpu_find_syscall(thread->tid, self->memory, &thread->registers, false);
+        thread->is_cut_short =
+            calls_find_rest(thread->tid, self->memory, &thread->call, &(cpu_syscall){0});
         self->job_stopped |= number != SIGTRAP;
         hide_interruption(thread);
     } else if (thread->borrowed && is_fault(thread->tid, number)) {
@@ -164,6 +145,18 @@ bool tracer_halt(tracer *self, traced_thread *thread, uint64_t deadline_ns)
     while (tracer_wait(self, thread, deadline_ns) && thread->status == THREAD_AT_SYSCALL)
         resume(thread, 0);
     return thread->status == THREAD_STOPPED;
+}
+
+bool tracer_reveal_deadline(tracer *self, traced_thread *thread)
+{
+    if (cpu_kernel_restarts_on_request || !tracer_is_restarting(thread) ||
+        !calls_keeps_deadline(&thread->call))
+        return true;
+    uint64_t pc = cpu_pc(&thread->registers), sp = cpu_sp(&thread->registers);
+    tracer_run_to_syscall(thread);
+    tracer_wait(self, thread, system_now_ns() + STOP_PATIENCE_NS);
+    return tracer_halt(self, thread, UINT64_MAX) && cpu_pc(&thread->registers) == pc &&
+           cpu_sp(&thread->registers) == sp;
 }
 
 static bool is_traced(const tracer *self, pid_t tid)
@@ -239,7 +232,7 @@ static try_result check_transfers(const id_list *tids, error *failure)
 {
     for (size_t i = 0; i < tids->count; i++) {
         long number = proc_number(proc_path(tids->items[i], "syscall").text, "");
-        if (number == SYS_writev || number == SYS_sendmsg || number == SYS_sendfile) {
+        if (number != SYS_recvmsg && calls_is_intricate_transfer(number)) {
             error_set(failure,
                       "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut "
                       "short",
@@ -312,7 +305,8 @@ static void release(tracer *self, traced_thread *thread)
     tracer_wait(self, thread, 0);
     if (thread->status != THREAD_STOPPED)
         return;
-    if (was_cut_short(thread) && tracer_write(self, self->stubs, cpu_stubs, sizeof cpu_stubs) &&
+    if (thread->is_cut_short && !calls_is_intricate_transfer(thread->call.number) &&
+        tracer_write(self, self->stubs, cpu_stubs, sizeof cpu_stubs) &&
         cpu_continue_transfer(thread->tid, self->memory, &thread->registers, &thread->call,
                               self->stubs, range_holds(self->libc, cpu_pc(&thread->registers))))
         tracer_write_registers(thread);
@@ -323,7 +317,7 @@ static void release(tracer *self, traced_thread *thread)
 static int release_turn(const tracer *self, const traced_thread *thread)
 {
     bool gets_signals = is_aimed_at(self, thread->tid);
-    bool could_fail = thread->call.result == RESTART_UNLESS_HANDLED || was_cut_short(thread);
+    bool could_fail = thread->call.result == RESTART_UNLESS_HANDLED || thread->is_cut_short;
     return (gets_signals ? 0 : 2) + could_fail;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     cpu_syscall call;        /* likewise */
     bool watching_syscalls, borrowed;
     bool stepped_back; /* to a call that it slept in, and not by the kernel */
+    bool is_cut_short; /* its call has moved only a part of what it would have */
 } traced_thread;
 
 typedef struct {
@@ -51,6 +52,10 @@ bool tracer_wait(tracer *self, traced_thread *thread, uint64_t deadline_ns);
 
 /* Brings a thread that runs, or is at a system call, to THREAD_STOPPED. */
 bool tracer_halt(tracer *self, traced_thread *thread, uint64_t deadline_ns);
+
+/* Call before borrowing a stopped thread, or a sleep that it is in could start afresh. Returns
+ * false if the thread has moved on meanwhile. */
+bool tracer_reveal_deadline(tracer *self, traced_thread *thread);
 
 bool tracer_write_registers(const traced_thread *thread);
 bool tracer_read(const tracer *self, uint64_t address, void *out, size_t size_bytes);

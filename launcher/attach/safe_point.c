@@ -106,20 +106,6 @@ static bool is_fit(const tracer *process, const process_survey *survey, const tr
                             survey_stack_is_clear(survey, process, thread->tid)));
 }
 
-/* Registers that are saved too early would start the sleep afresh. Returns false if the thread is
- * not back in it. */
-static bool reveal_deadline(tracer *process, traced_thread *thread)
-{
-    if (!tracer_is_restarting(thread) || !cpu_deadline_is_unseen(&thread->call))
-        return true;
-    uint64_t pc = cpu_pc(&thread->registers), sp = cpu_sp(&thread->registers);
-    uint64_t deadline_ns = system_now_ns() + HALT_PATIENCE_NS;
-    tracer_run_to_syscall(thread);
-    tracer_wait(process, thread, deadline_ns);
-    return tracer_halt(process, thread, UINT64_MAX) && cpu_pc(&thread->registers) == pc &&
-           cpu_sp(&thread->registers) == sp;
-}
-
 /* The thread may stay traced while others run, so it had better be one that gets no SIGCHLD. */
 traced_thread *safe_point_find(tracer *process, const process_survey *survey, bool for_dlopen)
 {
@@ -132,5 +118,5 @@ traced_thread *safe_point_find(tracer *process, const process_survey *survey, bo
         if (!proc_has_children(thread->tid))
             break;
     }
-    return found != NULL && reveal_deadline(process, found) ? found : NULL;
+    return found != NULL && tracer_reveal_deadline(process, found) ? found : NULL;
 }

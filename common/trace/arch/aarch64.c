@@ -7,9 +7,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <linux/audit.h>
-#include <linux/futex.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -18,7 +16,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
+#include "common/trace/calls.h"
 #include "common/wire/system.h"
 
 enum { WORD = 4, NUMBER_REGISTER = 8, LINK_REGISTER = 30, BRANCH_TYPE_BITS = 3 << 10 };
@@ -26,7 +24,7 @@ enum { RETURNED_OFFSET = 3 * WORD, TRANSFER_OFFSET = 5 * WORD };
 
 /* Older headers lack these. */
 enum { SET_SVE = 0x405, SET_STREAMING_SVE = 0x40b, SET_MATRIX = 0x40c, SET_GUARDED_STACK = 0x410 };
-enum { GET_SYSCALL_INFO = 0x420e, CALL_IO_URING_ENTER = 426, CALL_EPOLL_PWAIT2 = 441 };
+enum { GET_SYSCALL_INFO = 0x420e };
 
 /* What ptrace puts before the scalable registers. */
 typedef struct {
@@ -181,44 +179,6 @@ static bool has_left_handler(int memory, const cpu_registers *self)
     return false;
 }
 
-/* A frame on an alternate stack cannot be found. So it must also be a call that a stop can cut
- * short, with a first argument of the kind that this takes. */
-static bool can_be_cut_short(pid_t tid, const cpu_syscall *call)
-{
-    enum { LOWEST_ADDRESS = 1 << 15 };
-    char path[64], file[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%u", tid, (unsigned)call->arguments[0]);
-    bool is_open = readlink(path, file, sizeof file - 1) > 0;
-    switch (call->number) {
-    case SYS_epoll_pwait:
-    case CALL_EPOLL_PWAIT2:
-        return strcmp(file, "anon_inode:[eventpoll]") == 0;
-    case CALL_IO_URING_ENTER:
-        return strcmp(file, "anon_inode:[io_uring]") == 0;
-    case SYS_write:
-        return call->result > 0 ? is_open : text_starts_with(file, "socket:");
-    case SYS_read:
-    case SYS_readv:
-    case SYS_writev:
-    case SYS_sendfile:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-        return text_starts_with(file, "socket:");
-    case SYS_rt_sigtimedwait:
-    case SYS_io_getevents:
-        return call->arguments[0] >= LOWEST_ADDRESS;
-    default:
-        return call->number == SYS_semop || call->number == SYS_semtimedop;
-    }
-}
-
 /* A thread that is about to make a call looks like one that slept in it, and is as idle. That is
  * not so for the calls that an allocator makes under its locks. */
 static bool never_sleeps(long number)
@@ -232,17 +192,19 @@ cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, b
 {
     const cpu_syscall none = {.number = -1};
     const unsigned long long *x = self->regs;
-    cpu_syscall call = {(int)x[NUMBER_REGISTER], (long)x[0], {x[0], x[1], x[2], x[3]}};
+    cpu_syscall call = {(int)x[NUMBER_REGISTER], (long)x[0], {x[0], x[1], x[2], x[3], x[4], x[5]}};
     if (at_syscall)
         return call;
     if (instruction_at(memory, self->pc) == ARCH_SYSCALL_INSTRUCTION) {
         call.result = RESTART_FIRST;
         return never_sleeps(call.number) ? none : call;
     }
-    bool is_short = call.result == -EINTR || (call.result > 0 && x[0] < x[2]);
-    return is_short && instruction_at(memory, self->pc - WORD) == ARCH_SYSCALL_INSTRUCTION &&
+    cpu_syscall rest;
+    return instruction_at(memory, self->pc - WORD) == ARCH_SYSCALL_INSTRUCTION &&
                    !has_left_handler(memory, self) &&
-                   recover_first_argument(tid, &call.arguments[0]) && can_be_cut_short(tid, &call)
+                   recover_first_argument(tid, &call.arguments[0]) &&
+                   (call.result == -EINTR ? calls_can_fail_for_stop(tid, &call)
+                                          : calls_find_rest(tid, memory, &call, &rest))
                ? call
                : none;
 }
@@ -251,13 +213,6 @@ void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_s
 {
     self->regs[0] = at_syscall ? (uint64_t)RESTART_UNLESS_HANDLED : call->arguments[0];
     self->pc -= at_syscall ? 0 : WORD;
-}
-
-bool cpu_deadline_is_unseen(const cpu_syscall *call)
-{
-    return call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep ||
-           (call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-            call->arguments[3] != 0);
 }
 
 /* A context's vector state is the fixed registers, and then the scalable ones if they are in use.

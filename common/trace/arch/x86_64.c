@@ -76,7 +76,7 @@ static cpu_syscall syscall_of(const cpu_registers *self)
     bool is_rewound = self->rcx == self->rip + SYSCALL_BYTES;
     return (cpu_syscall){is_rewound ? -1 : (long)self->orig_rax,
                          (long)self->rax,
-                         {self->rdi, self->rsi, self->rdx, self->r10}};
+                         {self->rdi, self->rsi, self->rdx, self->r10, self->r8, self->r9}};
 }
 
 cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, bool at_syscall)
@@ -89,12 +89,6 @@ void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_s
 {
     (void)call, (void)at_syscall;
     self->rax = (uint64_t)RESTART_UNLESS_HANDLED;
-}
-
-bool cpu_deadline_is_unseen(const cpu_syscall *call)
-{
-    (void)call;
-    return false;
 }
 
 bool cpu_is_signal_return(int memory, uint64_t address)
