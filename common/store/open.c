@@ -1,7 +1,6 @@
 /* Opens a profile for reading: what kind of file it is, and whether its recorder is done. Also
  * closes a store of either kind. */
 #include "common/base/proc.h"
-#include "common/store/lock.h"
 #include "common/store/store_writer.h"
 
 #include <errno.h>
@@ -40,6 +39,34 @@ bool store_is_profile(int descriptor)
     uint8_t header[HEADER_BYTES];
     return read_header(descriptor, header) &&
            big_endian(header + APPLICATION_ID_OFFSET) == STORE_APPLICATION_ID;
+}
+
+/* The recorder's lock starts at a byte that SQLite never touches. Its length tells readers the
+ * number of the recorder's pid namespace, or is 1 if that is unknown. */
+static struct flock recorder_lock(void)
+{
+    struct stat status;
+    off_t pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? (off_t)status.st_ino : 1;
+    return (struct flock){.l_type = F_WRLCK, .l_start = (off_t)1 << 62, .l_len = pid_namespace};
+}
+
+/* Where the file system has no locks, nobody holds one. */
+bool store_lock(int descriptor)
+{
+    struct flock wanted = recorder_lock();
+    return fcntl(descriptor, F_OFD_SETLK, &wanted) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+/* The pid namespace of the recorder that has the file, or 0 if none has. */
+static off_t find_recorder(int descriptor)
+{
+    struct flock found = recorder_lock();
+    return fcntl(descriptor, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK ? found.l_len : 0;
+}
+
+bool store_is_locked(int descriptor)
+{
+    return find_recorder(descriptor) != 0;
 }
 
 static bool check_header(store *self, uint8_t header[HEADER_BYTES], error *failure)
@@ -117,7 +144,8 @@ static bool connect_read_only(store *self, error *failure)
 /* A reader that cannot see the processes, as in a sidecar, takes the profile's word for them. */
 static bool has_live_process(store *self)
 {
-    bool can_see = store_lock_shares_pids(self->descriptor);
+    off_t pid_namespace = find_recorder(self->descriptor);
+    bool can_see = pid_namespace == 0 || pid_namespace == recorder_lock().l_len;
     sqlite3_stmt *query;
     bool found = false;
     sqlite3_prepare_v2(self->database, "SELECT pid FROM processes WHERE ending = 'running'", -1,

@@ -220,10 +220,7 @@ int table_select(const table *self, sqlite3 *database, sqlite3_stmt **statement)
     for (const field *each = self->fields; each < self->fields + self->field_count; each++)
         sqlite3_str_appendf(sql, ", %s",
                             lacks_added(self, database, "main", each) ? "NULL" : each->name);
-    sqlite3_str_appendf(sql, " FROM main.%s", self->name);
-    if (self->last_known_id != 0)
-        sqlite3_str_appendf(sql, " WHERE rowid <= %llu", (unsigned long long)self->last_known_id);
-    sqlite3_str_appendall(sql, " ORDER BY rowid");
+    sqlite3_str_appendf(sql, " FROM main.%s ORDER BY rowid", self->name);
     return prepare(database, sql, statement);
 }
 

@@ -56,8 +56,7 @@ typedef struct {
     const char *name;
     const field *fields;
     size_t field_count;
-    bool is_added;          /* since the first release: in a file without it, it reads as empty */
-    uint64_t last_known_id; /* unless 0, rows with higher ids are of a later release, and skipped */
+    bool is_added; /* since the first release: in a file without it, it reads as empty */
     /* For a list, which is a table that holds one ARRAY of the profile: see schema.h. */
     size_t list_offset, row_bytes;
     bool (*is_sound)(const void *loaded); /* checks what links cannot, given the profile; or NULL */

@@ -1,12 +1,8 @@
 #include "common/store/schema.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "common/store/store.h"
-
-/* The first four kinds of page take turns in their ids. Each later kind has a range to itself. */
-enum { INTERLEAVED_PAGE_KINDS = 4, PAGE_KIND_SHIFT = 40 };
 
 static const char *const run_states[] = {"running", "complete", "truncated", NULL};
 static const char *const endings[] = {"running", "unknown", "exit", "signal", "exec", NULL};
@@ -260,8 +256,7 @@ const table schema_tables[] = {
     [TABLE_LOCATIONS] = {TABLE("locations", location_fields)},
     [TABLE_LOCATION_FRAMES] = {TABLE("location_frames", frame_fields)},
     [TABLE_NAMES] = {TABLE("names", text_fields)},
-    [TABLE_PAGES] = {TABLE("pages", packed_page_fields),
-                     .last_known_id = ((uint64_t)PACKED_PAGE_KINDS << PAGE_KIND_SHIFT) - 1},
+    [TABLE_PAGES] = {TABLE("pages", packed_page_fields)},
     [TABLE_CHUNKS] = {TABLE("chunks", chunk_fields)},
     [TABLE_BLIND_SPOTS] = {TABLE("blind_spots", blind_spot_fields), LIST(blind_spots),
                            .is_added = true},
@@ -282,10 +277,8 @@ any_list schema_list_at(const profile *owner, size_t offset)
 
 uint64_t schema_page_id(packed_page_kind kind, uint64_t number)
 {
-    assert(number <= UINT32_MAX);
-    if ((int)kind < INTERLEAVED_PAGE_KINDS)
-        return number * INTERLEAVED_PAGE_KINDS + kind + 1;
-    return ((uint64_t)kind << PAGE_KIND_SHIFT) + number;
+    _Static_assert(PACKED_PAGE_KINDS == 4, "stored profiles have these ids");
+    return number * PACKED_PAGE_KINDS + kind + 1;
 }
 
 const char schema_frames_view[] =

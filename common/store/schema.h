@@ -102,7 +102,7 @@ typedef struct {
     uint32_t line;
 } frame_row;
 
-/* Page ids hold these numbers, so a new kind goes last. */
+/* The kinds take turns in the ids of `pages`, so a new kind needs a table of its own. */
 typedef enum {
     PACKED_PAGE_STACKS,
     PACKED_PAGE_ORIGINS,

@@ -17,6 +17,11 @@ typedef struct store store;
 
 /* ---- Writing. The recorder holds store_lock on the file until it has closed the store. */
 
+/* Locks a file for as long as its writable `descriptor` stays open. Returns false if another
+ * recorder has it. Call it before store_create. */
+bool store_lock(int descriptor);
+bool store_is_locked(int descriptor);
+
 /* Whether the file starts as a profile does, whatever its version or condition. */
 bool store_is_profile(int descriptor);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "common/store/lock.h"
 #include "common/store/store.h"
 
 enum { MAX_ATTEMPTS = 100, SUFFIX_ROOM = 40 };
@@ -100,7 +99,7 @@ static claim_result keep_as_old(const char *path)
 static claim_result claim_open_file(const char *path, int file, bool writable)
 {
     struct stat opened, named;
-    if (!store_lock(path, file))
+    if (!store_lock(file))
         return IN_USE;
     if (fstat(file, &opened) != 0 || stat(path, &named) != 0 || opened.st_ino != named.st_ino)
         return MOVED_AWAY;

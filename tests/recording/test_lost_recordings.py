@@ -1,12 +1,11 @@
 """Ways in which a recording, or a part of it, could go missing."""
 import fcntl
 import os
-import shutil
 import signal
 
 import pytest
 
-from conftest import (ANALYZER, BUILD, LAUNCHER, LIBRARY, Run, compile_program, execute, inclusive,
+from conftest import (ANALYZER, LAUNCHER, LIBRARY, Run, compile_program, execute, inclusive,
                       need, record, record_until_flushed, recorder_of, unshare, wait_until)
 
 MIB = 1 << 20
@@ -46,27 +45,14 @@ def test_a_log_with_no_index_is_read_in_a_read_only_folder(tmp_path):
     assert done.stdout.split() == ["allocations", "1000"]
 
 
-def test_a_network_folder_is_written_and_the_run_is_seen_as_writing(tmp_path):
-    library = shutil.copy(LIBRARY, tmp_path)
-    wrapper = tmp_path / "heapprof-recorder"
-    wrapper.write_text('#!/bin/sh\nASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=$STAND_IN '
-                       'exec "$RECORDER" "$@"\n')
-    wrapper.chmod(0o755)
-    network = {"LD_PRELOAD": library, "STAND_IN": stand_in("NETWORK_FLOCK"),
-               "RECORDER": BUILD / wrapper.name}
-    with record_until_flushed(tmp_path, services(), "plain", "wait", env=network) as run:
-        assert run.json()["state"] == "running"
-        assert "another run" in record(tmp_path, "true", env=network).stderr
-    assert (run.stderr, run.json()["state"]) == ("", "complete")
-
-
-def test_a_flock_alone_still_means_that_a_run_is_writing(tmp_path):
+def test_a_run_is_seen_as_writing_and_takes_no_flock(tmp_path):
+    """On NFS and SMB, a flock is a lock on every byte, and would shut SQLite out."""
     with record_until_flushed(tmp_path, services(), "plain", "wait") as run:
-        with run.profile.open() as file, pytest.raises(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    with run.profile.open() as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        with run.profile.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert run.json()["state"] == "running"
         assert "another run" in record(tmp_path, "true").stderr
+    assert (run.stderr, run.json()["state"]) == ("", "complete")
 
 
 @pytest.mark.parametrize("write", [1, 2, 3, 10, 20])

@@ -103,7 +103,7 @@ def test_the_usual_filters_of_a_service_let_the_run_through(tmp_path, when):
 
 
 @pytest.mark.parametrize("name", ["shmget", "shmat", "shmctl", "madvise", "prctl", "tgkill",
-                                  "close_range", "pidfd_open", "getrandom", "flock", "setsid",
+                                  "close_range", "pidfd_open", "getrandom", "setsid",
                                   "epoll_create1", "set_robust_list", "pwrite64"])
 def test_a_call_that_is_refused_with_an_error_does_the_program_no_harm(tmp_path, name):
     execute(*filtered("except", [name], "refuse"), *profiler(ALWAYS), *program(), cwd=tmp_path,

@@ -97,7 +97,7 @@ def varint(number):
     return [number] if number < 128 else [number & 127 | 128, *varint(number >> 7)]
 
 
-def test_a_new_event_table_column_and_page_disturb_no_report(folder, release, name):
+def test_a_new_event_table_and_column_disturb_no_report(folder, release, name):
     later = folder / "later"
     later.mkdir()
     for path in folder.glob("*.*"):
@@ -106,8 +106,7 @@ def test_a_new_event_table_column_and_page_disturb_no_report(folder, release, na
         database.executescript("""
             CREATE TABLE findings (id INTEGER PRIMARY KEY, bytes INTEGER);
             INSERT INTO findings VALUES (1, 640);
-            ALTER TABLE totals ADD COLUMN found_bytes INTEGER;
-            INSERT INTO pages VALUES (200 << 40, 'findings', 1, 0, 0, x'00');""")
+            ALTER TABLE totals ADD COLUMN found_bytes INTEGER;""")
         [[end_ns]] = database.execute("SELECT max(end_ns) FROM chunks")
         # Op 14 sets the time. Op 9 with mark 0 gives kind 200, of process 1, count 3 and size 77.
         chunk = pack([14, 9], [], [], [], [], [3, 77], varint(2 * end_ns), [0, *varint(200), 1], [])

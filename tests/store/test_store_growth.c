@@ -151,19 +151,11 @@ static void a_newer_file_is_refused_even_while_it_is_written(void **state)
 {
     fixture *self = *state;
     ask_sqlite(self->made->path, "PRAGMA user_version = 99");
-    int lock = open(self->made->path, O_RDONLY | O_CLOEXEC);
-    assert_int_equal(flock(lock, LOCK_EX), 0);
+    int lock = open(self->made->path, O_RDWR | O_CLOEXEC);
+    assert_true(store_lock(lock));
     assert_null(store_open(self->made->path, &self->failure));
     assert_contains(self->failure.text, "upgrade heapprof");
     close(lock);
-}
-
-static void a_fifth_kind_of_page_renumbers_no_other(void **state)
-{
-    (void)state;
-    assert_int_equal(schema_page_id(PACKED_PAGE_STACKS, 1), 5);
-    assert_int_equal(schema_page_id(PACKED_PAGE_HISTORY, 2), 12);
-    assert_int_equal(schema_page_id(PACKED_PAGE_HISTORY + 1, 2), (4ULL << 40) + 2);
 }
 
 static void every_kind_of_event_has_a_name_in_sql(void **state)
@@ -186,7 +178,6 @@ int main(void)
         WITH_FILE(an_upgraded_copy_holds_old_rows_and_new),
         WITH_FILE(the_ids_of_an_added_table_are_checked),
         WITH_FILE(a_newer_file_is_refused_even_while_it_is_written),
-        cmocka_unit_test(a_fifth_kind_of_page_renumbers_no_other),
         cmocka_unit_test(every_kind_of_event_has_a_name_in_sql),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,6 @@
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,7 +43,7 @@ static inline recording *recording_start(uint64_t seed, uint64_t max_size_bytes)
     assert_non_null(mkdtemp(self->folder));
     snprintf(self->path, sizeof self->path, "%s/odd ?#%%41 name.sqlite", self->folder);
     self->descriptor = open(self->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    assert_int_equal(flock(self->descriptor, LOCK_EX), 0);
+    assert_true(store_lock(self->descriptor));
     profile_init(&self->summary);
     self->run = random_run_start(seed, &self->summary.catalog);
     self->sums = tally_create(&self->summary.catalog, 0);

@@ -1,22 +1,8 @@
-/* A library that makes this machine act as another: choose with -DNETWORK_FLOCK or -DPIDFD_SPAWN.
- */
+/* A library that makes this machine act as another: choose with -DPIDFD_SPAWN. */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <spawn.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#ifdef NETWORK_FLOCK
-/* As on NFS and SMB: a lock on every byte, which belongs to the open file. */
-int flock(int file, int operation)
-{
-    struct flock all = {.l_type = operation & LOCK_EX   ? F_WRLCK
-                                  : operation & LOCK_SH ? F_RDLCK
-                                                        : F_UNLCK};
-    return fcntl(file, operation & LOCK_NB ? F_OFD_SETLK : F_OFD_SETLKW, &all);
-}
-#endif
 
 #ifdef PIDFD_SPAWN
 static pid_t child;
