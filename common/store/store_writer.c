@@ -2,7 +2,12 @@
  *
  * Chunks wait in memory for a commit, and a transaction stays in SQLite's cache until its COMMIT.
  * So before a byte reaches the disk, the sizes that the database and its log will have are known,
- * and a transaction that would break the bound is rolled back and tried again with less in it. */
+ * and a transaction that would break the bound is rolled back and tried again with less in it.
+ *
+ * A short run is never synced, and each commit is checkpointed at once. A long one must survive a
+ * crash of the machine. SQLite then syncs the log before a checkpoint and the database after it,
+ * and the commits between two checkpoints wait in the log, where a crash can lose but not damage
+ * them. */
 #include "common/store/store_writer.h"
 
 #include <assert.h>
@@ -23,9 +28,13 @@ enum {
     MIN_SIZE_BYTES = 256 << 10,
     COMMIT_BYTES = 1 << 20, /* small, since the program's exit waits for the last commit */
     MAX_PENDING_BYTES = 128 << 20,
+    MAX_UNSYNCED_BYTES = 32 << 20, /* so that one sync is over before the queue of chunks is full */
     READER_WAIT_MS = 1000,
     NO_ROOM = -1, /* returned in place of an SQLite code: the bound would be broken */
 };
+
+/* A run is long from this age on, and is then synced this often. */
+#define SYNC_NS ((uint64_t)10000000000)
 
 typedef struct store_writer {
     bool on_disk; /* else it is private, with no log and no readers */
@@ -43,7 +52,9 @@ typedef struct store_writer {
     uint64_t events_from_ns; /* as last committed; used once every chunk has given way */
     uint64_t pending_bytes, bytes_since_commit;
     uint64_t summary_bytes;
-    uint64_t log_used_bytes; /* of the log, while a reader keeps it from being emptied; else 0 */
+    uint64_t log_used_bytes; /* written to the log since it last started over */
+    bool is_log_held;        /* a reader kept the last checkpoint from emptying the log */
+    uint64_t next_sync_ns;   /* by the run's clock; 0 while the run is short */
 } store_writer;
 
 /* SQLite leaves the side files behind when the disk fills up as it makes them. */
@@ -56,6 +67,13 @@ static void discard_log(const store *self)
         snprintf(side_file, sizeof side_file, "%s%s", path, endings[i]);
         unlink(side_file);
     }
+}
+
+static int note_log_size(void *context, sqlite3 *database, const char *schema, int frames)
+{
+    (void)database, (void)schema;
+    ((store_writer *)context)->log_used_bytes = (uint64_t)frames * FRAME_BYTES;
+    return SQLITE_OK;
 }
 
 store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
@@ -99,6 +117,7 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
         return NULL;
     }
     writer->on_disk = path != NULL;
+    sqlite3_wal_hook(self->database, note_log_size, writer);
     writer->summaries = summary_writer_create(self->database, max_size_bytes / 16);
     return self;
 }
@@ -250,17 +269,24 @@ static int checkpoint(store *self, int mode, int wait_ms)
         return SQLITE_OK;
     if (file_bytes(self, SQLITE_FCNTL_JOURNAL_POINTER) > log_share_bytes(writer))
         mode = SQLITE_CHECKPOINT_TRUNCATE;
-    int frames = -1;
     sqlite3_busy_timeout(self->database, wait_ms);
-    int code = sqlite3_wal_checkpoint_v2(self->database, "main", mode, &frames, NULL);
+    int code = sqlite3_wal_checkpoint_v2(self->database, "main", mode, NULL, NULL);
     sqlite3_busy_timeout(self->database, READER_WAIT_MS);
+    writer->is_log_held = code != SQLITE_OK;
     if (code == SQLITE_OK)
         writer->log_used_bytes = 0;
-    else if (frames >= 0)
-        writer->log_used_bytes = (uint64_t)frames * FRAME_BYTES;
-    else
-        writer->log_used_bytes = file_bytes(self, SQLITE_FCNTL_JOURNAL_POINTER);
     return code == SQLITE_BUSY ? SQLITE_OK : code;
+}
+
+static int checkpoint_if_due(store *self, uint64_t now_ns)
+{
+    store_writer *writer = self->writer;
+    if (now_ns < writer->next_sync_ns &&
+        writer->log_used_bytes < number_min(writer->max_size_bytes / 8, MAX_UNSYNCED_BYTES))
+        return SQLITE_OK;
+    if (now_ns >= SYNC_NS && writer->on_disk)
+        writer->next_sync_ns = now_ns + SYNC_NS;
+    return checkpoint(self, SQLITE_CHECKPOINT_RESTART, 0);
 }
 
 /* Allocates the disk space that the checkpoint will need. A full disk then fails the commit, which
@@ -357,7 +383,7 @@ static int try_commit(store *self, commit_plan *plan)
     int code = database_run(self->database, "BEGIN IMMEDIATE");
     if (code == SQLITE_OK)
         code = write_all(self, plan);
-    /* While a reader makes the log grow, the last commit must still find room in it. */
+    /* A reader may keep the log from being emptied, and the last commit must still find room. */
     bool must_reserve = writer->log_used_bytes > 0 && plan->summary->run.state == STATE_RUNNING;
     code = end_transaction(self, code, must_reserve ? rewrite_bytes(writer) : 0);
     if (code != SQLITE_OK)
@@ -366,7 +392,7 @@ static int try_commit(store *self, commit_plan *plan)
     summary_writer_settle(writer->summaries);
     settle_chunks(writer, plan->dropped);
     writer->summary_bytes = plan->summary_bytes;
-    return checkpoint(self, SQLITE_CHECKPOINT_RESTART, 0);
+    return checkpoint_if_due(self, plan->summary->run.duration_ns);
 }
 
 /* Gives the space of all events back to the file system, for the log to use. */
@@ -387,7 +413,7 @@ static int commit_without_events(store *self, commit_plan *plan)
     store_writer *writer = self->writer;
     plan->dropped = writer->chunks.count;
     int code = try_commit(self, plan);
-    if (code != NO_ROOM || writer->log_used_bytes > 0 ||
+    if (code != NO_ROOM || writer->is_log_held ||
         2 * plan->summary_bytes > room_bytes(writer) + writer->summary_bytes)
         return code;
     code = shrink(self);
@@ -404,7 +430,9 @@ bool store_commit(store *self, const profile *summary, const site_list *sites, e
     writer->bytes_since_commit = 0;
 
     int code = SQLITE_OK;
-    if (writer->log_used_bytes > 0)
+    if (writer->on_disk && writer->next_sync_ns == 0 && summary->run.duration_ns >= SYNC_NS)
+        code = database_run(self->database, "PRAGMA synchronous = NORMAL");
+    if (code == SQLITE_OK && writer->is_log_held)
         code = checkpoint(self, SQLITE_CHECKPOINT_RESTART, 0);
     if (code == SQLITE_OK)
         code = try_commit(self, &plan);
@@ -412,17 +440,17 @@ bool store_commit(store *self, const profile *summary, const site_list *sites, e
         code = checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, is_last ? READER_WAIT_MS : 0);
         plan.dropped = writer->doomed;
         if (code == SQLITE_OK)
-            code = writer->log_used_bytes == 0 ? try_commit(self, &plan) : NO_ROOM;
+            code = writer->is_log_held ? NO_ROOM : try_commit(self, &plan);
     }
     if (code == NO_ROOM)
         code = commit_without_events(self, &plan);
     /* Waiting for another connection loses nothing: the next commit writes all that this would. */
-    if (!is_last && (code == SQLITE_BUSY || (code == NO_ROOM && writer->log_used_bytes > 0)))
+    if (!is_last && (code == SQLITE_BUSY || (code == NO_ROOM && writer->is_log_held)))
         return true;
     if (code != NO_ROOM)
         return code == SQLITE_OK || database_fail(self, code, failure);
 
-    if (writer->log_used_bytes == 0)
+    if (!writer->is_log_held)
         return error_set(
             failure, "%s: the summaries alone reach the size bound of %s; raise HEAPPROF_MAX_SIZE",
             self->name, format_bytes(writer->max_size_bytes).text);

@@ -25,10 +25,13 @@ static void replace_pwrite(ssize_t (*replacement)(int, const void *, size_t, off
     system->xSetSystemCall(system, "pwrite64", (sqlite3_syscall_ptr)replacement);
 }
 
+static uint64_t start_ns; /* every test runs again as a long run, whose log is emptied less often */
+
 static recording *start_watched(uint64_t seed)
 {
     replace_pwrite(measured_write);
     recording *self = recording_start(seed, BOUND_BYTES);
+    self->run.time_ns += start_ns;
     recording_add(self, 2000);
     self->summary.catalog.processes.items[self->run.running[0]].pid = getpid();
     assert_true(recording_commit(self));
@@ -268,5 +271,7 @@ int main(void)
         cmocka_unit_test(a_failed_start_leaves_no_side_files),
         cmocka_unit_test(a_bound_too_small_for_the_tables_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    start_ns = 60000000000;
+    return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }
