@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/number.h"
+#include "common/symbols/elf_file.h"
 #include "common/wire/system.h"
 #include "recorder/output/claim.h"
 #include "recorder/output/pulse.h"
@@ -119,6 +120,7 @@ int main(int count, char **arguments)
     }
     keep_freed_memory();
     ignore_signals();
+    elf_file_survive_truncation();
     hold_lifeline(control);
     umask(077);
     static claimed_file output = {.descriptor = -1};

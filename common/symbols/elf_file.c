@@ -2,7 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/debuginfo/dwarf_file.h"
@@ -80,6 +82,26 @@ bool elf_file_is_readable(const elf_file *self)
     struct stat now;
     return !self->mapped ||
            (fstat(self->descriptor, &now) == 0 && file_is_unchanged(&self->status, &now));
+}
+
+/* The page is read-only, so a fault in anything but mapped data still ends the process. */
+static void replace_missing_page(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    uintptr_t page_bytes = (uintptr_t)getpagesize();
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_bytes;
+    if (fault->si_code == BUS_ADRERR &&
+        mmap(page, page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page)
+        return;
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void elf_file_survive_truncation(void)
+{
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = replace_missing_page, .sa_flags = SA_SIGINFO},
+              NULL);
 }
 
 Elf_Scn *elf_file_section(const elf_file *self, uint32_t type, GElf_Shdr *header)

@@ -35,6 +35,10 @@ bool file_is_unchanged(const struct stat *before, const struct stat *after);
 /* False once a mapped file has been written to, when touching its pages could fault. */
 bool elf_file_is_readable(const elf_file *self);
 
+/* A mapped file can also be cut short while it is being read. After this call, which handles SIGBUS
+ * for the whole process, its missing pages read as zeroes. Readers take those for damaged data. */
+void elf_file_survive_truncation(void);
+
 bool elf_file_has_dwarf(const elf_file *self);
 
 typedef struct {

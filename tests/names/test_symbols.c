@@ -17,6 +17,7 @@
 
 #include "common/symbols/elf_file.h"
 #include "common/symbols/elf_traits.h"
+#include "common/symbols/module_reader.h"
 #include "common/symbols/range_table.h"
 #include "common/symbols/runtime.h"
 #include "common/symbols/symbols.h"
@@ -160,6 +161,29 @@ static void a_file_cut_short_later_is_never_touched(void **state)
     }
 }
 
+/* Cuts at many lengths, so that some reads begin in the file and run past its end. */
+static void a_file_cut_short_while_it_is_read_gives_its_name_or_none(void **state)
+{
+    (void)state;
+    elf_file_survive_truncation();
+    for (int eighths = 0; eighths < 8; eighths++) {
+        fixture test;
+        struct stat status;
+        begin(&test);
+        assert_int_equal(stat(test.path, &status) | truncate(test.path, 1 << 30), 0);
+        uint32_t program = add_module(&test, test.path, test.id.text);
+        assert_string_equal(resolve_begin(&test, program), "begin");
+        module_reader *reader = symbolizer_reader(test.symbols, &test.catalog, program);
+        assert_int_equal(truncate(test.path, status.st_size / 8 * eighths), 0);
+        frame found[MAX_INLINED_FRAMES];
+        size_t count =
+            module_reader_find(reader, offset_of((void *)symbolizer_create, NULL) + 1, found);
+        const char *name = found[count - 1].function;
+        assert_true(name == NULL || *name == '\0' || strcmp(name, "symbolizer_create") == 0);
+        end(&test);
+    }
+}
+
 static void a_fifo_a_folder_and_garbage_give_no_names(void **state)
 {
     (void)state;
@@ -245,6 +269,7 @@ int main(void)
         cmocka_unit_test(another_build_gives_no_names),
         cmocka_unit_test(an_adopted_file_serves_once_it_is_deleted),
         cmocka_unit_test(a_file_cut_short_later_is_never_touched),
+        cmocka_unit_test(a_file_cut_short_while_it_is_read_gives_its_name_or_none),
         cmocka_unit_test(a_fifo_a_folder_and_garbage_give_no_names),
         cmocka_unit_test(more_modules_than_descriptors_are_all_named),
         cmocka_unit_test(inspection_leaves_the_descriptor_open),
