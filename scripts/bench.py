@@ -2,13 +2,17 @@
 
 Each time is the fastest of the runs, and ends when the profile is finished on disk. CPU time is
 that of every process, the recorder among them. "lead" is the time that heaptrack adds divided by
-the time that heapprof adds. HEAPPROF_* variables pass through.
+the time that heapprof adds. HEAPPROF_* variables pass through. Under `taskset -c 0` it gives the
+cost with no core to spare.
 
 rows:
   real      slowdown, lead and file size on python, sqlite, perl, lua, jq and cc1plus
+  others    the same on the slowest kinds: deep recursion with many stacks (recursion, rewriting),
+            two threads of C++ containers (logs, words), and parsers (xml, json). The second of
+            each kind is kept out of tuning, so that it stands for programs that nobody has seen.
   micro     the same on churn, churn-2, churn-8 and churn-64 (threads), and start-up
   sampled   slowdown with HEAPPROF_SAMPLE=512KiB; then over jemalloc, beside its own profiler
-  build     a parallel build of small files
+  build     a parallel build of 80 files, and the recorder's memory for five times as many
   server    a threaded server under load on loopback
   report    the default report, against heaptrack_print
   replay    events a second, through a filter and through --what-if
@@ -25,7 +29,7 @@ only when named:
   push      one --push, at ten times the events and the stacks
   billion   a billion events under a 64 MiB bound
 
-A workload's name alone gives its row of `real` or `micro`. Beside `sampled`, `report` or
+A workload's name alone gives its row of `real`, `others` or `micro`. Beside `sampled`, `report` or
 `replay`, it narrows those rows to that workload too.
 """
 import argparse
@@ -44,7 +48,7 @@ import bench_attach
 import bench_inspect
 import bench_push
 import bench_services
-from bench_runner import Runner, Timing, Workload, own_workload, real_workloads
+from bench_runner import Runner, Timing, Workload, listed_workloads, own_workload
 
 MIB = 1 << 20
 JEMALLOC = "libjemalloc.so.2"
@@ -87,7 +91,7 @@ def show_overhead(name: str, rows: list[Overhead]) -> None:
 class Bench:
     def __init__(self, runner: Runner, names: set[str], small: bool) -> None:
         self.runner, self.names, self.small = runner, names, small
-        self.real = real_workloads(small)
+        self.real, self.others = (listed_workloads(group, small) for group in ("real", "others"))
         self.micro = [own_workload("churn" if threads == 1 else f"churn-{threads}", "churn",
                                    threads, self.size(5000000)) for threads in (1, 2, 8, 64)]
         self.micro.append(Workload("start-up", ["ls", "-l"]))
@@ -99,7 +103,7 @@ class Bench:
         return [workload for workload in workloads if workload.name in self.names]
 
     def chosen(self, default: list[Workload]) -> list[Workload]:
-        return self.named(self.real + self.micro) or default
+        return self.named(self.real + self.others + self.micro) or default
 
     def measure_overhead(self, workload: Workload) -> Overhead:
         run = self.runner
@@ -114,17 +118,17 @@ class Bench:
         return row
 
     def overhead(self) -> None:
-        real = self.real if "real" in self.names else self.named(self.real)
-        micro = self.micro if "micro" in self.names else self.named(self.micro)
-        if not real and not micro:
+        groups = {"real": self.real, "others": self.others, "micro": self.micro}
+        chosen = {name: workloads if name in self.names else self.named(workloads)
+                  for name, workloads in groups.items()}
+        if not any(chosen.values()):
             return
         heading(f"{'Recording every event':<27}{'wall time':-^33}   {'CPU time':-^33}", "plain s",
                 *["heaptrack", "heapprof", "lead"] * 2, "bytes/event")
-        rows = [self.measure_overhead(workload) for workload in real]
-        if real == self.real:
-            show_overhead("real", rows)
-        for workload in micro:
-            self.measure_overhead(workload)
+        for name, workloads in chosen.items():
+            rows = [self.measure_overhead(workload) for workload in workloads]
+            if name in self.names and name != "micro":
+                show_overhead(name, rows)
 
     def sampled(self) -> None:
         """The effect is smaller than a shared machine's drift, which a pair of runs shares."""
@@ -309,8 +313,8 @@ class Bench:
 GROUPS = [Bench.sampled, Bench.build, Bench.server, Bench.report, Bench.replay, Bench.process,
           Bench.span, Bench.footprint, Bench.rings, Bench.allocators, Bench.inspect, Bench.scaling,
           Bench.analysis, Bench.push, Bench.attach, Bench.billion]
-DEFAULT_ROWS = ["real", "micro", "sampled", "build", "server", "report", "replay", "process",
-                "span", "footprint", "rings", "allocators", "attach", "inspect"]
+DEFAULT_ROWS = ["real", "others", "micro", "sampled", "build", "server", "report", "replay",
+                "process", "span", "footprint", "rings", "allocators", "attach", "inspect"]
 
 
 def main() -> None:
@@ -330,10 +334,11 @@ def main() -> None:
         bench = Bench(Runner(options.build, Path(folder), options.runs), set(options.rows),
                       options.small)
         known = {*DEFAULT_ROWS, *(group.__name__ for group in GROUPS),
-                 *(workload.name for workload in bench.real + bench.micro)}
+                 *(workload.name for workload in bench.real + bench.others + bench.micro)}
         if unknown := bench.names - known:
             parser.error(f"no row named {', '.join(sorted(unknown))}; --help lists them")
-        print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, best of {options.runs}")
+        cores = len(os.sched_getaffinity(0))
+        print(f"{cores} cores, load {os.getloadavg()[0]:.1f}, best of {options.runs}")
         bench.overhead()
         for group in GROUPS:
             if group.__name__ in bench.names:

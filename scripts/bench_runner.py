@@ -38,9 +38,9 @@ class Timing:
     stderr: str
 
 
-def real_workloads(small: bool) -> list[Workload]:
+def listed_workloads(group: str, small: bool) -> list[Workload]:
     workloads = []
-    for name, entry in json.loads((WORKLOADS / "real.json").read_text()).items():
+    for name, entry in json.loads((WORKLOADS / f"{group}.json").read_text()).items():
         size = entry["small_size" if small else "size"]
         prepare = entry.get("prepare", ":").format(size=size)
         workloads.append(Workload(name, [word.format(size=size) for word in entry["command"]],
@@ -65,6 +65,7 @@ class Runner:
         # LD_PRELOAD cannot hold a space, which the project's own path may.
         self.build = folder / "build"
         self.build.symlink_to(build.resolve())
+        (folder / "project").symlink_to(ROOT)
         # The recorder is no child of the program. As an orphan it comes to us, with its CPU time.
         if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
             sys.exit("bench: cannot adopt orphans, so the recorder's CPU time would be missed")

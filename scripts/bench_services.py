@@ -17,10 +17,10 @@ def slowdowns(timing: Timing, plain: Timing) -> list[str]:
 
 
 def build(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> None:
-    units, jobs = size(12), os.cpu_count() or 1
+    units, jobs = size(80), len(os.sched_getaffinity(0))
     # The flags of the make that runs the benchmark must not reach this one.
-    make = Workload("", ["make", "-sB", f"-j{jobs}", "-f", "build.mk", f"UNITS={units}"],
-                    {"MAKEFLAGS": ""})
+    make, larger = (Workload("", ["make", "-sB", f"-j{jobs}", "-f", "build.mk", f"UNITS={count}"],
+                             {"MAKEFLAGS": ""}) for count in (units, 5 * units))
     ways: dict[str, Callable[[], Timing]] = {
         "plain": lambda: run.plain(make),
         "heaptrack": lambda: run.plain(make, TRACE="1"),
@@ -32,9 +32,12 @@ def build(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> N
     compilers = run.analyze("--sql", "SELECT count(*) FROM processes WHERE command LIKE '%cc1 %'")
     if int(compilers.stdout.split()[-1]) != units or len(list(run.folder.glob("trace-*"))) != units:
         sys.exit(f"bench: a profiler did not see each of {units} compilers")
-    heading(f"A build of {units} small files, {jobs} at a time", "wall s", "wall", "CPU")
+    heading(f"A build of {units} C files at -O0, {jobs} at a time", "wall s", "wall", "CPU")
     for name, timing in timings.items():
         show(name, f"{timing.wall_s:.3f}", *slowdowns(timing, timings["plain"]))
+    heading("The recorder's memory for that build", "MiB")
+    for count, timing in (units, timings["heapprof"]), (5 * units, run.heapprof(larger)):
+        show(f"{count} files", f"{timing.recorder_bytes / (1 << 20):.0f}")
 
 
 def server(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> None:

@@ -15,6 +15,12 @@ def test_each_group_gives_its_rows():
     assert {"CPU", "recording", "thread", "stacks", "billion"} <= set(names)
 
 
+def test_the_slowest_kinds_of_program_give_their_rows():
+    need("heaptrack")
+    names = [line[:12].strip() for line in execute(*BENCH, "others").stdout.splitlines()]
+    assert names[-7:] == ["recursion", "logs", "xml", "rewriting", "words", "json", "others"]
+
+
 def test_the_recorder_alone_reads_each_number_of_rings():
     names = [line[:12].strip() for line in execute(*BENCH, "rings").stdout.splitlines()]
     assert names[-4:] == ["1 ring", "2 rings", "16 rings", "64 rings"]
