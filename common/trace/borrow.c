@@ -67,7 +67,7 @@ bool borrow_write_frame(borrowed_thread *self)
     return self->frame != 0;
 }
 
-bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread,
+bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread, uint64_t stack_top,
                   uint64_t errno_function)
 {
     *out = (borrowed_thread){.process = process,
@@ -76,7 +76,7 @@ bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread,
                              .was_cut_short = thread->is_cut_short};
     cpu_context *saved = &out->saved;
     saved->registers = thread->registers;
-    out->scratch = (cpu_free_stack(&thread->registers) - BORROW_SCRATCH_BYTES) & -(uint64_t)16;
+    out->scratch = (stack_top - BORROW_SCRATCH_BYTES) & -(uint64_t)16;
     uint64_t address;
     if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(uint64_t), &saved->signal_mask) != 0 ||
         !cpu_save_vectors(thread->tid, saved) ||

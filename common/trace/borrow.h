@@ -23,8 +23,9 @@ typedef struct {
     bool others_released;
 } borrowed_thread;
 
-/* `errno_function` is libc's __errno_location. Whatever the result, call borrow_end afterwards. */
-bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread,
+/* The calls run below `stack_top`. `errno_function` is libc's __errno_location. Whatever the
+ * result, call borrow_end afterwards. */
+bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread, uint64_t stack_top,
                   uint64_t errno_function);
 
 /* Call after changing the saved registers. */

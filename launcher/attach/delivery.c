@@ -15,6 +15,8 @@
 #include "common/base/text.h"
 #include "common/wire/attach.h"
 
+enum { LOAD_FLAGS = RTLD_NOW | RTLD_GLOBAL, REASON_BYTES = 256 };
+
 typedef uint64_t call_arguments[CPU_CALL_ARGUMENTS];
 
 static bool put_text(const borrowed_thread *thread, const char *text)
@@ -70,22 +72,44 @@ void delivery_close(borrowed_thread *thread, const process_survey *survey, const
                     (call_arguments){SYS_close, (uint64_t)file->descriptor}, &result);
 }
 
+/* Every dlopen frees the thread's last error, which the program may have yet to fetch or be
+ * reading. So that is out of sight meanwhile. Returns the handle, or 0 and the reason. */
+static uint64_t call_public_dlopen(borrowed_thread *thread, const process_survey *survey,
+                                   char reason[REASON_BYTES])
+{
+    const tracer *process = thread->process;
+    uint64_t state = thread->errno_address - survey->errno_variable + survey->dlerror_variable;
+    uint64_t pending, handle = 0, text;
+    if (!tracer_read(process, state, &pending, sizeof pending) ||
+        !tracer_write(process, state, &(uint64_t){0}, sizeof pending))
+        return 0;
+    bool returned =
+        borrow_call(thread, survey->dlopen, (call_arguments){thread->scratch, LOAD_FLAGS}, &handle);
+    /* The second dlerror frees the text of the first. */
+    if (returned && handle == 0 &&
+        borrow_call(thread, survey->dlerror, (call_arguments){0}, &text)) {
+        tracer_read(process, text, reason, REASON_BYTES - 1);
+        borrow_call(thread, survey->dlerror, (call_arguments){0}, &text);
+    }
+    tracer_write(process, state, &pending, sizeof pending);
+    return returned ? handle : 0;
+}
+
 static bool call_dlopen(borrowed_thread *thread, const process_survey *survey, const char *path,
                         error *failure)
 {
-    char marked[PATH_MAX + 8], reason[256] = "";
-    uint64_t result;
+    char marked[PATH_MAX + 8], reason[REASON_BYTES] = "dlopen has failed";
+    uint64_t handle = 0;
     snprintf(marked, sizeof marked, ATTACH_PATH_PREFIX "%s", path + 1);
-    if (!put_text(thread, marked) ||
-        !borrow_call(thread, survey->dlopen,
-                     (call_arguments){thread->scratch, RTLD_NOW | RTLD_GLOBAL}, &result))
+    if (!put_text(thread, marked))
         return error_set(failure, CALL_FAILED);
-    if (result != 0)
-        return true;
-    /* This also keeps the error from the program's next dlerror. */
-    if (borrow_call(thread, survey->dlerror, (call_arguments){0}, &result))
-        tracer_read(thread->process, result, reason, sizeof reason - 1);
-    return error_set(failure, "it cannot load the profiler (%s); start it under heapprof instead",
+    if (survey->dlopen != 0)
+        handle = call_public_dlopen(thread, survey, reason);
+    else if (!borrow_call(thread, survey->inner_dlopen,
+                          (call_arguments){thread->scratch, LOAD_FLAGS}, &handle))
+        return error_set(failure, CALL_FAILED);
+    return handle != 0 ||
+           error_set(failure, "it cannot load the profiler (%s); start it under heapprof instead",
                      reason);
 }
 

@@ -162,16 +162,18 @@ static try_result work_on_stopped_process(injection *self)
     if (!safe_point_free_loader(process, &self->survey))
         return report(self, TRY_LATER, "a thread stays in the dynamic loader");
     survey_read_mappings(&self->survey);
-    traced_thread *thread = safe_point_find(process, &self->survey, self->survey.shim.start == 0);
-    if (thread == NULL)
+    safe_point point = safe_point_find(process, &self->survey, self->survey.shim.start == 0);
+    if (point.thread == NULL)
         return report(self, TRY_LATER,
                       "each thread stays in the C library, an allocator or a signal handler, or on "
                       "a small stack");
     describe_threads(self);
-    try_result result = borrow_begin(&self->thread, process, thread, self->survey.errno_location)
+    try_result result = borrow_begin(&self->thread, process, point.thread,
+                                     point.room + STACK_ROOM_BYTES, self->survey.errno_location)
                             ? work_on_thread(self)
                             : report(self, TRY_FAILED, CALL_FAILED);
     borrow_end(&self->thread);
+    safe_point_clear_room(process, point);
     return result;
 }
 

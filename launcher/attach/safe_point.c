@@ -4,16 +4,19 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/ptrace.h>
 
 #include "common/wire/system.h"
 
 enum {
-    STACK_ROOM_BYTES = 48 * 1024,
     MAX_LOADER_STATE_BYTES = 16384,
     LOADER_PATIENCE_NS = 5000000,
     HALT_PATIENCE_NS = 100000000,
     LOCK_CONTENDED = 2,
+    GET_RSEQ_CONFIGURATION = 0x420f, /* a request to ptrace, which older headers lack */
 };
+
+static const uint8_t unused_room[STACK_ROOM_BYTES];
 
 typedef struct {
     uint64_t address; /* 0 if none is held */
@@ -71,17 +74,69 @@ bool safe_point_free_loader(tracer *process, const process_survey *survey)
            find_held_lock(process, survey, &lock) && lock.address == 0;
 }
 
-/* A fiber's or a signal handler's stack may be tiny, and its end cannot be seen. A thread's own
- * lies below its descriptor, in one mapping; the first thread's grows as needed. */
-static bool has_stack_room(const process_survey *survey, const traced_thread *thread)
+/* The kernel aborts a restartable sequence only if it finds the thread still inside on its way
+ * back. That is not so once the thread has been borrowed or moved. Returns false if the kernel does
+ * not tell where a thread's sequence is, as before Linux 5.13. */
+static bool abort_sequence(const tracer *process, traced_thread *thread)
+{
+    struct {
+        uint64_t address, rest[2];
+    } registered = {0};
+    struct {
+        uint64_t processor, sequence;
+    } area;
+    struct {
+        uint64_t flags, start, length, abort;
+    } sequence;
+    if (SYSCALL(ptrace, GET_RSEQ_CONFIGURATION, thread->tid, sizeof registered, &registered) < 0)
+        return false;
+    if (!tracer_read(process, registered.address, &area, sizeof area) ||
+        !tracer_read(process, area.sequence, &sequence, sizeof sequence) ||
+        cpu_pc(&thread->registers) - sequence.start >= sequence.length)
+        return true;
+    cpu_set_pc(&thread->registers, sequence.abort);
+    return tracer_write_registers(thread);
+}
+
+/* The stack that a thread runs on, unless that is a fiber's or a signal handler's own mapping. Any
+ * thread but the first has its descriptor at the top of its stack, and a guard below. */
+static const region *find_own_stack(const tracer *process, const process_survey *survey,
+                                    const traced_thread *thread)
 {
     uint64_t sp = cpu_sp(&thread->registers);
     uint64_t descriptor = cpu_thread_pointer(thread->tid, &thread->registers);
     const region *stack = regions_find(&survey->mappings, sp);
     if (stack == NULL || strcmp(stack->name, "[stack]") == 0)
-        return stack != NULL;
-    return descriptor > sp && descriptor < stack->end &&
-           stack->end - descriptor < STACK_ROOM_BYTES && sp - stack->start >= STACK_ROOM_BYTES;
+        return thread->tid == process->pid ? stack : NULL;
+    const region *guard = regions_find(&survey->mappings, stack->start - 1);
+    bool holds_descriptor = descriptor > sp && stack->end - descriptor < STACK_ROOM_BYTES;
+    return holds_descriptor && guard != NULL && !guard->readable ? stack : NULL;
+}
+
+/* What lies just below the stack pointer may be in use: a local array can be a fiber's stack. So
+ * calls run at the far end of the stack, if that is all zeroes, which no frame in use is. Returns
+ * the start of that room, or 0. */
+static uint64_t find_room(const tracer *process, const process_survey *survey,
+                          const traced_thread *thread)
+{
+    static uint8_t found[STACK_ROOM_BYTES];
+    const region *stack = find_own_stack(process, survey, thread);
+    if (stack == NULL)
+        return 0;
+    if (cpu_free_stack(&thread->registers) >= stack->start + STACK_ROOM_BYTES &&
+        tracer_read(process, stack->start, found, sizeof found) &&
+        memcmp(found, unused_room, sizeof found) == 0)
+        return stack->start;
+    /* The first thread's stack grows where it is written to, if it may. */
+    uint64_t below = stack->start - STACK_ROOM_BYTES;
+    bool may_grow =
+        strcmp(stack->name, "[stack]") == 0 && regions_from(&survey->mappings, below) == stack;
+    return may_grow && tracer_write(process, below, unused_room, 1) ? below : 0;
+}
+
+void safe_point_clear_room(const tracer *process, safe_point used)
+{
+    tracer_write(process, used.room, unused_room, sizeof unused_room);
 }
 
 /* libc's inner functions have no names, so a thread in there is trusted only if it sleeps, and not
@@ -100,23 +155,31 @@ static bool is_outside_libc_or_idle(const process_survey *survey, const traced_t
 static bool is_fit(const tracer *process, const process_survey *survey, const traced_thread *thread,
                    bool for_dlopen)
 {
-    return thread->status == THREAD_STOPPED && has_stack_room(survey, thread) &&
-           cpu_can_call(thread->tid) &&
+    return cpu_can_call(thread->tid) &&
            (!for_dlopen || (is_outside_libc_or_idle(survey, thread) &&
                             survey_stack_is_clear(survey, process, thread->tid)));
 }
 
 /* The thread may stay traced while others run, so it had better be one that gets no SIGCHLD. */
-traced_thread *safe_point_find(tracer *process, const process_survey *survey, bool for_dlopen)
+safe_point safe_point_find(tracer *process, const process_survey *survey, bool for_dlopen)
 {
-    traced_thread *found = NULL;
+    safe_point found = {0};
+    bool is_settled = false;
     for (size_t i = 0; i < process->threads.count; i++) {
         traced_thread *thread = &process->threads.items[i];
-        if (!is_fit(process, survey, thread, for_dlopen))
+        if (thread->status != THREAD_STOPPED)
             continue;
-        found = thread;
-        if (!proc_has_children(thread->tid))
-            break;
+        /* No sequence may make a system call. */
+        bool is_outside_sequence =
+            abort_sequence(process, thread) || !survey->may_use_rseq || thread->call.number >= 0;
+        if (is_settled || !is_outside_sequence || !is_fit(process, survey, thread, for_dlopen))
+            continue;
+        uint64_t room = find_room(process, survey, thread);
+        if (room != 0) {
+            found = (safe_point){thread, room};
+            is_settled = !proc_has_children(thread->tid);
+        }
     }
-    return found != NULL && tracer_reveal_deadline(process, found) ? found : NULL;
+    bool is_ready = found.thread != NULL && tracer_reveal_deadline(process, found.thread);
+    return is_ready ? found : (safe_point){0};
 }

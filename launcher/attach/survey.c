@@ -11,7 +11,7 @@
 #include "common/symbols/allocator_names.h"
 #include "common/wire/arch/arch.h"
 
-enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096 };
+enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096, MAX_BUILD_ID_BYTES = 64 };
 
 /* Opens a module as the process sees it, which may be in another mount namespace. libdw reads one
  * that has been deleted from the process's memory. */
@@ -67,6 +67,9 @@ static void note_symbol(process_survey *self, const char *name, address_range pl
         uint64_t *address;
     } wanted[] = {{"dlopen", &self->dlopen},
                   {"dlerror", &self->dlerror},
+                  {"__libc_dlopen_mode", &self->inner_dlopen},
+                  {"errno", &self->errno_variable},
+                  {"__libc_dlerror_result", &self->dlerror_variable},
                   {"__errno_location", &self->errno_location}};
     /* A full symbol table has a version after some names. */
     size_t length = strcspn(name, "@");
@@ -77,12 +80,12 @@ static void note_symbol(process_survey *self, const char *name, address_range pl
         self->syscall_code = place;
     if (strcmp(name, "_rtld_global") == 0)
         self->loader_state = place;
+    self->may_use_rseq |= text_starts_with(name, "__rseq_");
 }
 
 static bool is_glibc(const char *name)
 {
-    return fnmatch("libc.so.6*", name, 0) == 0 || fnmatch("libc-2.*", name, 0) == 0 ||
-           fnmatch("libdl-2.*", name, 0) == 0;
+    return fnmatch("libc.so.6*", name, 0) == 0 || fnmatch("libc-2.*", name, 0) == 0;
 }
 
 static int adopt_module(Dwfl_Module *module, void **user_data, const char *path, Dwarf_Addr start,
@@ -150,10 +153,25 @@ static bool starts_a_file(const tracer *process, uint64_t address)
     return tracer_read(process, address, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+/* Something else may have been mounted at a module's path. Its addresses would lead astray. */
+static bool is_the_loaded_file(const tracer *process, Dwfl_Module *module)
+{
+    GElf_Addr bias, address = 0;
+    const unsigned char *id;
+    unsigned char loaded[MAX_BUILD_ID_BYTES];
+    int length =
+        dwfl_module_getelf(module, &bias) != NULL ? dwfl_module_build_id(module, &id, &address) : 0;
+    if (length <= 0 || length > MAX_BUILD_ID_BYTES || address == 0)
+        return true;
+    return tracer_read(process, address, loaded, (size_t)length) &&
+           memcmp(id, loaded, (size_t)length) == 0;
+}
+
 static int read_unless_glibc(Dwfl_Module *module, void **survey, const char *path, Dwarf_Addr start,
                              void *process)
 {
-    if (!is_glibc(text_base_name(path)) && starts_a_file(process, start))
+    if (!is_glibc(text_base_name(path)) && starts_a_file(process, start) &&
+        is_the_loaded_file(process, module))
         read_module(*survey, module, path, start);
     return DWARF_CB_OK;
 }
@@ -161,7 +179,8 @@ static int read_unless_glibc(Dwfl_Module *module, void **survey, const char *pat
 static int read_if_own_glibc(Dwfl_Module *module, void **survey, const char *path, Dwarf_Addr start,
                              void *process)
 {
-    if (is_glibc(text_base_name(path)) && is_in_first_namespace(*survey, process, module))
+    if (is_glibc(text_base_name(path)) && is_in_first_namespace(*survey, process, module) &&
+        is_the_loaded_file(process, module))
         read_module(*survey, module, path, start);
     return DWARF_CB_OK;
 }
@@ -183,10 +202,12 @@ try_result survey_read(process_survey *out, tracer *process, error *failure)
     dwfl_linux_proc_attach(out->modules, out->tid, true);
     dwfl_getmodules(out->modules, read_unless_glibc, process, 0);
     dwfl_getmodules(out->modules, read_if_own_glibc, process, 0);
-    if (out->dlopen != 0 && out->dlerror != 0 && out->syscall_code.start != 0 &&
+    if (out->dlerror == 0 || out->dlerror_variable == 0 || out->errno_variable == 0)
+        out->dlopen = 0;
+    if ((out->dlopen != 0 || out->inner_dlopen != 0) && out->syscall_code.start != 0 &&
         out->errno_location != 0 && out->loader_state.start != 0 && out->stubs != 0)
         return TRY_DONE;
-    error_set(failure, "it does not run on glibc, or the file of that cannot be read");
+    error_set(failure, "it does not run on glibc, or the file that it has loaded cannot be read");
     return TRY_LATER;
 }
 
@@ -218,8 +239,18 @@ typedef struct {
     const process_survey *survey;
     int memory;
     size_t depth;
-    bool clear;
+    bool clear, has_guessed;
 } stack_search;
+
+static bool has_unwind_rule(Dwfl *modules, Dwarf_Addr pc)
+{
+    Dwarf_Addr bias;
+    Dwarf_Frame *rule = NULL;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(dwfl_addrmodule(modules, pc), &bias);
+    bool found = table != NULL && dwarf_cfi_addrframe(table, pc - bias, &rule) == 0;
+    free(rule);
+    return found;
+}
 
 static int visit_frame(Dwfl_Frame *frame, void *argument)
 {
@@ -229,6 +260,7 @@ static int visit_frame(Dwfl_Frame *frame, void *argument)
     if (!dwfl_frame_pc(frame, &pc, &interrupted))
         return DWARF_CB_ABORT;
     pc = arch_code_address(pc);
+    search->has_guessed |= !has_unwind_rule(search->survey->modules, pc - !interrupted);
     /* Only a signal interrupts any frame but the innermost. */
     search->clear =
         (search->depth++ == 0 || !interrupted) && !cpu_is_signal_return(search->memory, pc);
@@ -237,9 +269,23 @@ static int visit_frame(Dwfl_Frame *frame, void *argument)
     return search->clear && search->depth < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
+/* A signal is blocked while its handler runs, unless the program has asked otherwise. */
+static bool blocks_a_handled_signal(pid_t tid)
+{
+    proc_name status = proc_path(tid, "status");
+    char *blocked = proc_field(status.text, "SigBlk:"),
+         *handled = proc_field(status.text, "SigCgt:");
+    bool blocks = blocked == NULL || handled == NULL ||
+                  (strtoull(blocked, NULL, 16) & strtoull(handled, NULL, 16)) != 0;
+    free(blocked);
+    free(handled);
+    return blocks;
+}
+
 bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid)
 {
     stack_search search = {.survey = self, .memory = process->memory};
-    dwfl_getthread_frames(self->modules, tid, visit_frame, &search);
-    return search.clear;
+    bool is_whole = dwfl_getthread_frames(self->modules, tid, visit_frame, &search) == 0;
+    /* Code without unwind data hides the frames behind it, and a signal's may be among those. */
+    return search.clear && ((is_whole && !search.has_guessed) || !blocks_a_handled_signal(tid));
 }
