@@ -178,7 +178,7 @@ static void parse_detail(const char *text, region *out)
     add_figure(text, "LazyFree:", &out->lazily_freed_bytes);
     if (text_starts_with(text, "VmFlags:")) {
         out->is_device = strstr(text, " io") != NULL || strstr(text, " pf") != NULL ||
-                         strstr(text, " mm") != NULL;
+                         strstr(text, " mm") != NULL || strstr(text, " mt") != NULL;
         out->is_not_forked = strstr(text, " dc") != NULL || strstr(text, " wf") != NULL;
         out->is_marked = strstr(text, " rr") != NULL;
     }

@@ -26,7 +26,7 @@ typedef struct {
     const char *name; /* a path, a name in brackets, or "" */
     uint64_t rss_bytes, anonymous_bytes, swap_bytes, huge_bytes, lazily_freed_bytes;
     bool readable, writable, executable, shared, has_file;
-    bool is_device;     /* reading it may have effects */
+    bool is_device;     /* reading it may have effects, or fault for its memory tags */
     bool is_not_forked; /* a child lacks it, or finds it zeroed */
     bool is_marked;     /* with MADV_RANDOM, as the shim's own are */
 } region;

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/number.h"
+#include "common/wire/arch/arch.h"
 
 enum { PUBLISH_WORDS = 8192, PREFETCH_WORDS = 256, STRETCH_WORDS = 128, LINE_WORDS = 8 };
 
@@ -24,9 +25,17 @@ static void publish_tail(ring *source)
 
 RARE void decode_reject(ring_decoder *self, const ring *source)
 {
+    if (decode_is_damaged(self))
+        return;
     error_set(&self->damage,
               "process %d overwrote the profiler's shared memory; recording ended there",
               source->image->pid);
+}
+
+/* The record of a free has no room for a tag, so it would never find such a block. */
+static bool is_tagged_at(ring_word *address)
+{
+    return ARCH_TAG_BITS != 0 && (*address & ARCH_TAG_BITS) != 0;
 }
 
 static bool define_stack(interner *ids, ring *source, uint64_t header, ring_word *words)
@@ -94,6 +103,14 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
     size_t length = lengths[kind] + (kind == RECORD_STACK ? value : 0);
     if (length > available || (source->thread->id == 0 && kind != RECORD_TIME))
         return 0;
+    if ((kind == RECORD_ALLOC || kind == RECORD_REALLOC) && available > 1 &&
+        is_tagged_at(words + 1)) {
+        error_set(&self->damage,
+                  "process %d has tagged heap pointers, which cannot be followed: turn tagging off "
+                  "(for glibc, glibc.mem.tagging in GLIBC_TUNABLES)",
+                  source->image->pid);
+        return 0;
+    }
     switch (kind) {
     case RECORD_STACK:
         return define_stack(&self->targets.draft->ids, source, header, words + 1) ? length : 0;
@@ -227,7 +244,8 @@ decode_result decode_run(ring_decoder *self, ring *source)
         if (kind == RECORD_FREE) {
             blocks_free(accounts, source->thread, header);
             next++;
-        } else if (kind == RECORD_ALLOC && stack < source->stacks.count && next + 1 < source->end) {
+        } else if (kind == RECORD_ALLOC && stack < source->stacks.count && next + 1 < source->end &&
+                   !is_tagged_at(next + 1)) {
             blocks_allocate(accounts, source->thread, &source->stacks.items[stack],
                             wire_value(header), next[1]);
             next += 2;
@@ -235,7 +253,7 @@ decode_result decode_run(ring_decoder *self, ring *source)
             blocks_copy(accounts, source->thread, &source->stacks.items[stack], wire_value(header));
             next++;
         } else if (kind == RECORD_REALLOC && stack < source->stacks.count &&
-                   next + 2 < source->end) {
+                   next + 2 < source->end && !is_tagged_at(next + 1)) {
             blocks_reallocate(accounts, source->thread, &source->stacks.items[stack],
                               wire_value(header), next[1], next[2]);
             next += 3;

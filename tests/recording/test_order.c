@@ -5,7 +5,13 @@
 
 #include <cmocka.h>
 
+#include "common/wire/arch/arch.h"
 #include "recorder/recorder.h"
+
+/* The decoder as it is on AArch64, whatever the processor. */
+#undef ARCH_TAG_BITS
+#define ARCH_TAG_BITS ((uint64_t)0xff << 56)
+#include "recorder/ingest/decode.c" /* NOLINT(bugprone-suspicious-include) */
 
 enum { PROCESSES = 2, RINGS_EACH = 8, RINGS = PROCESSES * RINGS_EACH, RING_BYTES = 64 * 1024 };
 enum { NO_SUCH_PID = 0x7ffffff0 };
@@ -259,6 +265,29 @@ static void test_an_overwritten_stamp_does_not_block_its_ring(void **state)
     assert_event(self, 0, EVENT_ALLOC, 10);
 }
 
+static void assert_refused_for_its_tag(fixture *self)
+{
+    merge(self);
+    assert_non_null(strstr(self->reader->decoder.damage.text, "has tagged heap pointers"));
+    assert_int_equal(self->events.count, 1);
+}
+
+static void test_a_tagged_block_ends_the_recording(void **state)
+{
+    allocate(*state, 0, 0x1000, 1); /* a tag may be 0 by chance */
+    allocate(*state, 0, 0x0300000000002000, 2);
+    assert_refused_for_its_tag(*state);
+}
+
+static void test_a_tagged_result_of_realloc_ends_the_recording(void **state)
+{
+    allocate(*state, 0, 0x1000, 1);
+    wire_ring *shared = stamped(*state, 0);
+    PUT(shared, wire_header(RECORD_REALLOC, 0, 2), 0xb400000000002000,
+        wire_free_header(RECORD_FREE, 0x1000, false));
+    assert_refused_for_its_tag(*state);
+}
+
 static void test_a_head_outside_its_ring_is_damage(void **state)
 {
     fixture *self = *state;
@@ -296,6 +325,8 @@ int main(void)
         TEST(test_records_stamped_during_a_round_wait_for_the_next),
         TEST(test_order_holds_across_the_end_of_a_ring),
         TEST(test_an_overwritten_stamp_does_not_block_its_ring),
+        TEST(test_a_tagged_block_ends_the_recording),
+        TEST(test_a_tagged_result_of_realloc_ends_the_recording),
         TEST(test_a_head_outside_its_ring_is_damage),
         TEST(test_a_program_announced_twice_at_no_time_is_only_expected),
     };
