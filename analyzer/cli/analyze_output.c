@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
+#include "common/base/staged_file.h"
 
 static bool is_among(const struct stat *target, const char *const *paths, size_t count)
 {
@@ -51,28 +50,9 @@ bool output_check(const report_options *options, error *failure)
            error_set(failure, "%s: is a profile, and is left as it is", path);
 }
 
-static const char *volatile unfinished_path;
-
-static void remove_unfinished(int signal_number)
-{
-    if (unfinished_path != NULL)
-        unlink(unfinished_path);
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
-static void remove_if_interrupted(const char *path)
-{
-    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
-    unfinished_path = path;
-    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
-        if (signal(SIGNALS[i], remove_unfinished) == SIG_IGN)
-            signal(SIGNALS[i], SIG_IGN);
-}
-
-/* Returns NULL where a draft cannot be renamed into place: for a device, a pipe or a link, as
+/* Returns NULL where a file cannot be renamed into place: for a device, a pipe or a link, as
  * /dev/stdout is, and in a folder that takes no new file. */
-static FILE *open_draft(output *self, const char *path)
+static FILE *open_staged(output *self, const char *path)
 {
     struct stat target;
     mode_t mask = umask(0);
@@ -80,18 +60,14 @@ static FILE *open_draft(output *self, const char *path)
     bool exists = lstat(path, &target) == 0;
     if (exists && (!S_ISREG(target.st_mode) || target.st_nlink > 1 || access(path, W_OK) != 0))
         return NULL;
-    char *draft_path = text_format("%s.XXXXXX", path);
-    int descriptor = mkostemp(draft_path, O_CLOEXEC);
-    if (descriptor < 0) {
-        free(draft_path);
+    int descriptor = staged_file_open(path);
+    if (descriptor < 0)
         return NULL;
-    }
     fchmod(descriptor, exists ? target.st_mode & 0777 : 0666 & ~mask);
     FILE *stream = fdopen(descriptor, "w");
     if (stream == NULL)
         memory_exhausted();
-    self->draft_path = draft_path;
-    remove_if_interrupted(draft_path);
+    self->is_staged = true;
     return stream;
 }
 
@@ -100,7 +76,7 @@ bool output_open(output *self, const char *path, error *failure)
     *self = (output){.stream = stdout, .name = path != NULL ? path : "standard output"};
     if (path == NULL)
         return true;
-    self->stream = open_draft(self, path);
+    self->stream = open_staged(self, path);
     if (self->stream == NULL)
         self->stream = fopen(path, "we");
     return self->stream != NULL ||
@@ -112,15 +88,14 @@ bool output_close(output *self, bool complete, error *failure)
     /* errno is that of an earlier write when nothing is left to flush. */
     int cause = errno != 0 ? errno : EIO;
     bool written = !ferror(self->stream);
-    if (fclose(self->stream) != 0 || (complete && written && self->draft_path != NULL &&
-                                      rename(self->draft_path, self->name) != 0)) {
+    if (fclose(self->stream) != 0) {
         cause = errno;
         written = false;
     }
-    if (self->draft_path != NULL && !(complete && written))
-        unlink(self->draft_path);
-    unfinished_path = NULL;
-    free(self->draft_path);
+    if (self->is_staged && !staged_file_finish(self->name, complete && written) && written) {
+        cause = errno;
+        written = false;
+    }
     return complete &&
            (written || error_set(failure, "%s: cannot write: %s", self->name, strerror(cause)));
 }

@@ -7,7 +7,7 @@
 typedef struct {
     FILE *stream;
     const char *name; /* for messages */
-    char *draft_path; /* NULL when the stream goes straight to its place */
+    bool is_staged;   /* false when the stream goes straight to its place */
 } output;
 
 /* Refuses a path that is one of the inputs or that holds a profile, and binary for a terminal. */
@@ -17,7 +17,7 @@ bool output_check(const report_options *options, error *failure);
 bool output_open(output *self, const char *path, error *failure);
 
 /* With `complete`, puts the report in place, or fails if any write did. Without, discards the
- * draft and returns false, leaving `*failure` as it is. */
+ * report and returns false, leaving `*failure` as it is. */
 bool output_close(output *self, bool complete, error *failure);
 
 #endif

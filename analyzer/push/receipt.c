@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "common/base/staged_file.h"
 #include "common/base/text.h"
 
 receipt receipt_for(const profile *run, uint64_t until_unix_ns)
@@ -56,8 +57,7 @@ bool receipt_load(receipt *out, const char *path, error *failure)
 
 bool receipt_save(const receipt *self, const char *path, error *failure)
 {
-    char *draft = text_format("%s.XXXXXX", path);
-    int descriptor = mkstemp(draft);
+    int descriptor = staged_file_open(path);
     FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
     bool done = file != NULL;
     if (done) {
@@ -66,14 +66,9 @@ bool receipt_save(const receipt *self, const char *path, error *failure)
         fwrite(self->origins.items, sizeof(receipt_item), self->origins.count, file);
         fwrite(&seal, sizeof seal, 1, file);
         done = fflush(file) == 0 && !ferror(file) && fsync(descriptor) == 0;
-        done = fclose(file) == 0 && done && rename(draft, path) == 0;
+        done = fclose(file) == 0 && done;
     }
-    if (!done) {
-        error_set(failure, "%s: %s", path, strerror(errno));
-        unlink(draft);
-    }
-    free(draft);
-    return done;
+    return staged_file_finish(path, done) || error_set(failure, "%s: %s", path, strerror(errno));
 }
 
 void receipt_free(receipt *self)

@@ -1,4 +1,5 @@
 #include "common/store/sql.h"
+#include "common/base/staged_file.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -367,21 +368,16 @@ bool store_export(store *self, const profile *loaded, const char *path, error *f
     assert(self->writer == NULL);
     if (!check_destination(self, path, failure))
         return false;
-    char draft[PATH_MAX + sizeof ".XXXXXX"];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
+    int descriptor = staged_file_open(path);
     if (descriptor < 0)
         return error_set(failure, "%s: %s", path, strerror(errno));
 
     store *copy = database_new_store(path);
     copy->descriptor = descriptor;
     copy->is_written = true;
-    bool fine =
-        database_connect(copy, draft, "mode=rw", failure) && fill_copy(self, loaded, copy, failure);
+    bool fine = database_connect(copy, staged_file_temporary_path(), "mode=rw", failure) &&
+                fill_copy(self, loaded, copy, failure);
     database_free_store(copy);
-    if (fine && rename(draft, path) != 0)
-        fine = error_set(failure, "%s: %s", path, strerror(errno));
-    if (!fine)
-        unlink(draft);
-    return fine;
+    return staged_file_finish(path, fine) ||
+           (fine && error_set(failure, "%s: %s", path, strerror(errno)));
 }

@@ -9,12 +9,11 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
-from conftest import ANALYZER, ROOT, analyze, compile_program, environment, execute, need, record
+from conftest import (ANALYZER, ROOT, analyze, compile_program, environment, execute, need, record,
+                      wait_until)
 
 MB = 1_000_000
 DAMAGED_PROFILES = 270
@@ -172,18 +171,24 @@ def test_a_failed_write_is_an_error_and_spares_the_earlier_report(phases, tmp_pa
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
-def test_an_interrupted_report_leaves_no_file(phases, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT,
+                                    signal.SIGXCPU, signal.SIGUSR1, signal.SIGRTMIN])
+def test_an_interrupted_report_leaves_no_file(number, phases, tmp_path):
     endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
-    with subprocess.Popen([ANALYZER, phases.profile, "--sql", endless, "-o", tmp_path / "a.txt"],
-                          env=environment()) as child:
+    with subprocess.Popen([need("prlimit"), "--core=0", ANALYZER, phases.profile, "--sql", endless,
+                           "-o", tmp_path / "a.txt"], env=environment()) as child:
         try:
-            status = Path(f"/proc/{child.pid}/status")
-            while not int(re.search(r"SigCgt:\s+(\w+)", status.read_text())[1], 16) & 1 << 14:
-                assert child.poll() is None
-                time.sleep(0.01)
+            wait_until(lambda: list(tmp_path.iterdir()))
         finally:
-            child.terminate()
-    assert child.returncode == -signal.SIGTERM and list(tmp_path.iterdir()) == []
+            child.send_signal(number)
+    assert child.returncode == -number and list(tmp_path.iterdir()) == []
+
+
+def test_an_interrupted_copy_of_the_database_leaves_no_file(phases, tmp_path):
+    """strace sends the signal as the first page of the copy is written."""
+    execute(need("strace"), "-o", os.devnull, "-e", "inject=pwrite64:signal=TERM:when=1", ANALYZER,
+            phases.profile, "-o", tmp_path / "copy.db", status=-signal.SIGTERM)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("options, cause", [
