@@ -79,6 +79,12 @@ static bool is_descendant(pid_t pid)
     return pid > 0;
 }
 
+static bool is_own_fault(int number, const siginfo_t *details)
+{
+    return details->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+                                    number == SIGFPE || number == SIGTRAP || number == SIGSYS);
+}
+
 /* What the program's own processes send is never passed on. Nor is what the kernel sends, but for
  * two signals that would have gone to the program in the launcher's place: the hangup of a
  * terminal, which goes to the leader of its session alone, and an alarm that was set before the
@@ -86,6 +92,11 @@ static bool is_descendant(pid_t pid)
 static void forward_signal(int number, siginfo_t *details, void *unused)
 {
     (void)unused;
+    if (is_own_fault(number, details)) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
     int saved_errno = errno;
     pid_t program = program_pid;
     /* Asked first, since the sender may end while the witness waits. */
@@ -105,8 +116,7 @@ static void forward_signal(int number, siginfo_t *details, void *unused)
 
 static void install_handlers(void)
 {
-    static const int left_alone[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV,
-                                     SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
+    static const int left_alone[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
     struct sigaction action = {.sa_sigaction = forward_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigfillset(&action.sa_mask);
     for (int number = 1; number <= SIGRTMAX; number++)

@@ -52,6 +52,16 @@ def test_a_signal_sent_to_it_reaches_the_program(tmp_path):
     assert Run(tmp_path / "p.sqlite").json()["state"] == "complete"
 
 
+@pytest.mark.parametrize("name", ["SEGV", "BUS", "TRAP", "SYS"])
+def test_so_does_the_signal_of_a_fault(tmp_path, name):
+    script = f'trap "exit 7" {name}; echo ready; while :; do sleep 0.05; done'
+    with subprocess.Popen([LAUNCHER, "-q", "sh", "-c", script], cwd=tmp_path, env=environment(),
+                          stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        child.send_signal(signal.Signals[f"SIG{name}"])
+        assert child.wait(120) == 7
+
+
 def test_it_returns_while_a_daemon_goes_on(tmp_path):
     os.mkfifo(tmp_path / "gate")
     run = launch(tmp_path, compile_program("process_trees.c"), "leave_daemon", "gate")
