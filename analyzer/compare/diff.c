@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/id_map.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
 
 typedef struct {
@@ -176,7 +177,7 @@ static int compare_places(const void *left, const void *right)
 static void settle_moves(row_list *rows)
 {
     settle_pairs(rows);
-    qsort(rows->items, rows->count, sizeof *rows->items, compare_places);
+    ARRAY_SORT(*rows, compare_places);
     for (size_t start = 0, end = 0; start < rows->count; start = end) {
         while (end < rows->count && compare_places(&rows->items[start], &rows->items[end]) == 0)
             end++;
@@ -206,7 +207,7 @@ static void compare_sites(const site_list *before, const site_list *after, metri
     add_sites(&rows, after, true, &texts);
     if (rows.count == 0)
         return;
-    qsort(rows.items, rows.count, sizeof *rows.items, compare_keys);
+    ARRAY_SORT(rows, compare_keys);
     join_neighbours(&rows, same_key);
     join_neighbours(&rows, changed_file);
 
@@ -220,25 +221,17 @@ static void compare_sites(const site_list *before, const site_list *after, metri
         if (!rows.items[i].settled)
             *ARRAY_PUSH(out->sites) = rows.items[i].change;
     out->moved_count = changed_count - out->sites.count;
-    if (out->sites.count > 0)
-        qsort_r(out->sites.items, out->sites.count, sizeof(site_change), compare_changes, &which);
+    ARRAY_SORT_WITH(out->sites, compare_changes, &which);
     ARRAY_FREE(rows);
     string_pool_free(&texts);
 }
 
 /* ---- Spans */
 
-static int compare_span_changes(const void *left, const void *right)
-{
-    const span_change *a = left, *b = right;
-    uint64_t in_a = distance(a->before->total.allocated_bytes, a->after->total.allocated_bytes);
-    uint64_t in_b = distance(b->before->total.allocated_bytes, b->after->total.allocated_bytes);
-    if (in_a != in_b)
-        return in_a > in_b ? -1 : 1;
-    uint64_t id_a = id_pair(a->span_after, a->span_before),
-             id_b = id_pair(b->span_after, b->span_before);
-    return (id_a > id_b) - (id_a < id_b);
-}
+DEFINE_ORDER(compare_span_changes, span_change,
+             DESCENDING(distance(item->before->total.allocated_bytes,
+                                 item->after->total.allocated_bytes)),
+             item->span_after, item->span_before)
 
 static void add_span_change(const profile *before, uint32_t span_before, const profile *after,
                             uint32_t span_after, diff *out)
@@ -257,30 +250,27 @@ static void compare_spans(const profile *before, const profile *after, diff *out
 {
     const run_catalog *old_catalog = &before->catalog, *new_names = &after->catalog;
     string_pool texts = {0};
-    id_map numbers = {0}, children = {0};
+    id_map children = {0};
     uint32_t *twins = memory_allocate(new_names->spans.count, sizeof *twins);
     bool *matched = memory_allocate(old_catalog->spans.count, sizeof *matched);
     for (uint32_t id = 1; id < old_catalog->spans.count; id++) {
         span_path one = old_catalog->spans.items[id];
-        uint32_t number = id_map_add(&numbers, (uintptr_t)string_pool_add(&texts, one.name), id);
-        id_map_add(&children, id_pair(one.parent, number), id);
+        id_map_add(&children, id_pair(one.parent, string_pool_number(&texts, one.name)), id);
     }
     for (uint32_t id = 1; id < new_names->spans.count; id++) {
         span_path one = new_names->spans.items[id];
-        uint32_t number = id_map_find(&numbers, (uintptr_t)string_pool_add(&texts, one.name));
         if (one.parent == 0 || twins[one.parent] != 0)
-            twins[id] = id_map_find(&children, id_pair(twins[one.parent], number));
+            twins[id] = id_map_find(
+                &children, id_pair(twins[one.parent], string_pool_number(&texts, one.name)));
         matched[twins[id]] = true;
         add_span_change(before, twins[id], after, id, out);
     }
     for (uint32_t id = 1; id < old_catalog->spans.count; id++)
         if (!matched[id])
             add_span_change(before, id, after, 0, out);
-    if (out->spans.count > 0)
-        qsort(out->spans.items, out->spans.count, sizeof(span_change), compare_span_changes);
+    ARRAY_SORT(out->spans, compare_span_changes);
     free(twins);
     free(matched);
-    id_map_free(&numbers);
     id_map_free(&children);
     string_pool_free(&texts);
 }

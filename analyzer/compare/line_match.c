@@ -1,11 +1,8 @@
 #include "analyzer/compare/line_match.h"
 
-static int compare_lines(const void *left, const void *right)
-{
-    const function_line *a = left, *b = right;
-    uint64_t key_a = id_pair(a->function, a->line), key_b = id_pair(b->function, b->line);
-    return (key_a > key_b) - (key_a < key_b);
-}
+#include "common/base/order.h"
+
+DEFINE_ORDER(compare_lines, function_line, item->function, item->line)
 
 static size_t lines_of_function(const function_line_list *lines, size_t start)
 {
@@ -37,7 +34,7 @@ void line_matcher_add_file(line_matcher *self, function_line_list *lines)
     id_map_free(&self->moves);
     if (lines->count == 0)
         return;
-    qsort(lines->items, lines->count, sizeof *lines->items, compare_lines);
+    ARRAY_SORT(*lines, compare_lines);
     size_t distinct = 1;
     for (size_t i = 1; i < lines->count; i++)
         if (compare_lines(&lines->items[distinct - 1], &lines->items[i]) != 0)

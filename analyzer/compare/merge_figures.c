@@ -1,6 +1,7 @@
 #include "analyzer/compare/merge.h"
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 static void add_distribution(distribution *sum, const distribution *part, bool first)
 {
@@ -54,13 +55,7 @@ static void add_span(span_figures *sum, const span_figures *part, uint32_t threa
         offer_worst_call(sum, part->worst_calls[i], thread_shift);
 }
 
-static int compare_points(const void *left, const void *right)
-{
-    const timeline_point *a = left, *b = right;
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->process > b->process) - (a->process < b->process);
-}
+DEFINE_ORDER(compare_points, timeline_point, item->time_ns, item->process)
 
 /* The whole run's steps are those of the longest file, and each file adds its highest in a step. */
 static void add_timeline(figures *sum, size_t step_count, const profile_source *part)
@@ -150,8 +145,7 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
         add_timeline(sum, step_count, &sources[i]);
         add_history(sum, &sources[i]);
     }
-    if (sum->timeline.count > 0)
-        qsort(sum->timeline.items, sum->timeline.count, sizeof(timeline_point), compare_points);
+    ARRAY_SORT(sum->timeline, compare_points);
     const timeline_point *highest = NULL;
     for (size_t i = 0; i < sum->timeline.count; i++)
         if (highest == NULL || sum->timeline.items[i].live_bytes > highest->live_bytes)

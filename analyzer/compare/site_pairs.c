@@ -5,6 +5,7 @@
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
 
 enum {
@@ -68,7 +69,7 @@ static uint64_t hash_text(const char *text)
 static line *describe(site_share_list *shares)
 {
     line *lines = memory_allocate(shares->count, sizeof *lines);
-    qsort(shares->items, shares->count, sizeof *shares->items, compare_lines);
+    ARRAY_SORT(*shares, compare_lines);
     for (size_t i = 0, first = 0, end = 0; i < shares->count; i++) {
         const site_share *one = &shares->items[i];
         first = i == end ? i : first;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/order.h"
 #include "common/base/search.h"
 
 typedef ARRAY(const char *) name_path; /* outermost first */
@@ -71,11 +72,7 @@ static void split(char *path, name_path *out)
     *end = '\0';
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
+DEFINE_ORDER(compare_ids, uint32_t, *item)
 
 const span_id_list *span_index_find(span_index *self, const char *pattern)
 {
@@ -90,9 +87,7 @@ const span_id_list *span_index_find(span_index *self, const char *pattern)
         add_matches(self, &(name_path){&pattern, 1, 1}, false);
     ARRAY_FREE(names);
     free(path);
-    if (self->matches.count == 0)
-        self->misses++;
-    else
-        qsort(self->matches.items, self->matches.count, sizeof(uint32_t), compare_ids);
+    self->misses += self->matches.count == 0;
+    ARRAY_SORT(self->matches, compare_ids);
     return &self->matches;
 }

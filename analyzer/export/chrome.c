@@ -189,11 +189,9 @@ static void write_ending(chrome_writer *self, const listed_call *call)
 
 static const char *span_path_of(chrome_writer *self, uint32_t span)
 {
-    if (self->paths[span] == NULL) {
-        char *path = catalog_span_path(self->catalog, span);
-        self->paths[span] = string_pool_add(&self->catalog->strings, path);
-        free(path);
-    }
+    if (self->paths[span] == NULL)
+        self->paths[span] =
+            string_pool_take(&self->catalog->strings, catalog_span_path(self->catalog, span));
     return self->paths[span];
 }
 

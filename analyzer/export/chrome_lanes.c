@@ -1,6 +1,7 @@
 #include "analyzer/export/chrome_lanes.h"
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 typedef struct {
     const listed_call *around; /* the call that it is drawn inside, or NULL */
@@ -25,16 +26,8 @@ static uint64_t end_ns(const listed_call *call)
     return number_plus(call->start_ns, call->cost.duration_ns);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const listed_call *a = ((const placed_call *)left)->call;
-    const listed_call *b = ((const placed_call *)right)->call;
-    if (a->thread != b->thread)
-        return a->thread < b->thread ? -1 : 1;
-    if (a->start_ns != b->start_ns)
-        return a->start_ns < b->start_ns ? -1 : 1;
-    return (a->serial > b->serial) - (a->serial < b->serial);
-}
+DEFINE_ORDER(compare_starts, placed_call, item->call->thread, item->call->start_ns,
+             item->call->serial)
 
 static seat *seat_of(const layout *self, const listed_call *call)
 {
@@ -76,12 +69,10 @@ static seat find_seat(layout *self, const listed_call *call)
 placed_list chrome_place_calls(const call_list *calls)
 {
     placed_list placed = {0};
-    if (calls->count == 0)
-        return placed;
     ARRAY_EXTEND(placed, calls->count);
     for (size_t i = 0; i < calls->count; i++)
         placed.items[i].call = &calls->items[i];
-    qsort(placed.items, placed.count, sizeof *placed.items, compare_starts);
+    ARRAY_SORT(placed, compare_starts);
 
     layout self = {.calls = calls, .seats = memory_allocate(calls->count, sizeof(seat))};
     size_t kept = 0;

@@ -5,6 +5,7 @@
 #include "analyzer/query/lifetimes.h"
 #include "analyzer/render/json_writer.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -49,9 +50,7 @@ static int compare_innermost(const void *left, const void *right, void *nodes)
 static uint32_t *merge_stacks(const run_catalog *catalog, stack_cost_list *stacks)
 {
     uint32_t *places = memory_allocate(catalog->stacks.count, sizeof *places);
-    if (stacks->count > 0)
-        qsort_r(stacks->items, stacks->count, sizeof(stack_cost), compare_innermost,
-                catalog->stacks.items);
+    ARRAY_SORT_WITH(*stacks, compare_innermost, catalog->stacks.items);
     size_t kept = 0;
     for (size_t i = 0; i < stacks->count; i++) {
         stack_cost next = stacks->items[i];

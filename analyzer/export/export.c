@@ -27,8 +27,7 @@ void export_add_note(const report *whole, name_list *notes, const char *format, 
     va_start(arguments, format);
     char *text = text_format_list(format, arguments);
     va_end(arguments);
-    *ARRAY_PUSH(*notes) = string_pool_add(&whole->profile->catalog.strings, text);
-    free(text);
+    *ARRAY_PUSH(*notes) = string_pool_take(&whole->profile->catalog.strings, text);
 }
 
 name_list export_notes(const report *whole)

@@ -4,6 +4,7 @@
 
 #include "analyzer/export/export.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
 
 enum {
@@ -65,11 +66,7 @@ static void write_node(FILE *out, size_t level, size_t child_count, uint64_t byt
     write_line(out, " ", label);
 }
 
-static int compare_frames(const void *left, const void *right)
-{
-    const share *a = left, *b = right;
-    return (a->location > b->location) - (a->location < b->location);
-}
+DEFINE_ORDER(compare_frames, share, item->location)
 
 static void step_outward(const run_catalog *catalog, share *part)
 {
@@ -236,13 +233,7 @@ static void add_plain_moments(const massif_writer *self, uint64_t from_ns, momen
     }
 }
 
-static int compare_moments(const void *left, const void *right)
-{
-    const moment *a = left, *b = right;
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->kind > b->kind) - (a->kind < b->kind);
-}
+DEFINE_ORDER(compare_moments, moment, item->time_ns, item->kind)
 
 static moment_list choose_moments(massif_writer *self)
 {
@@ -260,7 +251,7 @@ static moment_list choose_moments(massif_writer *self)
     *ARRAY_PUSH(moments) =
         (moment){.time_ns = number_max(from_ns, sums->peak_time_ns), .kind = MOMENT_PEAK};
     *ARRAY_PUSH(moments) = (moment){.time_ns = self->end_ns, .kind = MOMENT_END};
-    qsort(moments.items, moments.count, sizeof(moment), compare_moments);
+    ARRAY_SORT(moments, compare_moments);
     return moments;
 }
 

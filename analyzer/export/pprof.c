@@ -113,8 +113,7 @@ static uint32_t label_index(pprof_writer *self, uint32_t kind, uint32_t id)
     run_catalog *catalog = &self->whole->profile->catalog;
     char *text = kind == LABELS_SPAN ? catalog_span_path(catalog, id)
                                      : spell_site(&self->whole->sites.items[id - 1]);
-    index = pprof_tables_string(&self->tables, string_pool_add(&catalog->strings, text));
-    free(text);
+    index = pprof_tables_string(&self->tables, string_pool_take(&catalog->strings, text));
     return index != 0 ? id_map_add(&self->labels, id_pair(kind, id), index) : 0;
 }
 

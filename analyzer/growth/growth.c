@@ -4,24 +4,13 @@
 
 #include "analyzer/growth/growth_search.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 enum { MOST_PARTS = 48, TINY_BYTES = 16 << 10, SMALL_BYTES = 64 << 10 };
 
-static int compare_parts(const void *left, const void *right)
-{
-    const growing_part *a = left, *b = right;
-    if (a->window.grown_bytes != b->window.grown_bytes)
-        return a->window.grown_bytes > b->window.grown_bytes ? -1 : 1;
-    return (a->stack > b->stack) - (a->stack < b->stack);
-}
+DEFINE_ORDER(compare_parts, growing_part, DESCENDING(item->window.grown_bytes), item->stack)
 
-static int compare_growths(const void *left, const void *right)
-{
-    const growth *a = left, *b = right;
-    if (a->bytes_per_second != b->bytes_per_second)
-        return a->bytes_per_second > b->bytes_per_second ? -1 : 1;
-    return (a->stack > b->stack) - (a->stack < b->stack);
-}
+DEFINE_ORDER(compare_growths, growth, DESCENDING(item->bytes_per_second), item->stack)
 
 /* A part that stopped growing is reported only if the whole program fell idle then. A busy start
  * can make all later work look idle, though. So if another part grew for longer, the program was
@@ -174,8 +163,7 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
     if (out->judged)
         growth_find_parts(&self);
     drop_filled(&self);
-    if (self.parts.count > 0)
-        qsort(self.parts.items, self.parts.count, sizeof *self.parts.items, compare_parts);
+    ARRAY_SORT(self.parts, compare_parts);
     if (self.parts.count > MOST_PARTS)
         self.parts.count = MOST_PARTS;
     growth_drop_moves(&self);
@@ -186,8 +174,7 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
     }
     if (out->count > 0)
         drop_small(out, self.period.heap.at[self.period.count - 1]);
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, compare_growths);
+    ARRAY_SORT(*out, compare_growths);
     ARRAY_FREE(self.lives);
     ARRAY_FREE(self.holders);
     ARRAY_FREE(self.parts);

@@ -4,6 +4,7 @@
 
 #include "analyzer/growth/growth_search.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/ranking.h"
 
 enum { MOST_CALLERS = 32, MOST_PARTS_OF_A_GROUP = 16 };
@@ -118,11 +119,7 @@ static int compare_frames(const void *left, const void *right)
     return order != 0 ? order : (a->line > b->line) - (a->line < b->line);
 }
 
-static int compare_sites(const void *left, const void *right)
-{
-    const holder *a = left, *b = right;
-    return (a->site > b->site) - (a->site < b->site);
-}
+DEFINE_ORDER(compare_sites, holder, item->site)
 
 static size_t run_length(const holder *group, size_t count,
                          int (*compare)(const void *, const void *))

@@ -1,6 +1,7 @@
 #include "analyzer/inspect/holdings.h"
 
 #include "common/base/id_map.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/sites/short_name.h"
@@ -143,8 +144,7 @@ holder_list holdings_rank(site_finder sites, const inspection *only)
     for (size_t i = 0; only == NULL && i < sites.whole->inspections.count; i++)
         if (sites.whole->inspections.items[i].is_chosen)
             add_holders(sites, &sites.whole->inspections.items[i], &rows);
-    if (rows.count > 0)
-        qsort_r(rows.items, rows.count, sizeof *rows.items, compare, NULL);
+    ARRAY_SORT_WITH(rows, compare, NULL);
     return rows;
 }
 

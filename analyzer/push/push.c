@@ -7,6 +7,7 @@
 #include "analyzer/export/pprof.h"
 #include "analyzer/push/receipt.h"
 #include "analyzer/push/servers.h"
+#include "common/base/clock.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 
@@ -33,13 +34,6 @@ typedef struct {
     sigset_t stop_signals;
     bool stopping;
 } pusher;
-
-static uint64_t now_unix_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
 
 static void tell(const char *what, const char *consequence)
 {
@@ -88,7 +82,7 @@ static http_request prepare(const pusher *self, const report *whole, receipt *ne
                             size_t *used_bytes)
 {
     const run_facts *run = &whole->profile->run;
-    uint64_t now_ns = now_unix_ns();
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
     cost *costs = costs_since(&self->accepted, whole->profile);
     interval period = {.whole = whole,
                        .costs = costs,
@@ -116,7 +110,7 @@ static http_request prepare(const pusher *self, const report *whole, receipt *ne
 static http_outcome deliver(pusher *self, const http_request *request, bool is_last,
                             bool can_shrink, error *reason)
 {
-    uint64_t backoff_ns = first_backoff_ns(self), began_ns = now_unix_ns();
+    uint64_t backoff_ns = first_backoff_ns(self), began_ns = clock_read_ns(CLOCK_REALTIME);
     bool only_over_rate = true;
     for (int tries = 0, tries_left = LAST_TRIES;;
          backoff_ns = number_min(2 * backoff_ns, MAX_BACKOFF_NS)) {
@@ -128,7 +122,7 @@ static http_outcome deliver(pusher *self, const http_request *request, bool is_l
         only_over_rate &= outcome == HTTP_OVER_RATE;
         if (can_shrink && only_over_rate && ++tries == OVER_RATE_TRIES)
             return HTTP_TOO_LARGE;
-        if (now_unix_ns() > began_ns + MAX_AGE_NS)
+        if (clock_read_ns(CLOCK_REALTIME) > began_ns + MAX_AGE_NS)
             return HTTP_TRY_AGAIN;
         if ((is_last || self->stopping) && --tries_left == 0)
             return HTTP_REFUSED;
@@ -235,7 +229,7 @@ static bool follow(pusher *self, error *failure)
     sigprocmask(SIG_BLOCK, &self->stop_signals, NULL);
     for (;;) {
         bool is_last = self->stopping;
-        uint64_t due_ns = now_unix_ns() + self->options->every_ns;
+        uint64_t due_ns = clock_read_ns(CLOCK_REALTIME) + self->options->every_ns;
         report *whole = wait_for_report(self, failure);
         if (whole == NULL)
             return false;
@@ -252,8 +246,8 @@ static bool follow(pusher *self, error *failure)
         if (is_last || self->accepted.head.is_final)
             return true;
         if (!self->stopping)
-            pause_for(self,
-                      number_min(number_less(due_ns, now_unix_ns()), self->options->every_ns));
+            pause_for(self, number_min(number_less(due_ns, clock_read_ns(CLOCK_REALTIME)),
+                                       self->options->every_ns));
     }
 }
 

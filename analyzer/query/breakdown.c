@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/base/order.h"
 #include "common/symbols/runtime.h"
 
 /* Returns, by name, what the stacks that hold it have of one field of stack_amount. */
@@ -86,8 +87,7 @@ static int compare_rows(const void *left_row, const void *right_row)
 
 static void rank(breakdown *rows)
 {
-    if (rows->count > 1)
-        qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+    ARRAY_SORT(*rows, compare_rows);
 }
 
 void breakdown_of_tree(stack_tree *tree, const stack_amount *amounts, breakdown *out)

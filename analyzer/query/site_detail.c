@@ -4,6 +4,7 @@
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/search.h"
 #include "common/model/counting.h"
 
@@ -46,9 +47,7 @@ static void find_places(const report *whole, origin_kind kind, bool folded, site
             out->stacks.items[kept++] = out->stacks.items[i];
     out->stacks.count = kept;
     stacks_merge_alike(&whole->profile->catalog, whole->index, folded, &out->stacks);
-    if (kept > 0)
-        qsort_r(out->stacks.items, out->stacks.count, sizeof(stack_cost), compare_stacks,
-                &out->metric);
+    ARRAY_SORT_WITH(out->stacks, compare_stacks, &out->metric);
 
     groups_by_place(whole->profile, whole->index, kind, &out->spans);
     kept = 0;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/model/call_table.h"
 #include "common/model/counting.h"
 
@@ -30,22 +31,14 @@ static void free_tags(listed_call *call)
     free(call->tags);
 }
 
-static int compare_serials(const void *left, const void *right)
-{
-    const listed_call *a = left, *b = right;
-    return (a->serial > b->serial) - (a->serial < b->serial);
-}
+DEFINE_ORDER(compare_serials, listed_call, item->serial)
 
-static int compare_scores(const void *left, const void *right)
-{
-    const listed_call *a = left, *b = right;
-    return a->score != b->score ? (a->score < b->score ? 1 : -1) : compare_serials(left, right);
-}
+DEFINE_ORDER(compare_scores, listed_call, DESCENDING(item->score), item->serial)
 
 static void keep_highest(collector *self)
 {
     call_list *out = self->out;
-    qsort(out->items, out->count, sizeof *out->items, compare_scores);
+    ARRAY_SORT(*out, compare_scores);
     while (out->count > self->limit)
         free_tags(&out->items[--out->count]);
     self->least_score = out->items[out->count - 1].score;
@@ -175,8 +168,7 @@ bool span_calls_find(const report *whole, size_t limit, size_t score_offset, cal
     end_file(&self);
     if (limit > 0 && out->count > limit)
         keep_highest(&self);
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, compare_serials);
+    ARRAY_SORT(*out, compare_serials);
     call_table_free(&self.costs);
     ARRAY_FREE(self.open);
     return done;

@@ -1,5 +1,7 @@
 #include "analyzer/query/waste.h"
 
+#include "common/base/order.h"
+
 enum {
     MANY_CALLS = 100,
     REPEATED_CALLS = 4,
@@ -73,8 +75,7 @@ void waste_find(const profile *run, const site_list *sites, waste_list *out)
             consider(out, (waste){WASTE_COPIES, id, copy->calls, copy->bytes, 0},
                      &whole->totals[ORIGIN_COPY], sample_bytes);
     }
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, compare_findings);
+    ARRAY_SORT(*out, compare_findings);
 }
 
 const char *waste_name(waste_kind kind)

@@ -24,8 +24,7 @@ void source_close_file(profile_source *self)
 
 void source_close(profile_source *self)
 {
-    if (self->file != NULL)
-        store_close(self->file);
+    store_close(self->file);
     profile_free(&self->loaded);
     free(self->place.spans);
     free(self->criteria.kept.spans);

@@ -3,6 +3,7 @@
 #include "analyzer/text/page.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 #define GAIN_PERIOD_NS 10000000000ULL
 
@@ -114,8 +115,7 @@ void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_
             add_to(out, &places, span, part);
     }
     id_map_free(&places);
-    if (out->count > 0)
-        qsort_r(out->items, out->count, sizeof(heap_share), compare_shares, &order);
+    ARRAY_SORT_WITH(*out, compare_shares, &order);
 }
 
 uint64_t moment_rate(const moment *self, const moment *earlier)

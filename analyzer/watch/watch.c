@@ -11,6 +11,7 @@
 
 #include "analyzer/text/summary.h"
 #include "analyzer/watch/view.h"
+#include "common/base/clock.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 
@@ -26,9 +27,7 @@ typedef struct {
 
 static uint64_t now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return clock_read_ns(CLOCK_MONOTONIC) / 1000000;
 }
 
 static bool is_running(const watcher *self)

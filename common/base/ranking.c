@@ -1,12 +1,8 @@
 #include "common/base/ranking.h"
 
-static int compare_ranked(const void *left, const void *right)
-{
-    const ranked *a = left, *b = right;
-    if (a->score != b->score)
-        return a->score > b->score ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
-}
+#include "common/base/order.h"
+
+DEFINE_ORDER(compare_ranked, ranked, DESCENDING(item->score), item->index)
 
 void ranking_offer(ranking *self, size_t index, uint64_t score)
 {
@@ -20,8 +16,7 @@ void ranking_offer(ranking *self, size_t index, uint64_t score)
 
 void ranking_finish(ranking *self)
 {
-    if (self->count > 1)
-        qsort(self->items, self->count, sizeof *self->items, compare_ranked);
+    ARRAY_SORT(*self, compare_ranked);
     if (self->limit > 0 && self->count >= self->limit) {
         self->count = self->limit;
         self->floor = self->items[self->count - 1].score;

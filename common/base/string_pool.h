@@ -13,6 +13,13 @@ typedef struct {
 
 /* Returns the pool's copy, which lasts until string_pool_free. NULL gives NULL. */
 const char *string_pool_add(string_pool *self, const char *text);
+
+/* The same for an allocated text, which it frees. */
+const char *string_pool_take(string_pool *self, char *text);
+
+/* Adds the text, and returns its index in `texts` plus 1. NULL gives 0. */
+uint32_t string_pool_number(string_pool *self, const char *text);
+
 void string_pool_free(string_pool *self);
 
 #endif

@@ -4,16 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/number.h"
+
 #define FAR SIZE_MAX
 
 static char lower(char letter)
 {
     return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
-}
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
 }
 
 /* Counts insertions, deletions, substitutions and swaps of neighbours, ignoring letter case. */
@@ -26,11 +23,11 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
-            row[j] = least(least(above[j], row[j - 1]) + 1,
-                           above[j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
+            row[j] = number_min(number_min(above[j], row[j - 1]) + 1,
+                                above[j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
             if (i > 1 && j > 1 && lower(a[i - 1]) == lower(b[j - 2]) &&
                 lower(a[i - 2]) == lower(b[j - 1]))
-                row[j] = least(row[j], two_above[j - 2] + 1);
+                row[j] = number_min(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[a_length % 3][b_length];
@@ -41,7 +38,7 @@ static size_t distance_between(const char *typed, const char *name)
     size_t typed_length = strlen(typed), name_length = strlen(name);
     if (typed_length > SUGGEST_MAX_LENGTH || name_length > SUGGEST_MAX_LENGTH)
         return FAR;
-    size_t allowed = least(3, (typed_length + 1) / 3);
+    size_t allowed = number_min(3, (typed_length + 1) / 3);
     if (name_length <= typed_length + allowed && typed_length <= name_length + allowed) {
         size_t edits = edit_distance(typed, typed_length, name, name_length);
         if (edits <= allowed)

@@ -46,15 +46,6 @@ bool span_matches(const run_catalog *catalog, uint32_t span, const char *pattern
     return !anchored || span == 0;
 }
 
-bool *span_mark_inside(const run_catalog *catalog, const char *pattern)
-{
-    bool *inside = memory_allocate(catalog->spans.count, sizeof *inside);
-    inside[0] = pattern == NULL;
-    for (uint32_t id = 1; id < catalog->spans.count; id++)
-        inside[id] = inside[catalog->spans.items[id].parent] || span_matches(catalog, id, pattern);
-    return inside;
-}
-
 bool span_pattern_check(const run_catalog *catalog, const char *pattern, error *failure)
 {
     for (uint32_t span = 1; span < catalog->spans.count; span++)

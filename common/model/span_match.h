@@ -12,10 +12,6 @@
 /* Whether `pattern` matches the path of `span` itself; not the spans inside it. 0 never matches. */
 bool span_matches(const run_catalog *catalog, uint32_t span, const char *pattern);
 
-/* Returns, by span id, whether it is a match or inside one. A NULL pattern takes in the whole run,
- * span 0 too. The caller frees the result. */
-bool *span_mark_inside(const run_catalog *catalog, const char *pattern);
-
 /* Whether any span matches. If none does, the error is like
  * `no span named "prase" (did you mean "parse"?)`. */
 bool span_pattern_check(const run_catalog *catalog, const char *pattern, error *failure);

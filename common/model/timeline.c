@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 void timeline_init(timeline *self)
 {
@@ -185,13 +186,7 @@ uint64_t timeline_advance(timeline *self, uint64_t now_ns)
     return step_end(self->run_step);
 }
 
-static int by_time_and_process(const void *first, const void *second)
-{
-    const timeline_point *left = first, *right = second;
-    if (left->time_ns != right->time_ns)
-        return left->time_ns < right->time_ns ? -1 : 1;
-    return (left->process > right->process) - (left->process < right->process);
-}
+DEFINE_ORDER(by_time_and_process, timeline_point, item->time_ns, item->process)
 
 static void read_run(const timeline *self, figures *out)
 {
@@ -225,5 +220,5 @@ void timeline_read(const timeline *self, figures *out)
             *ARRAY_PUSH(out->timeline) =
                 (timeline_point){open_ns, id, own->heap.high, own->rss.high};
     }
-    qsort(out->timeline.items, out->timeline.count, sizeof(timeline_point), by_time_and_process);
+    ARRAY_SORT(out->timeline, by_time_and_process);
 }

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/id_map.h"
+#include "common/base/order.h"
 #include "common/sites/frame_roles.h"
 
 /* The frames that an allocator's wrapper calls, such as the hook behind CRYPTO_malloc, are never
@@ -330,8 +331,7 @@ void site_index_sum(site_index *self, const cost *costs, size_t origin_count, si
     describe_by_heaviest_route(self, out);
 
     /* So far a site's `id` has been its index in `places`. Now it gets its final one. */
-    if (out->count > 1)
-        qsort(out->items, out->count, sizeof *out->items, compare_sites);
+    ARRAY_SORT(*out, compare_sites);
     for (uint32_t i = 0; i < out->count; i++) {
         self->places.items[out->items[i].id].id = i + 1;
         out->items[i].id = i + 1;

@@ -272,12 +272,6 @@ bool chunk_add(chunk *self, const event *next)
     return add_other(self, next);
 }
 
-void chunk_columns(const chunk *self, column columns[CHUNK_COLUMNS])
-{
-    for (size_t i = 0; i < CHUNK_COLUMNS; i++)
-        columns[i] = (column){column_start(self, i), self->ends[i]};
-}
-
 /* The current time and the span time both start at 0. So the first event's time is the first value
  * in the column of times, unless the event comes before any op that reads one: then it is 0. */
 static uint64_t first_time_ns(const column *columns)
@@ -296,7 +290,8 @@ static uint64_t first_time_ns(const column *columns)
 packed_chunk chunk_pack(const chunk *self, column_codec *codec)
 {
     column columns[CHUNK_COLUMNS];
-    chunk_columns(self, columns);
+    for (size_t i = 0; i < CHUNK_COLUMNS; i++)
+        columns[i] = (column){column_start(self, i), self->ends[i]};
     return (packed_chunk){columns_pack(codec, columns, CHUNK_COLUMNS), first_time_ns(columns),
                           number_max(self->state.time_ns, self->state.span_time_ns)};
 }

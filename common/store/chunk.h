@@ -34,8 +34,4 @@ bool chunk_add_plain_free(chunk *self, const event *next);
 bool chunk_is_at(const chunk *self, uint64_t time_ns);
 bool chunk_expects(const chunk *self, uint64_t block);
 
-/* Gives back the events added so far. More can be added afterwards. */
-bool chunk_replay(const chunk *self, const run_catalog *catalog, event_visitor *visit,
-                  void *context, error *failure);
-
 #endif

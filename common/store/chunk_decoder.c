@@ -271,18 +271,3 @@ bool chunk_decoder_next(chunk_decoder *self, const event **events, size_t *count
     *count = (size_t)(out - self->batch);
     return true;
 }
-
-bool chunk_replay(const chunk *self, const run_catalog *catalog, event_visitor *visit,
-                  void *context, error *failure)
-{
-    chunk_decoder *decoder = chunk_decoder_create(catalog);
-    chunk_columns(self, decoder->columns);
-    const event *events;
-    size_t count;
-    bool valid;
-    do
-        valid = chunk_decoder_next(decoder, &events, &count);
-    while (valid && count > 0 && visit(context, events, count));
-    chunk_decoder_destroy(decoder);
-    return valid || error_set(failure, "an event refers to something that the run does not have");
-}

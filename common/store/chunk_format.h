@@ -67,7 +67,6 @@ typedef struct {
     uint64_t start_ns, end_ns; /* of its first event, and its latest */
 } packed_chunk;
 
-void chunk_columns(const chunk *self, column columns[CHUNK_COLUMNS]);
 packed_chunk chunk_pack(const chunk *self, column_codec *codec);
 
 /* Turns chunks back into events, checking each against a catalog that must not change meanwhile. */

@@ -70,7 +70,7 @@ void packed_page_of_stacks(packed_page_builder *self, const stack_node *stacks, 
 }
 
 void packed_page_of_origins(packed_page_builder *self, const origin *origins, size_t count,
-                            name_finder *find, void *context)
+                            string_pool *names)
 {
     begin(self, PACKED_PAGE_ORIGINS, count);
     for (size_t i = 0; i < count; i++) {
@@ -78,7 +78,7 @@ void packed_page_of_origins(packed_page_builder *self, const origin *origins, si
         put(self, 1, zigzag((uint64_t)origins[i].stack - (i == 0 ? 0 : origins[i - 1].stack)));
         put(self, 2, origins[i].span);
         put(self, 3, origins[i].kind);
-        put(self, 4, find(context, origins[i].name));
+        put(self, 4, string_pool_number(names, origins[i].name));
     }
 }
 

@@ -15,14 +15,11 @@ typedef struct {
     ARRAY(uint8_t) memory;
 } packed_page_builder;
 
-/* Returns the id in `names` of a text, or 0 for NULL. */
-typedef uint32_t name_finder(void *context, const char *text);
-
 /* Each of these makes a page of `count` rows, in place of the builder's last. */
 void packed_page_of_stacks(packed_page_builder *self, const stack_node *stacks, uint32_t first_id,
                            size_t count);
 void packed_page_of_origins(packed_page_builder *self, const origin *origins, size_t count,
-                            name_finder *find, void *context);
+                            string_pool *names);
 void packed_page_of_costs(packed_page_builder *self, const cost *costs, size_t count);
 void packed_page_of_holdings(packed_page_builder *self, const holding *holdings, size_t count);
 

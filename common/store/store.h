@@ -31,7 +31,7 @@ bool store_is_profile(int descriptor);
 store *store_create(const char *path, uint64_t max_size_bytes, error *failure);
 
 /* Adds the next chunk; they are numbered from 1. Readers see it after the next commit. */
-bool store_add_chunk(store *self, const chunk *events, error *failure);
+void store_add_chunk(store *self, const chunk *events);
 
 /* Whether so many chunks wait that the size bound calls for a commit soon. */
 bool store_wants_commit(const store *self);

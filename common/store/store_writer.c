@@ -136,10 +136,9 @@ static void release(store_writer *self, packed_chunk *pending)
     pending->data = (blob){0};
 }
 
-bool store_add_chunk(store *self, const chunk *events, error *failure)
+void store_add_chunk(store *self, const chunk *events)
 {
     assert(self->writer != NULL);
-    (void)failure;
     store_writer *writer = self->writer;
     packed_chunk packed = chunk_pack(events, &writer->codec);
     *ARRAY_PUSH(writer->chunks) = packed;
@@ -151,7 +150,6 @@ bool store_add_chunk(store *self, const chunk *events, error *failure)
         writer->doomed = first_pending(writer) + 1;
         release(writer, &writer->chunks.items[writer->doomed - 1]);
     }
-    return true;
 }
 
 bool store_wants_commit(const store *self)

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "common/base/hash.h"
 #include "common/base/number.h"
 #include "common/store/database.h"
 #include "common/store/packed_page.h"
@@ -15,26 +14,18 @@ typedef ARRAY(uint64_t) hash_list;
 typedef struct {
     /* Of tables that change: a hash of each row by id, or 0 where there is no row. */
     hash_list hashes[TABLE_KINDS];
-    hash_list page_hashes[PACKED_PAGE_KINDS]; /* the same for pages, by number */
     /* Of those that only grow: the last id. */
     struct {
         size_t renaming, module, location, frame, name, mark, stack, origin;
     } last;
 } contents;
 
-typedef struct {
-    UT_hash_handle hh;
-    uint32_t id;
-    char text[];
-} name_entry;
-
 struct summary_writer {
     sqlite3 *database;
     sqlite3_stmt *statements[TABLE_KINDS];
     int code; /* of the first failure in this write, after which nothing more is written */
     contents committed, staged; /* at the last commit, and after the write that is under way */
-    name_entry *name_table;
-    ARRAY(const char *) names; /* name N is item N - 1 */
+    string_pool names;          /* the table `names` */
     packed_page_builder page;
     column_codec codec;
     uint64_t max_history_bytes;
@@ -57,12 +48,7 @@ void summary_writer_destroy(summary_writer *self)
         free(self->committed.hashes[kind].items);
         free(self->staged.hashes[kind].items);
     }
-    for (size_t kind = 0; kind < PACKED_PAGE_KINDS; kind++) {
-        free(self->committed.page_hashes[kind].items);
-        free(self->staged.page_hashes[kind].items);
-    }
-    HASH_FREE_ALL(self->name_table);
-    free(self->names.items);
+    string_pool_free(&self->names);
     free(self->page.memory.items);
     column_codec_free(&self->codec);
     free(self);
@@ -80,37 +66,18 @@ static uint64_t hash_at(const hash_list *hashes, size_t index)
     return index < hashes->count ? hashes->items[index] : 0;
 }
 
-static bool stage_in(hash_list *staged, const hash_list *committed, size_t index, uint64_t hash)
-{
-    ARRAY_EXTEND(*staged, index + 1);
-    staged->items[index] = hash;
-    return hash != hash_at(committed, index);
-}
-
 /* Notes that the row is to be in the file. Returns whether it has to be written. */
 static bool stage(summary_writer *self, table_kind kind, size_t id, uint64_t hash)
 {
-    return stage_in(&self->staged.hashes[kind], &self->committed.hashes[kind], id, hash);
-}
-
-static bool stage_page(summary_writer *self, packed_page_kind kind, size_t number, uint64_t hash)
-{
-    return stage_in(&self->staged.page_hashes[kind], &self->committed.page_hashes[kind], number,
-                    hash);
+    ARRAY_EXTEND(self->staged.hashes[kind], id + 1);
+    self->staged.hashes[kind].items[id] = hash;
+    return hash != hash_at(&self->committed.hashes[kind], id);
 }
 
 static void update_row(summary_writer *self, table_kind kind, size_t id, const void *row)
 {
     if (stage(self, kind, id, table_hash_row(&schema_tables[kind], row)))
         write_row(self, kind, id, row);
-}
-
-static void delete_rows(summary_writer *self, table_kind kind, uint64_t first_id, uint64_t last_id)
-{
-    if (self->code == SQLITE_OK)
-        self->code =
-            database_run(self->database, "DELETE FROM %s WHERE id BETWEEN %lld AND %lld",
-                         schema_tables[kind].name, (long long)first_id, (long long)last_id);
 }
 
 static void delete_unstaged_rows(summary_writer *self, table_kind kind)
@@ -123,33 +90,11 @@ static void delete_unstaged_rows(summary_writer *self, table_kind kind)
         size_t first = id;
         while (id + 1 < committed->count && hash_at(staged, id + 1) == 0)
             id++;
-        delete_rows(self, kind, first, id);
+        if (self->code == SQLITE_OK)
+            self->code =
+                database_run(self->database, "DELETE FROM %s WHERE id BETWEEN %lld AND %lld",
+                             schema_tables[kind].name, (long long)first, (long long)id);
     }
-}
-
-/* The pages of a kind are numbered with no gap, so only its last ones can go. */
-static void delete_unstaged_pages(summary_writer *self, packed_page_kind kind)
-{
-    for (size_t number = self->staged.page_hashes[kind].count;
-         number < self->committed.page_hashes[kind].count; number++)
-        delete_rows(self, TABLE_PAGES, schema_page_id(kind, number), schema_page_id(kind, number));
-}
-
-static uint32_t find_name(void *context, const char *text)
-{
-    summary_writer *self = context;
-    if (text == NULL)
-        return 0;
-    size_t length = strlen(text);
-    name_entry *entry;
-    HASH_FIND(hh, self->name_table, text, length, entry);
-    if (entry == NULL) {
-        entry = memory_allocate(1, sizeof *entry + length + 1);
-        *ARRAY_PUSH(self->names) = memcpy(entry->text, text, length + 1);
-        entry->id = (uint32_t)self->names.count;
-        HASH_ADD_KEYPTR(hh, self->name_table, entry->text, length, entry);
-    }
-    return entry->id;
 }
 
 static void write_run(summary_writer *self, const profile *summary)
@@ -237,7 +182,7 @@ static void write_named_sums(summary_writer *self, const profile *summary, origi
         const origin *source = &summary->catalog.origins.items[id];
         if (source->kind != kind || summary->figures.origins.items[id].calls == 0)
             continue;
-        uint32_t name = find_name(self, source->name);
+        uint32_t name = string_pool_number(&self->names, source->name);
         ARRAY_EXTEND(row_by_name, (size_t)name + 1);
         if (row_by_name.items[name] == 0) {
             ARRAY_PUSH(rows)->name = source->name;
@@ -266,67 +211,47 @@ static void write_code(summary_writer *self, const run_catalog *catalog)
         for (uint32_t depth = 0; depth < call->frame_count; depth++) {
             const frame *source = &catalog->frames.items[call->first_frame + depth];
             frame_row row = {.location = (uint32_t)id, .depth = depth, .line = source->line};
-            row.function = find_name(self, source->function);
-            row.file = find_name(self, source->file);
+            row.function = string_pool_number(&self->names, source->function);
+            row.file = string_pool_number(&self->names, source->file);
             write_row(self, TABLE_LOCATION_FRAMES, ++self->staged.last.frame, &row);
         }
     }
 }
 
 /* Writes the page that has just been built. `taken` is NULL unless it is a snapshot. */
-static void write_page(summary_writer *self, size_t number, const snapshot *taken)
+static void write_page(summary_writer *self, uint64_t id, const snapshot *taken)
 {
     packed_page_row row = packed_page_encode(&self->page, &self->codec);
     if (taken != NULL) {
         row.time_ns = taken->time_ns;
         row.allocations = taken->allocations;
     }
-    write_row(self, TABLE_PAGES, schema_page_id(row.kind, number), &row);
+    write_row(self, TABLE_PAGES, id, &row);
     free(row.data.bytes);
 }
 
-static void update_page(summary_writer *self, size_t number)
+/* Writes the pages of the stacks, the origins or the costs, which have ids below `end`. Stacks and
+ * origins never change, so a page with no id above `settled` is not built again. */
+static void write_pages(summary_writer *self, const profile *summary, packed_page_kind kind,
+                        size_t end, size_t settled)
 {
-    if (stage_page(self, self->page.kind, number, packed_page_hash(&self->page) | 1))
-        write_page(self, number, NULL);
-}
-
-/* Stacks and origins never change, so a page whose rows were all committed need not be built again.
- * Keeps such a page, and returns whether this is one. */
-static bool keep_page(summary_writer *self, packed_page_kind kind, size_t number, bool has_all_rows)
-{
-    uint64_t hash = hash_at(&self->committed.page_hashes[kind], number);
-    return has_all_rows && !stage_page(self, kind, number, hash);
-}
-
-static void write_pages(summary_writer *self, const profile *summary)
-{
-    const run_catalog *catalog = &summary->catalog;
-    for (size_t first = 1; first < catalog->stacks.count; first += PACKED_PAGE_ROWS) {
-        size_t count = number_min(catalog->stacks.count - first, PACKED_PAGE_ROWS);
-        size_t number = first / PACKED_PAGE_ROWS;
-        self->staged.last.stack = first + count - 1;
-        if (keep_page(self, PACKED_PAGE_STACKS, number,
-                      first + count - 1 <= self->committed.last.stack))
+    for (size_t first = 1; first < end; first += PACKED_PAGE_ROWS) {
+        size_t count = number_min(end - first, PACKED_PAGE_ROWS);
+        uint64_t id = schema_page_id(kind, first / PACKED_PAGE_ROWS);
+        if (first + count - 1 <= settled) {
+            stage(self, TABLE_PAGES, id, hash_at(&self->committed.hashes[TABLE_PAGES], id));
             continue;
-        packed_page_of_stacks(&self->page, catalog->stacks.items + first, (uint32_t)first, count);
-        update_page(self, number);
-    }
-    for (size_t first = 1; first < catalog->origins.count; first += PACKED_PAGE_ROWS) {
-        size_t count = number_min(catalog->origins.count - first, PACKED_PAGE_ROWS);
-        size_t number = first / PACKED_PAGE_ROWS;
-        self->staged.last.origin = first + count - 1;
-        if (keep_page(self, PACKED_PAGE_ORIGINS, number,
-                      first + count - 1 <= self->committed.last.origin))
-            continue;
-        packed_page_of_origins(&self->page, catalog->origins.items + first, count, find_name, self);
-        update_page(self, number);
-    }
-    size_t cost_count = number_min(catalog->origins.count, summary->figures.origins.count);
-    for (size_t first = 1; first < cost_count; first += PACKED_PAGE_ROWS) {
-        packed_page_of_costs(&self->page, summary->figures.origins.items + first,
-                             number_min(cost_count - first, PACKED_PAGE_ROWS));
-        update_page(self, first / PACKED_PAGE_ROWS);
+        }
+        if (kind == PACKED_PAGE_STACKS)
+            packed_page_of_stacks(&self->page, summary->catalog.stacks.items + first,
+                                  (uint32_t)first, count);
+        else if (kind == PACKED_PAGE_ORIGINS)
+            packed_page_of_origins(&self->page, summary->catalog.origins.items + first, count,
+                                   &self->names);
+        else
+            packed_page_of_costs(&self->page, summary->figures.origins.items + first, count);
+        if (stage(self, TABLE_PAGES, id, packed_page_hash(&self->page) | 1))
+            write_page(self, id, NULL);
     }
 }
 
@@ -342,9 +267,10 @@ static void write_history(summary_writer *self, const figures *sums)
     for (size_t i = stride - 1; i < sums->history.count; i += stride) {
         const snapshot *taken = &sums->history.items[i];
         uint64_t hash = number_scramble(taken->fingerprint + taken->time_ns) | 1;
-        if (stage_page(self, PACKED_PAGE_HISTORY, i / stride, hash) || taken->fingerprint == 0) {
+        uint64_t id = schema_page_id(PACKED_PAGE_HISTORY, i / stride);
+        if (stage(self, TABLE_PAGES, id, hash) || taken->fingerprint == 0) {
             packed_page_of_holdings(&self->page, taken->holdings.items, taken->holdings.count);
-            write_page(self, i / stride, taken);
+            write_page(self, id, taken);
         }
     }
 }
@@ -356,8 +282,6 @@ int summary_writer_write(summary_writer *self, const profile *summary, const sit
     self->staged.last = self->committed.last;
     for (size_t kind = 0; kind < TABLE_KINDS; kind++)
         self->staged.hashes[kind].count = 0;
-    for (size_t kind = 0; kind < PACKED_PAGE_KINDS; kind++)
-        self->staged.page_hashes[kind].count = 0;
 
     write_run(self, summary);
     for (table_kind kind = 0; kind < TABLE_KINDS; kind++)
@@ -371,14 +295,18 @@ int summary_writer_write(summary_writer *self, const profile *summary, const sit
     write_named_sums(self, summary, ORIGIN_COUNT, TABLE_COUNTS);
     write_named_sums(self, summary, ORIGIN_PROGRESS, TABLE_PROGRESS);
     write_code(self, &summary->catalog);
-    write_pages(self, summary);
+    size_t stack_end = summary->catalog.stacks.count, origin_end = summary->catalog.origins.count;
+    write_pages(self, summary, PACKED_PAGE_STACKS, stack_end, self->committed.last.stack);
+    write_pages(self, summary, PACKED_PAGE_ORIGINS, origin_end, self->committed.last.origin);
+    write_pages(self, summary, PACKED_PAGE_COSTS,
+                number_min(origin_end, summary->figures.origins.count), 0);
+    self->staged.last.stack = stack_end - 1;
+    self->staged.last.origin = origin_end - 1;
     write_history(self, &summary->figures);
-    for (size_t id = self->staged.last.name + 1; id <= self->names.count; id++)
-        write_row(self, TABLE_NAMES, self->staged.last.name = id, &self->names.items[id - 1]);
+    for (size_t id = self->staged.last.name + 1; id <= self->names.texts.count; id++)
+        write_row(self, TABLE_NAMES, self->staged.last.name = id, &self->names.texts.items[id - 1]);
     for (table_kind kind = 0; kind < TABLE_KINDS; kind++)
         delete_unstaged_rows(self, kind);
-    for (packed_page_kind kind = 0; kind < PACKED_PAGE_KINDS; kind++)
-        delete_unstaged_pages(self, kind);
     return self->code;
 }
 

@@ -190,9 +190,7 @@ static const char *function_name(dwarf_names *self, Dwarf_Die *function, int nes
         follow(&original, DW_AT_abstract_origin);
     known_name *entry;
     if (!find_or_add(&self->functions, original.addr, &entry)) {
-        char *name = spell_function(self, &original, nesting);
-        entry->name = string_pool_add(self->strings, name);
-        free(name);
+        entry->name = string_pool_take(self->strings, spell_function(self, &original, nesting));
     }
     return entry->name;
 }
@@ -242,7 +240,6 @@ const char *dwarf_names_file(dwarf_names *self, Dwarf_Die *unit, const char *fil
     fputs(file, out);
     char *path = text_finish(&joined);
     simplify_path(path);
-    entry->name = string_pool_add(self->strings, path);
-    free(path);
+    entry->name = string_pool_take(self->strings, path);
     return entry->name;
 }

@@ -16,13 +16,6 @@ typedef struct {
     uint64_t stride_bytes; /* above 0 for an array of that type */
 } node_type;
 
-static const char *keep(run_catalog *catalog, char *text)
-{
-    const char *kept = string_pool_add(&catalog->strings, text);
-    free(text);
-    return kept;
-}
-
 static void name_class(module_reader *reader, run_catalog *catalog, holder_node *node)
 {
     static const char prefix[] = "vtable for ";
@@ -40,11 +33,13 @@ static node_type name_root(module_reader *reader, run_catalog *catalog, holder_n
     node_type found = {0};
     if (!variables_find(variables, address, is_thread_local, &start, &size_bytes)) {
         const char *file = text_base_name(catalog->modules.items[node->variable.module].path);
-        node->root = keep(
-            catalog, text_format("%s%s+0x%" PRIx64, file, is_thread_local ? " TLS" : "", address));
+        node->root = string_pool_take(
+            &catalog->strings,
+            text_format("%s%s+0x%" PRIx64, file, is_thread_local ? " TLS" : "", address));
         return found;
     }
-    node->root = keep(catalog, variables_name(variables, address, is_thread_local));
+    node->root =
+        string_pool_take(&catalog->strings, variables_name(variables, address, is_thread_local));
     dwarf_index *dwarf = module_reader_dwarf(reader);
     Dwarf_Die entry;
     frame declared;
@@ -69,11 +64,12 @@ static node_type name_step(const node_type *parent, run_catalog *catalog, holder
     node_type found = {0};
     found.is_known = dwarf_type_follow(parent->type, offset, out, &found.type) &&
                      dwarf_type_fits(found.type, node->bytes, node->blocks, &found.stride_bytes);
-    const char *path = keep(catalog, text_finish(&member));
+    const char *path = string_pool_take(&catalog->strings, text_finish(&member));
     node->member = *path != '\0' ? path : NULL;
     const char *type = found.is_known ? dwarf_type_name(found.type) : NULL;
     if (type != NULL && node->type == NULL)
-        node->type = keep(catalog, text_format("%s%s", type, found.stride_bytes > 0 ? "[]" : ""));
+        node->type = string_pool_take(
+            &catalog->strings, text_format("%s%s", type, found.stride_bytes > 0 ? "[]" : ""));
     return found;
 }
 

@@ -66,10 +66,7 @@ static bool is_alias(const symbol_table *self, const range *other, const range *
 static const char *pooled_name(const symbol_table *self, const range *function,
                                string_pool *strings)
 {
-    char *demangled = demangle_symbol(raw_name(self, function));
-    const char *name = string_pool_add(strings, demangled);
-    free(demangled);
-    return name;
+    return string_pool_take(strings, demangle_symbol(raw_name(self, function)));
 }
 
 /* The name of `best`, and those of the other functions from `first` to `last`. */
@@ -92,10 +89,7 @@ static const char *join_folded(const symbol_table *self, const range *best, cons
     for (size_t i = 0; i < count; i++)
         fprintf(joined.out, "%s%s", i > 0 ? FOLDED_SEPARATOR : "",
                 i < MOST_FOLDED ? names[i] : "...");
-    char *text = text_finish(&joined);
-    const char *name = string_pool_add(strings, text);
-    free(text);
-    return name;
+    return string_pool_take(strings, text_finish(&joined));
 }
 
 const char *symbol_table_find(symbol_table *self, uint64_t address, string_pool *strings)

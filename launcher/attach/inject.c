@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/wire/attach.h"
 #include "common/wire/system.h"
 #include "launcher/attach/delivery.h"
@@ -54,11 +55,7 @@ static try_result call_entry(injection *self, attach_step step)
 
 typedef ARRAY(attach_move) move_list;
 
-static int compare_moves(const void *left, const void *right)
-{
-    uint64_t first = ((const attach_move *)left)->from, second = ((const attach_move *)right)->from;
-    return (first > second) - (first < second);
-}
+DEFINE_ORDER(compare_moves, attach_move, item->from)
 
 static const attach_move *find_move(const move_list *moves, uint64_t pc)
 {
@@ -90,7 +87,7 @@ static bool move_threads(injection *self)
     ARRAY_EXTEND(moves, number_min(self->request.move_count, MAX_MOVES));
     bool moved = tracer_read(&self->process, self->request.moves, moves.items,
                              moves.count * sizeof *moves.items);
-    qsort(moves.items, moves.count, sizeof *moves.items, compare_moves);
+    ARRAY_SORT(moves, compare_moves);
     for (size_t i = 0; i < self->process.threads.count && moved; i++) {
         traced_thread *thread = &self->process.threads.items[i];
         if (thread->status != THREAD_STOPPED)

@@ -32,9 +32,8 @@ void findings_read_suppressions(run_suppressions *out)
 
 static void note_problem(run_catalog *catalog, inspection *found, const error *problem)
 {
-    char *note = text_format("some suppressions were not applied: %s", problem->text);
-    *ARRAY_PUSH(found->notes) = string_pool_add(&catalog->strings, note);
-    free(note);
+    *ARRAY_PUSH(found->notes) = string_pool_take(
+        &catalog->strings, text_format("some suppressions were not applied: %s", problem->text));
 }
 
 void findings_suppress(const run_suppressions *rules, run_catalog *catalog, inspection *found)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/order.h"
 #include "common/base/proc.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
@@ -60,12 +61,7 @@ static FILE *open_map(const generated_names *self, const profile *saved, const g
     return descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
 }
 
-static int by_address(const void *left, const void *right)
-{
-    uint64_t first = ((const unnamed_call *)left)->address;
-    uint64_t second = ((const unnamed_call *)right)->address;
-    return (first > second) - (first < second);
-}
+DEFINE_ORDER(by_address, unnamed_call, item->address)
 
 static frame *frame_of(run_catalog *catalog, const unnamed_call *call)
 {
@@ -89,7 +85,7 @@ static uint32_t read_map(run_catalog *catalog, generated_code *code, FILE *map)
     char *line = NULL;
     size_t capacity = 0, kept = 0;
     perf_map_entry entry;
-    qsort(code->waiting.items, code->waiting.count, sizeof(unnamed_call), by_address);
+    ARRAY_SORT(code->waiting, by_address);
     while (getline(&line, &capacity, map) > 0)
         if (perf_map_parse(line, &entry))
             name_calls(catalog, code, &entry);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "common/base/clock.h"
 #include "common/wire/system.h"
 
 enum {
@@ -17,21 +18,14 @@ static wire_control *run_control;
 /* The processor clock of the thread that has a job, or 0. Relaxed, since it publishes nothing. */
 static _Atomic clockid_t job_clock;
 
-static int64_t read_clock_ns(clockid_t clock)
-{
-    struct timespec used = {0};
-    clock_gettime(clock, &used);
-    return (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
-}
-
 static _Noreturn void *beat(void *unused)
 {
     (void)unused;
     for (int64_t last_ns = 0;; nanosleep(&(struct timespec){0, PERIOD_NS}, NULL)) {
         clockid_t job = atomic_load_explicit(&job_clock, memory_order_relaxed);
-        int64_t work_ns = job != 0 ? read_clock_ns(job)
-                                   : read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) -
-                                         read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        int64_t work_ns = job != 0 ? (int64_t)clock_read_ns(job)
+                                   : (int64_t)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) -
+                                         (int64_t)clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         /* A change of clock is progress too: a job has begun or ended. */
         if (work_ns > last_ns + LEAST_WORK_NS || work_ns < last_ns - LEAST_WORK_NS) {
             atomic_store_explicit(&run_control->silent_polls, 0, memory_order_relaxed);

@@ -87,8 +87,7 @@ struct writer {
 
 static void close_file(writer *self)
 {
-    if (self->file != NULL)
-        store_close(self->file);
+    store_close(self->file);
     if (self->lock_descriptor >= 0)
         close(self->lock_descriptor);
     self->file = NULL;
@@ -205,9 +204,8 @@ static void perform(writer *self, job *work)
         commit(self, work);
     } else if (work->kind == JOB_EXPLAIN) {
         explain_budget(&work->budget, self->file, &self->saved.catalog, self->folding);
-    } else if (work->kind == JOB_CHUNK &&
-               !store_add_chunk(self->file, work->events, &self->failure)) {
-        fail(self);
+    } else if (work->kind == JOB_CHUNK) {
+        store_add_chunk(self->file, work->events);
     }
     atomic_store_explicit(&self->wants_commit, self->file != NULL && store_wants_commit(self->file),
                           memory_order_relaxed);

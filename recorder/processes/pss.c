@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "common/base/clock.h"
 #include "common/base/number.h"
 #include "common/base/proc.h"
 
@@ -22,9 +23,7 @@ static void *read_shares(void *argument)
         else if (!proc_is_alive(share->pid))
             share->bytes = 0;
     }
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    self->cost_ns = (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+    self->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 

@@ -1,21 +1,13 @@
 #include "recorder/tracking/clock.h"
 
-#include <time.h>
-
+#include "common/base/clock.h"
 #include "common/wire/arch/arch.h"
 
 enum { READINGS = 4, FIRST_MEASUREMENT_NS = 20000 };
 
-static uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 uint64_t clock_ticks(const run_clock *self)
 {
-    return self->cycles ? arch_cycles() : monotonic_ns();
+    return self->cycles ? arch_cycles() : clock_read_ns(CLOCK_MONOTONIC);
 }
 
 /* Reads ticks and nanoseconds at one instant. Of a few tries it keeps the quickest, which is the
@@ -24,7 +16,8 @@ static void read_both(const run_clock *self, uint64_t *ticks, uint64_t *ns)
 {
     uint64_t best_ticks = UINT64_MAX;
     for (int i = 0; i < READINGS; i++) {
-        uint64_t before = clock_ticks(self), now_ns = monotonic_ns(), after = clock_ticks(self);
+        uint64_t before = clock_ticks(self), now_ns = clock_read_ns(CLOCK_MONOTONIC),
+                 after = clock_ticks(self);
         if (i == 0 || after - before < best_ticks) {
             best_ticks = after - before;
             *ticks = before + best_ticks / 2;

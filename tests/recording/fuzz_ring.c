@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "recorder/recorder.h"
+#include "tests/support/chunk_replay.h"
 
 enum { RING_BYTES = 64 * 1024, RINGS = 2, NO_SUCH_PID = 0x7ffffff0 };
 
@@ -38,13 +39,12 @@ static bool ignore_events(void *context, const event *events, size_t count)
 static void check_outcome(recorder *self)
 {
     figures sums = {0};
-    error failure;
     event_sink *sink = &self->accounts.sink;
     sink_flush_copies(sink);
     tally_read(sink->sums, sink->now_ns, &sums);
     const cost *total = &sums.totals[ORIGIN_HEAP];
     if ((self->draft.profile.run.sample_bytes == 0 && total->live_blocks > total->calls) ||
-        !chunk_replay(sink->events, &self->draft.profile.catalog, ignore_events, NULL, &failure))
+        !chunk_replay(sink->events, &self->draft.profile.catalog, ignore_events, NULL))
         abort();
     figures_free(&sums);
 }

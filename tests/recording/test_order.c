@@ -7,6 +7,7 @@
 
 #include "common/wire/arch/arch.h"
 #include "recorder/recorder.h"
+#include "tests/support/chunk_replay.h"
 
 /* The decoder as it is on AArch64, whatever the processor. */
 #undef ARCH_TAG_BITS
@@ -67,10 +68,9 @@ static bool keep_events(void *context, const event *events, size_t count)
 static void merge(fixture *self)
 {
     order_round(&self->reader->merger);
-    error failure;
     self->events.count = 0;
     assert_true(chunk_replay(self->reader->accounts.sink.events,
-                             &self->reader->draft.profile.catalog, keep_events, self, &failure));
+                             &self->reader->draft.profile.catalog, keep_events, self));
 }
 
 static void assert_event(const fixture *self, size_t index, event_kind kind, uint64_t size)

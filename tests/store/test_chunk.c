@@ -1,6 +1,7 @@
 #include "tests/support/store_fixture.h"
 
 #include "common/store/chunk_format.h"
+#include "tests/support/chunk_replay.h"
 
 typedef struct {
     run_catalog catalog;
@@ -33,24 +34,13 @@ static int tear_down(void **state)
 /* Returns whether the chunk was sound. */
 static bool decode(const run_catalog *catalog, blob packed, event_list *found)
 {
-    chunk_decoder *decoder = chunk_decoder_create(catalog);
-    const event *events;
-    size_t count = 1;
-    bool sound = chunk_decoder_open(decoder, packed.bytes, packed.size);
-    while (sound && count > 0 && (sound = chunk_decoder_next(decoder, &events, &count)))
-        collect_events(found, events, count);
-    chunk_decoder_destroy(decoder);
-    return sound;
+    return chunk_replay_packed(packed, catalog, collect_events, found);
 }
 
-/* Asserts that the chunk holds these events, packed or not, and clears it. */
+/* Asserts that the chunk holds these events, and clears it. */
 static void assert_holds(fixture *self, const event *events, size_t count)
 {
     event_list found = {0};
-    error failure;
-    assert_true(chunk_replay(self->events, &self->catalog, collect_events, &found, &failure));
-    assert_int_equal(assert_tail_of(&found, events, count), count);
-
     packed_chunk packed = chunk_pack(self->events, &self->codec);
     assert_true(decode(&self->catalog, packed.data, &found));
     assert_int_equal(assert_tail_of(&found, events, count), count);
@@ -161,10 +151,9 @@ static void ids_that_the_catalog_lacks_are_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {
         event_list found = {0};
-        error failure;
         chunk_clear(self->events);
         chunk_add(self->events, &wrong[i]);
-        assert_false(chunk_replay(self->events, catalog, collect_events, &found, &failure));
+        assert_false(chunk_replay(self->events, catalog, collect_events, &found));
         assert_int_equal(found.count, 0);
     }
     chunk_clear(self->events);

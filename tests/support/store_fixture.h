@@ -55,7 +55,7 @@ static inline recording *recording_start(uint64_t seed, uint64_t max_size_bytes)
 
 static inline void recording_end_chunk(recording *self)
 {
-    assert_true(store_add_chunk(self->file, self->events, &self->failure));
+    store_add_chunk(self->file, self->events);
     chunk_clear(self->events);
 }
 
