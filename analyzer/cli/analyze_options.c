@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analyzer/render/budgets.h"
-#include "analyzer/render/table.h"
+#include "analyzer/render/grid.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -18,7 +18,7 @@ static bool read_name(const option_spec *spec, const char *value, void *list, er
 
 static bool read_section(const option_spec *spec, const char *value, void *list, error *failure)
 {
-    return page_section_check(value, failure) && read_name(spec, value, list, failure);
+    return text_section_check(value, failure) && read_name(spec, value, list, failure);
 }
 
 /* Takes a number as reports print it: "1,000,000", or "#3" for a site. */
@@ -81,7 +81,7 @@ static void write_choices(FILE *out, const char *lead, const char *(*name_at)(si
     for (size_t i = 0; name_at(i) != NULL; i++)
         fprintf(line.out, "%s%s", i > 0 ? ", " : "", name_at(i));
     char *text = text_finish(&line);
-    table_write_wrapped(out, lead, text);
+    grid_write_wrapped(out, lead, text);
     free(text);
 }
 
@@ -104,7 +104,7 @@ void analyze_write_help(FILE *out)
     fputs("\n", out);
     write_choices(out, "Metrics:  ", metric_name_at);
     write_choices(out, "Formats:  ", format_name_at);
-    write_choices(out, "Sections: ", page_section_name);
+    write_choices(out, "Sections: ", text_section_name);
     fputs("\nExit status: 0 fine, 1 a budget or limit is broken, 2 bad usage or an unreadable "
           "file.\n",
           out);

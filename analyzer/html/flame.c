@@ -1,7 +1,6 @@
 /* The data of the HTML report's flame graphs: one for each metric, each way up, with the exact
  * totals that a search gives. */
 #include "analyzer/html/html.h"
-#include "analyzer/query/breakdown.h"
 #include "analyzer/query/flame_marks.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
@@ -12,28 +11,28 @@ enum { ALL_BOXES = 100000, MOST_BOXES = 8000, MOST_TOTALS = 10000 };
 typedef struct {
     id_map numbers; /* from 1 */
     name_list names;
-} name_table;
+} name_numbers;
 
-static uint64_t place_of(name_table *table, const char *name)
+static uint64_t place_of(name_numbers *known, const char *name)
 {
-    uint32_t next = (uint32_t)table->names.count + 1;
-    uint32_t number = id_map_add(&table->numbers, (uintptr_t)name, next);
+    uint32_t next = (uint32_t)known->names.count + 1;
+    uint32_t number = id_map_add(&known->numbers, (uintptr_t)name, next);
     if (number == next)
-        *ARRAY_PUSH(table->names) = name;
+        *ARRAY_PUSH(known->names) = name;
     return number - 1;
 }
 
 /* A box is its depth, its name, and its own amounts. The name is twice its place among the names,
  * plus 1 for the user's own code; or below 0, a number of merged branches. */
-static void write_boxes(html_data *self, const flame_graph *graph, name_table *table)
+static void write_boxes(sheet *self, const flame_graph *graph, name_numbers *known)
 {
-    json_writer *json = &self->json;
+    json_writer *json = self->json;
     json_begin_array(json, "boxes");
     for (const flame_box *box = graph->boxes.items + 1;
          box < graph->boxes.items + graph->boxes.count; box++) {
         json_unsigned(json, NULL, box->depth);
         if (box->function != NULL)
-            json_unsigned(json, NULL, 2 * place_of(table, box->function) + box->own);
+            json_unsigned(json, NULL, 2 * place_of(known, box->function) + box->own);
         else
             json_signed(json, NULL, -(int64_t)box->merged);
         json_unsigned(json, NULL, box->self.value);
@@ -53,15 +52,15 @@ typedef struct {
 } weighed_tree;
 
 /* "hiding" has, for each function in turn, the merged boxes that hold it and then a 0. */
-static void write_graph(html_data *self, const weighed_tree *functions, flame_bounds bounds,
-                        name_table *table)
+static void write_graph(sheet *self, const weighed_tree *functions, flame_bounds bounds,
+                        name_numbers *known)
 {
-    json_writer *json = &self->json;
+    json_writer *json = self->json;
     flame_graph graph = flame_make(functions->tree, functions->amounts, bounds);
     flame_marks marks =
         flame_marks_find(functions->tree, functions->amounts, &graph, bounds.most_boxes);
     json_begin_object(json, bounds.inverted ? "inverted" : "upright");
-    write_boxes(self, &graph, table);
+    write_boxes(self, &graph, known);
     json_begin_array(json, "hiding");
     for (size_t i = 0; i < functions->rows.count; i++) {
         const box_list *boxes = &marks.items[functions->rows.items[i].number];
@@ -84,15 +83,15 @@ static weighed_tree weigh(stack_tree *tree, metric which)
 
 /* A row is its name's place, its own amount and its total, and in a diff its total before. Drops
  * the rows that there is no room for. */
-static void write_totals(html_data *self, const char *key, breakdown *rows, name_table *table)
+static void write_totals(sheet *self, const char *key, breakdown *rows, name_numbers *known)
 {
-    json_writer *json = &self->json;
+    json_writer *json = self->json;
     json_begin_object(json, key);
     json_unsigned(json, "count", rows->count);
     rows->count = number_min(rows->count, MOST_TOTALS);
     json_begin_array(json, "rows");
     for (size_t i = 0; i < rows->count; i++) {
-        json_unsigned(json, NULL, place_of(table, rows->items[i].name));
+        json_unsigned(json, NULL, place_of(known, rows->items[i].name));
         json_unsigned(json, NULL, rows->items[i].self);
         json_unsigned(json, NULL, rows->items[i].total);
         if (self->whole->base != NULL)
@@ -102,47 +101,54 @@ static void write_totals(html_data *self, const char *key, breakdown *rows, name
     json_end_object(json);
 }
 
-static void write_graphs(html_data *self, size_t most_boxes, name_table *table)
+/* In a diff, a metric that one run did not measure would look all new or all gone. */
+static bool has_graph(const report *whole, metric which)
+{
+    return which == whole->metric ||
+           (html_offers(whole, which) && (whole->base == NULL || report_compares(whole, which)));
+}
+
+static void write_graphs(sheet *self, size_t most_boxes, name_numbers *known)
 {
     uint32_t only_site = self->whole->options->site;
     stack_tree by_function = stack_tree_build(self->whole, BY_FUNCTION, METRIC_KINDS, only_site);
     stack_tree by_module = stack_tree_build(self->whole, BY_MODULE, METRIC_KINDS, only_site);
-    json_begin_object(&self->json, "flames");
+    json_begin_object(self->json, "flames");
     for (metric which = 0; which < METRIC_KINDS; which++) {
-        if (!self->metrics[which])
+        if (!has_graph(self->whole, which))
             continue;
         weighed_tree functions = weigh(&by_function, which), modules = weigh(&by_module, which);
-        json_begin_object(&self->json, metric_describe(which)->name);
-        write_totals(self, "functions", &functions.rows, table);
-        write_totals(self, "modules", &modules.rows, table);
-        write_graph(self, &functions, (flame_bounds){false, most_boxes, 0}, table);
-        write_graph(self, &functions, (flame_bounds){true, most_boxes, 0}, table);
-        json_end_object(&self->json);
+        json_begin_object(self->json, metric_describe(which)->name);
+        write_totals(self, "functions", &functions.rows, known);
+        write_totals(self, "modules", &modules.rows, known);
+        write_graph(self, &functions, (flame_bounds){false, most_boxes, 0}, known);
+        write_graph(self, &functions, (flame_bounds){true, most_boxes, 0}, known);
+        json_end_object(self->json);
         free(functions.amounts);
         free(modules.amounts);
         ARRAY_FREE(functions.rows);
         ARRAY_FREE(modules.rows);
     }
-    json_end_object(&self->json);
+    json_end_object(self->json);
     stack_tree_free(&by_function);
     stack_tree_free(&by_module);
 }
 
-void html_flame_fields(html_data *self)
+void html_flame_fields(sheet *self)
 {
     size_t graph_count = 0;
     for (metric which = 0; which < METRIC_KINDS; which++)
-        graph_count += self->metrics[which] ? 2 : 0;
+        graph_count += has_graph(self->whole, which) ? 2 : 0;
     size_t most_boxes = graph_count * MOST_BOXES > ALL_BOXES ? ALL_BOXES / graph_count : MOST_BOXES;
     if (self->whole->base != NULL)
         most_boxes = most_boxes * 2 / 3; /* as each has more figures */
 
-    name_table table = {0};
-    write_graphs(self, most_boxes, &table);
-    json_begin_array(&self->json, "flame_names");
-    for (size_t i = 0; i < table.names.count; i++)
-        html_text(self, NULL, table.names.items[i]);
-    json_end_array(&self->json);
-    id_map_free(&table.numbers);
-    ARRAY_FREE(table.names);
+    name_numbers known = {0};
+    write_graphs(self, most_boxes, &known);
+    json_begin_array(self->json, "flame_names");
+    for (size_t i = 0; i < known.names.count; i++)
+        json_string(self->json, NULL, known.names.items[i]);
+    json_end_array(self->json);
+    id_map_free(&known.numbers);
+    ARRAY_FREE(known.names);
 }

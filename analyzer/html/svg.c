@@ -6,7 +6,6 @@
 #include "analyzer/html/html.h"
 #include "analyzer/query/breakdown.h"
 #include "analyzer/query/flame_marks.h"
-#include "analyzer/text/page.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 
@@ -42,7 +41,7 @@ static void write_text(FILE *out, const char *text, size_t most_letters)
 
 static quantity figure(const drawing *self, const report *side, uint64_t value)
 {
-    return page_figure(&(page){.whole = side}, self->facts->kind, self->facts->is_bytes, value);
+    return spell_figure(side, spell_type(self->facts->kind, self->facts->is_bytes), value);
 }
 
 static void write_amount(const drawing *self, stack_amount amount)
@@ -129,12 +128,12 @@ static void write_heading(const drawing *self)
                 format_bytes(whole->profile->run.sample_bytes).text);
     if (whole->profile->warnings.count > 0)
         fprintf(line.out, "%zu warning%s in the text report · ", whole->profile->warnings.count,
-                page_plural(whole->profile->warnings.count));
+                spell_plural(whole->profile->warnings.count));
     if (whole->options->site != 0)
         fprintf(line.out, "Site %" PRIu32 " · ", whole->options->site);
     if (whole->filtered) {
         fputs("Only", line.out);
-        page_write_filters(line.out, &whole->options->filter);
+        section_write_filters(line.out, &whole->options->filter);
         fputs(" · ", line.out);
     }
     if (catalog->processes.count > 1 && catalog->processes.items[1].command != NULL)

@@ -77,33 +77,33 @@ static void write_holder(json_writer *json, const heap_course *course, uint32_t 
     json_end_object(json);
 }
 
-static void write_holders(html_data *self, const heap_course *course)
+static void write_holders(sheet *self, const heap_course *course)
 {
     bool *chosen = memory_allocate(course->sites.count, sizeof *chosen);
-    size_t rows = html_rows(self, TIMELINE_SITES);
-    course_sites_choose(course, rows > 0 ? number_max(rows, TIMELINE_SITES) : 0, chosen);
-    json_begin_array(&self->json, "holders");
+    size_t rows = sheet_top(self->whole, TIMELINE_SITES);
+    course_sites_choose(course, rows < SIZE_MAX ? number_max(rows, TIMELINE_SITES) : 0, chosen);
+    json_begin_array(self->json, "holders");
     for (uint32_t id = 1; id < course->sites.count; id++) {
         bool is_wanted = chosen[id] || id <= PEAK_SITES || id == self->whole->options->site;
         if (is_wanted && course->sites.items[id].highest_bytes > 0) {
-            self->sites[id] = true;
-            write_holder(&self->json, course, id);
+            self->named_sites[id] = true;
+            write_holder(self->json, course, id);
         }
     }
-    json_end_array(&self->json);
+    json_end_array(self->json);
     free(chosen);
 }
 
-static void write_activity(html_data *self, const span_activity *activity)
+static void write_activity(sheet *self, const span_activity *activity)
 {
     const run_catalog *catalog = &self->whole->profile->catalog;
-    json_writer *json = &self->json;
+    json_writer *json = self->json;
     json_begin_array(json, "spans");
     for (size_t row = 0; row < activity->rows.count; row++) {
         period periods[ACTIVITY_CELLS];
         size_t count = span_activity_periods(activity, row, periods);
         json_begin_object(json, NULL);
-        html_text(self, "name", catalog->spans.items[activity->rows.items[row].span].name);
+        json_string(self->json, "name", catalog->spans.items[activity->rows.items[row].span].name);
         json_unsigned(json, "depth", activity->rows.items[row].depth);
         json_begin_array(json, "edges_ns");
         for (size_t i = 0; i < count; i++) {
@@ -116,34 +116,29 @@ static void write_activity(html_data *self, const span_activity *activity)
     json_end_array(json);
 }
 
-static bool in_period(const report *whole, const mark *one)
-{
-    return one->time_ns >= whole->from_ns && one->time_ns <= whole->to_ns;
-}
-
-/* Of too many marks, an even choice. */
-static void write_marks(html_data *self)
+/* If there are too many marks, every Nth is kept. */
+static void write_marks(sheet *self)
 {
     const run_catalog *catalog = &self->whole->profile->catalog;
     size_t count = 0, seen = 0;
     for (size_t id = 1; id < catalog->marks.count; id++)
-        count += in_period(self->whole, &catalog->marks.items[id]);
+        count += report_covers(self->whole, catalog->marks.items[id].time_ns);
     size_t stride = number_less(count, 1) / MOST_MARKS + 1;
-    json_unsigned(&self->json, "mark_count", count);
-    json_begin_array(&self->json, "marks");
+    json_unsigned(self->json, "mark_count", count);
+    json_begin_array(self->json, "marks");
     for (size_t id = 1; id < catalog->marks.count; id++) {
         const mark *one = &catalog->marks.items[id];
-        if (!in_period(self->whole, one) || seen++ % stride != 0)
+        if (!report_covers(self->whole, one->time_ns) || seen++ % stride != 0)
             continue;
-        json_begin_object(&self->json, NULL);
-        html_text(self, "name", one->name);
-        json_unsigned(&self->json, "time_ns", one->time_ns);
-        json_end_object(&self->json);
+        json_begin_object(self->json, NULL);
+        json_string(self->json, "name", one->name);
+        json_unsigned(self->json, "time_ns", one->time_ns);
+        json_end_object(self->json);
     }
-    json_end_array(&self->json);
+    json_end_array(self->json);
 }
 
-bool html_timeline_fields(html_data *self, error *failure)
+bool html_timeline_fields(sheet *self, error *failure)
 {
     const report *whole = self->whole;
     span_activity activity;
@@ -152,12 +147,12 @@ bool html_timeline_fields(html_data *self, error *failure)
     heap_course course;
     bool done = heap_course_find(whole, &activity, &course, failure);
     if (done) {
-        json_begin_object(&self->json, "timeline");
-        write_moments(&self->json, &course);
+        json_begin_object(self->json, "timeline");
+        write_moments(self->json, &course);
         write_holders(self, &course);
         write_activity(self, &activity);
         write_marks(self);
-        json_end_object(&self->json);
+        json_end_object(self->json);
     }
     heap_course_free(&course);
     span_activity_free(&activity);

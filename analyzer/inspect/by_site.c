@@ -42,24 +42,34 @@ static int descending(uint64_t left, uint64_t right)
     return (left < right) - (left > right);
 }
 
-static int by_bytes(const void *first, const void *second)
+/* What a site's heads and the blocks that they keep alive add up to. */
+static uint64_t structure_bytes(const site_finding *row)
+{
+    return row->direct_bytes + row->kept_bytes;
+}
+
+static int compare_findings(const void *first, const void *second, void *of_heads)
 {
     const site_finding *left = first, *right = second;
-    int order = descending(left->bytes, right->bytes);
+    int order = *(bool *)of_heads ? descending(structure_bytes(left), structure_bytes(right))
+                                  : descending(left->bytes, right->bytes);
     return order != 0 ? order : descending(right->site, left->site);
 }
 
-static finding_list finish(summer *self)
+/* Drops the empty rows, and ranks the others. */
+static finding_list finish(summer *self, bool of_heads)
 {
     id_map_free(&self->places);
     size_t count = 0;
-    for (size_t i = 0; i < self->rows.count; i++)
-        if (self->rows.items[i].site != 0 &&
-            (self->rows.items[i].bytes | self->rows.items[i].blocks))
-            self->rows.items[count++] = self->rows.items[i];
+    for (size_t i = 0; i < self->rows.count; i++) {
+        const site_finding *row = &self->rows.items[i];
+        if (row->site != 0 &&
+            (of_heads ? structure_bytes(row) | row->direct_blocks : row->bytes | row->blocks) != 0)
+            self->rows.items[count++] = *row;
+    }
     self->rows.count = count;
     if (count > 0)
-        qsort(self->rows.items, count, sizeof *self->rows.items, by_bytes);
+        qsort_r(self->rows.items, count, sizeof *self->rows.items, compare_findings, &of_heads);
     return self->rows;
 }
 
@@ -83,12 +93,12 @@ static void add_leaks(site_finder sites, const inspection *found, summer *own, s
     free(head_sites);
 }
 
-static summer sum_leaks(site_finder sites, const inspection *only)
+finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_heads)
 {
     summer own = {0}, kept = {0};
     for (const inspection *found = NULL; (found = next_of(sites.whole, only, found)) != NULL;)
         add_leaks(sites, found, &own, &kept);
-    finding_list pairs = finish(&kept);
+    finding_list pairs = finish(&kept, false);
     for (size_t i = 0; i < pairs.count; i++) {
         site_finding *head = row_of(&own, pairs.items[i].site, 0);
         head->keeps_other_sites = head->kept_site != 0;
@@ -97,49 +107,20 @@ static summer sum_leaks(site_finder sites, const inspection *only)
         head->kept_bytes += pairs.items[i].bytes;
     }
     ARRAY_FREE(pairs);
-    return own;
+    return finish(&own, of_heads);
 }
 
-finding_list by_site_leaks(site_finder sites, const inspection *only)
-{
-    summer own = sum_leaks(sites, only);
-    return finish(&own);
-}
-
-finding_list by_site_heads(site_finder sites, const inspection *only)
-{
-    summer own = sum_leaks(sites, only);
-    for (size_t i = 0; i < own.rows.count; i++) {
-        site_finding *row = &own.rows.items[i];
-        row->bytes = row->direct_bytes + row->kept_bytes;
-        row->blocks = row->direct_blocks;
-    }
-    return finish(&own);
-}
-
-static finding_list sum_pages(site_finder sites, const inspection *only, bool pins)
+finding_list by_site_pages(site_finder sites, const inspection *found, bool pins)
 {
     summer sums = {0};
-    for (const inspection *found = NULL; (found = next_of(sites.whole, only, found)) != NULL;) {
-        for (size_t i = 0; i < found->pages.count; i++) {
-            const page_use *use = &found->pages.items[i];
-            site_finding *row = row_of(&sums, site_finder_find(sites, use->origin), 0);
-            row->bytes += pins ? use->pinned_bytes : use->untouched_bytes;
-            row->blocks += pins ? use->pinning_blocks : use->untouched_blocks;
-            row->block_bytes += pins ? use->pinning_bytes : 0;
-        }
+    for (size_t i = 0; i < found->pages.count; i++) {
+        const page_use *use = &found->pages.items[i];
+        site_finding *row = row_of(&sums, site_finder_find(sites, use->origin), 0);
+        row->bytes += pins ? use->pinned_bytes : use->untouched_bytes;
+        row->blocks += pins ? use->pinning_blocks : use->untouched_blocks;
+        row->block_bytes += pins ? use->pinning_bytes : 0;
     }
-    return finish(&sums);
-}
-
-finding_list by_site_pins(site_finder sites, const inspection *only)
-{
-    return sum_pages(sites, only, true);
-}
-
-finding_list by_site_untouched(site_finder sites, const inspection *only)
-{
-    return sum_pages(sites, only, false);
+    return finish(&sums, false);
 }
 
 finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t holder)
@@ -153,25 +134,35 @@ finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t
         row->bytes += share->bytes;
         row->blocks += share->blocks;
     }
-    return finish(&sums);
+    return finish(&sums, false);
+}
+
+static int compare_spans(const void *first, const void *second)
+{
+    const span_leak *left = first, *right = second;
+    int order = descending(left->bytes, right->bytes);
+    return order != 0 ? order : descending(right->span, left->span);
 }
 
 span_leak_list by_span_leaks(const profile *whole, const inspection *only)
 {
-    summer sums = {0};
+    span_leak_list spans = {0};
+    id_map places = {0}; /* by span: an index plus one */
     for (const inspection *found = NULL; (found = next_of(whole, only, found)) != NULL;) {
         for (size_t i = 0; i < found->leaks.count; i++) {
             const leak_group *group = &found->leaks.items[i];
-            site_finding *row = row_of(&sums, whole->catalog.origins.items[group->origin].span, 0);
-            row->bytes += group->suppressed ? 0 : group->bytes;
-            row->blocks += group->suppressed ? 0 : group->blocks;
+            uint32_t span = whole->catalog.origins.items[group->origin].span;
+            if (span == 0 || group->suppressed || (group->bytes | group->blocks) == 0)
+                continue;
+            uint32_t place = id_map_add(&places, span, (uint32_t)spans.count + 1);
+            if (place > spans.count)
+                ARRAY_PUSH(spans)->span = span;
+            spans.items[place - 1].bytes += group->bytes;
+            spans.items[place - 1].blocks += group->blocks;
         }
     }
-    finding_list rows = finish(&sums);
-    span_leak_list spans = {0};
-    for (size_t i = 0; i < rows.count; i++)
-        *ARRAY_PUSH(spans) =
-            (span_leak){rows.items[i].site, rows.items[i].bytes, rows.items[i].blocks};
-    ARRAY_FREE(rows);
+    id_map_free(&places);
+    if (spans.count > 0)
+        qsort(spans.items, spans.count, sizeof *spans.items, compare_spans);
     return spans;
 }

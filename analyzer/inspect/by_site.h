@@ -1,5 +1,5 @@
 /* An inspection's leaks and pages by site, largest first. Site ids are those of the last sum of the
- * index. Each function takes one inspection, or with NULL all that are chosen. */
+ * index. `only` is one inspection, or NULL for all that are chosen. */
 #ifndef ANALYZER_INSPECT_BY_SITE_H
 #define ANALYZER_INSPECT_BY_SITE_H
 
@@ -25,13 +25,12 @@ typedef struct {
 
 typedef ARRAY(site_finding) finding_list;
 
-/* The caller frees each list. Suppressed leaks are left out. */
-finding_list by_site_leaks(site_finder sites, const inspection *only);
-finding_list by_site_pins(site_finder sites, const inspection *only);
-finding_list by_site_untouched(site_finder sites, const inspection *only);
+/* The caller frees each list. Suppressed leaks are left out. With `of_heads`, only the sites that
+ * have heads of lost structures are listed, by the size of those structures. */
+finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_heads);
 
-/* The sites that have heads of lost structures, by the size of those structures. */
-finding_list by_site_heads(site_finder sites, const inspection *only);
+/* The free memory that each site's blocks pin, or else their pages that were never touched. */
+finding_list by_site_pages(site_finder sites, const inspection *found, bool pins);
 
 /* Who allocated what a holder, given by its number, keeps alive. */
 finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t holder);

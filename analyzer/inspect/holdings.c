@@ -2,6 +2,7 @@
 
 #include "common/base/id_map.h"
 #include "common/base/order.h"
+#include "common/base/ranking.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/sites/short_name.h"
@@ -146,6 +147,20 @@ holder_list holdings_rank(site_finder sites, const inspection *only)
             add_holders(sites, &sites.whole->inspections.items[i], &rows);
     ARRAY_SORT_WITH(rows, compare, NULL);
     return rows;
+}
+
+tree_link *holdings_link(const inspection *found)
+{
+    ranking largest = {0};
+    for (size_t i = 0; i < found->holders.count; i++)
+        ranking_offer(&largest, i, found->holders.items[i].held_bytes);
+    ranking_finish(&largest);
+    tree_link *links = memory_allocate(found->holders.count + 1, sizeof *links);
+    for (size_t i = largest.count; i-- > 0;)
+        tree_prepend(links, found->holders.items[largest.items[i].index].parent,
+                     (uint32_t)largest.items[i].index + 1);
+    ranking_free(&largest);
+    return links;
 }
 
 void holdings_keep_grown(holder_list *self)

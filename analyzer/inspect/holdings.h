@@ -4,6 +4,7 @@
 #define ANALYZER_INSPECT_HOLDINGS_H
 
 #include "analyzer/inspect/by_site.h"
+#include "common/base/tree.h"
 
 enum { HOLDING_MAX_STEPS = 16 };
 
@@ -26,7 +27,10 @@ void holdings_join_alike(site_finder sites, inspection *found);
 /* Of one inspection, or with NULL of all that are chosen; largest first. The caller frees it. */
 holder_list holdings_rank(site_finder sites, const inspection *only);
 
-/* Leaves those that grew, by how much. */
+/* The nodes by number, with the child that holds most first. The caller frees the result. */
+tree_link *holdings_link(const inspection *found);
+
+/* Keeps only the holders that grew, and ranks them by their growth. */
 void holdings_keep_grown(holder_list *self);
 
 /* "500 x Image", or where the type is not known "500 blocks". The caller frees it. */

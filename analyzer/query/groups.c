@@ -4,6 +4,7 @@
 
 #include "common/base/number.h"
 #include "common/base/ranking.h"
+#include "common/base/tree.h"
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -82,34 +83,19 @@ static void rank_spans(const profile *whole, ranking *best)
     free(scores);
 }
 
-size_t groups_span_tree(const profile *whole, size_t limit, span_row_list *out)
+size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out)
 {
     const span_path *spans = whole->catalog.spans.items;
     ranking best = {.limit = limit};
     rank_spans(whole, &best);
 
-    uint32_t *first_child = memory_allocate(whole->catalog.spans.count, sizeof *first_child);
-    uint32_t *next_sibling = memory_allocate(whole->catalog.spans.count, sizeof *next_sibling);
-    for (size_t i = best.count; i-- > 0;) {
-        uint32_t span = (uint32_t)best.items[i].index;
-        next_sibling[span] = first_child[spans[span].parent];
-        first_child[spans[span].parent] = span;
-    }
+    tree_link *links = memory_allocate(whole->catalog.spans.count, sizeof *links);
+    for (size_t i = best.count; i-- > 0;)
+        tree_prepend(links, spans[best.items[i].index].parent, (uint32_t)best.items[i].index);
     out->count = 0;
-    uint32_t depth = 0;
-    for (uint32_t span = first_child[0]; span != 0;) {
-        *ARRAY_PUSH(*out) = (span_row){span, depth};
-        if (first_child[span] != 0) {
-            span = first_child[span];
-            depth++;
-            continue;
-        }
-        for (; span != 0 && next_sibling[span] == 0; depth--)
-            span = spans[span].parent;
-        span = next_sibling[span];
-    }
-    free(first_child);
-    free(next_sibling);
+    for (tree_walk at = {0}; tree_advance(links, &at);)
+        *ARRAY_PUSH(*out) = (span_branch){at.node, at.depth - 1};
+    free(links);
     ranking_free(&best);
     return best.offered;
 }

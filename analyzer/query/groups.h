@@ -23,14 +23,14 @@ void groups_by_place(const profile *whole, const site_index *index, origin_kind 
 
 typedef struct {
     uint32_t span, depth; /* depth 0 is outermost */
-} span_row;
+} span_branch;
 
-typedef ARRAY(span_row) span_row_list;
+typedef ARRAY(span_branch) span_tree;
 
 /* Replaces `*out` with the span paths that had calls, and the paths around those, in the order of a
  * tree whose costliest branches come first. With `limit` above 0, only that many of the costliest.
  * Returns how many there are in all. */
-size_t groups_span_tree(const profile *whole, size_t limit, span_row_list *out);
+size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out);
 
 /* A rate that has no meaning, for want of time or work to divide by, is 0. */
 typedef struct {

@@ -384,15 +384,13 @@ void report_rank_sites(const report *self, metric which, size_t limit, ranking *
     ranking_finish(out);
 }
 
-char *report_describe_step(const report *self, const holder_node *step)
+bool report_measures(const report *self, metric which)
 {
-    uint32_t id = site_finder_find(report_finder(self), step->origin);
-    char *blocks = holdings_describe_blocks(step);
-    char *text = text_format("%s%s%s%s%s", step->member != NULL ? step->member : "",
-                             step->member != NULL ? " > " : "", blocks, id != 0 ? " from " : "",
-                             id != 0 ? self->sites.items[id - 1].function : "");
-    free(blocks);
-    return text;
+    const metric_facts *facts = metric_describe(which);
+    return facts->needs_inspection         ? self->profile->figures.has_leaks
+           : facts->kind == ORIGIN_COPY    ? self->profile->run.copies
+           : facts->kind == ORIGIN_MAPPING ? self->profile->run.mappings
+                                           : true;
 }
 
 uint64_t report_saving(const report *self, size_t place)

@@ -89,8 +89,25 @@ static inline site_finder report_finder(const report *self)
     return (site_finder){self->profile, self->index};
 }
 
-/* One step of a holder's path: ".rows[] > 500 x Image from decode". The caller frees it. */
-char *report_describe_step(const report *self, const holder_node *step);
+static inline const site *report_site(const report *self, uint32_t id)
+{
+    return &self->sites.items[id - 1];
+}
+
+/* Whether a time is within the period that the figures cover. */
+static inline bool report_covers(const report *self, uint64_t time_ns)
+{
+    return time_ns >= self->from_ns && time_ns <= self->to_ns;
+}
+
+/* Whether the run measured a metric at all. If not, its figures are 0 but mean nothing. */
+bool report_measures(const report *self, metric which);
+
+/* Whether there is a base, and both runs measured the metric. */
+static inline bool report_compares(const report *self, metric which)
+{
+    return self->base != NULL && report_measures(self, which) && report_measures(self->base, which);
+}
 
 /* What the peak would fall by without the site at that index. Needs --what-if. */
 uint64_t report_saving(const report *self, size_t place);

@@ -17,7 +17,7 @@ typedef struct {
 } followed_call;
 
 typedef struct {
-    span_row_list rows; /* the paths that are followed, as groups_span_tree gives them */
+    span_tree rows; /* the paths that are followed, as groups_span_tree gives them */
     period whole;
     uint64_t cell_ns, recent_cell;
     uint32_t *row_of_span;

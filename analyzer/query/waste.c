@@ -77,9 +77,3 @@ void waste_find(const profile *run, const site_list *sites, waste_list *out)
     }
     ARRAY_SORT(*out, compare_findings);
 }
-
-const char *waste_name(waste_kind kind)
-{
-    static const char *const NAMES[] = {"regrowth", "temporary", "copies"};
-    return NAMES[kind];
-}

@@ -22,7 +22,4 @@ typedef ARRAY(waste) waste_list;
 /* Replaces `*out` with the findings that matter to the run as a whole, the largest share first. */
 void waste_find(const profile *run, const site_list *sites, waste_list *out);
 
-/* "regrowth", "temporary" or "copies". */
-const char *waste_name(waste_kind kind);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "common/base/text.h"
 
@@ -111,6 +112,13 @@ void json_null(json_writer *self, const char *key)
 
 void json_string(json_writer *self, const char *key, const char *text)
 {
+    enum { LONGEST_BYTES = 1000, KEPT_END_BYTES = 200 };
+    char cut[LONGEST_BYTES + sizeof "…"];
+    if (self->cuts_long_text && text != NULL && strnlen(text, LONGEST_BYTES + 1) > LONGEST_BYTES) {
+        snprintf(cut, sizeof cut, "%.*s…%s", LONGEST_BYTES - KEPT_END_BYTES, text,
+                 text + strlen(text) - KEPT_END_BYTES);
+        text = cut;
+    }
     begin_value(self, key);
     if (text != NULL)
         write_quoted(self->out, text);

@@ -14,6 +14,7 @@
 typedef struct {
     FILE *out;
     unsigned line_depth; /* values nested up to this deep start a line; 0 leaves out all spaces */
+    bool cuts_long_text; /* a string of over 1,000 bytes loses its middle */
     unsigned depth;
     bool has_values; /* in the innermost open object or array */
 } json_writer;

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/render/grid.h"
 #include "analyzer/render/json_writer.h"
-#include "analyzer/render/table.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/store/sql.h"
@@ -33,14 +33,14 @@ static void write_held(result_writer *self)
 {
     size_t count = self->column_count, *widths = memory_allocate(count, sizeof *widths);
     for (size_t i = 0; self->aligned && i < self->held.count; i++)
-        widths[i % count] = number_max(widths[i % count], table_text_width(self->held.items[i]));
+        widths[i % count] = number_max(widths[i % count], grid_text_width(self->held.items[i]));
     for (size_t i = 0; i < self->held.count; i++) {
         char *cell = self->held.items[i];
         text_write_safe(self->out, cell);
         if (i % count + 1 == count)
             putc('\n', self->out);
         else if (self->aligned)
-            fprintf(self->out, "%*s", (int)(widths[i % count] - table_text_width(cell) + 2), "");
+            fprintf(self->out, "%*s", (int)(widths[i % count] - grid_text_width(cell) + 2), "");
         else
             putc('\t', self->out);
         free(cell);

@@ -2,7 +2,7 @@
  * and the lines between them code blocks, so the user's text is only ever code. */
 #include <string.h>
 
-#include "analyzer/text/page.h"
+#include "analyzer/render/sheet.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
 
@@ -14,9 +14,9 @@ static void write_verdict(FILE *out, const report *whole)
         failed += !whole->increases.items[i].held;
     if (failed > 0)
         fprintf(out, "### heapprof: %zu of %zu limit%s failed\n", failed, count,
-                page_plural(count));
+                spell_plural(count));
     else if (count > 0)
-        fprintf(out, "### heapprof: %zu limit%s held\n", count, page_plural(count));
+        fprintf(out, "### heapprof: %zu limit%s held\n", count, spell_plural(count));
     else
         fputs("### heapprof\n", out);
 }
@@ -24,16 +24,16 @@ static void write_verdict(FILE *out, const report *whole)
 /* Writes the lines before the next table, if any is not blank. Returns where that table starts. */
 static char *write_code_block(FILE *out, char *text)
 {
-    char *next_table = strchrnul(text, TABLE_MARKDOWN_ROW), *end = next_table;
+    char *next_table = strchrnul(text, GRID_MARKDOWN_ROW), *end = next_table;
     text += strspn(text, "\n");
     while (end > text && end[-1] == '\n')
         end--;
     if (end > text) {
         *end = '\0';
         fputc('\n', out);
-        table_write_backticks(out, text, 3);
+        grid_write_backticks(out, text, 3);
         fprintf(out, "text\n%s\n", text);
-        table_write_backticks(out, text, 3);
+        grid_write_backticks(out, text, 3);
         fputc('\n', out);
     }
     return next_table;
@@ -42,14 +42,14 @@ static char *write_code_block(FILE *out, char *text)
 bool render_markdown(FILE *out, const report *whole, error *failure)
 {
     text_builder lines;
-    page settings = page_start(text_begin(&lines), whole);
+    sheet settings = sheet_of_text(text_begin(&lines), whole);
     settings.markdown = true;
-    bool done = page_write_report(settings, failure);
+    bool done = text_write_report(settings, failure);
     char *text = text_finish(&lines);
     write_verdict(out, whole);
     for (char *next = text; *(next = write_code_block(out, next)) != '\0';) {
         fputc('\n', out);
-        for (size_t length; *next == TABLE_MARKDOWN_ROW; next += length + 1) {
+        for (size_t length; *next == GRID_MARKDOWN_ROW; next += length + 1) {
             length = strcspn(next, "\n");
             fwrite(next + 1, 1, length, out);
         }

@@ -3,87 +3,14 @@
 
 #include <string.h>
 
-#include "analyzer/render/budgets.h"
-#include "analyzer/text/page.h"
+#include "analyzer/sections/sections.h"
 #include "analyzer/text/summary.h"
-#include "common/base/number.h"
 #include "common/base/suggest.h"
 #include "common/base/text.h"
 
 enum { SCREEN_LINES = 70 };
 
-typedef struct {
-    const char *name; /* for --show; NULL for a part that is always there */
-    section_writer *write;
-    size_t rows;    /* by default */
-    unsigned worth; /* of a row, against those of other sections, when some must go */
-} section;
-
-static size_t write_totals(const page *self)
-{
-    page_totals(self);
-    return 0;
-}
-
-static size_t write_main_list(const page *self)
-{
-    return self->whole->peak_without_bytes != NULL ? page_what_if(self) : page_top_sites(self);
-}
-
-static size_t write_verdicts(const page *self)
-{
-    render_verdicts(self->out, &self->whole->verdicts, self->rows == SIZE_MAX ? 0 : self->rows);
-    return number_min(verdicts_count(&self->whole->verdicts, VERDICT_HELD), self->rows);
-}
-
-static size_t write_footer(const page *self)
-{
-    const report *whole = self->whole;
-    const run_facts *run = &whole->profile->run;
-    page_hints(self);
-    if (run->recorder_bytes > 0 || run->ring_bytes > 0) {
-        fprintf(self->out, "Profiler: %s in its recorder, %s shared; ",
-                format_bytes(run->recorder_bytes).text, format_bytes(run->ring_bytes).text);
-        if (run->waited_ns > 0)
-            fprintf(self->out, "the program waited %s for it\n",
-                    format_duration(run->waited_ns).text);
-        else
-            fputs("the program never waited for it\n", self->out);
-    }
-    bool to_leaks =
-        !whole->options->has_metric && whole->profile->figures.totals[ORIGIN_HEAP].leaked_bytes > 0;
-    ranking best;
-    report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1, &best);
-    if (best.count > 0) {
-        char option[48];
-        snprintf(option, sizeof option, "%s--site %u", to_leaks ? "--metric leaked " : "",
-                 whole->sites.items[best.items[0].index].id);
-        page_next(self, option);
-    }
-    ranking_free(&best);
-    return 0;
-}
-
-static const section SECTIONS[] = {
-    {NULL, page_heading, 5, 30},        {NULL, write_totals, 1, 0},
-    {"plot", page_plot, 3, 5},          {"leaks", page_leaks, 5, 16},
-    {"holders", page_holders, 5, 15},   {"holders", page_grown_holders, 3, 10},
-    {"resident", page_resident, 3, 12}, {"inspections", page_inspections, 5, 1},
-    {"sites", write_main_list, 10, 14}, {"callers", page_callers, 5, 12},
-    {"growth", page_growth, 5, 9},      {"hot", page_hot_sites, 10, 7},
-    {"live", page_live, 3, 2},          {"waste", page_waste, 3, 4},
-    {"spans", page_spans, 10, 12},      {"spans", page_throughput, 3, 2},
-    {"spans", page_worst_calls, 3, 2},  {"copies", page_copies, 3, 3},
-    {"progress", page_progress, 3, 4},  {"counts", page_counts, 5, 4},
-    {"marks", page_marks, 3, 1},        {"pools", page_pools, 5, 4},
-    {"mappings", page_mappings, 5, 4},  {"processes", page_processes, 5, 4},
-    {"threads", page_threads, 5, 1},    {NULL, write_verdicts, 10, 4},
-    {NULL, write_footer, 1, 0},
-};
-
-enum { SECTION_COUNT = COUNT_OF(SECTIONS) };
-
-const char *page_section_name(size_t index)
+const char *text_section_name(size_t index)
 {
     for (size_t i = 1; i < SECTION_COUNT; i++) {
         const char *name = SECTIONS[i].name, *previous = SECTIONS[i - 1].name;
@@ -93,13 +20,13 @@ const char *page_section_name(size_t index)
     return NULL;
 }
 
-bool page_section_check(const char *name, error *failure)
+bool text_section_check(const char *name, error *failure)
 {
     suggestion near = suggest_start(name);
-    for (size_t i = 0; page_section_name(i) != NULL; i++) {
-        if (strcmp(name, page_section_name(i)) == 0)
+    for (size_t i = 0; text_section_name(i) != NULL; i++) {
+        if (strcmp(name, text_section_name(i)) == 0)
             return true;
-        suggest_offer(&near, page_section_name(i));
+        suggest_offer(&near, text_section_name(i));
     }
     return error_set(failure, "no section named \"%s\"%s", name,
                      near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
@@ -110,13 +37,13 @@ typedef struct {
     size_t rows, lines;
 } draft;
 
-static void write_draft(page settings, const section *part, size_t rows, draft *out)
+static void write_draft(sheet settings, section_builder *build, size_t rows, draft *out)
 {
     text_builder text;
-    settings.out = text_begin(&text);
-    settings.rows = rows;
+    settings.text = text_begin(&text);
+    settings.most_rows = rows;
     free(out->text);
-    out->rows = part->write(&settings);
+    out->rows = build(&settings);
     out->text = text_finish(&text);
     out->lines = text.length > 0; /* the blank one before it */
     for (const char *end = out->text; (end = strchr(end, '\n')) != NULL; end++)
@@ -143,7 +70,7 @@ static size_t choose_cut(const draft *drafts)
 }
 
 /* Returns whether any section had to go altogether. */
-static bool fit_screen(const page *settings, draft *drafts)
+static bool fit_screen(const sheet *settings, draft *drafts)
 {
     bool dropped = false;
     for (;;) {
@@ -153,7 +80,7 @@ static bool fit_screen(const page *settings, draft *drafts)
         if (lines - 1 <= SCREEN_LINES || cut == SECTION_COUNT)
             return dropped;
         if (drafts[cut].rows > 1) {
-            write_draft(*settings, &SECTIONS[cut], drafts[cut].rows - 1, &drafts[cut]);
+            write_draft(*settings, SECTIONS[cut].build, drafts[cut].rows - 1, &drafts[cut]);
         } else {
             drafts[cut].rows = drafts[cut].lines = 0;
             dropped = true;
@@ -185,130 +112,120 @@ static bool is_wanted(const report_options *options, const section *part)
            strcmp(part->name, "plot") == 0 || strcmp(part->name, "callers") == 0;
 }
 
-/* They take a pass over every stack, so they are found once, and only if they will be shown. */
-static bool wants_callers(const page *settings)
+static void write_sections(sheet settings)
 {
-    const report *whole = settings->whole;
-    return is_wanted(whole->options, &(section){.name = "callers"}) &&
-           (settings->detailed || page_sites_explain_little(whole));
-}
-
-static void write_sections(page settings)
-{
-    const report_options *options = settings.whole->options;
+    const report *whole = settings.whole;
     draft drafts[SECTION_COUNT] = {0};
-    settings.detailed = options->sections.count > 0;
-    bool fitting = !options->has_top && !settings.detailed;
-    breakdown callers = {0};
-    if (wants_callers(&settings)) {
-        breakdown_find_callers(settings.whole, &callers);
+    settings.detailed = whole->options->sections.count > 0;
+    bool fitting = !whole->options->has_top && !settings.detailed;
+    breakdown callers = {0}; /* finding them takes a pass over every stack */
+    if (is_wanted(whole->options, &(section){.name = "callers"}) &&
+        (settings.detailed || section_sites_explain_little(whole))) {
+        breakdown_find_callers(whole, &callers);
         settings.callers = &callers;
     }
     for (size_t i = 0; i < SECTION_COUNT; i++)
-        if (is_wanted(options, &SECTIONS[i]) ||
-            (SECTIONS[i].write == page_leaks && breaks_leak_budget(settings.whole)))
-            write_draft(settings, &SECTIONS[i], fitting ? SECTIONS[i].rows : settings.rows,
-                        &drafts[i]);
+        if (is_wanted(whole->options, &SECTIONS[i]) ||
+            (SECTIONS[i].build == section_leaks && breaks_leak_budget(whole)))
+            write_draft(settings, SECTIONS[i].build,
+                        fitting ? SECTIONS[i].rows : settings.most_rows, &drafts[i]);
     bool dropped = fitting && fit_screen(&settings, drafts);
     ARRAY_FREE(callers);
 
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        fputs(drafts[i].lines > 0 && i > 0 ? "\n" : "", settings.out);
+        if (drafts[i].lines > 0 && i > 0)
+            sheet_gap(&settings);
         if (dropped && i + 1 == SECTION_COUNT)
-            fputs("Some sections did not fit on a screen: --top 10 shows them all.\n",
-                  settings.out);
+            sheet_line(&settings,
+                       "Some sections did not fit on a screen: --top 10 shows them all.");
         if (drafts[i].lines > 0)
-            fputs(drafts[i].text, settings.out);
+            fputs(drafts[i].text, settings.text);
         free(drafts[i].text);
     }
 }
 
-static void write_limits(page settings)
+/* Writes a section after a blank line, unless it is empty. */
+static void write_if_any(sheet settings, section_builder *build, size_t rows)
+{
+    draft part = {0};
+    write_draft(settings, build, rows, &part);
+    if (part.lines > 0)
+        fprintf(settings.text, "\n%s", part.text);
+    free(part.text);
+}
+
+static void write_limits(sheet settings)
 {
     const report *whole = settings.whole;
-    FILE *out = settings.out;
-    if (breaks_leak_budget(whole) && page_leaks(&settings) > 0)
-        fputs("\n", out);
-    page_increases(&settings);
-    fputs(whole->increases.count > 0 && whole->verdicts.count > 0 ? "\n" : "", out);
-    write_verdicts(&settings);
+    if (breaks_leak_budget(whole) && section_leaks(&settings) > 0)
+        sheet_gap(&settings);
+    if (section_limits(&settings) > 0 && whole->verdicts.count > 0)
+        sheet_gap(&settings);
+    section_budgets(&settings);
 }
 
 void render_text_verdicts(FILE *out, const report *whole)
 {
-    write_limits(page_start(out, whole));
+    write_limits(sheet_of_text(out, whole));
 }
 
-bool page_write_report(page settings, error *failure)
+bool text_write_report(sheet settings, error *failure)
 {
     const report *whole = settings.whole;
-    FILE *out = settings.out;
-    if (whole->options->site == 0 && whole->base == NULL && whole->options->by == BY_NOTHING) {
+    bool is_of_groups = whole->base != NULL || whole->options->by != BY_NOTHING;
+    if (whole->options->site == 0 && !is_of_groups) {
         write_sections(settings);
         return true;
     }
-    if (whole->base != NULL) {
-        page_diff(&settings);
-    } else if (whole->options->by != BY_NOTHING) {
-        page_heading(&settings);
-        fputs("\n", out);
-        page_totals(&settings);
-        fputs("\n", out);
-        page_breakdown(&settings);
-    } else if (!page_site(&settings, failure)) {
-        return false;
+    site_detail detail = {0};
+    bool found =
+        is_of_groups || site_detail_find(whole, whole->options->site, true, &detail, failure);
+    if (found) {
+        section_heading(&settings);
+        if (is_of_groups) {
+            write_if_any(settings, whole->base != NULL ? section_diff : section_totals,
+                         settings.most_rows);
+            write_if_any(settings, section_groups, settings.most_rows);
+        } else {
+            section_site(&settings, &detail);
+        }
+        if (whole->increases.count > 0 || whole->verdicts.count > 0)
+            sheet_gap(&settings);
+        write_limits(settings);
     }
-    fputs(whole->increases.count > 0 || whole->verdicts.count > 0 ? "\n" : "", out);
-    write_limits(settings);
-    return true;
+    site_detail_free(&detail);
+    return found;
 }
 
 bool render_text(FILE *out, const report *whole, error *failure)
 {
-    return page_write_report(page_start(out, whole), failure);
-}
-
-/* Writes a section after a blank line, unless it is empty. */
-static void write_if_any(page settings, section_writer *write, size_t rows)
-{
-    draft part = {0};
-    write_draft(settings, &(section){.write = write}, rows, &part);
-    if (part.lines > 0)
-        fprintf(settings.out, "\n%s", part.text);
-    free(part.text);
+    return text_write_report(sheet_of_text(out, whole), failure);
 }
 
 void render_summary(FILE *out, profile *loaded, const char *path)
 {
-    enum { SUMMARY_SITES = 5, SUMMARY_GROWING = 3 };
+    enum { MANY_ROWS = 5, FEW_ROWS = 3 };
     report_options options = {.paths = {&path, 1, 1}};
     report *whole = report_from_profile(loaded, &options);
 
     /* stderr has no buffer, and other processes may be writing to it. */
-    page settings = page_start(out, whole);
+    sheet settings = sheet_of_text(out, whole);
     text_builder summary;
-    settings.out = text_begin(&summary);
-    settings.rows = SUMMARY_SITES;
-    page_heading(&settings);
-    fputs("\n", settings.out);
-    page_totals(&settings);
-    write_if_any(settings, page_leaks, SUMMARY_SITES);
-    write_if_any(settings, page_holders, SUMMARY_SITES);
-    write_if_any(settings, page_grown_holders, SUMMARY_GROWING);
-    write_if_any(settings, page_resident, SUMMARY_GROWING);
-    if (loaded->figures.totals[ORIGIN_HEAP].peak_bytes > 0) {
-        fputs("\n", settings.out);
-        page_top_sites(&settings);
-    }
-    if (whole->growing.count > 0) {
-        fputs("\n", settings.out);
-        settings.rows = SUMMARY_GROWING;
-        page_growth(&settings);
-    }
-    fputs("\n", settings.out);
-    page_next(&settings, "");
-    char *text = text_finish(&summary);
-    fputs(text, out);
-    free(text);
+    settings.text = text_begin(&summary);
+    settings.most_rows = MANY_ROWS;
+    section_heading(&settings);
+    write_if_any(settings, section_totals, MANY_ROWS);
+    write_if_any(settings, section_leaks, MANY_ROWS);
+    write_if_any(settings, section_holders, MANY_ROWS);
+    write_if_any(settings, section_grown_holders, FEW_ROWS);
+    write_if_any(settings, section_resident, FEW_ROWS);
+    if (loaded->figures.totals[ORIGIN_HEAP].peak_bytes > 0)
+        write_if_any(settings, section_sites, MANY_ROWS);
+    if (whole->growing.count > 0)
+        write_if_any(settings, section_growth, FEW_ROWS);
+    sheet_gap(&settings);
+    section_next(&settings, "");
+    fputs(text_finish(&summary), out);
+    free(summary.text);
     report_destroy(whole);
 }

@@ -3,13 +3,17 @@
 #define ANALYZER_TEXT_TEXT_H
 
 #include "analyzer/render/renderer.h"
+#include "analyzer/render/sheet.h"
 
 renderer render_text, render_markdown;
 
-/* The name of a section for --show, or NULL after the last. */
-const char *page_section_name(size_t index);
+/* All that the report's options ask for. */
+bool text_write_report(sheet settings, error *failure);
 
-bool page_section_check(const char *name, error *failure);
+/* The name of a section for --show, or NULL after the last. */
+const char *text_section_name(size_t index);
+
+bool text_section_check(const char *name, error *failure);
 
 /* The verdicts on budgets and on --max-increase, if there are any. */
 void render_text_verdicts(FILE *out, const report *whole);

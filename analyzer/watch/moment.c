@@ -1,6 +1,6 @@
 #include "analyzer/watch/moment.h"
 
-#include "analyzer/text/page.h"
+#include "analyzer/render/spell.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
@@ -125,5 +125,5 @@ uint64_t moment_rate(const moment *self, const moment *earlier)
         bytes = number_less(bytes, earlier->total.allocated_bytes);
         duration_ns = number_less(duration_ns, earlier->loaded.run.duration_ns);
     }
-    return duration_ns > 0 ? page_round((double)bytes * 1e9 / (double)duration_ns) : 0;
+    return duration_ns > 0 ? spell_round((double)bytes * 1e9 / (double)duration_ns) : 0;
 }

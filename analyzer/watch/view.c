@@ -2,15 +2,10 @@
 
 #include <string.h>
 
-#include "analyzer/text/page.h"
+#include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/sites/stacks.h"
-
-static const site *site_of(const moment *of, uint32_t id)
-{
-    return &of->whole->sites.items[id - 1];
-}
 
 /* A site's id is its rank, which changes. Returns 0 if `next` lacks it. */
 static uint32_t find_again(const moment *next, const site *wanted)
@@ -39,9 +34,9 @@ void view_advance(view *self, moment *next)
     /* Until the user moves, the choice stays with whatever leads. */
     uint32_t chosen_id = self->chosen > 0 ? self->rows.items[self->chosen].id : 0;
     if (chosen_id != 0 && self->listing == LISTING_SITES)
-        chosen_id = find_again(next, site_of(last, chosen_id));
+        chosen_id = find_again(next, report_site(last->whole, chosen_id));
     if (self->site_id != 0)
-        self->site_id = find_again(next, site_of(last, self->site_id));
+        self->site_id = find_again(next, report_site(last->whole, self->site_id));
     if (self->site_id == 0 && self->listing == LISTING_STACKS)
         self->listing = LISTING_SITES;
     if (last == NULL || next->loaded.run.duration_ns != last->loaded.run.duration_ns)
@@ -82,36 +77,35 @@ void view_free(view *self)
 
 /* ---- Writing */
 
-static quantity spell_gain(const page *settings, int64_t gained_bytes)
+static quantity spell_gain(const report *whole, int64_t gained_bytes)
 {
     quantity result = {"0"};
     if (gained_bytes != 0)
-        snprintf(result.text, sizeof result.text, "%c%.30s", gained_bytes > 0 ? '+' : '-',
-                 page_bytes(settings,
-                            gained_bytes > 0 ? (uint64_t)gained_bytes : -(uint64_t)gained_bytes)
-                     .text);
+        snprintf(
+            result.text, sizeof result.text, "%c%.30s", gained_bytes > 0 ? '+' : '-',
+            spell_bytes(whole, gained_bytes > 0 ? (uint64_t)gained_bytes : -(uint64_t)gained_bytes)
+                .text);
     return result;
 }
 
-static void write_totals(const view *self, const page *settings)
+static void write_totals(const view *self, FILE *out)
 {
     const moment *now = self->shown;
-    fprintf(settings->out, "heap %s  peak %s  RSS %s  allocating %s/s",
-            page_bytes(settings, now->total.live_bytes).text,
-            page_bytes(settings, now->loaded.figures.totals[ORIGIN_HEAP].peak_bytes).text,
-            format_bytes(now->rss_bytes).text, page_bytes(settings, self->rate).text);
+    fprintf(out, "heap %s  peak %s  RSS %s  allocating %s/s",
+            spell_bytes(now->whole, now->total.live_bytes).text,
+            spell_bytes(now->whole, now->loaded.figures.totals[ORIGIN_HEAP].peak_bytes).text,
+            format_bytes(now->rss_bytes).text, spell_bytes(now->whole, self->rate).text);
 }
 
 void view_write_line(const view *self, FILE *out)
 {
-    page settings = page_start(out, self->shown->whole);
     fprintf(out, "%8s  ", format_duration(self->shown->loaded.run.duration_ns).text);
-    write_totals(self, &settings);
+    write_totals(self, out);
     heap_share_list sites = {0};
     moment_rank(self->shown, LISTING_SITES, 0, ORDER_GROWTH, &sites);
     if (sites.count > 0 && sites.items[0].gained_bytes > 0) {
-        const site *where = site_of(self->shown, sites.items[0].id);
-        fprintf(out, "  %s in ", spell_gain(&settings, sites.items[0].gained_bytes).text);
+        const site *where = report_site(self->shown->whole, sites.items[0].id);
+        fprintf(out, "  %s in ", spell_gain(self->shown->whole, sites.items[0].gained_bytes).text);
         text_write_safe(out, where->function);
         if (where->file[0] != '\0') {
             fputc(' ', out);
@@ -123,90 +117,89 @@ void view_write_line(const view *self, FILE *out)
     ARRAY_FREE(sites);
 }
 
+static void write_fitted(sheet *out, const char *before, const char *text, const char *after)
+{
+    char *fitted = grid_fit(text, number_less(out->width, strlen(before) + strlen(after)), false);
+    sheet_line(out, "%s%s%s", before, fitted, after);
+    free(fitted);
+}
+
 /* Returns the lines written. */
-static size_t write_heading(const view *self, const page *settings, size_t width)
+static size_t write_heading(const view *self, sheet *out)
 {
     const profile *run = &self->shown->loaded;
-    char *state = text_format("  %s%s", format_duration(run->run.duration_ns).text,
-                              self->paused ? "  PAUSED" : "");
-    size_t room = number_less(width, strlen(state));
-    table_write_fitted(settings->out, page_command(page_first_program(&run->catalog), room), room,
-                       false);
-    fprintf(settings->out, "%s\n", state);
-    free(state);
-    write_totals(self, settings);
-    fputc('\n', settings->out);
+    char words[64];
+    snprintf(words, sizeof words, "  %s%s", format_duration(run->run.duration_ns).text,
+             self->paused ? "  PAUSED" : "");
+    size_t room = number_less(out->width, strlen(words));
+    write_fitted(out, "", section_command(section_first_program(&run->catalog), room), words);
+    write_totals(self, out->text);
+    sheet_gap(out);
     if (run->warnings.count == 0)
         return 2;
-    int used = run->warnings.count > 1
-                   ? fprintf(settings->out, "Warning 1 of %zu: ", run->warnings.count)
-                   : fprintf(settings->out, "Warning: ");
-    table_write_fitted(settings->out, run->warnings.items[0], number_less(width, used), false);
-    fputc('\n', settings->out);
+    snprintf(words, sizeof words, "Warning 1 of %zu: ", run->warnings.count);
+    write_fitted(out, run->warnings.count > 1 ? words : "Warning: ", run->warnings.items[0], "");
     return 3;
 }
 
-static void add_name(const view *self, table *rows, uint32_t id, size_t rank)
-{
-    if (self->listing == LISTING_SITES)
-        page_add_site(rows, site_of(self->shown, id));
-    else if (self->listing == LISTING_SPANS)
-        page_add_span_path(rows, &self->shown->loaded.catalog, id);
-    else
-        table_addf(rows, "stack %zu of %zu", rank + 1, self->rows.count);
-}
-
-/* Writes `count` rows from `first` on, under their headings. */
-static void write_rows(const view *self, const page *settings, size_t first, size_t count,
-                       size_t width)
+/* Writes `count` rows from `first` on. A star marks the heading that they are ordered by. */
+static void write_rows(const view *self, sheet *out, size_t first, size_t count)
 {
     static const char *const TITLES[] = {"site", "span", "stack"};
-    char *headings = text_format(
-        "%slive|blocks|%sin %s|%sallocated|<%s", self->order == ORDER_SIZE ? "*" : "",
-        self->order == ORDER_GROWTH ? "*" : "", format_duration(self->shown->gain_period_ns).text,
-        self->order == ORDER_ALLOCATED ? "*" : "", TITLES[self->listing]);
-    table rows = table_start(headings);
-    rows.width = width;
-    free(headings);
-    for (size_t i = first; i < first + count; i++) {
+    char gain[48];
+    snprintf(gain, sizeof gain, "%sin %s", self->order == ORDER_GROWTH ? "*" : "",
+             format_duration(self->shown->gain_period_ns).text);
+    list_form form = {
+        .cut = CUT_NEVER,
+        .columns = {{self->order == ORDER_SIZE ? "*live" : "live", "live"},
+                    {"blocks", "blocks"},
+                    {gain, "gain"},
+                    {self->order == ORDER_ALLOCATED ? "*allocated" : "allocated", "allocated"},
+                    {TITLES[self->listing], "name"}}};
+    list_begin(out, &form);
+    for (size_t i = first; i < first + count && list_row(out); i++) {
         const heap_share *one = &self->rows.items[i];
-        table_add(&rows, page_bytes(settings, one->live_bytes).text);
-        table_add(&rows, page_calls(settings, one->live_blocks).text);
-        table_add(&rows, spell_gain(settings, one->gained_bytes).text);
-        table_add(&rows, page_bytes(settings, one->allocated_bytes).text);
-        add_name(self, &rows, one->id, i);
+        row_figure(out, "live", AS_HEAP_BYTES, one->live_bytes);
+        row_figure(out, "blocks", AS_HEAP_COUNT, one->live_blocks);
+        cell_spelt(out, "gain", 0, "%s", spell_gain(out->whole, one->gained_bytes).text);
+        row_figure(out, "allocated", AS_HEAP_BYTES, one->allocated_bytes);
+        if (self->listing == LISTING_SITES)
+            cell_site(out, "name", report_site(out->whole, one->id));
+        else if (self->listing == LISTING_SPANS)
+            row_span(out, "name", &self->shown->loaded.catalog, one->id);
+        else
+            cell_text(out, "name", "stack %zu of %zu", i + 1, self->rows.count);
     }
-    table_finish(&rows, settings->out, false);
+    list_end(out, count);
 }
 
-static void write_frames(const view *self, const page *settings, size_t width, size_t most)
+static void write_frames(const view *self, sheet *out)
 {
+    static const list_form FRAMES = {.columns = {{"", "place"}}};
     stack_frame_list frames = {0};
     stack_frames(&self->shown->loaded.catalog, self->shown->whole->index,
                  self->rows.items[self->chosen].id, &frames);
-    table rows = table_start("<|<");
-    rows.width = width;
-    for (size_t i = 0; i < frames.count && most > 0; i++) {
+    list_begin(out, &FRAMES);
+    for (size_t i = 0; i < frames.count; i++) {
         const stack_frame *one = &frames.items[i];
-        if (!stack_frame_shows(one, i + 1 < frames.count && one[1].own) && i > 0)
+        if ((i > 0 && !stack_frame_shows(one, i + 1 < frames.count && one[1].own)) ||
+            !list_row(out))
             continue;
-        table_add(&rows, "  ");
-        page_add_place(&rows, one->function, one->file, one->line, "");
-        most--;
+        list_indent(out, 1);
+        cell_place(out, "place", one->function, one->file, one->line, "");
     }
-    table_finish(&rows, settings->out, false);
+    list_end(out, frames.count);
     ARRAY_FREE(frames);
 }
 
 int view_write(const view *self, FILE *out, size_t width, size_t height, bool unicode)
 {
     enum { STACK_ROWS = 4, LEAST_HEIGHT_FOR_PLOT = 16 };
-    page settings = page_start(out, self->shown->whole);
-    settings.unicode = unicode;
-    size_t used = write_heading(self, &settings, width);
+    sheet screen = {self->shown->whole, out, .width = width, .unicode = unicode};
+    size_t used = write_heading(self, &screen);
     bool is_open = self->listing == LISTING_STACKS;
     if (height >= LEAST_HEIGHT_FOR_PLOT && !is_open)
-        used += page_plot_sized(&settings, width, height / 5);
+        used += section_plot_of_height(&screen, height / 5);
     fputc('\n', out);
     used += 2; /* with the headings */
     size_t room = number_max(number_less(height, used), 1);
@@ -218,10 +211,11 @@ int view_write(const view *self, FILE *out, size_t width, size_t height, bool un
         return -1;
     }
     size_t first = number_less(self->chosen + 1, count);
-    write_rows(self, &settings, first, count, width);
+    write_rows(self, &screen, first, count);
     if (is_open) {
         fputc('\n', out);
-        write_frames(self, &settings, width, number_less(room, count + 1));
+        screen.most_rows = number_less(room, count + 1);
+        write_frames(self, &screen);
     }
     return (int)(used + self->chosen - first);
 }

@@ -1,5 +1,5 @@
 /* The text report's shape, on random runs that fill every section. */
-#include "analyzer/render/table.h"
+#include "analyzer/render/grid.h"
 #include "analyzer/text/summary.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
@@ -22,7 +22,7 @@ static size_t check_lines(char *text)
     size_t count = 0;
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL && rest != NULL; count++) {
         char *safe = text_copy_safe(line);
-        if (table_text_width(line) > SCREEN_COLUMNS || strcmp(safe, line) != 0 ||
+        if (grid_text_width(line) > SCREEN_COLUMNS || strcmp(safe, line) != 0 ||
             text_ends_with(line, " "))
             fail_msg("line %zu is too wide, unsafe or padded: %s", count + 1, safe);
         free(safe);
@@ -110,14 +110,18 @@ static void a_narrow_cell_keeps_the_file_and_line(void **state)
     (void)state;
     char function[200];
     snprintf(function, sizeof function, "space::%0150d_parse", 0);
-    table rows = table_start("<|<site");
-    table_add(&rows, "1");
-    table_add_parts(&rows, function, "  app.cpp:12", "load");
-    snprintf(function, sizeof function, "%0150d::Reader::read", 0);
-    table_add(&rows, "2");
-    table_add_parts(&rows, "next", "  app.cpp:20", function);
+    static const list_form FORM = {.columns = {{"", "id"}, {"site", "place"}}, .cut = CUT_NEVER};
     text_builder out;
-    table_finish(&rows, text_begin(&out), false);
+    sheet rows = {.text = text_begin(&out), .width = SCREEN_COLUMNS};
+    list_begin(&rows, &FORM);
+    list_row(&rows);
+    row_signed(&rows, "id", 1);
+    cell_place(&rows, "place", function, "app.cpp", 12, "load");
+    snprintf(function, sizeof function, "%0150d::Reader::read", 0);
+    list_row(&rows);
+    row_signed(&rows, "id", 2);
+    cell_place(&rows, "place", "next", "app.cpp", 20, function);
+    list_end(&rows, 2);
     char *text = text_finish(&out);
     assert_contains(text, "2  next  app.cpp:20 < Reader::read\n");
     assert_contains(text, "1  ...000");

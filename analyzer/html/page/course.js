@@ -1,5 +1,5 @@
 // The heap over time: its moments, the sites that get a band of colour, and the lanes of spans.
-import { accumulate, data, rankBy, run, sitesById, valueOf } from "./data.js";
+import { accumulate, data, rankBy, sitesById, valueOf } from "./data.js";
 import { formatSpanPath } from "./names.js";
 
 const BAND_COLOURS = ["#4878e0", "#ee7b4d", "#2fb38c", "#f2b134", "#9a6fdc", "#e0619a", "#45b5dc",
@@ -16,7 +16,7 @@ function findFirstStep(live, highest) {
     const { marks, spans, step_ns: stepNs } = data.timeline;
     const firstNs = Math.min(...marks.map((mark) => mark.time_ns),
         ...spans.map((span) => span.edges_ns[0] ?? Infinity));
-    const first = Math.min(Math.floor((firstNs - run.from_ns) / stepNs),
+    const first = Math.min(Math.floor((firstNs - data.from_ns) / stepNs),
         live.findIndex((bytes, step) => bytes > 0 || highest[step] > 0));
     return first > live.length / 10 ? first - 1 : 0;
 }
@@ -46,7 +46,7 @@ function decodeCourse() {
     const largest = rankBy(holders, ({ bytes }) => Math.max(...bytes));
     const bands = [...new Set([...ofPeak, ...largest])].slice(0, BAND_COLOURS.length);
     return { tracks, moments, holders, bands, highest, rss: accumulate(stored.rss_bytes),
-        fromNs: run.from_ns + firstStep * stored.step_ns };
+        fromNs: data.from_ns + firstStep * stored.step_ns };
 }
 
 export function course() {
@@ -61,7 +61,7 @@ export function heldAt(holder, { track, step }) {
 // have the same time, so of those only the peak is shown, and without a time.
 export function clickedMoment(spike) {
     const high = course().tracks[HIGH][spike.step];
-    const isPeak = run.files === 1 && spike.bytes === data.totals.peak_bytes &&
+    const isPeak = data.files === 1 && spike.bytes === data.totals.peak_bytes &&
         spike === course().moments.find(({ bytes }) => bytes === spike.bytes);
     return high && !(isPeak && high.bytes < spike.bytes) ? { ...high, spike }
         : { ...spike, spike, isBrief: true, isPeak };

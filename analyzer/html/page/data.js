@@ -1,19 +1,14 @@
-// The report's data, as analyzer/html/*.c wrote it, and look-ups in it.
+// The report's data, as analyzer/html/html.h describes it, and look-ups in it.
 export const data = JSON.parse(document.getElementById("data").textContent);
-export const run = data.run;
 export const sitesById = new Map(data.sites.map((site) => [site.id, site]));
 
 export function metricNamed(name) {
     return data.metrics.find((metric) => metric.name === name);
 }
 
-// The figure of a site or a stack.
+// The figure of a site, a stack or the totals.
 export function valueOf(owner, metricName) {
-    return owner.figures[metricName]?.[0] ?? 0;
-}
-
-export function companionOf(owner, metricName) {
-    return owner.figures[metricName]?.[1] ?? 0;
+    return metricNamed(metricName).key.split(".").reduce((group, key) => group?.[key], owner) ?? 0;
 }
 
 export function sum(values) {

@@ -56,8 +56,8 @@ export function swatch(colour) {
     return element("span", { class: "swatch", style: `background:${colour}` });
 }
 
-export function card(title, note, content, className = "") {
-    return element("section", `card ${className}`,
+export function card(title, note, content) {
+    return element("section", { class: "card", "aria-label": title },
         element("div", "bar", element("h2", {}, title), element("span", "dim clip", note)),
         element("div", "scroll", content));
 }

@@ -51,7 +51,9 @@ function describeSearch(found, bounds, functions, metric, whole) {
 }
 
 export function flameTab(panel) {
-    let metric = metricNamed(recall("flame-metric")) ?? metricNamed(data.metric);
+    const metrics = data.metrics.filter(({ name }) => name in data.flames);
+    let metric = metrics.find(({ name }) => name === recall("flame-metric")) ??
+        metricNamed(data.metric);
     let inverted = recall("inverted") !== null;
     let boxes, hiding, functions, modules, target, current, shown = [];
     const status = element("span", { class: "clip grow", "aria-live": "polite" });
@@ -156,7 +158,7 @@ export function flameTab(panel) {
             load();
         },
     }, "Inverted");
-    const select = metricMenu(metric.name, (name) => {
+    const select = metricMenu(metrics, metric.name, (name) => {
         metric = metricNamed(name);
         remember({ "flame-metric": name });
         load();

@@ -1,5 +1,5 @@
 // Figures as text, spelt as the text report spells them.
-import { run } from "./data.js";
+import { data } from "./data.js";
 
 export function formatCount(count) {
     return Math.round(count).toLocaleString("en-US");
@@ -42,20 +42,16 @@ export function plural(count, one, many = one + "s") {
 }
 
 // In a sampled run, the figures of the heap and of copies are estimates.
-export function estimate(text) {
-    return run.sample_bytes > 0 ? "~" + text : text;
+function estimate(text) {
+    return data.sample_bytes > 0 ? "~" + text : text;
 }
 
 export function heapBytes(bytes) {
     return estimate(formatBytes(bytes));
 }
 
-export function heapCount(count) {
-    return estimate(formatCount(count));
-}
-
-export function formatMetric(metric, value, unit = metric.unit) {
-    const text = unit === "bytes" ? formatBytes(value) : formatCount(value);
+export function formatMetric(metric, value) {
+    const text = metric.unit === "bytes" ? formatBytes(value) : formatCount(value);
     return metric.can_be_sampled ? estimate(text) : text;
 }
 
@@ -63,28 +59,10 @@ export function formatChange(change, format) {
     return change === 0 ? "0" : (change > 0 ? "+" : "−") + format(Math.abs(change));
 }
 
-export function formatRise(before, after) {
-    if (before === after)
-        return "unchanged";
-    if (before === 0 || after === 0)
-        return before === 0 ? "new" : "gone";
-    return formatChange(100 * (after - before) / before,
-        (percent) => percent < 0.1 ? "<0.1%" : `${percent.toFixed(percent < 100 ? 1 : 0)}%`);
-}
-
-// "Live at end" is true only of a run that has ended, and is shown to its end.
-export function titleOf(metric) {
-    if (metric.name !== "live")
-        return metric.title;
-    if (run.to_ns < run.duration_ns)
-        return `Live at ${formatDuration(run.to_ns)}`;
-    return run.ending === "still running" ? "Live now" : metric.title;
-}
-
 export function formatPlace(file, line) {
     return file.slice(file.lastIndexOf("/") + 1) + (file && line ? `:${line}` : "");
 }
 
 export function capitalize(text) {
-    return text[0].toUpperCase() + text.slice(1);
+    return text.charAt(0).toUpperCase() + text.slice(1);
 }

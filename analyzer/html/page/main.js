@@ -1,29 +1,23 @@
 // Starts the page: the theme, the tabs and the keys that work everywhere.
 import { readAddress, recall, remember } from "./address.js";
-import { comparisonTab } from "./comparison.js";
 import { data } from "./data.js";
 import { byId, element, hideTooltip } from "./dom.js";
 import { flameTab } from "./flame.js";
-import { allVerdicts, drawHeader } from "./header.js";
-import { inspectionTab } from "./inspection.js";
-import { budgetsTab, copiesTab, processesTab, sitesTab } from "./lists.js";
+import { drawHeader } from "./header.js";
 import { overviewTab } from "./overview.js";
-import { spansTab } from "./spans.js";
+import { partsTab } from "./parts.js";
 
-// One line a tab: its id, its title, and a function that fills its panel when it is first opened.
-// What that returns may have an `escape` function.
-const tabs = [
-    ["overview", "Overview", overviewTab],
-    data.diff && ["comparison", "Comparison", comparisonTab],
-    data.inspections.length > 0 && ["inspection", "Leaks and holders", inspectionTab],
-    ["flame-graph", "Flame graph", flameTab],
-    ["sites", "Sites", sitesTab],
-    ["spans", "Spans", spansTab],
-    ["copies", "Copies", copiesTab],
-    ["processes", "Processes", processesTab],
-    allVerdicts().length > 0 && ["budgets", "Budgets", budgetsTab],
-].filter(Boolean).map(([id, title, draw], place) => ({
-    id, draw,
+// Each tab that a section names is there when it has parts. One that is not listed here comes last.
+const TAB_ORDER = ["Overview", "Comparison", "Leaks and holders", "Flame graph", "Sites", "Spans",
+    "Copies", "Processes", "Budgets"];
+const OWN_TABS = { Overview: overviewTab, "Flame graph": flameTab };
+const namedTabs = data.parts.map(({ tab }) => tab).filter(Boolean);
+
+// `draw` fills a panel when it is first opened. What it returns may have an `escape` function.
+const tabs = [...new Set([...TAB_ORDER, ...namedTabs])].filter((title) =>
+    title in OWN_TABS || namedTabs.includes(title)
+).map((title) => [title.toLowerCase().replaceAll(" ", "-"), title]).map(([id, title], place) => ({
+    id, draw: (panel) => (OWN_TABS[title] ?? partsTab)(panel, title),
     panel: element("div", { id, role: "tabpanel", "aria-label": title }),
     button: element("button", { role: "tab", "aria-controls": id, title: `Key ${place + 1}`,
         onclick: () => openTab(id) }, title),

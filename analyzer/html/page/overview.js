@@ -1,19 +1,31 @@
 // The first tab: the timeline, the sites of the whole run or of the chosen time, and one site.
 import { recall, remember } from "./address.js";
 import { course, heldAt } from "./course.js";
-import { data, metricNamed, rankBy, run, sitesById, sum } from "./data.js";
-import { card, element, emptyNote, fill, menu, spacer } from "./dom.js";
-import { formatChange, formatMetric, heapBytes, titleOf } from "./format.js";
-import { rankingTable, siteColumns, siteDetail, topRows } from "./site.js";
-import { minor, numberColumn, shareColumn, table } from "./table.js";
+import { data, metricNamed, rankBy, sitesById, sum, valueOf } from "./data.js";
+import { card, dim, element, emptyNote, fill, menu, spacer } from "./dom.js";
+import { formatChange, formatMetric, formatShare, heapBytes } from "./format.js";
+import { listTable } from "./parts.js";
+import { siteDetail, siteName } from "./site.js";
+import { meter, minor, numberColumn, table } from "./table.js";
 import { describeSpike, nameMoment, timelineCard } from "./timeline.js";
 
 const NET_CHANGE_NOTE = "The heap at one time less the heap at the other, so frees of older " +
     "blocks count. --from and --to give only the blocks allocated in between.";
 
-export function metricMenu(chosen, onChoose) {
-    const options = data.metrics.map((metric) => [metric.name, titleOf(metric)]);
-    return menu("Metric", options, chosen, onChoose);
+// For rows that have a `site`, which is an id, and for a last row without one.
+const SITE_COLUMNS = [
+    { title: "#", value: ({ site }) => site, show: ({ site }) => dim(site) },
+    { title: "Site", kind: "wide", value: ({ site }) => sitesById.get(site).function,
+        show: ({ site }) => site ? siteName(sitesById.get(site), true) : "other sites" },
+];
+
+// The first of some ranked rows, and the row of --site wherever it ranks.
+function topRows(rows) {
+    return rows.filter(({ site }, place) => place < data.top || site === data.chosen_site);
+}
+
+export function metricMenu(metrics, chosen, onChoose) {
+    return menu("Metric", metrics.map(({ name, title }) => [name, title]), chosen, onChoose);
 }
 
 export function changeCell(change, format) {
@@ -26,28 +38,27 @@ function momentTable(moment, choosing) {
     if (bytes === 0)
         return emptyNote("The heap was empty.");
     const value = (row) => row.value;
-    const all = course().holders.map((one) => ({ site: one.site, value: heldAt(one, moment) }));
-    const rows = topRows(rankBy(all, value), data.top);
+    const all = course().holders.map((one) => ({ site: one.site.id, value: heldAt(one, moment) }));
+    const rows = topRows(rankBy(all, value));
     const restBytes = bytes - sum(rows.map(value));
-    return table(
-        [...siteColumns(), numberColumn("Bytes", value, heapBytes), shareColumn(value, bytes)],
-        rows,
-        { rest: restBytes > 0 && { label: "other sites", value: restBytes }, ...choosing(rows) });
+    return table([...SITE_COLUMNS, numberColumn("Bytes", value, heapBytes),
+        numberColumn("Share", value, (part) => [formatShare(part, bytes), meter(part / bytes)]),
+    ], rows, { rest: restBytes > 0 && { value: restBytes }, ...choosing(rows) });
 }
 
 // The largest changes either way, with what grew most first.
 function growthTable(from, to, choosing) {
     const change = (row) => row.after - row.before;
     const all = course().holders.map((one) =>
-        ({ site: one.site, before: heldAt(one, from), after: heldAt(one, to) }));
-    const rows = topRows(rankBy(all, (row) => Math.abs(change(row))), data.top)
+        ({ site: one.site.id, before: heldAt(one, from), after: heldAt(one, to) }));
+    const rows = topRows(rankBy(all, (row) => Math.abs(change(row))))
         .sort((a, b) => change(b) - change(a));
-    const rest = { label: "other sites", before: from.bytes - sum(rows.map((row) => row.before)),
+    const rest = { before: from.bytes - sum(rows.map((row) => row.before)),
         after: to.bytes - sum(rows.map((row) => row.after)) };
     if (rows.length === 0 && rest.before === rest.after)
         return emptyNote("Nothing changed.");
     return table([
-        ...siteColumns(),
+        ...SITE_COLUMNS,
         minor(numberColumn("Before", (row) => row.before, heapBytes)),
         numberColumn("After", (row) => row.after, heapBytes),
         numberColumn("Change", change, (bytes) => changeCell(bytes, heapBytes)),
@@ -55,9 +66,9 @@ function growthTable(from, to, choosing) {
 }
 
 function explainNothing() {
-    return run.recorded_ns === 0 ? "Recording was stopped throughout this run."
-        : run.filters ? "No allocation passes the filters."
-            : run.sample_bytes > 0 ? "No allocation was sampled. Try a smaller HEAPPROF_SAMPLE."
+    return data.recorded_ns === 0 ? "Recording was stopped throughout this run."
+        : data.is_filtered ? "No allocation passes the filters."
+            : data.sample_bytes > 0 ? "No allocation was sampled. Try a smaller HEAPPROF_SAMPLE."
                 : "The program allocated nothing on the heap while it was recorded.";
 }
 
@@ -73,15 +84,15 @@ export function overviewTab(panel) {
 
     // Only the reader's own choice outlasts a list that lacks the site.
     const choosing = (rows) => ({
-        chosen: rows.find(({ site }) => site === chosenSite),
+        chosen: rows.find(({ site }) => site === chosenSite?.id),
         onChoose: ({ site }, isByReader) => {
-            detail.show(site, metricName);
+            detail.show(sitesById.get(site), metricName);
             if (isByReader)
-                remember({ site: (chosenSite = site).id });
+                remember({ site: (chosenSite = sitesById.get(site)).id });
         },
     });
 
-    const select = metricMenu(metricName, (name) => {
+    const select = metricMenu(data.metrics, metricName, (name) => {
         [metricName, chosenSite] = [name, undefined];
         remember({ metric: name, site: "" });
         drawList();
@@ -98,8 +109,10 @@ export function overviewTab(panel) {
         if (from)
             return [`Heap at ${nameMoment(from)}`, heapBytes(from.bytes),
                 momentTable(from, choosing), describeSpike(from)];
-        return [`Top sites: ${titleOf(metric).toLowerCase()}`, formatMetric(metric, metric.total),
-            metric.total > 0 ? rankingTable(metric, data.top, choosing) : emptyNote("Nothing.")];
+        const ranking = data.parts.find((part) => part.tab === null && part.section === metricName);
+        return [`Top sites: ${metric.title.toLowerCase()}`,
+            formatMetric(metric, valueOf(data.totals, metricName)),
+            ranking ? listTable(ranking, choosing(ranking.rows)) : emptyNote("Nothing.")];
     }
 
     function drawList(from, to) {

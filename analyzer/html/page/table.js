@@ -1,15 +1,12 @@
 // Tables that sort by any column, and whose rows can be chosen with the mouse or the keyboard.
 import { element, fill } from "./dom.js";
-import { formatShare } from "./format.js";
 
 export function numberColumn(title, value, format) {
     return { title, value, show: (row) => format(value(row)) };
 }
 
-export function shareColumn(value, total) {
-    const meter = (part) => element("span", "meter",
-        element("span", { style: `width:${total > 0 ? 100 * part / total : 0}%` }));
-    return numberColumn("Share", value, (part) => [formatShare(part, total), meter(part)]);
+export function meter(share) {
+    return element("span", "meter", element("span", { style: `width:${100 * share}%` }));
 }
 
 export function minor(column) {
@@ -28,7 +25,7 @@ function moveInTable(event) {
     const line = event.target, body = line.parentElement;
     const next = { ArrowDown: line.nextSibling, ArrowUp: line.previousSibling, Enter: line,
         Home: body.firstChild, End: body.lastChild }[event.key];
-    if (next) {
+    if (next && line.matches("tr")) {
         event.preventDefault();
         next.focus();
         next.click();
@@ -36,31 +33,45 @@ function moveInTable(event) {
 }
 
 // A column has a `title`, a `value(row)` to sort by, and may have `show(row, isSorted)` and a
-// `kind`: "text", or "wide" for the one that takes the spare room. A narrow window leaves out one
+// `kind`: "text", or "wide" for those that take the spare room. A narrow window leaves out one
 // that `isMinor`. `rest` is a last row, which stays last.
-// `onChoose(row)` is called at once for `chosen`, or else for the first row, and
-// `onChoose(row, true)` when the reader chooses.
+// A row of a tree has a `parent`, and shows while that `isOpen`. Sorted, a tree is flat, and
+// leaves out each row that `is_aside`.
+// `onChoose(row)` is called at once for `chosen`, or else for the first row unless `chosen` is
+// null, and `onChoose(row, true)` when the reader chooses.
 export function table(columns, rows, { rest, onChoose, chosen } = {}) {
     const body = element("tbody", { onkeydown: moveInTable });
-    let current = rows.includes(chosen) ? chosen : rows[0], order = rows;
+    let current = chosen === null || rows.includes(chosen) ? chosen : rows[0], order = rows, shown;
 
     const cells = (row) => columns.map((column) => element("td", classOf(column),
         column.show ? column.show(row, order !== rows) : column.value(row)));
+    const isUnfolded = ({ parent }) => !parent || (parent.isOpen && isUnfolded(parent));
 
-    function choose(row, isByReader) {
-        current = row;
-        order.forEach((one, place) => {
-            body.children[place].setAttribute("aria-current", one === row);
-            body.children[place].tabIndex = one === row ? 0 : -1;
+    function markCurrent() {
+        const stop = Math.max(0, shown.indexOf(current));
+        shown.forEach((row, place) => {
+            body.children[place].setAttribute("aria-current", row === current);
+            body.children[place].tabIndex = place === stop ? 0 : -1;
         });
-        onChoose(row, isByReader);
+    }
+
+    function onRowClick({ target }, row) {
+        if (target.matches(".fold")) {
+            row.isOpen = !row.isOpen;
+            drawRows();
+            body.children[shown.indexOf(row)].querySelector(".fold").focus();
+        } else if (onChoose) {
+            onChoose((current = row), true);
+            markCurrent();
+        }
     }
 
     function drawRows() {
-        fill(body, order.map((row) =>
-            element("tr", { onclick: onChoose && (() => choose(row, true)) }, cells(row))));
-        if (onChoose && current)
-            choose(current);
+        shown = order.filter(order === rows ? isUnfolded : (row) => !row.is_aside);
+        fill(body, shown.map((row) =>
+            element("tr", { onclick: (event) => onRowClick(event, row) }, cells(row))));
+        if (onChoose)
+            markCurrent();
     }
 
     // A column sorts one way, then the other, and then gives back the first order.
@@ -82,6 +93,8 @@ export function table(columns, rows, { rest, onChoose, chosen } = {}) {
         element("th", { class: classOf(column), onclick: () => sortBy(column, headings[place]) },
             element("button", {}, column.title)));
     drawRows();
+    if (current)
+        onChoose?.(current);
     return element("table", {}, element("thead", {}, element("tr", {}, headings)), body,
         rest && element("tfoot", {}, element("tr", {}, cells(rest))));
 }

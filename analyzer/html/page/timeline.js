@@ -1,7 +1,7 @@
 // The timeline's card: pointing at a moment, and choosing a moment or a range.
 import { recall, remember } from "./address.js";
 import { clickedMoment, colourOf, course, draggedMoments, heldAt, packLanes } from "./course.js";
-import { data, rankBy, run, valueOf } from "./data.js";
+import { data, rankBy, valueOf } from "./data.js";
 import { dim, element, fill, hideTooltip, shape, showTooltip, spacer, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatDuration, formatInstant, heapBytes } from "./format.js";
 import { plural } from "./format.js";
@@ -46,8 +46,8 @@ function describeMoment(moment, lanes) {
 function describeChart(hiddenLanes) {
     const { marks, mark_count: markCount } = data.timeline;
     return [
-        run.events_from_ns > run.from_ns &&
-            `Events before ${formatDuration(run.events_from_ns)} gave way to the size bound: ` +
+        data.events_from_ns > data.from_ns &&
+            `Events before ${formatDuration(data.events_from_ns)} gave way to the size bound: ` +
             "that part shows snapshots, and no spans",
         marks.length < markCount && `${marks.length} of ${formatCount(markCount)} marks`,
         hiddenLanes > 0 && `${plural(hiddenLanes, "span")} not drawn`,
@@ -57,7 +57,7 @@ function describeChart(hiddenLanes) {
 
 // The table of the peak is the legend, but for large bands that have little part in the peak.
 function unlistedKeys() {
-    const isUnlisted = (site) => site.id > (data.top || Infinity) || valueOf(site, "peak") === 0;
+    const isUnlisted = (site) => site.id > data.top || valueOf(site, "peak") === 0;
     return course().bands
         .filter(({ site, bytes }) =>
             isUnlisted(site) && Math.max(...bytes) > data.totals.peak_bytes / 10)

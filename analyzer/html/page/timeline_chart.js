@@ -1,6 +1,6 @@
 // Draws the timeline. It holds no state; timeline.js adds the pointer and the keyboard.
 import { colourOf, course } from "./course.js";
-import { data, run } from "./data.js";
+import { data } from "./data.js";
 import { shape } from "./dom.js";
 import { formatDuration, heapBytes } from "./format.js";
 
@@ -38,7 +38,7 @@ export function chartFrame(width, height, laneCount) {
     const { rss, highest, moments, fromNs } = course(), ownAxis = rssHasOwnAxis(), headroom = 1.06;
     const left = 62, right = width - (ownAxis ? 62 : 16), top = 14;
     const bottom = height - AXIS_HEIGHT - (laneCount > 0 ? laneCount * LANE_HEIGHT + 3 : 0);
-    const toNs = Math.max(run.to_ns, fromNs + 1);
+    const toNs = Math.max(data.to_ns, fromNs + 1);
     const heapTop = headroom * Math.max(1, ...highest, ...moments.map(({ bytes }) => bytes),
         ...(ownAxis ? [] : rss)) * (ownAxis ? 1.15 : 1);
     const rssTop = ownAxis ? headroom * Math.max(1, ...rss) : heapTop;
@@ -94,7 +94,7 @@ function drawBands(frame) {
 
 function stepPoints(frame, levels, y) {
     return levels.map((bytes, step) =>
-        [frame.x(run.from_ns + (step + 0.5) * data.timeline.step_ns), y(bytes)])
+        [frame.x(data.from_ns + (step + 0.5) * data.timeline.step_ns), y(bytes)])
         .filter(([x]) => x >= frame.left);
 }
 
@@ -106,9 +106,9 @@ function drawRss(frame) {
 
 // Where the events are gone, the stored timeline still has the heights between the snapshots.
 function drawLostEvents(frame) {
-    if (run.events_from_ns <= frame.fromNs)
+    if (data.events_from_ns <= frame.fromNs)
         return false;
-    const end = frame.x(run.events_from_ns);
+    const end = frame.x(data.events_from_ns);
     const points = stepPoints(frame, course().highest, frame.y).filter(([x]) => x <= end);
     return [
         shape("polygon", { class: "highest",
@@ -138,7 +138,7 @@ function drawPeakAndMarks(frame) {
     const place = labelPlacer(frame);
     const peak = course().moments.reduce((best, one) => one.bytes > best.bytes ? one : best);
     const [x, y] = [frame.x(peak.timeNs), frame.y(peak.bytes)];
-    const word = run.files > 1 ? "Highest" : "Peak";
+    const word = data.files > 1 ? "Highest" : "Peak";
     const peakLabel = peak.bytes > 0 && [
         shape("circle", { class: "peak", cx: x, cy: y, r: 4.5 }),
         place(x, y - 6, `${word} ${heapBytes(peak.bytes)}`, "strong")];
@@ -146,8 +146,8 @@ function drawPeakAndMarks(frame) {
     const { marks } = data.timeline;
     const reach = marks.length > FEW_MARKS ? { ...frame, bottom: frame.top + 6 } : frame;
     return [
-        run.events_from_ns > frame.fromNs &&
-            place(frame.x(run.events_from_ns), frame.top - 3, "oldest event", "faint"),
+        data.events_from_ns > frame.fromNs &&
+            place(frame.x(data.events_from_ns), frame.top - 3, "oldest event", "faint"),
         marks.map(({ name, time_ns: ns }) => shape("g", {},
             shape("title", {}, `${name} at ${formatDuration(ns)}`),
             verticalLine(reach, frame.x(ns), "mark"),

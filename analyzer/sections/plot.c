@@ -1,7 +1,7 @@
 /* A small plot of the heap over time. Each column is the highest heap in its stretch of time. */
 #include <string.h>
 
-#include "analyzer/text/page.h"
+#include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 
 enum { LABEL_COLUMNS = 11, TIME_COLUMNS = 11, MAX_COLUMNS = 400, HEIGHT = 4, DETAILED_HEIGHT = 12 };
@@ -41,70 +41,68 @@ static plot fill_columns(const report *whole, size_t width)
     return self;
 }
 
-static void write_level(const page *self, const plot *columns, size_t level, size_t height)
+static void write_level(sheet *out, const plot *columns, size_t level, size_t height)
 {
     static const char *const BLOCKS[] = {" ",      "\u2581", "\u2582", "\u2583", "\u2584",
                                          "\u2585", "\u2586", "\u2587", "\u2588"};
     static const char *const LETTERS[] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
     int owed = 0;
     for (size_t column = 0; column < columns->count; column++) {
-        uint64_t eighths = page_round((double)columns->heights[column] / (double)columns->highest *
-                                      8 * (double)height);
+        uint64_t eighths = spell_round((double)columns->heights[column] / (double)columns->highest *
+                                       8 * (double)height);
         eighths = number_min(
             number_less(number_max(eighths, columns->heights[column] > 0), 8 * level), 8);
         if (eighths > 0)
-            fprintf(self->out, "%*s%s", owed, "", (self->unicode ? BLOCKS : LETTERS)[eighths]);
+            fprintf(out->text, "%*s%s", owed, "", (out->unicode ? BLOCKS : LETTERS)[eighths]);
         owed = eighths > 0 ? 0 : owed + 1;
     }
-    fputs("\n", self->out);
+    fputs("\n", out->text);
 }
 
-static void write_axis(const page *self, size_t count)
+static void write_axis(sheet *out, size_t count)
 {
-    const report *whole = self->whole;
+    const report *whole = out->whole;
     const run_catalog *catalog = &whole->profile->catalog;
     char axis[MAX_COLUMNS + 1] = "";
     memset(axis, '-', count);
     for (size_t id = 1; id < catalog->marks.count; id++) {
         uint64_t time_ns = catalog->marks.items[id].time_ns;
-        if (time_ns >= whole->from_ns && time_ns <= whole->to_ns)
+        if (report_covers(whole, time_ns))
             axis[column_of(whole, count, time_ns)] = '^';
     }
-    fprintf(self->out, "%*s +%s %.*s\n", LABEL_COLUMNS - 1,
+    fprintf(out->text, "%*s +%s %.*s\n", LABEL_COLUMNS - 1,
             whole->from_ns > 0 ? format_duration(whole->from_ns).text : "0", axis, TIME_COLUMNS,
             format_duration(whole->to_ns).text);
 }
 
-static void write_plot(const page *self, const plot *columns, size_t height)
+static void write_plot(sheet *out, const plot *columns, size_t height)
 {
     for (size_t level = height; level-- > 0;) {
-        fprintf(self->out, "%*.*s |", LABEL_COLUMNS - 1, LABEL_COLUMNS - 1,
-                level + 1 == height ? page_bytes(self, columns->highest).text : "");
-        write_level(self, columns, level, height);
+        fprintf(out->text, "%*.*s |", LABEL_COLUMNS - 1, LABEL_COLUMNS - 1,
+                level + 1 == height ? spell_bytes(out->whole, columns->highest).text : "");
+        write_level(out, columns, level, height);
     }
-    write_axis(self, columns->count);
+    write_axis(out, columns->count);
 }
 
-size_t page_plot_sized(const page *self, size_t width, size_t height)
+size_t section_plot_of_height(sheet *out, size_t height)
 {
-    plot columns = fill_columns(self->whole, width);
+    plot columns = fill_columns(out->whole, out->width);
     if (columns.highest > 0)
-        write_plot(self, &columns, height);
+        write_plot(out, &columns, height);
     return columns.highest > 0 ? height + 1 : 0;
 }
 
-size_t page_plot(const page *self)
+size_t section_plot(sheet *out)
 {
     enum { FEWEST_STEPS = 5 };
-    plot columns = fill_columns(self->whole, SCREEN_COLUMNS);
+    plot columns = fill_columns(out->whole, out->width);
     /* Several files share no clock, so their plot need not reach their peak. */
-    bool telling = columns.steps >= FEWEST_STEPS && self->whole->sources.count <= 1;
-    if (columns.highest == 0 || !(telling || self->detailed))
+    bool telling = columns.steps >= FEWEST_STEPS && out->whole->sources.count <= 1;
+    if (columns.highest == 0 || !(telling || out->detailed))
         return 0;
 
-    size_t height = self->detailed ? DETAILED_HEIGHT : number_min(self->rows + 1, HEIGHT);
-    if (self->rows == SIZE_MAX && !self->detailed)
-        height = HEIGHT;
-    write_plot(self, &columns, height);
+    size_t height = out->detailed ? DETAILED_HEIGHT : number_min(out->most_rows, HEIGHT - 1) + 1;
+    write_plot(out, &columns, height);
     return height - 1;
 }

@@ -1,6 +1,5 @@
-#include "analyzer/render/table.h"
+#include "analyzer/render/grid.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "common/base/number.h"
@@ -42,7 +41,7 @@ static size_t safe_width(const char *safe)
     return width;
 }
 
-size_t table_text_width(const char *text)
+size_t grid_text_width(const char *text)
 {
     char *safe = text_copy_safe(text);
     size_t width = safe_width(safe);
@@ -50,7 +49,7 @@ size_t table_text_width(const char *text)
     return width;
 }
 
-/* The end of the longest start of safe text that fits. */
+/* Returns where safe text must end to fit in `width` columns, never splitting a character. */
 static const char *fitting_end(const char *safe, size_t width, size_t *used)
 {
     *used = 0;
@@ -63,7 +62,8 @@ static const char *fitting_end(const char *safe, size_t width, size_t *used)
     return safe;
 }
 
-/* Many classes have a "run" or an "operator()", and a lambda needs its owner. */
+/* Whether a name is still clear without its scopes. Many classes have a "run" or an "operator()",
+ * and a lambda needs the function around it. */
 static bool stands_alone(const char *name)
 {
     return name[0] != '{' && (strstr(name, "::") != NULL || (strlen(name) >= DISTINCTIVE_LENGTH &&
@@ -104,15 +104,16 @@ static size_t write_fitted(FILE *out, const char *safe, size_t width, bool keep_
     return used + DOTS;
 }
 
-size_t table_write_fitted(FILE *out, const char *text, size_t width, bool keep_end)
+char *grid_fit(const char *text, size_t width, bool keep_end)
 {
     char *safe = text_copy_safe(text);
-    size_t used = write_fitted(out, safe, width, keep_end);
+    text_builder fitted;
+    write_fitted(text_begin(&fitted), safe, width, keep_end);
     free(safe);
-    return used;
+    return text_finish(&fitted);
 }
 
-void table_write_wrapped(FILE *out, const char *lead, const char *text)
+void grid_write_wrapped(FILE *out, const char *lead, const char *text)
 {
     char *safe = text_copy_safe(text);
     size_t indent = strlen(lead), used;
@@ -128,54 +129,35 @@ void table_write_wrapped(FILE *out, const char *lead, const char *text)
     free(safe);
 }
 
-table table_start(const char *headings)
+void grid_add_row(grid *self)
 {
-    table self = {.width = SCREEN_COLUMNS};
-    for (const char *start = headings; start != NULL && self.column_count < TABLE_MAX_COLUMNS;) {
-        self.left[self.column_count++] = *start == '<';
-        start += *start == '<';
-        size_t length = strcspn(start, "|");
-        table_addf(&self, "%.*s", (int)length, start);
-        start = start[length] == '|' ? start + length + 1 : NULL;
-    }
-    return self;
+    for (size_t i = 0; i < self->column_count; i++)
+        *ARRAY_PUSH(self->cells) = (grid_cell){.head = "", .body = "", .tail = ""};
 }
 
-void table_add_parts(table *self, const char *head, const char *body, const char *tail)
+/* Most parts are empty, and those are not allocated. */
+static void replace_part(const char **part, const char *text)
 {
-    *ARRAY_PUSH(self->cells) =
-        (table_cell){text_copy_safe(head), text_copy_safe(body), text_copy_safe(tail)};
+    if (**part != '\0')
+        free((char *)*part);
+    *part = text[0] != '\0' ? text_copy_safe(text) : "";
 }
 
-void table_add(table *self, const char *text)
+void grid_set(grid_cell *cell, const char *head, const char *body, const char *tail)
 {
-    table_add_parts(self, "", text, "");
+    replace_part(&cell->head, head);
+    replace_part(&cell->body, body);
+    replace_part(&cell->tail, tail);
 }
 
-void table_addf(table *self, const char *format, ...)
+void grid_free(grid *self)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_format_list(format, arguments);
-    va_end(arguments);
-    table_add(self, text);
-    free(text);
+    for (size_t i = 0; i < self->cells.count; i++)
+        grid_set(&self->cells.items[i], "", "", "");
+    ARRAY_FREE(self->cells);
 }
 
-void table_add_name(table *self, int indent, const char *name)
-{
-    char *text = text_format("%*s%s", indent, "", name);
-    table_add_parts(self, text, "", "");
-    free(text);
-}
-
-void table_end_row(table *self)
-{
-    while (self->cells.count % self->column_count != 0)
-        table_add(self, "");
-}
-
-static size_t cell_width(const table_cell *cell)
+static size_t cell_width(const grid_cell *cell)
 {
     return safe_width(cell->head) + safe_width(cell->body) + safe_width(cell->tail) +
            (cell->tail[0] != '\0' ? TAIL_MARK_WIDTH : 0);
@@ -189,8 +171,8 @@ static void narrow(size_t *width, size_t least, size_t *excess)
     *excess -= cut;
 }
 
-/* What matters least gives way first: a last column of text that follows another, and tails. */
-static void narrow_details(const table *self, size_t *widths, size_t *excess)
+/* Narrows what matters least: a last column of text that follows another, and the cells' tails. */
+static void narrow_details(const grid *self, size_t *widths, size_t *excess)
 {
     size_t count = self->column_count;
     bool has_minor = count > 2 && self->left[count - 1] && self->left[count - 2];
@@ -208,7 +190,7 @@ static void narrow_details(const table *self, size_t *widths, size_t *excess)
 }
 
 /* Gives each column its width, or 0 to leave it out. */
-static void measure(const table *self, size_t widths[TABLE_MAX_COLUMNS])
+static void measure(const grid *self, size_t widths[GRID_MAX_COLUMNS])
 {
     size_t count = self->column_count, total = 0;
     for (size_t i = count; i < self->cells.count; i++)
@@ -222,7 +204,8 @@ static void measure(const table *self, size_t widths[TABLE_MAX_COLUMNS])
     size_t excess = number_less(total, self->width + GAP);
     narrow_details(self, widths, &excess);
 
-    /* Then the widest text does, and at last whole columns from the right. */
+    /* Next the widest column of text is narrowed. Last, whole columns are dropped from the right.
+     */
     while (excess > 0) {
         size_t widest = count, last = 0;
         for (size_t column = 0; column < count; column++) {
@@ -257,7 +240,7 @@ static size_t write_name(FILE *out, const char *safe, size_t width)
     return indent + used + write_fitted(out, safe, width - used, true);
 }
 
-static size_t write_cell(FILE *out, const table_cell *cell, size_t width)
+static size_t write_cell(FILE *out, const grid_cell *cell, size_t width)
 {
     size_t head = safe_width(cell->head), body = safe_width(cell->body);
     size_t head_room = number_max(number_less(width, body), number_min(head, width / 2));
@@ -274,7 +257,7 @@ static size_t write_cell(FILE *out, const table_cell *cell, size_t width)
     return used;
 }
 
-static void write_row(const table *self, FILE *out, const table_cell *row, const size_t *widths)
+static void write_row(const grid *self, FILE *out, const grid_cell *row, const size_t *widths)
 {
     size_t owed = 0; /* spaces, written only if something follows them */
     for (size_t column = 0; column < self->column_count; column++) {
@@ -290,37 +273,24 @@ static void write_row(const table *self, FILE *out, const table_cell *row, const
     }
 }
 
-static void free_cells(table *self)
+void grid_write(const grid *self, FILE *out, bool bold_headings)
 {
-    for (size_t i = 0; i < self->cells.count; i++) {
-        free(self->cells.items[i].head);
-        free(self->cells.items[i].body);
-        free(self->cells.items[i].tail);
-    }
-    ARRAY_FREE(self->cells);
-}
-
-void table_finish(table *self, FILE *out, bool bold_headings)
-{
-    table_end_row(self);
-    size_t widths[TABLE_MAX_COLUMNS] = {0};
+    size_t widths[GRID_MAX_COLUMNS] = {0};
     measure(self, widths);
-    bool has_rows = self->cells.count > self->column_count;
     size_t heading_width = 0;
     for (size_t column = 0; column < self->column_count; column++)
         heading_width += cell_width(&self->cells.items[column]);
-    for (size_t i = heading_width > 0 ? 0 : self->column_count; has_rows && i < self->cells.count;
+    for (size_t i = heading_width > 0 ? 0 : self->column_count; i < self->cells.count;
          i += self->column_count) {
         fputs(i == 0 && bold_headings ? "\033[1m" : "", out);
         write_row(self, out, &self->cells.items[i], widths);
         fputs(i == 0 && bold_headings ? "\033[0m\n" : "\n", out);
     }
-    free_cells(self);
 }
 
 /* ---- Markdown */
 
-void table_write_backticks(FILE *out, const char *text, size_t fewest)
+void grid_write_backticks(FILE *out, const char *text, size_t fewest)
 {
     for (size_t run; (text = strchr(text, '`')) != NULL; text += run)
         fewest = number_max(fewest, (run = strspn(text, "`")) + 1);
@@ -328,7 +298,7 @@ void table_write_backticks(FILE *out, const char *text, size_t fewest)
         fputc('`', out);
 }
 
-static void write_markdown_cell(FILE *out, const table_cell *cell, bool as_code)
+static void write_markdown_cell(FILE *out, const grid_cell *cell, bool as_code)
 {
     enum { INDENT = 2 }; /* of every row of a section */
     text_builder whole;
@@ -339,29 +309,28 @@ static void write_markdown_cell(FILE *out, const table_cell *cell, bool as_code)
         fputs("&nbsp;&nbsp;", out);
     as_code &= *start != '\0';
     if (as_code) {
-        table_write_backticks(out, start, 1);
+        grid_write_backticks(out, start, 1);
         fputc(' ', out);
     }
     for (const char *next = start; *next != '\0'; next++)
         fprintf(out, "%s%c", strchr(as_code ? "|" : "|\\`*_~<>[]&#", *next) ? "\\" : "", *next);
     if (as_code) {
         fputc(' ', out);
-        table_write_backticks(out, start, 1);
+        grid_write_backticks(out, start, 1);
     }
     fputc(' ', out);
     free(text);
 }
 
-void table_finish_markdown(table *self, FILE *out)
+void grid_write_markdown(const grid *self, FILE *out)
 {
-    table_end_row(self);
     size_t count = self->column_count;
-    bool shown[TABLE_MAX_COLUMNS] = {true};
+    bool shown[GRID_MAX_COLUMNS] = {true};
     for (size_t i = count; i < self->cells.count; i++)
         shown[i % count] |= cell_width(&self->cells.items[i]) > 0;
-    for (size_t row = 0; self->cells.count > count && row < self->cells.count; row += count) {
+    for (size_t row = 0; row < self->cells.count; row += count) {
         /* A line between two tables keeps them apart. */
-        fprintf(out, "%s%c", row == 0 ? "\n" : "", TABLE_MARKDOWN_ROW);
+        fprintf(out, "%s%c", row == 0 ? "\n" : "", GRID_MARKDOWN_ROW);
         for (size_t column = 0; column < count; column++)
             if (shown[column])
                 write_markdown_cell(out, &self->cells.items[row + column],
@@ -369,10 +338,9 @@ void table_finish_markdown(table *self, FILE *out)
         fputs("|\n", out);
         if (row > 0)
             continue;
-        fputc(TABLE_MARKDOWN_ROW, out);
+        fputc(GRID_MARKDOWN_ROW, out);
         for (size_t column = 0; column < count; column++)
             fputs(!shown[column] ? "" : self->left[column] ? "|---" : "|--:", out);
         fputs("|\n", out);
     }
-    free_cells(self);
 }

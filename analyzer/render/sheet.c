@@ -1,0 +1,500 @@
+#include "analyzer/render/sheet.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/base/number.h"
+#include "common/base/text.h"
+
+/* Declares `text`, made from the `format` and `...` of the function around it. */
+#define FORMAT_ARGUMENTS(text)                                                                     \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    char *(text) = text_format_list(format, arguments);                                            \
+    va_end(arguments)
+
+enum { DEFAULT_ROWS = 10, DEEPEST_INDENT = 6 };
+
+typedef enum {
+    CELL_NONE,
+    CELL_TEXT,
+    CELL_NAME,
+    CELL_ID,
+    CELL_FIGURE,
+    CELL_SHARE,
+    CELL_CHANGE
+} cell_kind;
+
+typedef struct {
+    uint32_t site, depth;
+    bool is_aside;
+} row_facts;
+
+struct open_list {
+    open_list *outer;
+    const list_form *form;
+    json_writer *outer_json, *json; /* the second is NULL if JSON leaves this list out */
+    size_t listed;
+    char groups[64]; /* those that are open in this row: "before.worst." */
+
+    const list_column *columns[GRID_MAX_COLUMNS];
+    cell_kind kinds[GRID_MAX_COLUMNS]; /* of each column's first cell */
+    size_t first_html_column;
+    grid table; /* has no columns if this format shows none */
+    ARRAY(row_facts) rows;
+};
+
+static bool locale_is_utf8(void)
+{
+    static const char *const NAMES[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        const char *value = getenv(NAMES[i]);
+        if (value != NULL && value[0] != '\0')
+            return strcasestr(value, "utf-8") != NULL || strcasestr(value, "utf8") != NULL;
+    }
+    return false;
+}
+
+size_t sheet_top(const report *whole, size_t usual)
+{
+    const report_options *options = whole->options;
+    return !options->has_top ? usual : options->top == 0 ? SIZE_MAX : options->top;
+}
+
+sheet sheet_of_text(FILE *out, const report *whole)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool on_terminal = isatty(fileno(out));
+    return (sheet){.whole = whole,
+                   .text = out,
+                   .most_rows = sheet_top(whole, DEFAULT_ROWS),
+                   .width = SCREEN_COLUMNS,
+                   .colour = on_terminal && (no_colour == NULL || no_colour[0] == '\0') &&
+                             (terminal == NULL || strcmp(terminal, "dumb") != 0),
+                   .unicode = on_terminal && locale_is_utf8()};
+}
+
+/* ---- The page's parts */
+
+/* Leaves the part's object open. Its path is the key and the row of each list around it. */
+static void begin_part(const sheet *self, const char *kind, const char *title)
+{
+    json_begin_object(self->html, NULL);
+    json_string(self->html, "kind", kind);
+    json_string(self->html, "section", self->section);
+    json_string(self->html, "tab", self->tab);
+    json_string(self->html, "title", title);
+    json_begin_array(self->html, "within");
+    for (const open_list *list = self->list; list != NULL; list = list->outer) {
+        json_string(self->html, NULL, list->form->title);
+        json_unsigned(self->html, NULL, list->rows.count - 1);
+    }
+    json_end_array(self->html);
+}
+
+static void write_html_words(const sheet *self, const char *kind, const char *lead,
+                             const char *text)
+{
+    if (self->html == NULL)
+        return;
+    begin_part(self, kind, lead);
+    json_string(self->html, "text", text);
+    json_end_object(self->html);
+}
+
+static void write_html_row(json_writer *html, row_facts row, const grid_cell *cells, size_t count)
+{
+    json_begin_object(html, NULL);
+    json_unsigned(html, "site", row.site);
+    json_unsigned(html, "depth", row.depth);
+    json_bool(html, "is_aside", row.is_aside);
+    json_begin_array(html, "cells");
+    for (const grid_cell *cell = cells; cell < cells + count; cell++) {
+        json_begin_array(html, NULL);
+        json_string(html, NULL, cell->body);
+        json_real(html, NULL, cell->value);
+        if (cell->head[0] != '\0' || cell->tail[0] != '\0') {
+            json_string(html, NULL, cell->head);
+            json_string(html, NULL, cell->tail);
+        }
+        json_end_array(html);
+    }
+    json_end_array(html);
+    json_end_object(html);
+}
+
+static void write_html_list(const sheet *self, const open_list *list, size_t count)
+{
+    static const char *const KINDS[] = {NULL, "text", "name", "id", "figure", "share", "change"};
+    json_writer *html = self->html;
+    size_t width = list->table.column_count;
+    begin_part(self, "list", list->form->title);
+    json_string(html, "key", list->json != NULL ? list->form->key : NULL);
+    json_bool(html, "is_folded", list->form->is_folded);
+    json_unsigned(html, "count", count);
+    json_begin_array(html, "columns");
+    for (size_t i = 0; i < width; i++)
+        row_texts(&(sheet){.json = html}, NULL,
+                  (const char *[]){list->columns[i]->heading, list->columns[i]->key,
+                                   KINDS[list->kinds[i]]},
+                  3);
+    json_end_array(html);
+    json_begin_array(html, "rows");
+    for (size_t i = 0; i < list->rows.count; i++)
+        write_html_row(html, list->rows.items[i], &list->table.cells.items[(i + 1) * width], width);
+    json_end_array(html);
+    json_end_object(html);
+}
+
+/* ---- Words */
+
+void sheet_line(sheet *self, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    if (self->text != NULL)
+        text_write_safe(self->text, text);
+    sheet_gap(self);
+    write_html_words(self, "note", "", text);
+    free(text);
+}
+
+void sheet_note(sheet *self, const char *lead, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    if (self->text != NULL)
+        grid_write_wrapped(self->text, lead, text);
+    write_html_words(self, "note", lead, text);
+    free(text);
+}
+
+void sheet_title(sheet *self, const char *bold, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    if (self->text != NULL)
+        fprintf(self->text, self->colour ? "\033[1m%s\033[0m%s\n" : "%s%s\n", bold, text);
+    write_html_words(self, "title", bold, text);
+    free(text);
+}
+
+void sheet_gap(sheet *self)
+{
+    if (self->text != NULL)
+        fputc('\n', self->text);
+}
+
+void sheet_total(sheet *self, const char *label, const char *key, quantity figure,
+                 const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    if (self->text != NULL)
+        fprintf(self->text, "%-11s %10s%s\n", label, figure.text, text);
+    if (self->html != NULL) {
+        begin_part(self, "total", label);
+        json_string(self->html, "key", key);
+        json_string(self->html, "figure", figure.text);
+        json_string(self->html, "text", text + strspn(text, ", "));
+        json_end_object(self->html);
+    }
+    free(text);
+}
+
+/* ---- Lists */
+
+static void add_columns(open_list *list, const list_column *columns, size_t most)
+{
+    for (size_t i = 0; i < most && columns[i].heading != NULL; i++)
+        list->columns[list->table.column_count++] = &columns[i];
+}
+
+void list_begin(sheet *self, const list_form *form)
+{
+    open_list *list = memory_allocate(1, sizeof *list);
+    list->outer = self->list;
+    list->form = form;
+    list->outer_json = self->json;
+    list->json = form->key != NULL ? self->json : NULL;
+    if (!sheet_is_json(self))
+        add_columns(list, form->columns, COUNT_OF(form->columns));
+    list->first_html_column = list->table.column_count;
+    if (self->html != NULL)
+        add_columns(list, form->html_columns, COUNT_OF(form->html_columns));
+    if (list->json != NULL)
+        json_begin_array(list->json, form->key);
+    self->list = list;
+    self->json = NULL;
+}
+
+static void end_row(sheet *self)
+{
+    if (self->json != NULL)
+        json_end_object(self->json);
+    self->json = NULL;
+}
+
+static void begin_row(sheet *self, bool is_aside)
+{
+    open_list *list = self->list;
+    end_row(self);
+    if (!is_aside && (self->json = list->json) != NULL)
+        json_begin_object(self->json, NULL);
+    if (list->table.column_count == 0)
+        return;
+    if (list->rows.count == 0)
+        grid_add_row(&list->table); /* for the headings */
+    grid_add_row(&list->table);
+    ARRAY_PUSH(list->rows)->is_aside = is_aside;
+}
+
+bool list_row(sheet *self)
+{
+    open_list *list = self->list;
+    list_cut cut = list->form->cut;
+    bool is_cut = cut == CUT_ALWAYS || (cut == CUT_BUT_IN_JSON && !sheet_is_json(self));
+    if ((is_cut && list->listed >= self->most_rows) ||
+        (list->json == NULL && list->table.column_count == 0))
+        return false;
+    list->listed++;
+    begin_row(self, false);
+    return true;
+}
+
+void list_aside(sheet *self)
+{
+    begin_row(self, true);
+}
+
+/* NULL unless a row is being laid out. */
+static row_facts *shown_row(const sheet *self)
+{
+    const open_list *list = self->list;
+    return list != NULL && list->rows.count > 0 ? &list->rows.items[list->rows.count - 1] : NULL;
+}
+
+void list_indent(sheet *self, size_t depth)
+{
+    if (shown_row(self) != NULL)
+        shown_row(self)->depth = (uint32_t)depth;
+}
+
+static void write_text_list(const sheet *self, open_list *list, size_t count)
+{
+    grid *table = &list->table;
+    table->width = self->width;
+    for (size_t i = 0; i < table->column_count; i++) {
+        grid_set(&table->cells.items[i], "", list->columns[i]->heading, "");
+        table->left[i] = list->kinds[i] != CELL_FIGURE && list->kinds[i] != CELL_SHARE &&
+                         list->kinds[i] != CELL_CHANGE;
+    }
+    if (self->markdown)
+        grid_write_markdown(table, self->text);
+    else
+        grid_write(table, self->text, self->colour);
+    if (list->listed < count && list->form->more != NULL)
+        fprintf(self->text, "  and %s more (%s)\n", format_count(count - list->listed).text,
+                list->form->more);
+}
+
+size_t list_end(sheet *self, size_t count)
+{
+    open_list *list = self->list;
+    size_t listed = list->listed;
+    end_row(self);
+    if (list->json != NULL)
+        json_end_array(list->json);
+    self->list = list->outer;
+    self->json = list->outer_json;
+    if (list->rows.count > 0)
+        (self->text != NULL ? write_text_list(self, list, count)
+                            : write_html_list(self, list, count));
+    grid_free(&list->table);
+    ARRAY_FREE(list->rows);
+    free(list);
+    return listed;
+}
+
+/* ---- Cells */
+
+/* The place of the column that shows a key of this row, or -1. */
+static int column_of(const sheet *self, const char *key)
+{
+    const open_list *list = self->list;
+    size_t skipped = shown_row(self) != NULL ? strlen(list->groups) : 0;
+    for (size_t i = 0; shown_row(self) != NULL && i < list->table.column_count; i++) {
+        const char *wanted = list->columns[i]->key;
+        if ((skipped == 0 || strncmp(wanted, list->groups, skipped) == 0) &&
+            wanted[skipped] == key[0] && strcmp(wanted + skipped, key) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
+static void set_cell(sheet *self, int column, cell_kind kind, grid_cell content)
+{
+    if (column < 0)
+        return;
+    open_list *list = self->list;
+    grid_cell *cell =
+        &list->table.cells.items[list->rows.count * list->table.column_count + column];
+    if (list->kinds[column] == CELL_NONE)
+        list->kinds[column] = kind;
+    char *indented = NULL;
+    if (column == 0 && self->text != NULL && (kind == CELL_TEXT || kind == CELL_NAME)) {
+        const char **start = kind == CELL_NAME ? &content.head : &content.body;
+        int indent = 2 + 2 * (int)number_min(shown_row(self)->depth, DEEPEST_INDENT);
+        *start = indented = text_format("%*s%s", indent, "", *start);
+    }
+    grid_set(cell, content.head, content.body, content.tail);
+    cell->value = content.value;
+    free(indented);
+}
+
+static void set_body(sheet *self, const char *key, cell_kind kind, const char *body, double value)
+{
+    set_cell(self, column_of(self, key), kind, (grid_cell){"", body, "", value});
+}
+
+void cell_figure(sheet *self, const char *key, figure_type type, uint64_t value)
+{
+    if (shown_row(self) == NULL)
+        return;
+    if (type == AS_SITE && self->named_sites != NULL)
+        self->named_sites[shown_row(self)->site = (uint32_t)value] = true;
+    int column = column_of(self, key);
+    if (column >= 0 && (value > 0 || (size_t)column < self->list->first_html_column))
+        set_cell(self, column, type == AS_ID || type == AS_SITE ? CELL_ID : CELL_FIGURE,
+                 (grid_cell){"", spell_figure(self->whole, type, value).text, "", (double)value});
+}
+
+void cell_share(sheet *self, const char *key, uint64_t part, uint64_t whole)
+{
+    if (shown_row(self) != NULL)
+        set_body(self, key, CELL_SHARE, spell_share(part, whole).text,
+                 (double)part / (double)number_max(whole, 1));
+}
+
+void cell_change(sheet *self, const char *key, figure_type type, uint64_t before, uint64_t after)
+{
+    char sides[80] = ""; /* which the page shows under the pointer */
+    if (self->html != NULL && before != after)
+        snprintf(sides, sizeof sides, "%s to %s",
+                 spell_figure(self->whole->base, type, before).text,
+                 spell_figure(self->whole, type, after).text);
+    if (shown_row(self) != NULL)
+        set_cell(self, column_of(self, key), CELL_CHANGE,
+                 (grid_cell){"", spell_change(self->whole, type, before, after).text, sides,
+                             (double)after - (double)before});
+}
+
+void cell_spelt(sheet *self, const char *key, double value, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    set_body(self, key, CELL_FIGURE, text, value);
+    free(text);
+}
+
+void cell_text(sheet *self, const char *key, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text);
+    set_body(self, key, CELL_TEXT, text, 0);
+    free(text);
+}
+
+void cell_name(sheet *self, const char *key, const char *head, const char *body, const char *tail)
+{
+    set_cell(self, column_of(self, key), CELL_NAME, (grid_cell){head, body, tail, 0});
+}
+
+void cell_place(sheet *self, const char *key, const char *function, const char *file, uint32_t line,
+                const char *caller)
+{
+    char place[300] = "";
+    if (file[0] != '\0' && shown_row(self) != NULL)
+        snprintf(place, sizeof place, line > 0 ? "  %.255s:%u" : "  %.255s", text_base_name(file),
+                 line);
+    cell_name(self, key, function, place, caller);
+}
+
+void cell_site(sheet *self, const char *key, const site *one)
+{
+    cell_place(self, key, one->function, one->file, one->line, one->caller);
+}
+
+/* ---- Fields */
+
+void row_figure(sheet *self, const char *key, figure_type type, uint64_t value)
+{
+    if (self->json != NULL)
+        json_unsigned(self->json, key, value);
+    cell_figure(self, key, type, value);
+}
+
+void row_signed(sheet *self, const char *key, int64_t value)
+{
+    if (self->json != NULL)
+        json_signed(self->json, key, value);
+    if (shown_row(self) != NULL)
+        cell_spelt(self, key, (double)value, "%" PRId64, value);
+}
+
+void row_ratio(sheet *self, const char *key, double value, bool is_estimate)
+{
+    if (self->json != NULL)
+        json_real(self->json, key, value);
+    if (column_of(self, key) >= 0)
+        set_body(self, key, CELL_FIGURE, spell_ratio(value, is_estimate).text, value);
+}
+
+void row_text(sheet *self, const char *key, const char *text)
+{
+    if (self->json != NULL)
+        json_string(self->json, key, text);
+    set_body(self, key, CELL_TEXT, text != NULL ? text : "", 0);
+}
+
+void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span)
+{
+    if (self->json == NULL && column_of(self, key) < 0)
+        return;
+    char *path = catalog_span_path(catalog, span);
+    if (self->json != NULL)
+        json_string(self->json, key, span != 0 ? path : NULL);
+    cell_name(self, key, path, "", "");
+    free(path);
+}
+
+void row_null(sheet *self, const char *key, const char *shown)
+{
+    if (self->json != NULL)
+        json_null(self->json, key);
+    set_body(self, key, CELL_FIGURE, shown, 0);
+}
+
+void row_texts(sheet *self, const char *key, const char *const *texts, size_t count)
+{
+    if (self->json == NULL)
+        return;
+    json_begin_array(self->json, key);
+    for (size_t i = 0; i < count; i++)
+        json_string(self->json, NULL, texts[i]);
+    json_end_array(self->json);
+}
+
+void row_begin_group(sheet *self, const char *key)
+{
+    if (self->json != NULL)
+        json_begin_object(self->json, key);
+    if (shown_row(self) != NULL) {
+        size_t used = strlen(self->list->groups);
+        snprintf(self->list->groups + used, sizeof self->list->groups - used, "%s.", key);
+    }
+}
+
+void row_end_group(sheet *self)
+{
+    if (self->json != NULL)
+        json_end_object(self->json);
+    if (shown_row(self) != NULL) {
+        char *groups = self->list->groups, *dot = memrchr(groups, '.', strlen(groups) - 1);
+        *(dot != NULL ? dot + 1 : groups) = '\0';
+    }
+}

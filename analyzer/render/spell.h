@@ -1,0 +1,41 @@
+/* Figures as a report writes them. An estimate of a sampled run starts with "~". */
+#ifndef ANALYZER_RENDER_SPELL_H
+#define ANALYZER_RENDER_SPELL_H
+
+#include "analyzer/query/report.h"
+
+typedef enum {
+    AS_NUMBER, /* "4242" */
+    AS_ID,     /* "  7" */
+    AS_SITE,   /* a site's id, which on the HTML page leads to the site */
+    AS_TIME,
+    AS_COUNT,
+    AS_BYTES,
+    AS_HEAP_COUNT, /* these two are estimates in a sampled run */
+    AS_HEAP_BYTES,
+} figure_type;
+
+figure_type spell_type(origin_kind kind, bool is_bytes);
+quantity spell_figure(const report *whole, figure_type type, uint64_t value);
+quantity spell_bytes(const report *whole, uint64_t size_bytes); /* of the heap */
+quantity spell_calls(const report *whole, uint64_t count);      /* of the heap */
+
+/* "+1.5 MiB", or "" for no change. Needs --diff. */
+quantity spell_change(const report *whole, figure_type type, uint64_t before, uint64_t after);
+
+/* A mean or a rate, with decimals while it is small. */
+quantity spell_ratio(double value, bool is_estimate);
+quantity spell_share(uint64_t part, uint64_t whole);
+
+/* A whole number from a rate, which a damaged profile can make too large for one. */
+static inline uint64_t spell_round(double value)
+{
+    return value < 1e19 ? (uint64_t)(value + 0.5) : UINT64_MAX;
+}
+
+static inline const char *spell_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

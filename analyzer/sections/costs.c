@@ -1,0 +1,87 @@
+/* The fields of costs, which sites, stacks, totals and diffs share. */
+#include "analyzer/sections/sections.h"
+#include "common/base/number.h"
+#include "common/model/sampling.h"
+
+/* The group that holds each kind's figures. Those of the heap and of copies are in none. */
+static const char *const GROUPS[ORIGIN_KINDS] = {
+    [ORIGIN_MAPPING] = "mappings", [ORIGIN_POOL] = "pools", [ORIGIN_COUNT] = "counts"};
+
+static void add_group(sheet *out, const char *group, const cost costs[ORIGIN_KINDS],
+                      bool with_leaks)
+{
+    const cost_figure *by_place[COST_FIGURES + 1] = {0};
+    for (const cost_figure *each = cost_figures; each < cost_figures + COST_FIGURES; each++)
+        if (GROUPS[each->kind] == group)
+            by_place[each->json_place] = each;
+    for (size_t place = 1; by_place[place] != NULL; place++) {
+        const cost_figure *each = by_place[place];
+        uint64_t value = cost_at(&costs[each->kind], each->offset);
+        if (value > 0 || each->source == COST_TALLIED || (each->source == COST_LEAKS && with_leaks))
+            row_figure(out, each->json_key, spell_type(each->kind, each->unit == COST_UNIT_BYTES),
+                       value);
+    }
+}
+
+static void add_costs(sheet *out, const cost costs[ORIGIN_KINDS], bool always_leaks)
+{
+    add_group(out, NULL, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
+    for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
+        if (GROUPS[kind] == NULL || (costs[kind].calls == 0 && costs[kind].peak_bytes == 0))
+            continue;
+        row_begin_group(out, GROUPS[kind]);
+        add_group(out, GROUPS[kind], costs, false);
+        row_end_group(out);
+    }
+}
+
+void section_cost_fields(sheet *out, const cost costs[ORIGIN_KINDS])
+{
+    add_costs(out, costs, false);
+}
+
+void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
+{
+    cost costs[ORIGIN_KINDS] = {0};
+    costs[kind] = *spent;
+    add_group(out, GROUPS[kind], costs, false);
+}
+
+void section_total_fields(sheet *out, const char *key, const figures *sums)
+{
+    const cost *heap = &sums->totals[ORIGIN_HEAP];
+    row_begin_group(out, key);
+    add_costs(out, sums->totals, sums->has_leaks);
+    row_figure(out, "frees", AS_HEAP_COUNT, number_less(heap->calls, heap->live_blocks));
+    row_figure(out, "peak_time_ns", AS_TIME, sums->peak_time_ns);
+    row_figure(out, "peak_rss_bytes", AS_BYTES, sums->peak_rss_bytes);
+    row_figure(out, "peak_pss_bytes", AS_BYTES, sums->peak_pss_bytes);
+    row_end_group(out);
+}
+
+void section_margin_fields(sheet *out, const cost costs[ORIGIN_KINDS])
+{
+    static const metric WITH_MARGINS[] = {METRIC_ALLOCATED, METRIC_PEAK, METRIC_LIVE,
+                                          METRIC_COPIED};
+    uint64_t sample_bytes = out->whole->profile->run.sample_bytes;
+    if (sample_bytes == 0 || out->json == NULL)
+        return;
+    row_begin_group(out, "margins");
+    for (size_t i = 0; i < COUNT_OF(WITH_MARGINS); i++)
+        row_figure(out, section_metric_key(WITH_MARGINS[i]).text, AS_BYTES,
+                   sampling_margin_bytes(metric_among(WITH_MARGINS[i], costs), sample_bytes));
+    row_end_group(out);
+}
+
+quantity section_metric_key(metric which)
+{
+    const metric_facts *facts = metric_describe(which);
+    const cost_figure *each = cost_figures;
+    while (each->kind != facts->kind || each->offset != facts->offset)
+        each++;
+    quantity key;
+    const char *group = GROUPS[facts->kind];
+    snprintf(key.text, sizeof key.text, "%s%s%s", group != NULL ? group : "",
+             group != NULL ? "." : "", each->json_key);
+    return key;
+}

@@ -1,0 +1,252 @@
+/* The section of --diff: totals, sites and spans, before and after. */
+#include "analyzer/sections/sections.h"
+#include "common/base/id_map.h"
+#include "common/base/number.h"
+
+#define NOT_MEASURED "not measured"
+
+static figure_type type_of(metric which)
+{
+    return spell_type(ORIGIN_HEAP, metric_describe(which)->is_bytes);
+}
+
+void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uint64_t after)
+{
+    double rise = 100 * ((double)after - (double)before) / (double)number_max(before, 1);
+    cell_spelt(out, "before", (double)before, "%s",
+               spell_figure(out->whole->base, type, before).text);
+    cell_figure(out, "after", type, after);
+    cell_change(out, "change", type, before, after);
+    if (before == after)
+        cell_spelt(out, "change", 0, "same");
+    else if (before > 0)
+        cell_spelt(out, "rise", rise, "%+.1f%%", rise);
+}
+
+static void add_total(sheet *out, const char *label, metric which)
+{
+    const report *whole = out->whole;
+    uint64_t before = metric_among(which, whole->base->profile->figures.totals);
+    uint64_t after = metric_among(which, whole->profile->figures.totals);
+    bool is_known = report_compares(whole, which);
+    bool is_short = out->text != NULL && metric_describe(which)->needs_inspection;
+    if ((before == 0 && after == 0 && which != METRIC_PEAK) || (is_short && !is_known) ||
+        !list_row(out))
+        return;
+    cell_text(out, "figure", "%s", label != NULL ? label : report_metric_title(whole, which).text);
+    section_comparison_cells(out, type_of(which), before, after);
+    if (is_known)
+        return;
+    row_null(out, report_measures(whole, which) ? "before" : "after", NOT_MEASURED);
+    row_null(out, "change", "");
+    row_null(out, "rise", "");
+}
+
+static void list_totals(sheet *out)
+{
+    static const list_form TOTALS = {NULL, "Totals", .cut = CUT_NEVER,
+                                     .columns = {{"TOTALS", "figure"},
+                                                 {"before", "before"},
+                                                 {"after", "after"},
+                                                 {"change", "change"},
+                                                 {"", "rise"}}};
+    static const struct {
+        const char *label;
+        metric which;
+    } ROWS[] = {{"Peak heap", METRIC_PEAK},    {"Allocated", METRIC_ALLOCATED},
+                {NULL, METRIC_ALLOCATIONS},    {"Temporary", METRIC_TEMPORARY},
+                {NULL, METRIC_LIVE},           {NULL, METRIC_LEAKED},
+                {"Copied", METRIC_COPIED},     {"Mapped", METRIC_MAPPED},
+                {"From pools", METRIC_POOLED}, {NULL, METRIC_COUNT}};
+    const figures *was = &out->whole->base->profile->figures, *is = &out->whole->profile->figures;
+    row_begin_group(out, "totals");
+    section_total_fields(out, "before", was);
+    section_total_fields(out, "after", is);
+    row_end_group(out);
+    list_begin(out, &TOTALS);
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++)
+        add_total(out, ROWS[i].label, ROWS[i].which);
+    if (was->peak_rss_bytes > 0 && is->peak_rss_bytes > 0 && !out->whole->filtered &&
+        list_row(out)) {
+        cell_text(out, "figure", "Peak RSS");
+        section_comparison_cells(out, AS_BYTES, was->peak_rss_bytes, is->peak_rss_bytes);
+    }
+    list_end(out, 0);
+}
+
+static void add_change(sheet *out, const site_change *one)
+{
+    row_text(out, "function", one->function);
+    row_text(out, "file", one->file);
+    row_figure(out, "line", AS_NUMBER, one->line);
+    for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
+        row_begin_group(out, is_after ? "after" : "before");
+        section_cost_fields(out, is_after ? one->after : one->before);
+        row_end_group(out);
+    }
+    for (metric which = 0; !sheet_is_json(out) && which < METRIC_KINDS; which++) {
+        uint64_t before = metric_among(which, one->before), after = metric_among(which, one->after);
+        const char *key = metric_describe(which)->name;
+        cell_change(out, key, type_of(which), before, after);
+        if (before != after && !report_compares(out->whole, which))
+            cell_spelt(out, key, 0, NOT_MEASURED);
+    }
+    cell_place(out, "place", one->function, one->file, one->line, "");
+    if ((one->site_before == 0) != (one->site_after == 0))
+        cell_text(out, "state", one->site_before == 0 ? "new" : "gone");
+}
+
+/* The reader of the page can sort by any column, so it gets the largest changes of each. */
+static bool *choose_changes(const sheet *out, const site_change *changes, size_t count)
+{
+    bool *chosen = memory_allocate(count, sizeof *chosen);
+    for (metric which = 0; out->html != NULL && which < METRIC_KINDS; which++) {
+        ranking largest = {.limit = out->most_rows};
+        for (size_t i = 0; i < count; i++) {
+            uint64_t before = metric_among(which, changes[i].before),
+                     after = metric_among(which, changes[i].after);
+            if (before != after)
+                ranking_offer(&largest, i, number_max(before, after) - number_min(before, after));
+        }
+        ranking_finish(&largest);
+        for (size_t i = 0; i < largest.count; i++)
+            chosen[largest.items[i].index] = true;
+        ranking_free(&largest);
+    }
+    return chosen;
+}
+
+/* Text has five figures, of which the last makes way for that of --metric. The page has all. */
+static size_t list_changes(sheet *out, const char *key, const char *title,
+                           const site_change *changes, size_t count)
+{
+    list_form form = {key, title, "--top 0", CUT_NEVER,
+                      .columns = {{"CHANGES", "state"},
+                                  {"peak", "peak"},
+                                  {"allocated", "allocated"},
+                                  {"calls", "allocations"},
+                                  {"live", "live"},
+                                  {"copied", "copied"},
+                                  {"function", "place"}}};
+    for (metric which = 0, further = 0; which < METRIC_KINDS; which++) {
+        list_column column = {metric_describe(which)->name, metric_describe(which)->name};
+        bool has_column = which == METRIC_PEAK || which == METRIC_ALLOCATED ||
+                          which == METRIC_ALLOCATIONS || which == METRIC_LIVE ||
+                          which == METRIC_COPIED;
+        if (!has_column && out->html != NULL)
+            form.html_columns[further++] = column;
+        else if (!has_column && which == out->whole->metric)
+            form.columns[5] = column;
+    }
+    bool *chosen = choose_changes(out, changes, count);
+    list_begin(out, &form);
+    for (size_t i = 0; i < count; i++)
+        if ((i < out->most_rows || chosen[i]) && list_row(out))
+            add_change(out, &changes[i]);
+    free(chosen);
+    return list_end(out, count);
+}
+
+/* Pools and counts, which the two runs match by name. */
+static void list_named_changes(sheet *out)
+{
+    static const origin_kind KINDS[] = {ORIGIN_POOL, ORIGIN_COUNT};
+    ARRAY(site_change) named = {0};
+    id_map numbers = {0};
+    group_list groups = {0};
+    for (const report *side = out->whole; side != NULL; side = side->base) {
+        for (size_t kind = 0; kind < COUNT_OF(KINDS); kind++) {
+            groups_by_name(side->profile, KINDS[kind], &groups);
+            for (size_t i = 0; i < groups.count; i++) {
+                const char *name =
+                    string_pool_add(&out->whole->profile->catalog.strings, groups.items[i].name);
+                uint32_t number = id_map_add(&numbers, (uintptr_t)name, (uint32_t)named.count + 1);
+                if (number > named.count)
+                    *ARRAY_PUSH(named) = (site_change){.function = name, .file = ""};
+                site_change *row = &named.items[number - 1];
+                (side == out->whole ? row->after : row->before)[KINDS[kind]] =
+                    groups.items[i].spent;
+            }
+        }
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < named.count; i++)
+        if (memcmp(named.items[i].before, named.items[i].after, sizeof named.items->after) != 0)
+            named.items[count++] = named.items[i];
+    list_changes(out, NULL, "Changed pools and counts", named.items, count);
+    ARRAY_FREE(groups);
+    ARRAY_FREE(named);
+    id_map_free(&numbers);
+}
+
+static void add_span_change(sheet *out, const span_change *one)
+{
+    const call_cost *was = &one->before->total, *is = &one->after->total;
+    if (one->span_after != 0)
+        row_span(out, "path", &out->whole->profile->catalog, one->span_after);
+    else
+        row_span(out, "path", &out->whole->base->profile->catalog, one->span_before);
+    for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
+        row_begin_group(out, is_after ? "after" : "before");
+        section_span_fields(out, is_after ? one->after : one->before);
+        row_end_group(out);
+    }
+    cell_change(out, "calls", AS_COUNT, one->before->calls, one->after->calls);
+    cell_change(out, "allocations", AS_HEAP_COUNT, was->allocations, is->allocations);
+    cell_change(out, "allocated_bytes", AS_HEAP_BYTES, was->allocated_bytes, is->allocated_bytes);
+    cell_change(out, "peak_bytes", AS_HEAP_BYTES, was->peak_bytes, is->peak_bytes);
+    cell_change(out, "retained_bytes", AS_HEAP_BYTES, was->retained_bytes, is->retained_bytes);
+    cell_change(out, "copied_bytes", AS_HEAP_BYTES, was->copied_bytes, is->copied_bytes);
+    if (was->copied_bytes != is->copied_bytes && !report_compares(out->whole, METRIC_COPIED))
+        cell_spelt(out, "copied_bytes", 0, NOT_MEASURED);
+}
+
+static void list_span_changes(sheet *out)
+{
+    static const list_form SPANS = {"spans", "Changed spans", "--top 0",
+                                    .columns = {{"SPANS", "path"},
+                                                {"calls", "calls"},
+                                                {"allocations", "allocations"},
+                                                {"allocated", "allocated_bytes"},
+                                                {"peak", "peak_bytes"},
+                                                {"retained", "retained_bytes"},
+                                                {"copied", "copied_bytes"}}};
+    const diff *changes = &out->whole->changes;
+    size_t count = 0;
+    list_begin(out, &SPANS);
+    for (size_t i = 0; i < changes->spans.count; i++) {
+        count += changes->spans.items[i].changed;
+        if (changes->spans.items[i].changed && list_row(out))
+            add_span_change(out, &changes->spans.items[i]);
+    }
+    if (count > 0)
+        sheet_gap(out); /* the table is written at its end */
+    list_end(out, count);
+    if (count == 0 && changes->spans.count > 0)
+        sheet_line(out, "No span changed.");
+}
+
+/* The page also has the run's own totals, sites and spans, so there the diff's are in a group. */
+size_t section_diff(sheet *out)
+{
+    const diff *changes = &out->whole->changes;
+    if (out->whole->base == NULL)
+        return 0;
+    if (out->html != NULL)
+        row_begin_group(out, "diff");
+    list_totals(out);
+    if (out->text != NULL && out->whole->options->by != BY_NOTHING)
+        return 0;
+    sheet_gap(out);
+    size_t shown =
+        list_changes(out, "sites", "Changed sites", changes->sites.items, changes->sites.count);
+    if (shown == 0)
+        sheet_line(out, "No site changed.");
+    row_figure(out, "moved_functions", AS_COUNT, changes->moved_count);
+    list_span_changes(out);
+    if (out->html != NULL) {
+        list_named_changes(out);
+        row_end_group(out);
+    }
+    return shown;
+}

@@ -1,0 +1,364 @@
+/* The top and the bottom of the report: the run, warnings, totals, hints and what to try. */
+#include <signal.h>
+#include <string.h>
+
+#include "analyzer/query/rss_gap.h"
+#include "analyzer/sections/sections.h"
+#include "common/base/number.h"
+#include "common/base/shell.h"
+#include "common/base/text.h"
+#include "common/model/sampling.h"
+#include "common/symbols/symbols.h"
+
+const process *section_first_program(const run_catalog *catalog)
+{
+    uint32_t id = catalog->processes.count > 1 ? 1 : 0;
+    for (uint32_t next = 2; next < catalog->processes.count; next++) {
+        const process *one = &catalog->processes.items[next],
+                      *earlier = &catalog->processes.items[id];
+        if (earlier->end == END_EXEC && one->parent == id && one->pid == earlier->pid)
+            id = next;
+    }
+    return &catalog->processes.items[id];
+}
+
+/* Names the signals that end a process. sigabbrev_np needs glibc 2.32. */
+static const char *name_of_signal(int number)
+{
+#define S(name) [SIG##name] = #name
+    static const char *const NAMES[NSIG] = {
+        S(HUP),  S(INT),  S(QUIT), S(ILL),  S(TRAP),   S(ABRT), S(BUS),  S(FPE),
+        S(KILL), S(USR1), S(SEGV), S(USR2), S(PIPE),   S(ALRM), S(TERM), S(STKFLT),
+        S(XCPU), S(XFSZ), S(PROF), S(POLL), S(VTALRM), S(PWR),  S(SYS)};
+#undef S
+    return number >= 0 && number < NSIG ? NAMES[number] : NULL;
+}
+
+quantity section_process_end(const process *one)
+{
+    static const char *const ENDS[] = {"running", "ended", "exit", "signal", "exec"};
+    quantity result;
+    const char *signal_name = one->end == END_SIGNAL ? name_of_signal(one->status) : NULL;
+    if (signal_name != NULL)
+        snprintf(result.text, sizeof result.text, "killed by SIG%s", signal_name);
+    else if (one->end == END_EXIT || one->end == END_SIGNAL)
+        snprintf(result.text, sizeof result.text, "%s %d", ENDS[one->end], one->status);
+    else
+        snprintf(result.text, sizeof result.text, "%s", ENDS[one->end]);
+    return result;
+}
+
+const char *section_command(const process *one, size_t width)
+{
+    const char *command = one->command != NULL ? one->command : "(no process)";
+    const char *slash = memrchr(command, '/', strcspn(command, " '"));
+    return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
+}
+
+static void write_title(sheet *out)
+{
+    const report *whole = out->whole;
+    const run_catalog *catalog = &whole->profile->catalog;
+    const run_facts *run = &whole->profile->run;
+    const process *first = &catalog->processes.items[catalog->processes.count > 1 ? 1 : 0];
+    quantity end = section_process_end(section_first_program(catalog));
+    if (whole->sources.count > 1)
+        snprintf(end.text, sizeof end.text, "%u files, up to", (unsigned)whole->sources.count);
+    else if (run->state != STATE_COMPLETE)
+        snprintf(end.text, sizeof end.text, "%s",
+                 run->state == STATE_RUNNING ? "still running" : "truncated");
+    else if (section_first_program(catalog)->end == END_NONE)
+        snprintf(end.text, sizeof end.text, "detached");
+
+    char facts[200];
+    size_t processes = catalog->processes.count - 1, threads = catalog->threads.count - 1;
+    snprintf(facts, sizeof facts, "%s%s %s, %s process%s, %s thread%s", end.text,
+             whole->sources.count > 1 ? "" : " after", format_duration(run->duration_ns).text,
+             format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
+             spell_plural(threads));
+    size_t width = out->text != NULL ? number_less(out->width - 4, strlen(facts)) : SIZE_MAX;
+    char *command = grid_fit(section_command(first, width), width, false);
+    sheet_title(out, command, "    %s", facts);
+    free(command);
+}
+
+static void write_option(FILE *out, const char *option, const char *const *values, size_t count)
+{
+    for (size_t i = 0; i < count && values[i] != NULL; i++) {
+        fprintf(out, " %s", option);
+        putc(' ', out);
+        shell_write_word(out, values[i]);
+    }
+}
+
+void section_write_filters(FILE *out, const filter_options *filter)
+{
+    write_option(out, "--span", filter->spans.items, filter->spans.count);
+    write_option(out, "--exclude-span", filter->excluded_spans.items, filter->excluded_spans.count);
+    write_option(out, "--function", filter->functions.items, filter->functions.count);
+    write_option(out, "--exclude-function", filter->excluded_functions.items,
+                 filter->excluded_functions.count);
+    write_option(out, "--process", filter->processes.items, filter->processes.count);
+    write_option(out, "--thread", filter->threads.items, filter->threads.count);
+    write_option(out, "--from", &filter->from, 1);
+    write_option(out, "--to", &filter->to, 1);
+}
+
+/* Of the keys of the JSON report. It is independent of the version of the profile file. */
+enum { JSON_FORMAT_VERSION = 1 };
+
+static void write_facts(sheet *out, size_t warning_count)
+{
+    static const char *const STATES[] = {"running", "complete", "truncated"};
+    const report *whole = out->whole;
+    const run_facts *run = &whole->profile->run;
+    json_writer *json = out->json;
+    json_unsigned(json, "format_version", JSON_FORMAT_VERSION);
+    json_string(json, "state", STATES[run->state]);
+    json_bool(json, "attached", run->attached);
+    json_bool(json, "sampled",
+              run->sample_bytes > 0 ||
+                  (whole->base != NULL && whole->base->profile->run.sample_bytes > 0));
+    json_unsigned(json, "sample_bytes", run->sample_bytes);
+    section_margin_fields(out, whole->profile->figures.totals);
+    json_unsigned(json, "events_from_ns", run->events_from_ns);
+    json_unsigned(json, "duration_ns", run->duration_ns);
+    json_unsigned(json, "from_ns", whole->from_ns);
+    json_unsigned(json, "to_ns", whole->to_ns);
+    row_texts(out, "warnings", whole->profile->warnings.items, warning_count);
+
+    json_begin_object(json, "profiler");
+    json_unsigned(json, "recorder_bytes", run->recorder_bytes);
+    json_unsigned(json, "ring_bytes", run->ring_bytes);
+    json_unsigned(json, "waited_ns", run->waited_ns);
+    json_unsigned(json, "lost_events", run->lost_events);
+    json_unsigned(json, "verified_stacks", run->verified_stacks);
+    json_unsigned(json, "wrong_stacks", run->wrong_stacks);
+    json_end_object(json);
+}
+
+size_t section_heading(sheet *out)
+{
+    const report *whole = out->whole;
+    size_t count = whole->profile->warnings.count, shown = number_min(count, out->most_rows);
+    if (out->json != NULL)
+        write_facts(out, sheet_is_json(out) ? count : shown);
+    write_title(out);
+    if (whole->filtered) {
+        text_builder filters;
+        section_write_filters(text_begin(&filters), &whole->options->filter);
+        sheet_note(out, "Only: ", "%s", text_finish(&filters) + 1);
+        free(filters.text);
+    }
+    if (whole->profile->run.attached)
+        sheet_line(out, "Attached while it ran: the figures cover only this period, and leave out "
+                        "older blocks.");
+    if (whole->profile->run.sample_bytes > 0)
+        sheet_line(out, "Sampled once in %s: figures marked ~ are estimates, as are their shares.",
+                   format_bytes(whole->profile->run.sample_bytes).text);
+
+    if (out->colour && count > 0)
+        fputs("\033[33m", out->text);
+    for (size_t i = 0; i < shown; i++)
+        sheet_note(out, "Warning: ", "%s", whole->profile->warnings.items[i]);
+    if (shown < count)
+        sheet_note(out, "Warning: ", "%zu more (--top 0 lists them)", count - shown);
+    if (out->colour && count > 0)
+        fputs("\033[0m", out->text);
+    if (whole->base != NULL)
+        sheet_note(out, "Compared with ", "%s", whole->options->diff_base);
+    return shown;
+}
+
+/* The RSS ends the peak's line of text, and has a tile of its own on the page. */
+static void write_peak(sheet *out)
+{
+    enum { FIGURE_END = 22 }; /* the column at which sheet_total ends a figure */
+    const report *whole = out->whole;
+    const figures *sums = &whole->profile->figures;
+    uint64_t peak_bytes = sums->totals[ORIGIN_HEAP].peak_bytes;
+    quantity peak_rss = format_bytes(sums->peak_rss_bytes);
+    char rss[64] = "", when[48] = "";
+    if (rss_is_much_shared(sums) && !whole->filtered)
+        snprintf(rss, sizeof rss, "   (peak PSS %.12s, RSS %.12s)",
+                 format_bytes(sums->peak_pss_bytes).text, peak_rss.text);
+    else if (sums->peak_rss_bytes > 0 && !whole->filtered && out->text != NULL)
+        snprintf(rss, sizeof rss, "   (peak RSS %s)", peak_rss.text);
+    if (whole->sources.count <= 1 && peak_bytes > 0)
+        snprintf(when, sizeof when, " at %s", format_duration(sums->peak_time_ns).text);
+
+    const run_catalog *catalog = &whole->profile->catalog;
+    uint32_t span = catalog->origins.items[sums->peak_origin].span;
+    size_t used = FIGURE_END + strlen(when) + strlen(", in span \"\"") + strlen(rss);
+    char *path = catalog_span_path(catalog, span);
+    char *fitted = grid_fit(path, number_less(out->width, used), true);
+    sheet_total(out, "Peak heap", "peak_bytes", spell_bytes(whole, peak_bytes), "%s%s%s%s%s",
+                whole->sources.count > 1 ? ", the sum of the files' peaks" : when,
+                span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "", rss);
+    free(fitted);
+    free(path);
+    if (out->html != NULL && sums->peak_rss_bytes > 0)
+        sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "of whole processes");
+}
+
+static void write_margins(sheet *out)
+{
+    uint64_t interval_bytes = out->whole->profile->run.sample_bytes;
+    const cost *heap = &out->whole->profile->figures.totals[ORIGIN_HEAP];
+    uint64_t peak_margin_bytes = sampling_margin_bytes(heap->peak_bytes, interval_bytes);
+    sheet_line(out, "Sampled error, 19 times in 20: peak ±%s, allocated ±%s, live ±%s",
+               format_bytes(peak_margin_bytes).text,
+               format_bytes(sampling_margin_bytes(heap->bytes, interval_bytes)).text,
+               format_bytes(sampling_margin_bytes(heap->live_bytes, interval_bytes)).text);
+    if (peak_margin_bytes > heap->peak_bytes / 5)
+        sheet_note(out, "Note: ",
+                   "the peak rests on few samples, and may be far too high: sample more often.");
+}
+
+size_t section_totals(sheet *out)
+{
+    const report *whole = out->whole;
+    const figures *sums = &whole->profile->figures;
+    const cost *heap = &sums->totals[ORIGIN_HEAP], *copy = &sums->totals[ORIGIN_COPY];
+    if (whole->base != NULL && out->html == NULL)
+        return 0; /* section_diff has both runs' */
+    section_total_fields(out, "totals", sums);
+    write_peak(out);
+    char more[64] = "";
+    if (heap->temporary > 0)
+        snprintf(more, sizeof more, ", %s temporary",
+                 spell_share(heap->temporary, heap->calls).text);
+    sheet_total(out, "Allocated", "allocated_bytes", spell_bytes(whole, heap->bytes),
+                " in %s call%s%s", spell_calls(whole, heap->calls).text, spell_plural(heap->calls),
+                more);
+
+    more[0] = '\0';
+    if (report_is_cut_short(whole))
+        snprintf(more, sizeof more, " at %s", format_duration(whole->to_ns).text);
+    else if (whole->profile->run.state == STATE_RUNNING && !whole->filtered &&
+             rss_latest_bytes(sums) > 0)
+        snprintf(more, sizeof more, "   (RSS now %s)", format_bytes(rss_latest_bytes(sums)).text);
+    sheet_total(out,
+                report_is_cut_short(whole) ? "Live" : report_metric_title(whole, METRIC_LIVE).text,
+                "live_bytes", spell_bytes(whole, heap->live_bytes), " in %s block%s%s",
+                spell_calls(whole, heap->live_blocks).text, spell_plural(heap->live_blocks), more);
+    section_leak_total(out);
+    if (copy->calls > 0)
+        sheet_total(out, "Copied", "copied_bytes", spell_bytes(whole, copy->bytes), " in %s call%s",
+                    spell_calls(whole, copy->calls).text, spell_plural(copy->calls));
+    if (whole->profile->run.sample_bytes > 0)
+        write_margins(out);
+    return 0;
+}
+
+static void suggest_inspecting(sheet *out)
+{
+    enum { MUCH_BYTES = 1 << 20 };
+    const profile *whole = out->whole->profile;
+    const figures *sums = &whole->figures;
+    const cost *heap = &sums->totals[ORIGIN_HEAP];
+    rss_gap gap = rss_gap_find(out->whole);
+    char cause[128] = "";
+    if (gap.cause == RSS_GAP_MAPPINGS)
+        snprintf(cause, sizeof cause,
+                 "The program's own mappings reached %s: see --metric mapped-peak. ",
+                 format_bytes(gap.cause_bytes).text);
+    else if (gap.cause == RSS_GAP_SMALL_BLOCKS)
+        snprintf(cause, sizeof cause,
+                 "Its blocks are so small that the allocator adds about %s to them. ",
+                 format_bytes(gap.cause_bytes).text);
+    if (gap.cause != RSS_GAP_NONE)
+        sheet_note(out, "Note: ",
+                   "The heap explains only %s of the peak %s. %sRecord with --inspect to see what "
+                   "the rest is.",
+                   spell_share(heap->peak_bytes, rss_resident_bytes(sums)).text,
+                   rss_is_much_shared(sums) ? "PSS" : "RSS", cause);
+    else if (heap->live_bytes >= MUCH_BYTES && whole->run.sample_bytes == 0 &&
+             !out->whole->replayed)
+        sheet_note(
+            out, "Note: ",
+            "record with --inspect to see which live blocks leaked, and who holds the rest.");
+}
+
+static void explain_missing_names(sheet *out)
+{
+    enum { LEADING_SITES = 3 };
+    const report *whole = out->whole;
+    for (size_t i = 0; i < whole->profile->warnings.count; i++)
+        if (strcmp(whole->profile->warnings.items[i], SYMBOLS_DESCRIPTOR_WARNING) == 0)
+            return;
+    uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
+    ranking best;
+    report_rank_sites(whole, whole->metric, LEADING_SITES, &best);
+    for (size_t i = 0; i < best.count && best.items[i].score >= total / 10; i++) {
+        const site *one = &whole->sites.items[best.items[i].index];
+        if (one->file[0] != '\0' || one->module[0] == '\0')
+            continue;
+        sheet_note(out, "Note: ", "%s has no %s: %s.", text_base_name(one->module),
+                   one->named ? "line numbers" : "symbols",
+                   symbols_explain_no_line(&whole->profile->catalog,
+                                           site_index_location(whole->index, one->id)));
+        break;
+    }
+    ranking_free(&best);
+}
+
+void section_next(sheet *out, const char *further_options)
+{
+    const report_options *options = out->whole->options;
+    text_builder command;
+    fputs("heapprof-analyze", text_begin(&command));
+    for (size_t i = 0; i < options->paths.count; i++) {
+        putc(' ', command.out);
+        shell_write_word(command.out, options->paths.items[i]);
+    }
+    section_write_filters(command.out, &options->filter);
+    write_option(command.out, "--inspection", &options->inspection, 1);
+    write_option(command.out, "--suppress", options->suppression_paths.items,
+                 options->suppression_paths.count);
+    write_option(command.out, "--at", &options->at, 1);
+    write_option(command.out, "--wrapper", options->wrappers.items, options->wrappers.count);
+    write_option(command.out, "--library", options->libraries.items, options->libraries.count);
+    write_option(command.out, "--debug-file", options->debug_files.items,
+                 options->debug_files.count);
+    if (options->has_metric)
+        write_option(command.out, "--metric", &metric_describe(options->metric)->name, 1);
+    fprintf(command.out, "%s%s%s", options->no_fold ? " --no-fold" : "",
+            further_options[0] != '\0' ? " " : "", further_options);
+    char *text = text_finish(&command);
+
+    /* A command that is cut or broken could not be pasted. */
+    if (grid_text_width(text) + strlen("Next: ") <= out->width || further_options[0] == '\0')
+        sheet_line(out, "Next: %s", text);
+    else
+        sheet_line(out, "Next: the same command with %s", further_options);
+    free(text);
+}
+
+size_t section_footer(sheet *out)
+{
+    const report *whole = out->whole;
+    const run_facts *run = &whole->profile->run;
+    if (whole->profile->inspections.count == 0)
+        suggest_inspecting(out);
+    explain_missing_names(out);
+    if (out->text == NULL)
+        return 0;
+    if (run->recorder_bytes > 0 || run->ring_bytes > 0)
+        sheet_line(out, "Profiler: %s in its recorder, %s shared; the program %s%s for it",
+                   format_bytes(run->recorder_bytes).text, format_bytes(run->ring_bytes).text,
+                   run->waited_ns > 0 ? "waited " : "never waited",
+                   run->waited_ns > 0 ? format_duration(run->waited_ns).text : "");
+    bool to_leaks =
+        !whole->options->has_metric && whole->profile->figures.totals[ORIGIN_HEAP].leaked_bytes > 0;
+    ranking best;
+    report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1, &best);
+    if (best.count > 0) {
+        char option[48];
+        snprintf(option, sizeof option, "%s--site %u", to_leaks ? "--metric leaked " : "",
+                 whole->sites.items[best.items[0].index].id);
+        section_next(out, option);
+    }
+    ranking_free(&best);
+    return 0;
+}

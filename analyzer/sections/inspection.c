@@ -1,0 +1,559 @@
+/* The sections on leaks, holders and resident memory.
+ *
+ * Text sums the chosen inspections, one for each process. JSON and the page have the same lists for
+ * each inspection by itself. `only` is that inspection, or NULL for the sum. */
+#include "analyzer/inspect/holdings.h"
+#include "analyzer/sections/sections.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+
+enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50, HTML_SITES_OF_A_HOLDER = 5 };
+
+static size_t count_chosen(const profile *whole)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < whole->inspections.count; i++)
+        count += whole->inspections.items[i].is_chosen;
+    return count;
+}
+
+/* A section that was asked for by name says why it is empty. */
+static bool lacks_inspection(sheet *out, const char *what)
+{
+    bool lacks = count_chosen(out->whole->profile) == 0;
+    if (lacks && out->detailed)
+        sheet_line(out, "No inspection tells of %s: record with heapprof --inspect.", what);
+    return lacks;
+}
+
+static void write_unmeasured(sheet *out, const inspection *found)
+{
+    char lead[64];
+    snprintf(lead, sizeof lead, "Leaks of process %u are unknown: ", found->process);
+    sheet_note(out, lead, "%s", found->unmeasured);
+}
+
+/* Writes each distinct doubt once, since many processes may have the same. */
+static void write_doubts(sheet *out)
+{
+    enum { FEW = 3 };
+    const profile *whole = out->whole->profile;
+    ARRAY(const char *) said = {0};
+    size_t most = out->detailed ? 10 * FEW : FEW;
+    for (size_t i = 0; i < whole->inspections.count; i++) {
+        const inspection *found = &whole->inspections.items[i];
+        for (size_t note = 0; found->is_chosen && note <= found->notes.count; note++) {
+            const char *text = note == 0 ? found->unmeasured : found->notes.items[note - 1];
+            for (size_t j = 0; j < said.count; j++)
+                text = text == said.items[j] ? NULL : text;
+            if (text == NULL || said.count >= most + (note == 0))
+                continue;
+            *ARRAY_PUSH(said) = text;
+            if (note == 0)
+                write_unmeasured(out, found);
+            else
+                sheet_note(out, "Note: ", "%s", text);
+        }
+    }
+    ARRAY_FREE(said);
+}
+
+/* By its exit, a program may have freed what the reader came to see. */
+static void point_to_fuller(sheet *out, const inspection *shown)
+{
+    const inspection *fullest = shown;
+    for (const inspection *other = shown; other > out->whole->profile->inspections.items;)
+        if ((--other)->process == shown->process && other->live_bytes > fullest->live_bytes)
+            fullest = other;
+    if (out->whole->options->inspection == NULL && fullest->live_bytes / 2 > shown->live_bytes)
+        sheet_note(out, "Note: ", "%s was live at inspection \"%s\", which --inspection shows.",
+                   format_bytes(fullest->live_bytes).text, fullest->name);
+}
+
+void section_leak_total(sheet *out)
+{
+    const profile *whole = out->whole->profile;
+    const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
+    uint64_t suppressed_bytes = 0;
+    const inspection *last = NULL;
+    for (size_t i = 0; i < whole->inspections.count; i++) {
+        const inspection *found = &whole->inspections.items[i];
+        if (found->is_chosen && found->unmeasured == NULL)
+            suppressed_bytes += inspection_leak_totals(last = found).suppressed_bytes;
+    }
+    if (last != NULL) {
+        char blocks[48] = "", suppressed[56] = "", *name = grid_fit(last->name, 24, false);
+        if (heap->leaked_blocks > 0)
+            snprintf(blocks, sizeof blocks, " in %s block%s",
+                     format_count(heap->leaked_blocks).text, spell_plural(heap->leaked_blocks));
+        if (suppressed_bytes > 0)
+            snprintf(suppressed, sizeof suppressed, ", and %s suppressed",
+                     format_bytes(suppressed_bytes).text);
+        sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
+                    "%s%s, at inspection \"%s\"", blocks, suppressed, name);
+        free(name);
+        point_to_fuller(out, last);
+    }
+    write_doubts(out);
+}
+
+/* ---- Leaks and pages, by site */
+
+/* `sites` may be a copy of the report's, with other callers. */
+static void add_finding(sheet *out, const site_list *sites, const site_finding *row,
+                        const char *bytes_key)
+{
+    const site *where = &sites->items[row->site - 1];
+    row_figure(out, "site", AS_SITE, row->site);
+    row_text(out, "function", where->function);
+    row_text(out, "file", where->file);
+    row_figure(out, "line", AS_NUMBER, where->line);
+    row_figure(out, bytes_key, AS_BYTES, row->bytes);
+    row_figure(out, "blocks", AS_COUNT, row->blocks);
+    cell_site(out, "place", where);
+}
+
+static void list_leaking_spans(sheet *out, const inspection *only)
+{
+    static const list_form SPANS = {
+        "leaking_spans", "Leaked in span", "--show leaks --top 0",
+        .columns = {{"LEAKED IN SPAN", "path"}, {"bytes", "bytes"}, {"blocks", "blocks"}}};
+    span_leak_list spans = by_span_leaks(out->whole->profile, only);
+    if (spans.count > 0)
+        sheet_gap(out);
+    list_begin(out, &SPANS);
+    for (size_t i = 0; i < spans.count && list_row(out); i++) {
+        char *path = catalog_span_path(&out->whole->profile->catalog, spans.items[i].span);
+        row_text(out, "path", path);
+        free(path);
+        row_figure(out, "bytes", AS_BYTES, spans.items[i].bytes);
+        row_figure(out, "blocks", AS_COUNT, spans.items[i].blocks);
+    }
+    list_end(out, spans.count);
+    ARRAY_FREE(spans);
+}
+
+/* Readers get the heads of lost structures, which are where the fix goes. JSON has every site. */
+static size_t list_leaks(sheet *out, const inspection *only, const site_list *sites)
+{
+    static const list_form LEAKS = {"leaks", "Leaked", "--show leaks --top 0",
+                                    .columns = {{"LEAKED", "site"},
+                                                {"bytes", "direct_bytes"},
+                                                {"blocks", "direct_blocks"},
+                                                {"site", "place"},
+                                                {"keeps alive", "kept"}}};
+    finding_list leaks = by_site_leaks(report_finder(out->whole), only, !sheet_is_json(out));
+    list_begin(out, &LEAKS);
+    for (size_t i = 0; i < leaks.count && list_row(out); i++) {
+        const site_finding *row = &leaks.items[i];
+        add_finding(out, sites, row, "bytes");
+        row_figure(out, "direct_bytes", AS_BYTES, row->direct_bytes);
+        row_figure(out, "direct_blocks", AS_COUNT, row->direct_blocks);
+        row_figure(out, "keeps_alive_bytes", AS_BYTES, row->kept_bytes);
+        if (row->kept_site == 0)
+            continue;
+        const site *kept = report_site(out->whole, row->kept_site);
+        char *lead = text_format("%s%s from %s", format_bytes(row->kept_bytes).text,
+                                 row->keeps_other_sites ? ", most" : "", kept->function);
+        cell_place(out, "kept", lead, kept->file, kept->line, "");
+        free(lead);
+    }
+    size_t shown = list_end(out, leaks.count);
+    ARRAY_FREE(leaks);
+    list_leaking_spans(out, only);
+    bool is_known =
+        only != NULL ? only->unmeasured == NULL : out->whole->profile->figures.has_leaks;
+    if (shown == 0 && is_known && out->detailed)
+        sheet_line(out, "Nothing leaked.");
+    return shown;
+}
+
+size_t section_leaks(sheet *out)
+{
+    if (lacks_inspection(out, "leaks"))
+        return 0;
+    site_list sites = section_sites_described_by(out->whole, METRIC_LEAKED);
+    size_t shown = list_leaks(out, NULL, &sites);
+    ARRAY_FREE(sites);
+    return shown;
+}
+
+/* Adds rows to the open list, and returns how many there are to add. Without --show, only sites
+ * that matter beside the RSS count. */
+static size_t add_pages(sheet *out, const inspection *found, bool pins, const site_list *sites)
+{
+    enum { NOTABLE_BYTES = 256 << 10 };
+    finding_list list = by_site_pages(report_finder(out->whole), found, pins);
+    uint64_t least = out->text == NULL ? 0
+                     : out->detailed   ? 1
+                                     : number_max(inspection_rss_bytes(found) / 50, NOTABLE_BYTES);
+    size_t count = 0;
+    for (; count < list.count && list.items[count].bytes >= least; count++) {
+        const site_finding *row = &list.items[count];
+        if (count >= out->most_rows || !list_row(out))
+            continue;
+        add_finding(out, sites, row, pins ? "pinned_bytes" : "bytes");
+        if (pins)
+            row_figure(out, "block_bytes", AS_BYTES, row->block_bytes);
+        cell_figure(out, "bytes", AS_BYTES, row->bytes);
+        cell_text(out, "why", "%s %s block%s%s%s", pins ? "pinned by" : "never touched, in",
+                  format_count(row->blocks).text, spell_plural(row->blocks), pins ? " of " : "",
+                  pins ? format_bytes(row->block_bytes / number_max(row->blocks, 1)).text : "");
+    }
+    ARRAY_FREE(list);
+    return count;
+}
+
+#define PAGE_COLUMNS                                                                               \
+    {"  #", "site"}, {"bytes", "bytes"}, {"why", "why"},                                           \
+    {                                                                                              \
+        "site", "place"                                                                            \
+    }
+
+static void list_pages(sheet *out, const inspection *found, bool pins, const site_list *sites)
+{
+    list_form form = {pins ? "pins" : "untouched", pins ? "Pinned" : "Never touched",
+                      .columns = {PAGE_COLUMNS}};
+    list_begin(out, &form);
+    if (list_end(out, add_pages(out, found, pins, sites)) > 0)
+        return;
+    if (found->unmeasured != NULL || inspection_rss_bytes(found) == 0)
+        sheet_line(out, "%s pages were not measured.", pins ? "Pinned" : "Untouched");
+    else
+        sheet_line(out, pins ? "Nothing is pinned." : "Every page was written.");
+}
+
+/* ---- Resident memory */
+
+static const char *const RESIDENT_LABELS[RESIDENT_PARTS] = {
+    "live", "kept by the allocator", "mapped", "files", "stacks", "profiler", "other"};
+
+static void write_split(sheet *out, const inspection *found)
+{
+    uint64_t total = inspection_rss_bytes(found), other = found->resident_bytes[RESIDENT_OTHER];
+    bool in_gibibytes = total >= (uint64_t)10 << 30;
+    uint64_t unit_bytes = in_gibibytes ? 1 << 30 : 1 << 20;
+    text_builder line;
+    fprintf(text_begin(&line), "%.1f %s =", (double)total / (double)unit_bytes,
+            in_gibibytes ? "GiB" : "MiB");
+    const char *plus = "";
+    for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
+        uint64_t bytes = part == RESIDENT_OTHER ? other : found->resident_bytes[part];
+        if (part != RESIDENT_OTHER && part != RESIDENT_LIVE && !out->detailed &&
+            bytes < total / 50) {
+            other += bytes;
+        } else if (bytes > 0) {
+            fprintf(line.out, "%s %.1f %s", plus, (double)bytes / (double)unit_bytes,
+                    RESIDENT_LABELS[part]);
+            plus = " +";
+        }
+    }
+    if (count_chosen(out->whole->profile) > 1)
+        fprintf(line.out, ", in process %u", found->process);
+    sheet_note(out, "RESIDENT  ", "%s", text_finish(&line));
+    free(line.text);
+}
+
+static void list_resident_parts(sheet *out, const inspection *found)
+{
+    static const list_form PARTS = {
+        NULL, "Resident memory", .cut = CUT_NEVER,
+        .columns = {{"", "part"}, {"bytes", "bytes"}, {"share", "share"}}};
+    list_begin(out, &PARTS);
+    for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
+        if (found->resident_bytes[part] == 0 || !list_row(out))
+            continue;
+        row_text(out, "part", RESIDENT_LABELS[part]);
+        row_figure(out, "bytes", AS_BYTES, found->resident_bytes[part]);
+        cell_share(out, "share", found->resident_bytes[part], inspection_rss_bytes(found));
+    }
+    list_end(out, 0);
+}
+
+/* Of the process that has the most. */
+size_t section_resident(sheet *out)
+{
+    static const list_form BOTH = {.cut = CUT_NEVER, .columns = {PAGE_COLUMNS}};
+    if (lacks_inspection(out, "resident memory"))
+        return 0;
+    const inspection *largest = NULL;
+    for (size_t i = 0; i < out->whole->profile->inspections.count; i++) {
+        const inspection *found = &out->whole->profile->inspections.items[i];
+        if (found->is_chosen &&
+            inspection_rss_bytes(found) > (largest != NULL ? inspection_rss_bytes(largest) : 0))
+            largest = found;
+    }
+    if (largest == NULL)
+        return 0;
+    write_split(out, largest);
+    size_t longest = 1;
+    list_begin(out, &BOTH);
+    for (int pins = 1; pins >= 0; pins--) {
+        site_list sites =
+            section_sites_described_by(out->whole, pins ? METRIC_PINNED : METRIC_UNTOUCHED);
+        size_t count = add_pages(out, largest, pins, &sites);
+        longest = number_max(longest, count);
+        ARRAY_FREE(sites);
+    }
+    list_end(out, 0);
+    return number_min(longest, out->most_rows);
+}
+
+/* ---- Holders */
+
+static void add_allocator(sheet *out, uint32_t site_id)
+{
+    if (site_id == 0)
+        return;
+    const site *where = report_site(out->whole, site_id);
+    cell_figure(out, "site", AS_SITE, site_id);
+    cell_place(out, "place", where->function, where->file, where->line, "");
+}
+
+/* "cache.rows[]  app.c:7 > 500 x Image": the root, and the end of the path. */
+static void add_holder_name(sheet *out, const ranked_holder *holder)
+{
+    const holder_node *node = holder->node;
+    const char *member = holder->path_length > 0 ? holder->path[0]->member : NULL;
+    char *name = text_format("%s%s%s", node->kind == HOLDER_SHARED ? "shared, via " : "",
+                             node->root != NULL ? node->root : "?", member != NULL ? member : "");
+    text_builder rest;
+    text_begin(&rest);
+    if (node->file != NULL && node->kind != HOLDER_SHARED)
+        fprintf(rest.out, "  %s:%u", text_base_name(node->file), node->line);
+    if (holder->path_length > 0) {
+        char *blocks = holdings_describe_blocks(holder->path[holder->path_length - 1]);
+        fprintf(rest.out, " %s %s", holder->path_length > 1 ? ">>" : ">", blocks);
+        free(blocks);
+    }
+    cell_name(out, "holder", name, text_finish(&rest), "");
+    free(rest.text);
+    free(name);
+}
+
+/* Each step is as ".rows[] > 500 x Image from decode". */
+static void write_path(json_writer *json, const report *whole, const ranked_holder *holder)
+{
+    json_begin_array(json, "path");
+    for (size_t i = 0; i < holder->path_length; i++) {
+        const holder_node *step = holder->path[i];
+        char *blocks = holdings_describe_blocks(step);
+        char *text =
+            text_format("%s%s%s%s%s", step->member != NULL ? step->member : "",
+                        step->member != NULL ? " > " : "", blocks, step->site != 0 ? " from " : "",
+                        step->site != 0 ? report_site(whole, step->site)->function : "");
+        json_string(json, NULL, text);
+        free(text);
+        free(blocks);
+    }
+    json_end_array(json);
+}
+
+static void add_holder(sheet *out, const ranked_holder *holder)
+{
+    static const list_form SHARES = {.key = "sites"};
+    const holder_node *node = holder->node;
+    row_text(out, "root", node->root != NULL ? node->root : "");
+    row_text(out, "kind", holder_kind_name(node->kind));
+    row_text(out, "file", node->file != NULL ? node->file : "");
+    row_figure(out, "line", AS_NUMBER, node->line);
+    row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
+    row_figure(out, "held_blocks", AS_COUNT, node->held_blocks);
+    if (holder->earlier != NULL)
+        row_signed(out, "grown_bytes", holder->grown_bytes);
+    if (out->json != NULL)
+        write_path(out->json, out->whole, holder);
+
+    finding_list shares = by_site_shares(report_finder(out->whole), holder->found, holder->number);
+    size_t most = out->html != NULL ? HTML_SITES_OF_A_HOLDER : SIZE_MAX;
+    list_begin(out, &SHARES);
+    for (size_t i = 0; i < number_min(shares.count, most) && list_row(out); i++)
+        add_finding(out, &out->whole->sites, &shares.items[i], "bytes");
+    list_end(out, shares.count);
+    if (!sheet_is_json(out))
+        add_holder_name(out, holder);
+    add_allocator(out, shares.count > 0 ? shares.items[0].site : 0);
+    ARRAY_FREE(shares);
+}
+
+static void add_step(sheet *out, const holder_node *step, size_t depth)
+{
+    char *blocks = holdings_describe_blocks(step);
+    list_aside(out);
+    list_indent(out, depth);
+    cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);
+    cell_text(out, "holder", "%*s%s%s> %s", (int)depth, "",
+              step->member != NULL ? step->member : "", step->member != NULL ? " " : "", blocks);
+    add_allocator(out, step->site);
+    free(blocks);
+}
+
+/* Text has the steps of the holder's path, and the page all that are below it. */
+static void add_steps(sheet *out, const ranked_holder *holder, const tree_link *links)
+{
+    for (size_t i = 0; out->text != NULL && holder->path_length > 1 && i < holder->path_length; i++)
+        add_step(out, holder->path[i], i + 1);
+    tree_walk walk = {holder->number, 0};
+    while (out->html != NULL && tree_advance(links, &walk))
+        add_step(out, &holder->found->holders.items[walk.node - 1], walk.depth);
+}
+
+static size_t list_holders(sheet *out, const inspection *only, bool grown)
+{
+    static const list_form FORMS[] = {{"holders", "Held by", "--show holders --top 0",
+                                       .is_folded = true,
+                                       .columns = {{"HELD BY", "process"},
+                                                   {"bytes", "held_bytes"},
+                                                   {"share", "share"},
+                                                   {"holder", "holder"},
+                                                   {"allocated at", "place"}},
+                                       .html_columns = {{"kind", "kind"}}},
+                                      {NULL, "Grew", "--show holders --top 0",
+                                       .columns = {{"GREW", "process"},
+                                                   {"by", "grown_bytes"},
+                                                   {"since", "since"},
+                                                   {"holder", "holder"},
+                                                   {"allocated at", "place"}}}};
+    holder_list holders = holdings_rank(report_finder(out->whole), only);
+    if (grown)
+        holdings_keep_grown(&holders);
+    tree_link *links = out->html != NULL && !grown ? holdings_link(only) : NULL;
+    bool is_asked_for = out->detailed || out->whole->options->has_top;
+    bool has_several = only == NULL && count_chosen(out->whole->profile) > 1;
+    list_begin(out, &FORMS[grown]);
+    for (size_t i = 0; i < holders.count; i++) {
+        const ranked_holder *holder = &holders.items[i];
+        uint64_t bytes = grown ? (uint64_t)holder->grown_bytes : holder->node->held_bytes;
+        if ((!is_asked_for && (grown || i > 0) && bytes < holder->found->live_bytes / 100) ||
+            !list_row(out))
+            break;
+        add_holder(out, holder);
+        if (has_several)
+            cell_text(out, "process", "process %u", holder->found->process);
+        cell_share(out, "share", bytes, holder->found->live_bytes);
+        if (grown) {
+            cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
+            cell_text(out, "since", "%s", holder->earlier->name);
+        } else if (out->detailed) {
+            add_steps(out, holder, links);
+        }
+    }
+    size_t shown = list_end(out, is_asked_for ? holders.count : 0);
+    if (shown > 0 && !grown && out->whole->filtered)
+        sheet_line(out,
+                   "  Holders are of the whole process: of the filters, only --process applies.");
+    free(links);
+    ARRAY_FREE(holders);
+    return shown;
+}
+
+size_t section_holders(sheet *out)
+{
+    return lacks_inspection(out, "holders") ? 0 : list_holders(out, NULL, false);
+}
+
+size_t section_grown_holders(sheet *out)
+{
+    return list_holders(out, NULL, true);
+}
+
+/* ---- Each inspection */
+
+static void add_if_measured(sheet *out, const inspection *found, const char *key, figure_type type,
+                            uint64_t value)
+{
+    if (found->unmeasured == NULL)
+        row_figure(out, key, type, value);
+    else
+        row_null(out, key, "unknown");
+}
+
+static void add_inspection(sheet *out, const inspection *found)
+{
+    leak_totals lost = inspection_leak_totals(found);
+    row_text(out, "name", found->name);
+    if (!found->cause_is_inferred)
+        row_text(out, "cause", inspection_cause_names[found->cause]);
+    row_figure(out, "process", AS_NUMBER, found->process);
+    row_figure(out, "time_ns", AS_TIME, found->time_ns);
+    row_figure(out, "pause_ns", AS_TIME, found->pause_ns);
+    row_figure(out, "live_bytes", AS_BYTES, found->live_bytes);
+    row_text(out, "unmeasured", found->unmeasured);
+    add_if_measured(out, found, "leaked_bytes", AS_BYTES, lost.bytes);
+    add_if_measured(out, found, "leaked_blocks", AS_COUNT, lost.blocks);
+    add_if_measured(out, found, "suppressed_bytes", AS_BYTES, lost.suppressed_bytes);
+    row_texts(out, "notes", found->notes.items, found->notes.count);
+    row_begin_group(out, "resident");
+    row_figure(out, "total_bytes", AS_BYTES, inspection_rss_bytes(found));
+    for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
+        char key[32];
+        snprintf(key, sizeof key, "%s_bytes", resident_part_name(part));
+        row_figure(out, key, AS_BYTES, found->resident_bytes[part]);
+    }
+    row_end_group(out);
+}
+
+static void list_findings(sheet out, const inspection *found, const site_list *leaking_sites)
+{
+    out.most_rows = out.html != NULL ? sheet_top(out.whole, HTML_ROWS) : out.most_rows;
+    if (found->unmeasured != NULL)
+        write_unmeasured(&out, found);
+    for (size_t i = 0; i < found->notes.count; i++)
+        sheet_note(&out, "Note: ", "%s", found->notes.items[i]);
+    list_leaks(&out, found, leaking_sites);
+    list_holders(&out, found, false);
+    if (out.html != NULL)
+        list_holders(&out, found, true);
+    list_resident_parts(&out, found);
+    list_pages(&out, found, true, &out.whole->sites);
+    list_pages(&out, found, false, &out.whole->sites);
+}
+
+/* On the page the chosen inspections come first: those that leak most, and then the largest. */
+static uint64_t interest_of(const inspection *found)
+{
+    uint64_t leaked_bytes = inspection_leak_totals(found).bytes;
+    return !found->is_chosen  ? found->time_ns
+           : leaked_bytes > 0 ? UINT64_C(3) << 62 | leaked_bytes
+                              : UINT64_C(2) << 62 | found->live_bytes;
+}
+
+size_t section_inspections(sheet *out)
+{
+    static const list_form INSPECTIONS = {"inspections",
+                                          "Inspections",
+                                          "--show inspections --top 0",
+                                          CUT_BUT_IN_JSON,
+                                          .columns = {{"INSPECTIONS", "name"},
+                                                      {"process", "process"},
+                                                      {"at", "time_ns"},
+                                                      {"pause", "pause_ns"},
+                                                      {"live", "live_bytes"},
+                                                      {"leaked", "leaked_bytes"},
+                                                      {"RSS", "resident.total_bytes"}},
+                                          .html_columns = {{"suppressed", "suppressed_bytes"}}};
+    const report *whole = out->whole;
+    const inspection *all = whole->profile->inspections.items;
+    if (out->text != NULL && (!out->detailed || lacks_inspection(out, "this run")))
+        return 0;
+    ranking order = {.limit = out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0};
+    for (size_t i = 0; i < whole->profile->inspections.count; i++)
+        if (out->text != NULL || whole->options->inspection == NULL || all[i].is_chosen)
+            ranking_offer(&order, i, out->html != NULL ? interest_of(&all[i]) : 0);
+    ranking_finish(&order);
+
+    bool shows_callers = out->html != NULL && order.count > 0;
+    site_list sites =
+        shows_callers ? section_sites_described_by(whole, METRIC_LEAKED) : whole->sites;
+    list_begin(out, &INSPECTIONS);
+    for (size_t i = 0; i < order.count && list_row(out); i++) {
+        add_inspection(out, &all[order.items[i].index]);
+        if (out->text == NULL)
+            list_findings(*out, &all[order.items[i].index], &sites);
+    }
+    size_t shown = list_end(out, order.offered);
+    if (shows_callers)
+        ARRAY_FREE(sites);
+    ranking_free(&order);
+    return shown;
+}

@@ -1,0 +1,204 @@
+/* The sections on progress, counts, marks, pools, mappings, processes and threads. */
+#include "analyzer/sections/sections.h"
+
+size_t section_progress(sheet *out)
+{
+    static const list_form PROGRESS = {"progress", "Progress", "--show progress --top 0",
+                                       .columns = {{"PROGRESS", "name"},
+                                                   {"units", "count"},
+                                                   {"per second", "per_second"},
+                                                   {"allocs/unit", "allocations_per_unit"},
+                                                   {"bytes/unit", "unit_bytes"}}};
+    const profile *whole = out->whole->profile;
+    bool is_sampled = whole->run.sample_bytes > 0;
+    group_list points = {0};
+    groups_by_name(whole, ORIGIN_PROGRESS, &points);
+    list_begin(out, &PROGRESS);
+    for (size_t i = 0; i < points.count && list_row(out); i++) {
+        uint64_t units = points.items[i].spent.calls;
+        progress_rates rates =
+            groups_progress_rates(&whole->figures, units, report_recorded_ns(out->whole));
+        row_text(out, "name", points.items[i].name);
+        row_figure(out, "count", AS_COUNT, units);
+        row_ratio(out, "per_second", rates.per_second, false);
+        row_ratio(out, "allocations_per_unit", rates.allocations_per_unit, is_sampled);
+        row_ratio(out, "allocated_bytes_per_unit", rates.bytes_per_unit, is_sampled);
+        cell_figure(out, "unit_bytes", AS_HEAP_BYTES, spell_round(rates.bytes_per_unit));
+    }
+    free(points.items);
+    return list_end(out, points.count);
+}
+
+/* The origins of one kind, summed by name, and with `by_place` also by site and span. */
+static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, bool by_place)
+{
+    const report *whole = out->whole;
+    group_list groups = {0};
+    groups_by_place(whole->profile, by_place ? whole->index : NULL, kind, &groups);
+    list_begin(out, form);
+    for (size_t i = 0; i < groups.count && list_row(out); i++) {
+        const cost_group *one = &groups.items[i];
+        if (kind != ORIGIN_MAPPING)
+            row_text(out, "name", one->name);
+        if (by_place) {
+            row_text(out, "function",
+                     one->site != 0 ? report_site(whole, one->site)->function : "");
+            row_figure(out, "site", AS_SITE, one->site);
+            row_span(out, "span", &whole->profile->catalog, one->span);
+        }
+        section_kind_fields(out, kind, &one->spent);
+        if (one->site != 0)
+            cell_site(out, "place", report_site(whole, one->site));
+    }
+    free(groups.items);
+    return list_end(out, groups.count);
+}
+
+#define BLOCK_COLUMNS                                                                              \
+    {"calls", "allocations"}, {"bytes", "allocated_bytes"}, {"at peak", "peak_bytes"},             \
+    {                                                                                              \
+        "live", "live_bytes"                                                                       \
+    }
+
+size_t section_counts(sheet *out)
+{
+    static const list_form BY_NAME = {
+        "counts", "Counts",
+        .html_columns = {{"", "name"}, {"events", "events"}, {"total", "total"}}};
+    static const list_form BY_PLACE = {"count_sites", "Counts by site", "--show counts --top 0",
+                                       .columns = {{"COUNTS", "name"},
+                                                   {"events", "events"},
+                                                   {"total", "total"},
+                                                   {"site", "place"},
+                                                   {"span", "span"}}};
+    list_groups(out, &BY_NAME, ORIGIN_COUNT, false);
+    return list_groups(out, &BY_PLACE, ORIGIN_COUNT, true);
+}
+
+size_t section_pools(sheet *out)
+{
+    static const list_form BY_NAME = {"pools", "Pools",
+                                      .html_columns = {{"", "name"}, BLOCK_COLUMNS}};
+    static const list_form BY_PLACE = {
+        "pool_sites", "Pools by site", "--show pools --top 0",
+        .columns = {{"POOLS", "name"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"}}};
+    list_groups(out, &BY_NAME, ORIGIN_POOL, false);
+    return list_groups(out, &BY_PLACE, ORIGIN_POOL, true);
+}
+
+size_t section_mappings(sheet *out)
+{
+    static const list_form BY_PLACE = {
+        "mapping_sites", "Mappings", "--show mappings --top 0",
+        .columns = {{"MAPPINGS", "site"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"}}};
+    return list_groups(out, &BY_PLACE, ORIGIN_MAPPING, true);
+}
+
+size_t section_marks(sheet *out)
+{
+    static const list_form MARKS = {"marks", "Marks", "--show marks --top 0", CUT_BUT_IN_JSON,
+                                    .columns = {{"MARKS", "name"}, {"at", "time_ns"}}};
+    const run_catalog *catalog = &out->whole->profile->catalog;
+    size_t count = 0;
+    list_begin(out, &MARKS);
+    for (size_t id = 1; id < catalog->marks.count; id++) {
+        const mark *one = &catalog->marks.items[id];
+        bool is_listed = sheet_is_json(out) || report_covers(out->whole, one->time_ns);
+        count += is_listed;
+        if (!is_listed || !list_row(out))
+            continue;
+        row_text(out, "name", one->name);
+        row_figure(out, "time_ns", AS_TIME, one->time_ns);
+        row_figure(out, "process", AS_NUMBER, one->process);
+    }
+    return list_end(out, count);
+}
+
+static void add_process(sheet *out, uint32_t id)
+{
+    static const char *const ENDS[] = {"running", "unknown", "exit", "signal", "exec"};
+    const profile *whole = out->whole->profile;
+    const process *one = &whole->catalog.processes.items[id];
+    const process_figures *spent = &whole->figures.processes.items[id];
+    row_figure(out, "id", AS_ID, id);
+    if (one->parent != 0)
+        row_figure(out, "parent", AS_NUMBER, one->parent);
+    else
+        row_null(out, "parent", "");
+    row_signed(out, "pid", one->pid);
+    row_text(out, "end", ENDS[one->end]);
+    if (one->end == END_EXIT || one->end == END_SIGNAL)
+        row_signed(out, "status", one->status);
+    else
+        row_null(out, "status", "");
+    row_figure(out, "start_ns", AS_TIME, one->start_ns);
+    row_figure(out, "end_ns", AS_TIME, one->end == END_NONE ? whole->run.duration_ns : one->end_ns);
+    row_figure(out, "allocations", AS_HEAP_COUNT, spent->allocations);
+    row_figure(out, "allocated_bytes", AS_HEAP_BYTES, spent->allocated_bytes);
+    row_figure(out, "peak_bytes", AS_HEAP_BYTES, spent->peak_bytes);
+    row_figure(out, "live_bytes", AS_HEAP_BYTES, spent->live_bytes);
+    row_figure(out, "peak_rss_bytes", AS_BYTES, spent->peak_rss_bytes);
+    row_text(out, "command", one->command != NULL ? one->command : "");
+    if (spent->peak_rss_bytes == 0)
+        cell_spelt(out, "peak_rss_bytes", 0, "%s", "");
+    cell_spelt(out, "ending", one->status, "%s", section_process_end(one).text);
+    if (out->text != NULL)
+        cell_text(out, "command", "%s", section_command(one, out->width / 3));
+}
+
+/* JSON has them all, in order of id. Readers get the largest first. */
+size_t section_processes(sheet *out)
+{
+    static const list_form PROCESSES = {"processes",
+                                        "Processes",
+                                        "--show processes --top 0",
+                                        CUT_BUT_IN_JSON,
+                                        .columns = {{"PROCESSES", "id"},
+                                                    {"pid", "pid"},
+                                                    {"own peak", "peak_bytes"},
+                                                    {"calls", "allocations"},
+                                                    {"peak RSS", "peak_rss_bytes"},
+                                                    {"end", "ending"},
+                                                    {"command", "command"}},
+                                        .html_columns = {{"parent", "parent"},
+                                                         {"from", "start_ns"},
+                                                         {"until", "end_ns"},
+                                                         {"allocated", "allocated_bytes"},
+                                                         {"live", "live_bytes"}}};
+    const figures *sums = &out->whole->profile->figures;
+    const bool *kept = out->whole->kept.processes;
+    ranking best = {0};
+    for (size_t id = 1; id < sums->processes.count; id++)
+        if (kept == NULL || kept[id])
+            ranking_offer(&best, id, sheet_is_json(out) ? 0 : sums->processes.items[id].peak_bytes);
+    ranking_finish(&best);
+
+    size_t count = best.count > 1 || out->detailed ? best.count : 0;
+    list_begin(out, &PROCESSES);
+    for (size_t i = 0; i < count && list_row(out); i++)
+        add_process(out, (uint32_t)best.items[i].index);
+    ranking_free(&best);
+    return list_end(out, count);
+}
+
+size_t section_threads(sheet *out)
+{
+    static const list_form THREADS = {
+        "threads", "Threads", "--show threads --top 0", CUT_BUT_IN_JSON,
+        .columns = {{"THREADS", "id"}, {"tid", "tid"}, {"process", "process"}, {"name", "name"}}};
+    const run_catalog *catalog = &out->whole->profile->catalog;
+    size_t count = 0;
+    list_begin(out, &THREADS);
+    for (uint32_t id = 1; out->detailed && id < catalog->threads.count; id++) {
+        const thread *one = &catalog->threads.items[id];
+        bool is_kept = report_keeps_thread(out->whole, id);
+        count += is_kept;
+        if (!is_kept || !list_row(out))
+            continue;
+        row_figure(out, "id", AS_ID, id);
+        row_figure(out, "process", AS_NUMBER, one->process);
+        row_signed(out, "tid", one->tid);
+        row_text(out, "name", one->name != NULL ? one->name : "");
+    }
+    return list_end(out, count);
+}

@@ -1,0 +1,119 @@
+/* The sections of the report. Each is built once, on a sheet, whatever the format. CONTRIBUTING.md
+ * says how to add one. */
+#ifndef ANALYZER_SECTIONS_SECTIONS_H
+#define ANALYZER_SECTIONS_SECTIONS_H
+
+#include "analyzer/query/site_detail.h"
+#include "analyzer/render/sheet.h"
+
+/* In the order of the text report:
+ *
+ *   SECTION(builder, name, rows, worth, place in JSON, tab)
+ *
+ * `name` is for --show, and NULL for a section that is always there. `rows` is how many it has by
+ * default, and `worth` weighs one of them against those of other sections when the screen is full.
+ * A place of 0 leaves the section out of JSON, and a tab of NULL off the HTML page. The tab "" is
+ * the page's header. */
+#define SECTION_TABLE(SECTION)                                                                     \
+    SECTION(section_heading, NULL, 5, 30, 1, "")                                                   \
+    SECTION(section_totals, NULL, 1, 0, 2, "")                                                     \
+    SECTION(section_diff, NULL, 0, 0, 3, "Comparison")                                             \
+    SECTION(section_groups, NULL, 0, 0, 6, NULL)                                                   \
+    SECTION(section_plot, "plot", 3, 5, 0, NULL)                                                   \
+    SECTION(section_leaks, "leaks", 5, 16, 0, NULL)                                                \
+    SECTION(section_holders, "holders", 5, 15, 0, NULL)                                            \
+    SECTION(section_grown_holders, "holders", 3, 10, 0, NULL)                                      \
+    SECTION(section_resident, "resident", 3, 12, 0, NULL)                                          \
+    SECTION(section_inspections, "inspections", 5, 1, 18, "Leaks and holders")                     \
+    SECTION(section_sites, "sites", 10, 14, 5, NULL)                                               \
+    SECTION(section_callers, "callers", 5, 12, 0, NULL)                                            \
+    SECTION(section_growth, "growth", 5, 9, 16, "Sites")                                           \
+    SECTION(section_hot_sites, "hot", 10, 7, 0, NULL)                                              \
+    SECTION(section_live, "live", 3, 2, 0, NULL)                                                   \
+    SECTION(section_waste, "waste", 3, 4, 17, "Sites")                                             \
+    SECTION(section_spans, "spans", 10, 12, 9, "Spans")                                            \
+    SECTION(section_throughput, "spans", 3, 2, 0, "Spans")                                         \
+    SECTION(section_worst_calls, "spans", 3, 2, 0, NULL)                                           \
+    SECTION(section_copies, "copies", 3, 3, 0, "Copies")                                           \
+    SECTION(section_progress, "progress", 3, 4, 10, "Spans")                                       \
+    SECTION(section_counts, "counts", 5, 4, 11, "Spans")                                           \
+    SECTION(section_marks, "marks", 3, 1, 15, "Spans")                                             \
+    SECTION(section_pools, "pools", 5, 4, 12, "Sites")                                             \
+    SECTION(section_mappings, "mappings", 5, 4, 13, "Sites")                                       \
+    SECTION(section_processes, "processes", 5, 4, 7, "Processes")                                  \
+    SECTION(section_threads, "threads", 5, 1, 8, "Processes")                                      \
+    SECTION(section_limits, NULL, 0, 0, 4, "Budgets")                                              \
+    SECTION(section_budgets, NULL, 10, 4, 14, "Budgets")                                           \
+    SECTION(section_footer, NULL, 1, 0, 0, "Sites")
+
+/* Writes one section, or nothing if it has nothing to say. Returns the rows that it listed. */
+typedef size_t section_builder(sheet *out);
+
+#define SECTION_DECLARE(builder, ...) section_builder builder;
+SECTION_TABLE(SECTION_DECLARE)
+
+typedef struct {
+    section_builder *build;
+    const char *name;
+    size_t rows;
+    unsigned worth, json_place;
+    const char *tab;
+} section;
+
+#define SECTION_ROW(...) {__VA_ARGS__},
+static const section SECTIONS[] = {SECTION_TABLE(SECTION_ROW)};
+enum { SECTION_COUNT = COUNT_OF(SECTIONS) };
+
+/* The report of --site. */
+void section_site(sheet *out, const site_detail *detail);
+
+/* ---- What the sections share with each other, with the page and with the live view */
+
+/* The keys of a site's, a stack's or the run's costs, and those of one kind of origin alone. */
+void section_cost_fields(sheet *out, const cost costs[ORIGIN_KINDS]);
+void section_kind_fields(sheet *out, origin_kind kind, const cost *spent);
+void section_total_fields(sheet *out, const char *key, const figures *sums);
+void section_margin_fields(sheet *out, const cost costs[ORIGIN_KINDS]); /* if it is sampled */
+
+/* Where a metric is among those keys: "mappings.peak_bytes". */
+quantity section_metric_key(metric which);
+
+/* With the cells "place" and "via". */
+void section_site_fields(sheet *out, const site *one);
+void section_span_fields(sheet *out, const span_figures *spent);
+
+/* The sites by one metric. With `summing`, a last row for the rest makes up the total. */
+size_t section_ranking(sheet *out, const char *heading, metric which, bool summing);
+
+/* A copy of the sites, with the callers behind one metric: the caller that leaks need not be the
+ * one that holds the peak. The caller frees it. */
+site_list section_sites_described_by(const report *whole, metric which);
+
+/* Whether the leading sites have less than half of the metric, so that callers say more. */
+bool section_sites_explain_little(const report *whole);
+
+/* The cells "before", "after", "change" and "rise". */
+void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uint64_t after);
+
+/* The line of the totals on leaks, and what the inspections could not know. */
+void section_leak_total(sheet *out);
+
+/* The plot, that many lines above its axis. Returns the lines written. */
+size_t section_plot_of_height(sheet *out, size_t height);
+
+/* The command that repeats this report with further options. */
+void section_next(sheet *out, const char *options);
+
+/* The filters as options, each after a space. */
+void section_write_filters(FILE *out, const filter_options *filter);
+
+/* The first process, or the last program that it became by exec. */
+const process *section_first_program(const run_catalog *catalog);
+
+/* Its command, without the program's folder if that would make it wider than `width`. */
+const char *section_command(const process *one, size_t width);
+
+/* "exit 0", "killed by SIGKILL" */
+quantity section_process_end(const process *one);
+
+#endif

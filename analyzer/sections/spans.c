@@ -1,0 +1,244 @@
+/* The sections on spans. */
+#include "analyzer/sections/sections.h"
+
+static uint64_t mean(uint64_t total, uint64_t calls)
+{
+    return calls > 0 ? spell_round((double)total / (double)calls) : 0;
+}
+
+static void add_call_cost(sheet *out, const call_cost *spent)
+{
+    row_figure(out, "allocations", AS_HEAP_COUNT, spent->allocations);
+    row_figure(out, "allocated_bytes", AS_HEAP_BYTES, spent->allocated_bytes);
+    row_figure(out, "peak_bytes", AS_HEAP_BYTES, spent->peak_bytes);
+    row_figure(out, "retained_bytes", AS_HEAP_BYTES, spent->retained_bytes);
+    row_figure(out, "copies", AS_HEAP_COUNT, spent->copies);
+    row_figure(out, "copied_bytes", AS_HEAP_BYTES, spent->copied_bytes);
+}
+
+static void add_distribution(sheet *out, const char *key, figure_type type,
+                             const distribution *values, uint64_t calls)
+{
+    row_begin_group(out, key);
+    row_figure(out, "total", type, values->total);
+    row_figure(out, "min", type, values->min);
+    row_figure(out, "mean", type, calls > 0 ? values->total / calls : 0);
+    row_figure(out, "p50", type, values->p50);
+    row_figure(out, "p95", type, values->p95);
+    row_figure(out, "p99", type, values->p99);
+    row_figure(out, "max", type, values->max);
+    row_end_group(out);
+}
+
+void section_span_fields(sheet *out, const span_figures *spent)
+{
+    row_figure(out, "calls", AS_COUNT, spent->calls);
+    row_figure(out, "unmeasured_calls", AS_COUNT, spent->unmeasured_calls);
+    row_figure(out, "unfinished_calls", AS_COUNT, spent->unfinished_calls);
+    add_call_cost(out, &spent->total);
+    row_figure(out, "self_allocations", AS_HEAP_COUNT, spent->self_allocations);
+    row_figure(out, "self_allocated_bytes", AS_HEAP_BYTES, spent->self_allocated_bytes);
+    row_figure(out, "self_copies", AS_HEAP_COUNT, spent->self_copies);
+    row_figure(out, "self_copied_bytes", AS_HEAP_BYTES, spent->self_copied_bytes);
+    row_begin_group(out, "worst");
+    add_call_cost(out, &spent->worst);
+    row_figure(out, "duration_ns", AS_TIME, spent->worst.duration_ns);
+    row_end_group(out);
+    add_distribution(out, "duration_ns", AS_TIME, &spent->duration_ns, spent->calls);
+    add_distribution(out, "bytes_per_call", AS_HEAP_BYTES, &spent->allocated_bytes, spent->calls);
+
+    span_rates rates = groups_span_rates(spent);
+    row_ratio(out, "calls_per_second", rates.calls_per_second, false);
+    row_figure(out, "work_bytes", AS_BYTES, spent->work_bytes);
+    row_ratio(out, "work_bytes_per_second", rates.work_bytes_per_second, false);
+    row_ratio(out, "allocated_per_work_byte", rates.allocated_per_work_byte, false);
+    if (spent->calls <= 1)
+        cell_spelt(out, "calls_per_second", 0, "%s", "");
+}
+
+static void add_means(sheet *out, const span_figures *spent)
+{
+    const call_cost *total = &spent->total;
+    double allocations = (double)total->allocations / (double)spent->calls;
+    cell_spelt(out, "mean_allocations", allocations, "%s",
+               spell_ratio(allocations, out->whole->profile->run.sample_bytes > 0).text);
+    cell_figure(out, "mean_bytes", AS_HEAP_BYTES, mean(total->allocated_bytes, spent->calls));
+    cell_figure(out, "mean_copied", AS_HEAP_BYTES, mean(total->copied_bytes, spent->calls));
+    cell_figure(out, "mean_ns", AS_TIME, mean(spent->duration_ns.total, spent->calls));
+    if (total->allocated_bytes > 0)
+        cell_share(out, "self_share", spent->self_allocated_bytes, total->allocated_bytes);
+}
+
+static void add_call(sheet *out, const span_call *call)
+{
+    add_call_cost(out, &call->cost);
+    row_figure(out, "start_ns", AS_TIME, call->start_ns);
+    row_figure(out, "duration_ns", AS_TIME, call->cost.duration_ns);
+    row_figure(out, "work_bytes", AS_BYTES, call->work_bytes);
+    row_figure(out, "thread", AS_NUMBER, call->thread);
+    row_text(out, "tags", call->tags != NULL ? call->tags : "");
+}
+
+static void list_calls(sheet *out, const span_figures *spent)
+{
+    static const list_form CALLS = {"worst_calls", "Worst calls", .cut = CUT_NEVER,
+                                    .html_columns = {{"start", "start_ns"},
+                                                     {"time", "duration_ns"},
+                                                     {"allocations", "allocations"},
+                                                     {"allocated", "allocated_bytes"},
+                                                     {"peak", "peak_bytes"},
+                                                     {"retained", "retained_bytes"},
+                                                     {"tags", "tags"}}};
+    list_begin(out, &CALLS);
+    for (size_t i = 0; i < spent->worst_call_count && list_row(out); i++)
+        add_call(out, &spent->worst_calls[i]);
+    list_end(out, spent->worst_call_count);
+}
+
+/* A span without calls is only there to hold those inside it. */
+static void list_tree(sheet *out, const list_form *form, const span_tree *tree, size_t count)
+{
+    const profile *whole = out->whole->profile;
+    list_begin(out, form);
+    for (size_t i = 0; i < tree->count; i++) {
+        uint32_t span = tree->items[i].span;
+        const span_figures *spent = &whole->figures.spans.items[span];
+        if (spent->calls == 0)
+            list_aside(out);
+        else if (!list_row(out))
+            break;
+        list_indent(out, tree->items[i].depth);
+        cell_name(out, "span", whole->catalog.spans.items[span].name, "", "");
+        count -= spent->calls == 0;
+        if (spent->calls == 0)
+            continue;
+        row_span(out, "path", &whole->catalog, span);
+        section_span_fields(out, spent);
+        if (!sheet_is_json(out))
+            add_means(out, spent);
+        if (out->json != NULL)
+            list_calls(out, spent);
+    }
+    list_end(out, count);
+}
+
+size_t section_spans(sheet *out)
+{
+    static const list_form TIME = {NULL, "Time of a call",
+                                   .columns = {{"TIME", "span"},
+                                               {"total", "duration_ns.total"},
+                                               {"min", "duration_ns.min"},
+                                               {"mean", "mean_ns"},
+                                               {"p50", "duration_ns.p50"},
+                                               {"p95", "duration_ns.p95"},
+                                               {"p99", "duration_ns.p99"},
+                                               {"max", "duration_ns.max"},
+                                               {"calls/s", "calls_per_second"}}};
+    static const list_form BYTES = {NULL, "Bytes a call",
+                                    .columns = {{"BYTES A CALL", "span"},
+                                                {"min", "bytes_per_call.min"},
+                                                {"p50", "bytes_per_call.p50"},
+                                                {"p95", "bytes_per_call.p95"},
+                                                {"p99", "bytes_per_call.p99"},
+                                                {"max", "bytes_per_call.max"},
+                                                {"mean copied", "mean_copied"}}};
+    list_form spans = {"spans", "Spans", "--show spans --top 0",
+                       .columns = {{"SPANS", "span"},
+                                   {"calls", "calls"},
+                                   {"allocs/call", "mean_allocations"},
+                                   {"bytes/call", "mean_bytes"},
+                                   {"self", "self_share"},
+                                   {"peak", "peak_bytes"},
+                                   {"retained", "retained_bytes"},
+                                   {"time p50", "duration_ns.p50"},
+                                   {"p99", "duration_ns.p99"}},
+                       .html_columns = {{"copied", "copied_bytes"},
+                                        {"unfinished", "unfinished_calls"},
+                                        {"unmeasured", "unmeasured_calls"}}};
+    if (out->whole->base != NULL && sheet_is_json(out))
+        return 0;        /* the key is the diff's */
+    if (out->detailed) { /* the times have a table of their own */
+        spans.columns[7] = (list_column){"allocated", "allocated_bytes"};
+        spans.columns[8] = (list_column){0};
+    }
+    span_tree tree = {0};
+    size_t count = groups_span_tree(out->whole->profile, out->most_rows, &tree);
+    list_tree(out, &spans, &tree, count);
+    if (out->detailed && count > 0) {
+        sheet_gap(out);
+        list_tree(out, &TIME, &tree, count);
+        sheet_gap(out);
+        list_tree(out, &BYTES, &tree, count);
+    } else if (out->html != NULL) {
+        sheet_line(out, "This run has no spans. Put HEAPPROF_SCOPE(\"name\") in a function to see "
+                        "what each call of it costs.");
+    }
+    free(tree.items);
+    return tree.count;
+}
+
+size_t section_throughput(sheet *out)
+{
+    static const list_form THROUGHPUT = {NULL, "Throughput",
+                                         .columns = {{"THROUGHPUT", ""},
+                                                     {"work", "work_bytes"},
+                                                     {"rate", "rate"},
+                                                     {"calls/s", "calls_per_second"},
+                                                     {"allocated per byte", "per_byte"},
+                                                     {"span", "path"}}};
+    const profile *whole = out->whole->profile;
+    ranking best = {.limit = out->most_rows};
+    for (size_t span = 1; span < whole->figures.spans.count; span++)
+        if (whole->figures.spans.items[span].work_bytes > 0)
+            ranking_offer(&best, span, whole->figures.spans.items[span].work_bytes);
+    ranking_finish(&best);
+
+    list_begin(out, &THROUGHPUT);
+    for (size_t i = 0; i < best.count && list_row(out); i++) {
+        const span_figures *spent = &whole->figures.spans.items[best.items[i].index];
+        span_rates rates = groups_span_rates(spent);
+        row_span(out, "path", &whole->catalog, (uint32_t)best.items[i].index);
+        section_span_fields(out, spent);
+        cell_spelt(out, "rate", rates.work_bytes_per_second, "%s/s",
+                   format_bytes(spell_round(rates.work_bytes_per_second)).text);
+        cell_spelt(out, "per_byte", rates.allocated_per_work_byte, "%s B",
+                   spell_ratio(rates.allocated_per_work_byte, whole->run.sample_bytes > 0).text);
+    }
+    size_t shown = list_end(out, best.offered);
+    ranking_free(&best);
+    return shown;
+}
+
+size_t section_worst_calls(sheet *out)
+{
+    static const list_form WORST = {.columns = {{"WORST CALLS", ""},
+                                                {"allocated", "allocated_bytes"},
+                                                {"peak", "peak_bytes"},
+                                                {"time", "duration_ns"},
+                                                {"at", "start_ns"},
+                                                {"span and tags", "tags"}}};
+    const profile *whole = out->whole->profile;
+    ranking best = {.limit = out->most_rows};
+    for (size_t span = 1; span < whole->figures.spans.count; span++) {
+        const span_figures *spent = &whole->figures.spans.items[span];
+        /* Without its tags, a call says little more than its span's row does. */
+        for (size_t place = 0; place < spent->worst_call_count; place++)
+            if (spent->worst_calls[place].tags != NULL || (out->detailed && spent->calls > 1))
+                ranking_offer(&best, span * WORST_CALLS + place,
+                              spent->worst_calls[place].cost.allocated_bytes);
+    }
+    ranking_finish(&best);
+
+    list_begin(out, &WORST);
+    for (size_t i = 0; i < best.count && list_row(out); i++) {
+        size_t span = best.items[i].index / WORST_CALLS;
+        const span_call *call =
+            &whole->figures.spans.items[span].worst_calls[best.items[i].index % WORST_CALLS];
+        add_call(out, call);
+        cell_text(out, "tags", "%s%s%s", whole->catalog.spans.items[span].name,
+                  call->tags != NULL ? "  " : "", call->tags != NULL ? call->tags : "");
+    }
+    size_t shown = list_end(out, best.offered);
+    ranking_free(&best);
+    return shown;
+}

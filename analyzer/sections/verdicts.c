@@ -1,0 +1,133 @@
+/* The sections on budgets and on the limits of --max-increase. */
+#include "analyzer/render/budgets.h"
+#include "analyzer/sections/sections.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+
+/* The page's rows below a broken limit are the text's own lines, each leading to its site. */
+static void add_explanation(sheet *out, const explanation *why)
+{
+    text_builder lines;
+    explanation_write(text_begin(&lines), why, 0, false);
+    char *rest = text_finish(&lines);
+    for (size_t i = 0; out->html != NULL && i < why->site_count; i++) {
+        list_aside(out);
+        list_indent(out, 1);
+        cell_figure(out, "site", AS_SITE, why->sites[i].where->id);
+        cell_text(out, "outcome", "%s", strsep(&rest, "\n"));
+    }
+    free(lines.text);
+}
+
+static void add_words(sheet *out, const char *key, void (*write)(FILE *, const verdict *),
+                      const verdict *one)
+{
+    text_builder words;
+    write(text_begin(&words), one);
+    cell_text(out, key, "%s", text_finish(&words));
+    free(words.text);
+}
+
+size_t section_budgets(sheet *out)
+{
+    static const list_form BUDGETS = {
+        "budgets", "Budgets", .cut = CUT_NEVER,
+        .html_columns = {
+            {"", "status"}, {"limit", "limit"}, {"outcome", "outcome"}, {"source", "source"}}};
+    const verdict_list *verdicts = &out->whole->verdicts;
+    if (out->text != NULL)
+        render_verdicts(out->text, verdicts, out->most_rows);
+    list_begin(out, &BUDGETS);
+    for (size_t i = 0; i < verdicts->count && list_row(out); i++) {
+        const verdict *one = &verdicts->items[i];
+        row_text(out, "span", one->budget->span);
+        row_text(out, "limit", limit_name(one->kind));
+        row_figure(out, "most", AS_NUMBER, one->most);
+        if (one->status == VERDICT_UNMEASURED)
+            row_null(out, "actual", "");
+        else
+            row_figure(out, "actual", AS_NUMBER, one->actual);
+        row_text(out, "status", verdict_status_name(one->status));
+        row_text(out, "reason", one->reason);
+        row_text(out, "source", one->budget->source);
+        json_begin_array(out->json, "sites");
+        for (size_t place = 0; place < one->why.site_count; place++)
+            json_unsigned(out->json, NULL, one->why.sites[place].where->id);
+        json_end_array(out->json);
+        if (out->html == NULL)
+            continue;
+        add_words(out, "limit", render_verdict_limit, one);
+        add_words(out, "outcome", render_verdict_outcome, one);
+        add_explanation(out, &one->why);
+    }
+    list_end(out, verdicts->count);
+    return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
+}
+
+static void write_causes(FILE *out, const increase_list *given)
+{
+    for (const increase_limit *limit = given->items; limit < given->items + given->count; limit++) {
+        if (limit->why.site_count == 0)
+            continue;
+        fputs("  Behind ", out);
+        if (limit->span != NULL) {
+            budget_write_span(out, limit->span);
+            fputs(": ", out);
+        }
+        text_write_safe(out, limit->text);
+        fputc('\n', out);
+        explanation_write(out, &limit->why, 2, false);
+    }
+    const char *said = "";
+    for (size_t i = 0; i < given->count; i++) {
+        const char *reason = given->items[i].unmeasured;
+        if (reason != NULL && strcmp(reason, said) != 0)
+            grid_write_wrapped(out, "  Unmeasured: ", said = reason);
+    }
+}
+
+size_t section_limits(sheet *out)
+{
+    static const list_form LIMITS = {"limits", "Limits on the increase", .cut = CUT_NEVER,
+                                     .columns = {{"LIMITS", "status"},
+                                                 {"on the increase", "limit"},
+                                                 {"before", "before"},
+                                                 {"after", "after"},
+                                                 {"change", "change"},
+                                                 {"", "rise"}},
+                                     .html_columns = {{"behind it", "outcome"}}};
+    static const char *const WORDS[] = {
+        [VERDICT_HELD] = "ok", [VERDICT_BROKEN] = "FAILED", [VERDICT_UNMEASURED] = "UNMEASURED"};
+    const increase_list *given = &out->whole->increases;
+    if (out->whole->base == NULL)
+        return 0;
+    list_begin(out, &LIMITS);
+    for (size_t i = 0; i < given->count && list_row(out); i++) {
+        const increase_limit *limit = &given->items[i];
+        verdict_status status = limit->held                 ? VERDICT_HELD
+                                : limit->unmeasured != NULL ? VERDICT_UNMEASURED
+                                                            : VERDICT_BROKEN;
+        row_text(out, "limit", limit->text);
+        row_text(out, "span", limit->span);
+        row_figure(out, "before", AS_NUMBER, limit->before);
+        row_figure(out, "after", AS_NUMBER, limit->after);
+        if (out->json != NULL)
+            json_bool(out->json, "held", limit->held);
+        row_text(out, "unmeasured", limit->unmeasured);
+        cell_text(out, "status", "%s",
+                  out->text != NULL ? WORDS[status] : verdict_status_name(status));
+        if (limit->span != NULL)
+            cell_text(out, "limit", "%s: %s", limit->span, limit->text);
+        section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)),
+                                 limit->before, limit->after);
+        /* On the page, figures that were not measured make way for the reason. */
+        for (size_t place = 2; out->html != NULL && limit->unmeasured != NULL && place < 6; place++)
+            cell_spelt(out, LIMITS.columns[place].key, 0, "%s", "");
+        cell_text(out, "outcome", "%s", limit->unmeasured != NULL ? limit->unmeasured : "");
+        add_explanation(out, &limit->why);
+    }
+    size_t shown = list_end(out, given->count);
+    if (out->text != NULL && given->count > 0)
+        write_causes(out->text, given);
+    return shown;
+}
