@@ -95,6 +95,7 @@ void recorder_destroy(recorder *self)
     images_free_all(&self->images);
     plans_free(&self->plans);
     code_free_modules(&self->modules);
+    forks_free(&self->accounts.forks);
     guards_free(&self->accounts.guards);
     scopes_free(&self->accounts.spans);
     sink_free(&self->accounts.sink);

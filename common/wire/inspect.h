@@ -25,7 +25,8 @@ typedef enum {
     /* Lets the program go on, if `argument` allows a copy of it to answer the remaining questions.
      */
     QUESTION_RESUME,
-    /* The contents of `ranges`, one after the other. */
+    /* The contents of `ranges`, one after the other. `length` bytes could not be read, and are 0.
+     */
     QUESTION_READ,
     /* The text that the function at `argument` returns. */
     QUESTION_CALL,
@@ -61,11 +62,16 @@ typedef enum { CAUSE_CALL, CAUSE_EXIT, CAUSE_KNOCK, CAUSE_SPAN } wire_cause;
 /* The first argument of MESSAGE_ANNOTATE. */
 typedef enum {
     ANNOTATE_MAPPED, /* by the program itself */
+    ANNOTATE_MAPPED_BY_ALLOCATOR,
     ANNOTATE_UNMAPPED,
     ANNOTATE_ROOT,
     ANNOTATE_NO_ROOT,
     ANNOTATE_IGNORED,
     ANNOTATE_FIBER_STACK,
+    /* These take the key of a fork in place of an address. The last is the child's. */
+    ANNOTATE_FORK_BEGINS,
+    ANNOTATE_FORK_ENDS,
+    ANNOTATE_FORKED,
 } wire_annotation;
 
 typedef struct {
@@ -97,6 +103,7 @@ typedef struct {
     uint64_t resumed_ns; /* 0 until it goes on */
     bool glibc_alone;    /* no other allocator is in use */
     wire_page_source page_source;
+    bool skips_holes; /* the time of QUESTION_PAGES does not grow with untouched address space */
     address_range shim, libc, loader, allocator; /* modules */
     address_range control, window, environment;
     address_range static_tls, shim_tls; /* these start at an offset from a thread pointer */

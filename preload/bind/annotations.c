@@ -1,5 +1,6 @@
 /* Exports the calls by which a program tells an inspection about its memory: LeakSanitizer's
- * annotations, which still reach the sanitizer if that is loaded too, and makecontext. */
+ * annotations, which still reach the sanitizer if that is loaded too, makecontext and
+ * sigaltstack. */
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
 #include "preload/record/annotate.h"
@@ -46,4 +47,17 @@ void *before_makecontext(const ucontext_t *fiber)
     if (start_and_follow(FOLLOW_RUN))
         annotate(ANNOTATE_FIBER_STACK, fiber->uc_stack.ss_sp, fiber->uc_stack.ss_size);
     return next.makecontext;
+}
+
+/* A stack that disarms itself may hold the frames of a suspended handler, so it gets no size. */
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    int result = NEXT(sigaltstack)(stack, old);
+    if (result == 0 && stack != NULL && shim.inspects) {
+        stack_t now = {0};
+        next.sigaltstack(NULL, &now);
+        this_thread.signal_stack =
+            (address_range){(uintptr_t)now.ss_sp, now.ss_flags == 0 ? now.ss_size : 0};
+    }
+    return result;
 }

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +37,7 @@ void __lsan_enable(void);
 /* clang-format off */
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \
+    X(sigaltstack)                                                                                 \
     X(mmap) X(munmap) X(mremap) X(dlopen) X(dlmopen) X(dlclose)                                    \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \

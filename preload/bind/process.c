@@ -8,6 +8,7 @@
 #include "preload/bind/start.h"
 #include "preload/hooks/process.h"
 #include "preload/process/ending.h"
+#include "preload/record/forks.h"
 
 /* Exports a function that libc builds on another (execv on execve, say) by an inner call that no
  * hook sees. `follower` does the same through our hook. If another library has replaced the
@@ -35,7 +36,10 @@ EXPORT pid_t fork(void)
 EXPORT pid_t _Fork(void)
 {
     start_fully();
-    return hook_fork(next._Fork);
+    fork_begins(); /* it runs no handlers */
+    pid_t child = hook_fork(next._Fork);
+    (child == 0 ? fork_ends_in_child : fork_ends_in_parent)();
+    return child;
 }
 
 static int exec_path(const char *path, char *const *arguments, char *const *environment)

@@ -57,6 +57,7 @@ typedef struct {
 
 /* One block for all layers, so that a hook finds all of it from one address. */
 typedef struct {
+    address_range signal_stack; /* an inspection reads it here, at the start */
     struct producer *producer;
     void *newest_block; /* the result of the thread's last allocation */
     bool in_allocator;  /* a hook has called an allocator, whose own calls must not count */

@@ -52,8 +52,22 @@ static void notice_module(void *address)
         announce_up_to(map);
 }
 
+/* GLib before 2.76 cuts small objects from pages that stay reachable, which would hide their leaks.
+ * It can be told to use malloc instead, as long as it has not started. */
+static void bypass_glib_slices(const struct link_map *map)
+{
+    enum { G_SLICE_CONFIG_ALWAYS_MALLOC = 1 };
+    void (*configure)(int, int64_t) =
+        map != NULL ? lookup_find_in((loaded_object){map->l_addr, map->l_ld}, "g_slice_set_config")
+                    : NULL;
+    if (configure != NULL)
+        configure(G_SLICE_CONFIG_ALWAYS_MALLOC, true);
+}
+
 void hook_module_starts(void *address)
 {
+    if (shim.inspects)
+        bypass_glib_slices(lookup_object_at(address));
     shim_guarded(notice_module, address);
 }
 

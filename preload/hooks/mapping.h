@@ -33,8 +33,14 @@ ALWAYS_INLINE bool is_programs_call(const allocator *heap)
 ALWAYS_INLINE void annotate_mapping(const allocator *heap, wire_annotation kind, void *start,
                                     size_t size)
 {
-    if (UNLIKELY(shim.inspects) && start != MAP_FAILED && comes_from_program(heap))
-        annotate(kind, start, (size + shim.page_bytes - 1) & -shim.page_bytes);
+    if (LIKELY(!shim.inspects) || start == MAP_FAILED || !following(FOLLOW_RUN))
+        return;
+    size = (size + shim.page_bytes - 1) & -shim.page_bytes;
+    if (comes_from_program(heap))
+        annotate(kind, start, size);
+    else
+        annotate_holding_locks(kind == ANNOTATE_MAPPED ? ANNOTATE_MAPPED_BY_ALLOCATOR : kind,
+                               (uintptr_t)start, size);
 }
 
 /* The same goes for what the program takes with brk or sbrk, which lies among glibc's blocks. */

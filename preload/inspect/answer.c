@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -73,19 +74,46 @@ static void add_page(wire_window *window, uint64_t address, uint64_t entry)
     }
 }
 
+/* Moves `*start` on to the next page that has content, or to `end`. This needs the kernel's
+ * PAGEMAP_SCAN, which came with Linux 6.7. */
+static bool skip_hole(long pagemap, uint64_t *start, uint64_t end)
+{
+    enum { PRESENT_OR_SWAPPED = 1 << 3 | 1 << 4 };
+    struct {
+        uint64_t start, end, categories;
+    } found = {0};
+    struct {
+        uint64_t size, flags, start, end, walk_end, found, found_count, most_pages;
+        uint64_t inverted, all_of, any_of, returned;
+    } scan = {sizeof scan,
+              .start = *start,
+              .end = end,
+              .found = (uintptr_t)&found,
+              .found_count = 1,
+              .most_pages = 1,
+              .any_of = PRESENT_OR_SWAPPED};
+    long count = SYSCALL(ioctl, pagemap, _IOWR('f', 16, scan), &scan);
+    if (count >= 0)
+        *start = count > 0 ? found.start : end;
+    return count >= 0;
+}
+
 static void answer_pages(wire_window *window)
 {
     static uint64_t entries[PAGES_PER_READ];
     const size_t most_runs = WINDOW_DATA_BYTES / sizeof(address_range) - PAGES_PER_READ;
     long pagemap = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
-    /* A service's filter often kills for mincore. */
-    window->page_source = pagemap >= 0                         ? PAGES_FROM_PAGEMAP
-                          : SYSCALL(prctl, PR_GET_SECCOMP) > 0 ? PAGES_UNKNOWN
-                                                               : PAGES_FROM_MINCORE;
+    /* A service's filter often kills for mincore and ioctl. */
+    bool has_filter = SYSCALL(prctl, PR_GET_SECCOMP) > 0;
+    window->page_source = pagemap >= 0 ? PAGES_FROM_PAGEMAP
+                          : has_filter ? PAGES_UNKNOWN
+                                       : PAGES_FROM_MINCORE;
     window->length = 0;
     for (uint32_t i = 0; i < window->range_count && window->length <= most_runs; i++) {
         uint64_t start = window->ranges[i].start, end = start + window->ranges[i].size;
         while (start < end && window->length <= most_runs) {
+            if (!has_filter && end - start > PAGES_PER_READ * shim.page_bytes)
+                window->skips_holes = skip_hole(pagemap, &start, end);
             size_t count = (end - start) / shim.page_bytes;
             count = count < PAGES_PER_READ ? count : PAGES_PER_READ;
             bool known = read_pages(window->page_source, pagemap, start, count, entries);
@@ -98,28 +126,43 @@ static void answer_pages(wire_window *window)
         SYSCALL(close, pagemap);
 }
 
-/* The words lie in one readable mapping. The probes find one that the copy has not inherited. */
-static uint64_t *read_words(const uint64_t *word, const uint64_t *end, uint64_t *out)
+/* Through this file the kernel also gives what is under PROT_NONE or a protection key. */
+static bool read_protected(const uint64_t *word, size_t size_bytes, uint64_t *out)
+{
+    long file = SYSCALL(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+    long length = SYSCALL(pread64, file, out, size_bytes, word);
+    if (file >= 0)
+        SYSCALL(close, file);
+    return length == (long)size_bytes;
+}
+
+/* The words lie in one mapping. Returns false, and gives zeroes, if it cannot be read. */
+static bool read_words(const uint64_t *word, const uint64_t *end, uint64_t *out)
 {
     typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
     bool readable = system_can_read((uintptr_t)word) && system_can_read((uintptr_t)(end - 1));
+    if (!readable && read_protected(word, (size_t)(end - word) * sizeof *word, out))
+        return true;
     for (; readable && word + 2 <= end; word += 2, out += 2)
         *(pair *)out = *(const pair *)word;
     for (; word < end; word++)
         *out++ = readable ? *word : 0;
-    return out;
+    return readable;
 }
 
 static void answer_read(wire_window *window)
 {
     uint64_t *out = window->data;
+    window->length = 0;
     for (const address_range *range = window->ranges; range < window->ranges + window->range_count;
          range++) {
         for (uint64_t start = range->start, end = start + range->size, stop; start < end;
              start = stop) {
             uint64_t next_page = (start | (shim.page_bytes - 1)) + 1;
             stop = may_meet_guards && next_page < end ? next_page : end;
-            out = read_words((const uint64_t *)start, (const uint64_t *)stop, out);
+            if (!read_words((const uint64_t *)start, (const uint64_t *)stop, out))
+                window->length += stop - start;
+            out += (stop - start) / sizeof *out;
         }
     }
 }

@@ -5,7 +5,7 @@
 
 #include "common/wire/spawn.h"
 #include "preload/process/lifecycle.h"
-#include "preload/record/join.h"
+#include "preload/record/forks.h"
 
 /* Some programs look for the auxiliary vector behind the environment that main is given. */
 static void append_auxiliary_vector(char **environment)
@@ -33,5 +33,6 @@ void settle_in(void)
         environ = edited;
     }
     if (following(FOLLOW_RUN))
-        pthread_atfork(NULL, NULL, join_if_forked);
+        pthread_atfork(shim.inspects ? fork_begins : NULL,
+                       shim.inspects ? fork_ends_in_parent : NULL, fork_ends_in_child);
 }

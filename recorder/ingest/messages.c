@@ -237,6 +237,22 @@ static void accept_exit(const message_targets *self, ring *source, uint64_t stat
     exits_add(self->exits, owner->pid, waiter);
 }
 
+static void take_annotation(event_accounts *accounts, image *owner, const uint64_t *arguments)
+{
+    uint64_t kind = arguments[0], key = arguments[1], last_block = accounts->sink.last_block;
+    bool knows_all_blocks = !owner->was_stopped && owner->is_forked == owner->knows_inherited;
+    if (kind == ANNOTATE_FORK_BEGINS && knows_all_blocks)
+        forks_begin(&accounts->forks, key, &owner->blocks, &owner->annotations);
+    else if (kind == ANNOTATE_FORK_ENDS)
+        forks_end(key, &owner->blocks, last_block);
+    else if (kind == ANNOTATE_FORKED)
+        owner->knows_inherited =
+            forks_inherit(&accounts->forks, key, &owner->blocks, &owner->annotations);
+    else
+        annotations_add(&owner->annotations, kind, (address_range){arguments[1], arguments[2]},
+                        last_block);
+}
+
 static bool handle_process_message(const message_targets *self, ring *source,
                                    const message *content)
 {
@@ -297,9 +313,7 @@ static bool handle_process_message(const message_targets *self, ring *source,
         return true;
     }
     case MESSAGE_ANNOTATE:
-        annotations_add(&owner->annotations, arguments[0],
-                        (address_range){arguments[1], arguments[2]},
-                        self->accounts->sink.last_block);
+        take_annotation(self->accounts, owner, arguments);
         return true;
     case REQUEST_INSPECT:
         inspector_take(self->inspector, source, arguments, content->text);

@@ -1,15 +1,16 @@
 #include "recorder/inspect/analysis.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "common/base/number.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
-#include "recorder/inspect/holders.h"
-#include "recorder/inspect/lost.h"
+#include "recorder/inspect/contents.h"
+#include "recorder/inspect/doubts.h"
+#include "recorder/inspect/glibc_heaps.h"
+#include "recorder/inspect/layout.h"
 #include "recorder/inspect/resident.h"
 #include "recorder/inspect/roots.h"
+#include "recorder/inspect/stacks.h"
+#include "recorder/reach/holders.h"
+#include "recorder/reach/lost.h"
 
 enum { GLIBC_ALIGNMENT = 16, SLOT_SEARCH_BYTES = 64 * 1024, MOST_EXAMPLES = 2000 };
 
@@ -21,6 +22,9 @@ typedef struct {
     heap_scan scan;
     area place; /* the area that is being scanned, and its end */
     uint64_t place_end;
+    block_list stand_ins;
+    unjoined_list unjoined;
+    bool relies_on_unrecorded; /* some block is kept only by memory that may be free */
 } analysis;
 
 /* Blocks that are not in the census may be anywhere in the allocator's memory, or on the stack of a
@@ -31,13 +35,18 @@ static bool is_weak_root(const analysis *self, area_use use)
            (use == USE_ALLOCATOR || use == USE_ENDED_STACK);
 }
 
+static uint32_t unrecorded_root(analysis *self)
+{
+    return roots_named(&self->roots, HOLDER_MAPPING, "unrecorded blocks");
+}
+
 /* glibc points to the header of a free chunk, which overlaps the last word of the block before. */
 static bool is_chunk_header(const analysis *self, uint64_t address, uint64_t pointer,
                             const live_block *target)
 {
     const wire_window *window = self->capture->process.window;
-    return window->glibc_alone &&
-           (self->place.use == USE_ALLOCATOR || address - window->libc.start < window->libc.size) &&
+    return ((window->glibc_alone && self->place.use == USE_ALLOCATOR) ||
+            address - window->libc.start < window->libc.size) &&
            pointer % GLIBC_ALIGNMENT == 0 && pointer > target->start &&
            pointer + sizeof pointer >= live_block_end(target);
 }
@@ -55,8 +64,8 @@ static void take_gap(void *context, uint64_t address, const uint64_t *words, siz
         if (target == CENSUS_NONE ||
             is_chunk_header(self, address, words[i], &census->blocks.items[target]))
             continue;
-        uint32_t source = is_weak ? roots_named(&self->roots, HOLDER_MAPPING, "unrecorded blocks")
-                                  : roots_at(&self->roots, self->place, address);
+        uint32_t source =
+            is_weak ? unrecorded_root(self) : roots_at(&self->roots, self->place, address);
         scan_add_root_edge(&self->scan, (root_edge){source, target}, is_weak);
     }
 }
@@ -67,7 +76,9 @@ static void take_memory(void *context, uint64_t address, const uint64_t *words, 
     while (count > 0) {
         self->place = areas_find(&self->capture->areas, address, &self->place_end);
         size_t taken = number_min(count, (self->place_end - address - 1) / sizeof *words + 1);
-        scan_words(&self->scan, address, words, taken, take_gap, self);
+        /* A stack may itself be a block. */
+        if (self->place.use != USE_IDLE_STACK)
+            scan_words(&self->scan, address, words, taken, take_gap, self);
         address += taken * sizeof *words;
         words += taken;
         count -= taken;
@@ -85,7 +96,7 @@ static void read_memory(analysis *self)
         area place = areas_find(&capture->areas, at, &end);
         end = end < UINT64_MAX - 7 ? (end + 7) & -sizeof end : UINT64_MAX;
         if (area_is_root(place.use) || is_weak_root(self, place.use)) {
-            channel_read(&reader, &capture->map, at, end);
+            contents_read(&reader, capture, at, end);
             continue;
         }
         while (next < last && next->start < end) {
@@ -94,7 +105,7 @@ static void read_memory(analysis *self)
             while (next + 1 < last &&
                    next[1].start < number_min(end, stop + capture->map.page_bytes))
                 stop = census_contents_end(&capture->census, ++next);
-            channel_read(&reader, &capture->map, start, number_min(stop, end));
+            contents_read(&reader, capture, start, number_min(stop, end));
             if (stop > end)
                 break;
             next++;
@@ -130,14 +141,33 @@ static void add_other_roots(analysis *self)
         add_loose_word(self, owner->stack_start, stack);
         add_loose_word(self, owner->thread_pointer, stack);
     }
-    for (size_t i = 0; i < capture->unforked_words.count; i++)
-        add_loose_word(self, capture->unforked_words.items[i], (area){.use = USE_MAPPED});
-    for (size_t i = 0; i < capture->kernel_words.count; i++)
+    for (size_t i = 0; i < capture->in_kernel.words.count; i++)
         add_weak_root(self, HOLDER_MAPPING, "data of epoll and timers",
-                      census_find(&capture->census, capture->kernel_words.items[i]));
+                      census_find(&capture->census, capture->in_kernel.words.items[i]));
+    for (size_t i = 0; i < capture->signal_stacks.count; i++)
+        add_weak_root(self, HOLDER_STACK, "signal stacks",
+                      census_find(&capture->census, capture->signal_stacks.items[i]));
     for (uint32_t i = 0; i < capture->census.blocks.count; i++)
         if (capture->census.blocks.items[i].is_runtimes)
             add_weak_root(self, HOLDER_GLOBAL, "the loader", i);
+}
+
+static void add_stand_ins(analysis *self)
+{
+    block_census *census = &self->capture->census;
+    for (size_t i = 0; i < self->stand_ins.count; i++)
+        *ARRAY_PUSH(census->blocks) = self->stand_ins.items[i];
+    if (self->stand_ins.count > 0)
+        census_index(census);
+    for (size_t i = 0; i < self->unjoined.count; i++) {
+        const unjoined_thread *ended = &self->unjoined.items[i];
+        uint32_t source = census_find(census, ended->id);
+        uint32_t targets[] = {census_find(census, ended->table),
+                              census_find(census, ended->result)};
+        for (size_t j = 0; j < COUNT_OF(targets); j++)
+            if (targets[j] != CENSUS_NONE)
+                *ARRAY_PUSH(self->scan.given) = (block_edge){source, targets[j]};
+    }
 }
 
 /* Finds where a holder_node's first block is pointed to from, and what its first word is. */
@@ -152,7 +182,7 @@ static void take_parent(void *context, uint64_t address, const uint64_t *words, 
 {
     example_search *self = context;
     for (size_t i = 0; i < count && self->node->slot == HOLDER_NO_SLOT; i++)
-        if (words[i] - self->target->start < number_max(self->target->size, 1))
+        if (census_untagged(words[i]) - self->target->start < number_max(self->target->size, 1))
             self->node->slot = address + i * sizeof *words - self->parent_start;
 }
 
@@ -172,12 +202,12 @@ static void read_example(analysis *self, holder_node *node, const live_block *ta
     process_capture *capture = self->capture;
     example_search search = {capture, target, parent.start, node};
     channel_reader reader = {.from = &capture->process, .take = take_parent, .context = &search};
-    channel_read(&reader, &capture->map, parent.start,
-                 parent.start + number_min(parent.size, SLOT_SEARCH_BYTES));
+    contents_read(&reader, capture, parent.start,
+                  parent.start + number_min(parent.size, SLOT_SEARCH_BYTES));
     channel_finish_reading(&reader);
     reader.take = take_first_word;
-    channel_read(&reader, &capture->map, target->start,
-                 target->start + number_min(target->size, sizeof(uint64_t)));
+    contents_read(&reader, capture, target->start,
+                  target->start + number_min(target->size, sizeof(uint64_t)));
     channel_finish_reading(&reader);
 }
 
@@ -230,10 +260,17 @@ static void ask_for_suppressions(analysis *self)
 static void follow_pointers(analysis *self, bool leaks_only)
 {
     block_census *census = &self->capture->census;
-    read_memory(self);
+    add_stand_ins(self);
     add_other_roots(self);
+    read_memory(self);
     census_free_index(census);
+    for (size_t i = 0; i < census->blocks.count && self->stand_ins.count > 0; i++)
+        if (census->blocks.items[i].is_stand_in)
+            census->blocks.items[i].size = 0;
+    size_t unrecorded = census->blocks.count + unrecorded_root(self);
     uint8_t *fates = scan_finish(&self->scan, (uint32_t)self->roots.all.count);
+    const uint32_t *first_edge = &self->scan.edges.first.items[unrecorded];
+    self->relies_on_unrecorded = first_edge[1] > first_edge[0];
     graph reversed = graph_reverse(&self->scan.edges);
     lost_find(census, &self->scan.edges, &reversed, fates, self->out);
     free(fates);
@@ -250,53 +287,20 @@ static void follow_pointers(analysis *self, bool leaks_only)
     ARRAY_FREE(examples);
 }
 
-static __attribute__((format(printf, 2, 3))) void add_note(analysis *self, const char *format, ...)
+/* Tells apart, by their contents, the areas that the layout could not. Returns false if stacks may
+ * be left among them. */
+static bool complete_layout(analysis *self)
 {
-    char text[320];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    *ARRAY_PUSH(self->out->notes) = string_pool_add(self->strings, text);
-}
-
-/* Returns why leaks cannot be told, or NULL. */
-static const char *note_doubts(analysis *self)
-{
-    const process_capture *capture = self->capture;
-    uint64_t huge_bytes = 0, lazy_bytes = 0, swap_bytes = 0, unstopped = 0;
-    bool has_unlisted = false;
-    for (size_t i = 0; i < capture->map.regions.count; i++) {
-        const region *next = &capture->map.regions.items[i];
-        huge_bytes += next->huge_bytes;
-        lazy_bytes += next->lazily_freed_bytes;
-        swap_bytes += next->swap_bytes;
-        has_unlisted |=
-            next->end - next->start > CHANNEL_LARGEST_REGION_BYTES && next->rss_bytes > 0;
-    }
-    for (size_t i = 0; i < capture->threads.count; i++)
-        unstopped += !capture->threads.items[i].stopped;
-    if (capture->unknown_blocks != NULL)
-        add_note(self, "%s: they count as kept by the allocator, and may hide leaks",
-                 capture->unknown_blocks);
-    if (unstopped > 0)
-        add_note(self,
-                 "%s of %s threads could not be stopped; a block that only their registers "
-                 "hold would seem lost",
-                 format_count(unstopped).text, format_count(capture->threads.count).text);
-    if (huge_bytes > 0)
-        add_note(self, "%s is in huge pages, where what was never written is resident too",
-                 format_bytes(huge_bytes).text);
-    if (lazy_bytes > 0)
-        add_note(self,
-                 "%s of the RSS was given back with MADV_FREE, and stays until the system "
-                 "needs it",
-                 format_bytes(lazy_bytes).text);
-    if (has_unlisted)
-        return "the process has a mapping of more than 1 TiB in use";
-    if (swap_bytes > 0 && capture->process.window->page_source == PAGES_FROM_MINCORE)
-        return "the process has swapped pages, and may not read its own page map";
-    return capture->map.regions.count == 0 ? "the process cannot read its own /proc files" : NULL;
+    process_capture *capture = self->capture;
+    const wire_window *window = capture->process.window;
+    glibc_heaps_paint(capture);
+    bool knows_stacks = stacks_paint(capture, &self->stand_ins, &self->unjoined);
+    if (!window->glibc_alone)
+        layout_guess_allocator(&capture->areas, &capture->census, capture->unknown_blocks != NULL);
+    layout_make_root(&capture->areas, window->environment);
+    for (size_t i = 0; i < capture->registered_roots.count; i++)
+        layout_make_root(&capture->areas, capture->registered_roots.items[i]);
+    return knows_stacks;
 }
 
 void analysis_run(process_capture *capture, bool leaks_only, string_pool *strings, inspection *out)
@@ -306,15 +310,16 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
                      .strings = strings,
                      .roots = {.capture = capture, .strings = strings},
                      .scan = {.census = &capture->census}};
+    capture->census.has_spare_words = capture->process.window->glibc_alone;
+    census_index(&capture->census);
     for (size_t i = 0; i < capture->census.blocks.count; i++)
         out->live_bytes += capture->census.blocks.items[i].size;
     out->live_blocks = capture->census.blocks.count;
-    capture->census.has_spare_words = capture->process.window->glibc_alone;
-    census_index(&capture->census);
-    out->unmeasured = note_doubts(&self);
-    if (capture->process.window->page_source == PAGES_UNKNOWN)
-        add_note(&self, "what is resident is not known: the process may not read its page map");
-    else if (!leaks_only && !capture->process.broken)
+    bool knows_stacks = complete_layout(&self);
+    doubts_note(capture, strings, out);
+    out->unmeasured = doubts_against_scan(capture, knows_stacks);
+    if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
+        !capture->process.broken)
         resident_split(&capture->census, &capture->map, &capture->areas, capture->likeness.count,
                        out);
     if (out->unmeasured == NULL && out->live_blocks > 0)
@@ -324,6 +329,12 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     else if (self.scan.overflowed)
         out->unmeasured = "the heap has more than three billion pointers";
     if (out->unmeasured != NULL)
-        out->leaks.count = out->holders.count = out->shares.count = 0;
+        out->holders.count = out->shares.count = 0;
+    else
+        doubts_judge_leaks(capture, self.relies_on_unrecorded, strings, out);
+    if (out->unmeasured != NULL)
+        out->leaks.count = 0;
+    ARRAY_FREE(self.stand_ins);
+    ARRAY_FREE(self.unjoined);
     roots_free(&self.roots);
 }

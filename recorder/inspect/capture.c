@@ -4,10 +4,12 @@
 
 #include "common/base/number.h"
 #include "common/base/search.h"
+#include "recorder/inspect/contents.h"
 #include "recorder/inspect/layout.h"
 
 enum {
-    MOST_UNFORKED_BYTES = 4 << 20,
+    /* To save more than this, the pause is worth the time that the census takes. */
+    MOST_UNFILTERED_BYTES = 4 << 20,
     /* Origins are alike if their stacks start with the same calls, in any order and number. */
     LIKENESS_CALLS = 8,
     LIKENESS_FRAMES = 64,
@@ -18,7 +20,7 @@ typedef struct {
     const run_catalog *catalog;
     const span_tracker *spans;
     uint32_t loader, allocator; /* modules, or 0 */
-    bool has_span;
+    bool has_span, takes_inherited;
     uint32_t span_scope;
     ARRAY(ignored_address) ignored; /* by address */
     bool *is_runtimes;              /* by origin */
@@ -84,13 +86,14 @@ static void add_block(void *context, uint64_t address, const block *live)
     block_census *census = &self->out->census;
     if (self->out->likeness.items[live->origin] == 0)
         describe_origin(self, live->origin);
-    census->blocks.items[census->blocks.count++] =
+    *ARRAY_PUSH(census->blocks) =
         (live_block){address,
                      live->size,
                      live->origin,
-                     is_ignored(self, address, live),
-                     self->is_runtimes[live->origin],
-                     self->has_span && !is_in_span(self, live->owner)};
+                     .is_ignored = is_ignored(self, address, live),
+                     .is_runtimes = self->is_runtimes[live->origin],
+                     .is_left_out = self->has_span && !is_in_span(self, live->owner),
+                     .is_inherited = self->takes_inherited};
 }
 
 static int compare_addresses(const void *first, const void *second)
@@ -124,6 +127,8 @@ static void take_census(process_capture *out, const image *owner, const event_ac
     out->census.blocks.capacity = heap_most_blocks(owner->blocks.live);
     out->census.blocks.items = memory_resize(NULL, out->census.blocks.capacity, sizeof(live_block));
     heap_visit(owner->blocks.live, add_block, &self);
+    self.takes_inherited = true;
+    forks_visit_inherited(&owner->blocks, add_block, &self);
     ARRAY_FREE(self.ignored);
     free(self.is_runtimes);
 }
@@ -133,7 +138,7 @@ static const char *why_blocks_are_unknown(const image *owner, const profile_draf
 {
     if (is_attached)
         return "blocks from before the attach are not known";
-    if (owner->is_forked)
+    if (owner->is_forked && !owner->knows_inherited)
         return "blocks from before the fork are not known";
     if (owner->was_stopped)
         return "blocks from while recording was stopped are not known";
@@ -143,40 +148,6 @@ static const char *why_blocks_are_unknown(const image *owner, const profile_draf
     return NULL;
 }
 
-static void keep_words(void *context, uint64_t address, const uint64_t *words, size_t count)
-{
-    process_capture *self = context;
-    (void)address;
-    for (size_t i = 0; i < count; i++)
-        if (words[i] != 0)
-            *ARRAY_PUSH(self->unforked_words) = words[i];
-}
-
-static bool is_lost_by_fork(const process_capture *self, const region *candidate)
-{
-    uint64_t end;
-    area first = areas_find(&self->areas, candidate->start, &end);
-    return candidate->is_not_forked && !candidate->is_device &&
-           (first.use != USE_PROFILER || end < candidate->end);
-}
-
-/* Reads what a fork would leave out. Returns false, having read nothing, if that is much. */
-static bool save_unforked(process_capture *self)
-{
-    const region *regions = self->map.regions.items;
-    uint64_t total_bytes = 0;
-    for (size_t i = 0; i < self->map.regions.count; i++)
-        total_bytes += is_lost_by_fork(self, &regions[i]) ? regions[i].rss_bytes : 0;
-    if (total_bytes > MOST_UNFORKED_BYTES)
-        return false;
-    channel_reader reader = {.from = &self->process, .take = keep_words, .context = self};
-    for (size_t i = 0; i < self->map.regions.count; i++)
-        if (is_lost_by_fork(self, &regions[i]))
-            channel_read(&reader, &self->map, regions[i].start, regions[i].end);
-    channel_finish_reading(&reader);
-    return true;
-}
-
 void capture_take(process_capture *out, channel opened, const image *owner,
                   const event_accounts *accounts, bool is_attached, wire_cause cause)
 {
@@ -184,6 +155,10 @@ void capture_take(process_capture *out, channel opened, const image *owner,
     uint64_t span = window->span;
     *out = (process_capture){.process = opened,
                              .own_pid = owner->own_pid,
+                             .is_forked = owner->is_forked,
+                             .fiber_stacks = areas_copy(&owner->annotations.fiber_stacks),
+                             .registered_roots = annotations_roots(&owner->annotations),
+                             .lacks_inherited = owner->is_forked && !owner->knows_inherited,
                              .unknown_blocks =
                                  why_blocks_are_unknown(owner, accounts->draft, is_attached)};
     for (size_t i = 0; i < number_min(window->thread_count, WINDOW_THREADS); i++) {
@@ -196,15 +171,20 @@ void capture_take(process_capture *out, channel opened, const image *owner,
             (loaded_module){range, accounts->draft->profile.catalog.modules.items[range.module]};
     }
     /* The first thread may have ended, but the inspecting one has an id of its own namespace. */
-    kernel_words_read(owner->pid,
-                      owner->pid == owner->own_pid ? window->threads[0].tid : owner->pid,
-                      &out->kernel_words);
+    out->in_kernel = kernel_words_read(
+        owner->pid, owner->pid == owner->own_pid ? window->threads[0].tid : owner->pid);
     channel_read_map(&out->process, &out->map);
-    out->areas = layout_find(&(layout_facts){window, &out->map, &owner->code, &owner->annotations,
-                                             out->threads.items, out->threads.count, out->own_pid});
-    channel_resume(&out->process,
-                   (cause == CAUSE_CALL || cause == CAUSE_KNOCK) && save_unforked(out));
-    take_census(out, owner, accounts, cause == CAUSE_SPAN ? &span : NULL);
+    out->areas = layout_find(window, &out->map, &owner->code, &owner->annotations);
+    bool may_copy = cause == CAUSE_CALL || cause == CAUSE_KNOCK;
+    bool filters = may_copy && contents_choose_saved(out) > MOST_UNFILTERED_BYTES;
+    if (filters) {
+        take_census(out, owner, accounts, NULL);
+        census_index(&out->census);
+    }
+    contents_save(out, filters);
+    channel_resume(&out->process, may_copy);
+    if (!filters)
+        take_census(out, owner, accounts, cause == CAUSE_SPAN ? &span : NULL);
 }
 
 void capture_free(process_capture *self)
@@ -214,8 +194,12 @@ void capture_free(process_capture *self)
     ARRAY_FREE(self->modules);
     memory_map_free(&self->map);
     ARRAY_FREE(self->areas);
-    ARRAY_FREE(self->unforked_words);
-    ARRAY_FREE(self->kernel_words);
+    ARRAY_FREE(self->fiber_stacks);
+    ARRAY_FREE(self->registered_roots);
+    ARRAY_FREE(self->saved_regions);
+    ARRAY_FREE(self->saved_words);
+    ARRAY_FREE(self->in_kernel.words);
+    ARRAY_FREE(self->signal_stacks);
     census_free(&self->census);
     ARRAY_FREE(self->likeness);
 }

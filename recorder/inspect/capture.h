@@ -3,10 +3,10 @@
 #ifndef RECORDER_INSPECT_CAPTURE_H
 #define RECORDER_INSPECT_CAPTURE_H
 
-#include "recorder/inspect/census.h"
 #include "recorder/inspect/channel.h"
 #include "recorder/inspect/kernel_words.h"
 #include "recorder/processes/image.h"
+#include "recorder/reach/census.h"
 
 typedef struct {
     code_range range;
@@ -14,18 +14,27 @@ typedef struct {
 } loaded_module;
 
 typedef struct {
+    uint64_t address, value;
+} saved_word;
+
+typedef struct {
     channel process;
     int32_t own_pid;
+    bool is_forked;
     ARRAY(wire_thread) threads;
     ARRAY(loaded_module) modules; /* by address */
     memory_map map;
-    area_list areas;
-    word_list unforked_words; /* the roots that a copy of the process lacks */
-    word_list kernel_words;
+    area_list areas, fiber_stacks;
+    range_list registered_roots;
+    region_list saved_regions;     /* see contents.h */
+    ARRAY(saved_word) saved_words; /* by address */
+    kernel_words in_kernel;
+    word_list signal_stacks; /* their starts; stacks.h fills this in */
 
     block_census census;        /* not indexed yet */
     ARRAY(uint32_t) likeness;   /* by origin: see holders.h */
     const char *unknown_blocks; /* why some blocks are not in the census, or NULL */
+    bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;
 
 /* Takes over an open channel, and lets the program go on as early as it can. With CAUSE_SPAN,

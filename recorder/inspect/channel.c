@@ -12,6 +12,13 @@
 enum { POLL_NS = 50000000, MOST_POLLS = 1200 };
 /* Listing the pages of less is about as quick as one more question. */
 enum { LEAST_FILLED_BYTES = 16 << 20 };
+/* A larger region may be mostly reserved address space. */
+enum { LEAST_SPARSE_BYTES = 1 << 30 };
+
+/* How much more of a region than is resident may be listed, where holes take time; and where the
+ * pages are not known, so that they must all be read. */
+#define MOST_HOLE_BYTES ((uint64_t)1 << 40)
+#define MOST_UNKNOWN_HOLE_BYTES ((uint64_t)1 << 32)
 
 bool channel_open(channel *self, int id, int32_t pid)
 {
@@ -74,19 +81,19 @@ static char *read_smaps(channel *self)
     return text_finish(&builder);
 }
 
-/* Asks for the pages from an address on, in the regions before number `limit`. Returns how far the
- * answer went. */
-static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, size_t limit)
+/* Asks for the pages between two addresses. Returns how far the answer went. */
+static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, uint64_t to)
 {
     wire_window *window = self->window;
     uint32_t count = 0;
     for (size_t i = (size_t)(regions_from(&map->regions, from) - map->regions.items);
-         i < limit && count < WINDOW_RANGES; i++) {
+         i < map->regions.count && map->regions.items[i].start < to && from < to &&
+         count < WINDOW_RANGES;
+         i++) {
         const region *next = &map->regions.items[i];
         uint64_t start = number_max(next->start, from);
-        if (next->rss_bytes + next->swap_bytes > 0 && !next->is_device &&
-            next->end - next->start <= CHANNEL_LARGEST_REGION_BYTES)
-            window->ranges[count++] = (address_range){start, next->end - start};
+        if (next->rss_bytes + next->swap_bytes > 0 && !next->is_device)
+            window->ranges[count++] = (address_range){start, number_min(next->end, to) - start};
     }
     window->range_count = count;
     if (count == 0 || !ask(self, QUESTION_PAGES))
@@ -95,6 +102,35 @@ static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, size_t
     for (size_t i = 0; i < length; i++)
         memory_map_add_pages(map, (address_range){window->data[2 * i], window->data[2 * i + 1]});
     return window->argument;
+}
+
+static void list_pages(channel *self, memory_map *map, uint64_t from, uint64_t to)
+{
+    for (uint64_t reached; (reached = read_pages(self, map, from, to)) > from;)
+        from = reached;
+}
+
+/* Lists a large region in growing pieces, until all that smaps counts in it has been found. */
+static void list_sparse(channel *self, memory_map *map, const region *sparse)
+{
+    const wire_window *window = self->window;
+    uint64_t found_bytes = 0, listed_bytes = 0, size = sparse->end - sparse->start;
+    while (listed_bytes < size && (found_bytes < sparse->rss_bytes || sparse->swap_bytes > 0)) {
+        uint64_t most_bytes = window->skips_holes                    ? size
+                              : window->page_source == PAGES_UNKNOWN ? MOST_UNKNOWN_HOLE_BYTES
+                                                                     : MOST_HOLE_BYTES;
+        if (listed_bytes > sparse->rss_bytes + most_bytes || self->broken) {
+            map->has_unlisted = true;
+            return;
+        }
+        size_t next_run = map->runs.count;
+        uint64_t from = sparse->start + listed_bytes;
+        listed_bytes = number_min(size, 2 * listed_bytes + LEAST_SPARSE_BYTES / 16);
+        list_pages(self, map, from, sparse->start + listed_bytes);
+        for (; next_run < map->runs.count; next_run++)
+            if (map->runs.items[next_run].state == PAGE_RESIDENT)
+                found_bytes += map->runs.items[next_run].end - map->runs.items[next_run].start;
+    }
 }
 
 /* Whether a large region's resident pages are exactly its first ones, as in most of glibc's heaps.
@@ -114,18 +150,20 @@ void channel_read_map(channel *self, memory_map *out)
 {
     memory_map_parse(out, read_smaps(self), (uint64_t)getpagesize());
     uint64_t from = 0;
-    for (size_t i = 0; i <= out->regions.count; i++) {
-        const region *next = i < out->regions.count ? &out->regions.items[i] : NULL;
-        if (next != NULL && !is_filled_from_start(self, next))
+    for (size_t i = 0; i < out->regions.count; i++) {
+        const region *next = &out->regions.items[i];
+        bool is_filled = is_filled_from_start(self, next);
+        if (!is_filled && (next->end - next->start < LEAST_SPARSE_BYTES || next->is_device))
             continue;
-        for (uint64_t reached; (reached = read_pages(self, out, from, i)) > from;)
-            from = reached;
-        if (next != NULL) {
+        list_pages(self, out, from, next->start);
+        if (is_filled)
             memory_map_add_pages(out,
                                  (address_range){next->start | PAGE_RESIDENT, next->rss_bytes});
-            from = next->end;
-        }
+        else
+            list_sparse(self, out, next);
+        from = next->end;
     }
+    list_pages(self, out, from, UINT64_MAX);
     memory_map_mark_zero_pages(out);
 }
 
@@ -144,6 +182,8 @@ static void deliver(channel_reader *self)
     window->range_count = (uint32_t)self->asked.count;
     const uint64_t *words = window->data;
     bool answered = ask(self->from, QUESTION_READ);
+    self->from->missed_protected |= self->asks_protected && window->length > 0;
+    self->asks_protected = false;
     for (size_t i = 0; answered && i < self->asked.count; i++) {
         size_t count = self->asked.items[i].size / sizeof *words;
         self->take(self->context, self->asked.items[i].start, words, count);
@@ -152,9 +192,10 @@ static void deliver(channel_reader *self)
     self->asked.count = self->asked_bytes = 0;
 }
 
-static void add_range(channel_reader *self, uint64_t start, uint64_t end)
+static void add_range(channel_reader *self, uint64_t start, uint64_t end, bool is_protected)
 {
     while (start < end) {
+        self->asks_protected |= is_protected;
         uint64_t size = number_min(end - start, WINDOW_DATA_BYTES - self->asked_bytes);
         *ARRAY_PUSH(self->asked) = (address_range){start, size};
         self->asked_bytes += size;
@@ -171,8 +212,8 @@ void channel_read(channel_reader *self, const memory_map *map, uint64_t start, u
     size_t low = SEARCH_UP_TO(map->runs, end, start);
     for (; low < map->runs.count && map->runs.items[low].start < end; low++) {
         const page_run *run = &map->runs.items[low];
-        if (map->regions.items[run->region].readable)
-            add_range(self, number_max(start, run->start), number_min(end, run->end));
+        add_range(self, number_max(start, run->start), number_min(end, run->end),
+                  !map->regions.items[run->region].readable);
     }
 }
 

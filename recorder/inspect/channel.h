@@ -5,13 +5,11 @@
 
 #include "recorder/inspect/memory_map.h"
 
-/* The pages of a larger region are not listed, since even absent ones take time. */
-#define CHANNEL_LARGEST_REGION_BYTES ((uint64_t)1 << 40)
-
 typedef struct {
     wire_window *window;
     int id;
     bool broken;
+    bool missed_protected; /* protected pages with content could not be read */
 } channel;
 
 /* Attaches the window that process `pid` has made. */
@@ -25,16 +23,19 @@ void channel_read_map(channel *self, memory_map *out);
 /* Lets the program go on, if `may_copy` and it can make a copy of itself to answer instead. */
 void channel_resume(channel *self, bool may_copy);
 
+typedef void word_taker(void *context, uint64_t address, const uint64_t *words, size_t count);
+
 /* Reading is batched: each range that is asked for reaches `take` later, in pieces and in order. */
 typedef struct {
     channel *from;
-    void (*take)(void *context, uint64_t address, const uint64_t *words, size_t count);
+    word_taker *take;
     void *context;
     ARRAY(address_range) asked;
     uint64_t asked_bytes;
+    bool asks_protected;
 } channel_reader;
 
-/* Asks for the whole words between two addresses, where they have content and are readable. */
+/* Asks for the whole words between two addresses, where they have content. */
 void channel_read(channel_reader *self, const memory_map *map, uint64_t start, uint64_t end);
 
 /* Delivers the rest. */

@@ -4,34 +4,58 @@
 #include <unistd.h>
 
 #include "common/base/proc.h"
-#include "common/base/text.h"
 
-/* Takes the hexadecimal number after `label` from each line that starts with `heading`. */
-static void read_file(const char *path, const char *heading, const char *label, word_list *out)
+/* Takes the number after `label` from each line of `text` that has `heading`. `text` may be NULL.
+ */
+static void take_words(const char *text, const char *heading, const char *label, int base,
+                       word_list *out)
+{
+    for (const char *line = text; line != NULL && (line = strstr(line, heading)) != NULL; line++) {
+        const char *end = strchrnul(line + 1, '\n');
+        const char *found = memmem(line, (size_t)(end - line), label, strlen(label));
+        if (found != NULL)
+            *ARRAY_PUSH(*out) = strtoull(found + strlen(label), NULL, base);
+    }
+}
+
+/* The file lists the requests that are not submitted yet, the completions that are not taken yet,
+ * and the registered buffers. A request is under way if it has no completion, or waits for more. */
+void kernel_words_add_ring(const char *path, kernel_words *out)
 {
     char *text = proc_read(path, NULL);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
-        const char *found = text_starts_with(line, heading) ? strstr(line, label) : NULL;
-        if (found != NULL)
-            *ARRAY_PUSH(*out) = strtoull(found + strlen(label), NULL, 16);
-    }
+    int64_t submitted = proc_number(path, "SqHead:");
+    out->has_ring = true;
+    out->has_busy_ring |= text == NULL || submitted == PROC_UNKNOWN ||
+                          submitted != proc_number(path, "CqTail:") || strstr(text, " op=") != NULL;
+    take_words(text, "user_data", ":", 10, &out->words);
+    take_words(text, "addr:", ":", 16, &out->words);
+    take_words(text, ": 0x", " ", 16, &out->words);
     free(text);
 }
 
-static bool is_epoll(const char *link)
+static void take_file(const char *path, const char *heading, const char *label, word_list *out)
 {
-    char target[32] = "";
-    return readlink(link, target, sizeof target - 1) > 0 &&
-           strcmp(target, "anon_inode:[eventpoll]") == 0;
+    char *text = proc_read(path, NULL);
+    take_words(text, heading, label, 16, out);
+    free(text);
 }
 
-void kernel_words_read(int32_t pid, int32_t tid, word_list *out)
+kernel_words kernel_words_read(int32_t pid, int32_t tid)
 {
+    kernel_words found = {.is_unlisted = access(proc_path(tid, "fd").text, R_OK) != 0};
     id_list open_files = {0};
-    read_file(proc_path(pid, "timers").text, "signal:", "/", out);
+    take_file(proc_path(pid, "timers").text, "signal:", "/", &found.words);
     proc_list(tid, "fd", &open_files);
-    for (size_t i = 0; i < open_files.count; i++)
-        if (is_epoll(proc_path(tid, "fd/%d", open_files.items[i]).text))
-            read_file(proc_path(tid, "fdinfo/%d", open_files.items[i]).text, "tfd:", "data:", out);
+    for (size_t i = 0; i < open_files.count; i++) {
+        char kind[32] = "";
+        if (readlink(proc_path(tid, "fd/%d", open_files.items[i]).text, kind, sizeof kind - 1) < 0)
+            continue;
+        proc_name details = proc_path(tid, "fdinfo/%d", open_files.items[i]);
+        if (strcmp(kind, "anon_inode:[eventpoll]") == 0)
+            take_file(details.text, "tfd:", "data:", &found.words);
+        else if (strcmp(kind, "anon_inode:[io_uring]") == 0)
+            kernel_words_add_ring(details.text, &found);
+    }
     ARRAY_FREE(open_files);
+    return found;
 }

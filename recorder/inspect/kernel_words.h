@@ -1,15 +1,26 @@
 /* The words that a program has left with the kernel, which hands them back later: the user data of
- * what an epoll watches, and the values of POSIX timers. One may be a block's only pointer. */
+ * what an epoll watches and of an io_uring's requests, and the values of POSIX timers. One may be a
+ * block's only pointer. */
 #ifndef RECORDER_INSPECT_KERNEL_WORDS_H
 #define RECORDER_INSPECT_KERNEL_WORDS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "common/base/memory.h"
 
 typedef ARRAY(uint64_t) word_list;
 
-/* Adds those of a stopped process, as far as /proc lets us read them. `tid` is any live thread. */
-void kernel_words_read(int32_t pid, int32_t tid, word_list *out);
+typedef struct {
+    word_list words;
+    bool is_unlisted;             /* the process's descriptors could not be read */
+    bool has_ring, has_busy_ring; /* the kernel does not show the data of a request under way */
+} kernel_words;
+
+/* Reads those of a stopped process from /proc. `tid` is any live thread. */
+kernel_words kernel_words_read(int32_t pid, int32_t tid);
+
+/* Adds those of one io_uring, given the path of its fdinfo. */
+void kernel_words_add_ring(const char *path, kernel_words *out);
 
 #endif

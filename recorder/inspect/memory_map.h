@@ -19,6 +19,7 @@ typedef struct {
     ARRAY(page_run) runs;   /* by address */
     ARRAY(page_run) guards; /* by address; those of PAGE_GUARD, which are not among `runs` */
     uint64_t page_bytes;
+    bool has_unlisted; /* some region is too large for all of its pages to be listed */
 } memory_map;
 
 /* Takes over `smaps`. Lines that make no sense are left out. */

@@ -3,8 +3,8 @@
 #define RECORDER_INSPECT_RESIDENT_H
 
 #include "common/model/inspection.h"
-#include "recorder/inspect/census.h"
 #include "recorder/inspect/memory_map.h"
+#include "recorder/reach/census.h"
 #include "recorder/tracking/areas.h"
 
 /* Fills in the parts of the RSS, and the pinned and untouched bytes of each origin. */

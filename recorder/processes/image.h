@@ -45,7 +45,8 @@ struct image {
     int32_t pid, own_pid; /* as the recorder sees it, and as it sees itself */
     bool foreign_pids; /* it is in another pid namespace, so the pids that it names are not ours */
     bool began, ended;
-    bool is_forked, was_stopped; /* either means that it has blocks that were not recorded */
+    bool is_forked, was_stopped;
+    bool knows_inherited; /* it is forked, and tracking/forks.h has all of its older blocks */
     bool was_inspected, owes_inspection;
     bool execing;       /* it has announced an exec, which has not failed */
     uint64_t rss_bytes; /* as last emitted */

@@ -20,6 +20,7 @@ image *images_add(image_table *self, int32_t pid, uint32_t forked_from)
     added->spans.stopped = true; /* until it begins */
     added->first_segment = -1;
     added->blocks = (process_blocks){.id = added->id, .live = heap_create()};
+    added->blocks.quickly_freed = added->blocks.live;
     added->code.pid = pid;
     added->code.process = added->id;
     uint32_t parent = forked_from < added->id ? forked_from : 0;
@@ -141,6 +142,7 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
         scopes_release(self->spans, owner->rings.items[i]->own_thread.scope);
         atomic_store_explicit(&owner->rings.items[i]->shared->closed, true, memory_order_relaxed);
     }
+    forks_leave(&owner->blocks);
     blocks_drop_table(self->spans, owner->blocks.live);
     owner->blocks.live = NULL;
     code_unload_all(&owner->code);

@@ -4,6 +4,7 @@
 #ifndef RECORDER_TRACKING_ACCOUNTS_H
 #define RECORDER_TRACKING_ACCOUNTS_H
 
+#include "recorder/tracking/forks.h"
 #include "recorder/tracking/guards.h"
 #include "recorder/tracking/scopes.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     span_tracker spans;
     profile_draft *draft;
     guard_table guards;
+    fork_list forks;
     uint64_t unseen_frees; /* blocks whose address was allocated again with no free between */
 } event_accounts;
 

@@ -1,46 +1,86 @@
 #include "recorder/tracking/annotations.h"
 
+#include "common/base/hash.h"
 #include "common/base/number.h"
 
-static void remove_root(annotation_set *self, address_range range)
+typedef struct root_region {
+    address_range range;
+    int64_t registrations;
+    UT_hash_handle hh;
+} root_region;
+
+static void count_root(annotation_set *self, address_range range, int64_t change)
 {
-    for (size_t i = self->roots.count; i-- > 0;) {
-        if (self->roots.items[i].start == range.start && self->roots.items[i].size == range.size) {
-            self->roots.items[i] = self->roots.items[--self->roots.count];
-            return;
-        }
+    root_region *found;
+    HASH_FIND(hh, self->roots, &range, sizeof range, found);
+    if (found == NULL) {
+        found = memory_allocate(1, sizeof *found);
+        found->range = range;
+        HASH_ADD(hh, self->roots, range, sizeof range, found);
+    }
+    if ((found->registrations += change) <= 0) {
+        HASH_DEL(self->roots, found);
+        free(found);
     }
 }
 
-static void ignore(annotation_set *self, uint64_t address, uint64_t last_block)
+static void ignore(annotation_set *self, ignored_address added)
 {
     uint32_t number =
-        id_map_add(&self->ignored_numbers, address, (uint32_t)self->ignored.count + 1);
+        id_map_add(&self->ignored_numbers, added.address, (uint32_t)self->ignored.count + 1);
     ARRAY_EXTEND(self->ignored, number);
-    self->ignored.items[number - 1] = (ignored_address){address, last_block};
+    self->ignored.items[number - 1] = added;
 }
 
 void annotations_add(annotation_set *self, uint64_t kind, address_range range, uint64_t last_block)
 {
-    uint64_t end = number_plus(range.start, range.size);
-    if (kind == ANNOTATE_MAPPED || kind == ANNOTATE_UNMAPPED)
-        areas_paint(&self->mapped,
-                    (area){range.start, kind == ANNOTATE_MAPPED ? USE_MAPPED : USE_NONE, 0}, end);
+    if (kind == ANNOTATE_MAPPED)
+        areas_paint_range(&self->mapped, range, USE_MAPPED, 0);
+    else if (kind == ANNOTATE_MAPPED_BY_ALLOCATOR)
+        areas_paint_range(&self->mapped, range, USE_ALLOCATOR, 0);
+    else if (kind == ANNOTATE_UNMAPPED)
+        areas_paint_range(&self->mapped, range, USE_NONE, 0);
     else if (kind == ANNOTATE_FIBER_STACK)
-        areas_paint(&self->fiber_stacks, (area){range.start, USE_STACK, 0}, end);
-    else if (kind == ANNOTATE_ROOT)
-        *ARRAY_PUSH(self->roots) = range;
-    else if (kind == ANNOTATE_NO_ROOT)
-        remove_root(self, range);
+        areas_paint_range(&self->fiber_stacks, range, USE_STACK, 0);
+    else if (kind == ANNOTATE_ROOT || kind == ANNOTATE_NO_ROOT)
+        count_root(self, range, kind == ANNOTATE_ROOT ? 1 : -1);
     else if (kind == ANNOTATE_IGNORED)
-        ignore(self, range.start, last_block);
+        ignore(self, (ignored_address){range.start, last_block});
+}
+
+static int compare_starts(const void *first, const void *second)
+{
+    uint64_t left = ((const address_range *)first)->start;
+    uint64_t right = ((const address_range *)second)->start;
+    return (left > right) - (left < right);
+}
+
+range_list annotations_roots(const annotation_set *self)
+{
+    range_list ranges = {0};
+    for (const root_region *next = self->roots; next != NULL; next = next->hh.next)
+        *ARRAY_PUSH(ranges) = next->range;
+    if (ranges.count > 0)
+        qsort(ranges.items, ranges.count, sizeof *ranges.items, compare_starts);
+    return ranges;
+}
+
+annotation_set annotations_copy(const annotation_set *self)
+{
+    annotation_set copy = {.mapped = areas_copy(&self->mapped),
+                           .fiber_stacks = areas_copy(&self->fiber_stacks)};
+    for (const root_region *next = self->roots; next != NULL; next = next->hh.next)
+        count_root(&copy, next->range, next->registrations);
+    for (size_t i = 0; i < self->ignored.count; i++)
+        ignore(&copy, self->ignored.items[i]);
+    return copy;
 }
 
 void annotations_free(annotation_set *self)
 {
     ARRAY_FREE(self->mapped);
     ARRAY_FREE(self->fiber_stacks);
-    ARRAY_FREE(self->roots);
+    HASH_FREE_ALL(self->roots);
     ARRAY_FREE(self->ignored);
     id_map_free(&self->ignored_numbers);
 }

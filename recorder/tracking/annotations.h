@@ -11,15 +11,24 @@ typedef struct {
     uint64_t address, last_block;
 } ignored_address;
 
+typedef ARRAY(address_range) range_list;
+
+/* All zeroes is an empty set. */
 typedef struct {
-    area_list mapped, fiber_stacks;
-    ARRAY(address_range) roots; /* these may overlap */
+    area_list mapped; /* USE_MAPPED where the program has mapped, USE_ALLOCATOR where that has */
+    area_list fiber_stacks;
+    struct root_region *roots;
     ARRAY(ignored_address) ignored;
     id_map ignored_numbers; /* from an address to its index plus one */
 } annotation_set;
 
 /* Takes the arguments of a MESSAGE_ANNOTATE. `last_block` is the newest block's number. */
 void annotations_add(annotation_set *self, uint64_t kind, address_range range, uint64_t last_block);
+
+/* The regions that the program has registered as roots, by their start. They may overlap. */
+range_list annotations_roots(const annotation_set *self);
+
+annotation_set annotations_copy(const annotation_set *self);
 void annotations_free(annotation_set *self);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/number.h"
 #include "common/base/search.h"
 
 area areas_find(const area_list *self, uint64_t address, uint64_t *end)
@@ -34,4 +35,18 @@ void areas_paint(area_list *self, area painted, uint64_t end)
         self->items[kept++] = painted;
     if (!are_alike(painted, after))
         self->items[kept] = after;
+}
+
+void areas_paint_range(area_list *self, address_range range, area_use use, size_t thread)
+{
+    areas_paint(self, (area){range.start, use, (uint32_t)thread},
+                number_plus(range.start, range.size));
+}
+
+area_list areas_copy(const area_list *self)
+{
+    area_list copy = {0};
+    for (size_t i = 0; i < self->count; i++)
+        *ARRAY_PUSH(copy) = self->items[i];
+    return copy;
 }

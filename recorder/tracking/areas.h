@@ -5,19 +5,20 @@
 #include <stdbool.h>
 
 #include "common/base/memory.h"
+#include "common/wire/range.h"
 
 typedef enum {
     USE_NONE, /* unmapped, or a file or a part of the kernel that holds no pointers */
     USE_PROFILER,
     USE_ALLOCATOR,
     USE_ENDED_STACK, /* of a thread that is no more */
-    USE_IDLE_STACK,  /* below a stack pointer */
-    /* From here on they are roots. */
+    USE_IDLE_STACK,  /* below a stack pointer, or a signal stack that is not in use */
     USE_GLOBAL,
     USE_THREAD_LOCAL,
     USE_STACK,
-    USE_MAPPED,  /* by the program */
-    USE_UNKNOWN, /* anonymous, and mapped by the loader or by a raw system call */
+    USE_MAPPED,      /* by the program */
+    USE_SHARED_FILE, /* a file on a disk, which the program may write to */
+    USE_UNKNOWN,     /* anonymous, and mapped by the loader or by a raw system call */
 } area_use;
 
 typedef struct {
@@ -31,13 +32,17 @@ typedef ARRAY(area) area_list;
 
 /* Gives `painted.start` up to `end` a new use. */
 void areas_paint(area_list *self, area painted, uint64_t end);
+void areas_paint_range(area_list *self, address_range range, area_use use, size_t thread);
+
+area_list areas_copy(const area_list *self);
 
 /* Returns the area that holds an address, and its end. */
 area areas_find(const area_list *self, uint64_t address, uint64_t *end);
 
 static inline bool area_is_root(area_use use)
 {
-    return use >= USE_GLOBAL;
+    return use == USE_GLOBAL || use == USE_THREAD_LOCAL || use == USE_STACK || use == USE_MAPPED ||
+           use == USE_SHARED_FILE || use == USE_UNKNOWN;
 }
 
 #endif

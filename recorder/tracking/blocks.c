@@ -57,7 +57,11 @@ FLATTENED void blocks_allocate_any(event_accounts *self, thread_view *view, know
 /* Takes the block that a free header names out of the process's table. */
 static bool take(const thread_view *view, uint64_t header, block *freed)
 {
-    return heap_release(view->process->live, wire_free_address(header), freed);
+    uint64_t address = wire_free_address(header);
+    bool known = heap_release(view->process->live, address, freed);
+    if (__builtin_expect(view->process->family != NULL, 0))
+        forks_note_free(view->process->family, address, known ? freed : NULL);
+    return known;
 }
 
 FLATTENED void blocks_free_any(event_accounts *self, thread_view *view, uint64_t header)

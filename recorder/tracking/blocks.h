@@ -7,12 +7,6 @@
 
 #define HOT_PATH static inline __attribute__((always_inline))
 
-/* The heap of one process. */
-typedef struct process_blocks {
-    uint32_t id; /* of the process, in the catalog */
-    heap *live;  /* NULL once the process has ended */
-} process_blocks;
-
 /* What a stack id of a ring stands for. It remembers its last origin, which saves a look-up. */
 typedef struct {
     uint32_t stack;  /* in the catalog */
@@ -137,7 +131,7 @@ HOT_PATH void blocks_free(event_accounts *self, thread_view *view, uint64_t head
     block freed;
     if (__builtin_expect(
             !self->sink.takes_plain_frees ||
-                !heap_try_release(view->process->live, wire_free_address(header), &freed),
+                !heap_try_release(view->process->quickly_freed, wire_free_address(header), &freed),
             0))
         blocks_free_any(self, view, header);
     else if (__builtin_expect(blocks_judge_outgrown(view, &freed), 0))

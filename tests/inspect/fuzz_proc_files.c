@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/wire/thread_files.h"
+#include "recorder/inspect/kernel_words.h"
 #include "recorder/inspect/memory_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -25,6 +26,9 @@ static char *read_as_file(const uint8_t *data, size_t size)
     if (!status.blocks_signal && memmem(data, size, "SigBlk:", strlen("SigBlk:")) == NULL)
         abort();
     thread_parse_hint(path.text);
+    kernel_words in_ring = {0};
+    kernel_words_add_ring(path.text, &in_ring);
+    ARRAY_FREE(in_ring.words);
     close(file);
     return text;
 }

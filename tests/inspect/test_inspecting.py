@@ -84,11 +84,11 @@ def test_it_works_under_strace(tmp_path):
     assert leaked(Run(profile)) == [7, 1237]
 
 
-@pytest.mark.parametrize("name, words", [("fork", "before the fork"), ("stopped", "was stopped")])
-def test_what_an_unrecorded_block_holds_is_no_leak(tmp_path, name, words):
+@pytest.mark.parametrize("name", ["fork", "stopped"])
+def test_what_an_unrecorded_block_holds_is_no_leak(tmp_path, name):
     run = situation(tmp_path, name)
     assert run.json()["totals"]["leaked_bytes"] == 77
-    assert words in run.text("--show", "leaks")
+    assert ("may hide leaks" in run.text("--show", "leaks")) == (name == "stopped")
 
 
 @pytest.mark.parametrize("name, env, words", [("killed", {}, "the process was"),

@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "common/base/number.h"
-#include "recorder/inspect/holders.h"
-#include "recorder/inspect/lost.h"
+#include "recorder/reach/holders.h"
+#include "recorder/reach/lost.h"
 
 enum { MOST_BLOCKS = 48, ROOTS = 4, ROOT_WORDS = 2, SLOT_WORDS = 6, NODES = MOST_BLOCKS + ROOTS };
 #define BASE ((uint64_t)0x550000000000)
@@ -48,7 +48,7 @@ static void make_heap(model *self, uint64_t seed)
         if (!in_root && draw(&seed, 10) >= density)
             continue;
         self->memory[word] = BASE + target * SLOT_WORDS * 8 + offset;
-        if (offset < self->sizes[target] &&
+        if (offset <= self->sizes[target] &&
             (in_root || (word % SLOT_WORDS + 1) * 8 <= self->sizes[source]))
             self->points[source][target] = true;
     }

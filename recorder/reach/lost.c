@@ -1,4 +1,4 @@
-#include "recorder/inspect/lost.h"
+#include "recorder/reach/lost.h"
 
 /* A mark beside the fates. */
 enum { BLOCK_SEEN = BLOCK_IGNORED + 1 };
@@ -10,6 +10,21 @@ typedef struct {
     leak_grouper grouper;
     node_list queue, trails; /* side by side */
 } lost_walk;
+
+/* Drops what is no block of the process's own, and the blocks that are left out and lead to none
+ * that counts. The others that are left out stay, since a suppression may match them. */
+static void drop_irrelevant(lost_walk *self, uint32_t block_count)
+{
+    for (uint32_t block = 0; block < block_count; block++)
+        if (self->blocks[block].is_stand_in || self->blocks[block].is_inherited)
+            self->marks[block] = BLOCK_REACHED;
+    for (uint32_t block = 0; block < block_count; block++)
+        if (!self->blocks[block].is_left_out)
+            graph_flood(self->reversed, block, self->marks, BLOCK_SEEN, &self->queue);
+    memset(self->marks, BLOCK_REACHED, block_count);
+    for (; self->queue.count > 0; self->queue.count--)
+        self->marks[self->queue.items[self->queue.count - 1]] = BLOCK_LOST;
+}
 
 /* Floods the lost blocks from each that is not reached yet, and returns those starts. None can be
  * reached from an earlier one. So, taken from the last, each that the later ones do not reach is a
@@ -67,12 +82,13 @@ void lost_find(const block_census *census, const graph *edges, const graph *reve
 {
     uint32_t block_count = (uint32_t)census->blocks.count;
     for (uint32_t block = 0; block < block_count; block++) {
-        if (fates[block] == BLOCK_IGNORED) {
+        if (fates[block] == BLOCK_IGNORED && !census->blocks.items[block].is_inherited) {
             out->ignored_bytes += census->blocks.items[block].size;
             out->ignored_blocks++;
         }
     }
     lost_walk self = {census->blocks.items, edges, reversed, fates, .grouper = {.found = out}};
+    drop_irrelevant(&self, block_count);
     node_list starts = find_starts(&self, block_count);
     for (size_t i = starts.count; i-- > 0;)
         if (fates[starts.items[i]] == BLOCK_LOST)

@@ -1,4 +1,4 @@
-#include "recorder/inspect/graph.h"
+#include "recorder/reach/graph.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Who points to whom. No function here recurses, so a list may be of any length. */
-#ifndef RECORDER_INSPECT_GRAPH_H
-#define RECORDER_INSPECT_GRAPH_H
+#ifndef RECORDER_REACH_GRAPH_H
+#define RECORDER_REACH_GRAPH_H
 
 #include <stdbool.h>
 

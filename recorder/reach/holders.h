@@ -1,9 +1,9 @@
 /* Condenses the dominator tree to one that a person can read. Does no I/O. */
-#ifndef RECORDER_INSPECT_HOLDERS_H
-#define RECORDER_INSPECT_HOLDERS_H
+#ifndef RECORDER_REACH_HOLDERS_H
+#define RECORDER_REACH_HOLDERS_H
 
 #include "common/model/inspection.h"
-#include "recorder/inspect/scan.h"
+#include "recorder/reach/scan.h"
 
 /* What a holder_node was made from, as nodes of the graph. */
 typedef struct {

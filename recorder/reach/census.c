@@ -1,8 +1,14 @@
-#include "recorder/inspect/census.h"
+#include "recorder/reach/census.h"
 
+#include "common/base/number.h"
 #include "common/base/search.h"
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, CLUSTER_GAP_BYTES = 16 << 20 };
+enum {
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
+    CLUSTER_GAP_BYTES = 16 << 20,
+    MOST_HEADER_BYTES = 256
+};
 
 typedef struct block_cluster {
     uint64_t start, end;
@@ -47,11 +53,11 @@ static void sort_blocks(block_census *self)
     self->blocks.capacity = count;
 }
 
-/* An empty block is known by its address. For `new T[0]`, C++ gives the end of a block that holds
- * only the count. */
+/* A block that holds a header and an empty payload is known by its end, as talloc's contexts and
+ * C++'s `new T[0]` are. If another block starts there, the pointer is that one's. */
 static uint64_t reach_of(const live_block *block)
 {
-    return live_block_end(block) + (block->size == 0 || block->size == sizeof(size_t));
+    return live_block_end(block) + (block->size <= MOST_HEADER_BYTES);
 }
 
 static void add_cluster(block_census *self, size_t first, size_t end)
@@ -67,18 +73,41 @@ static void add_cluster(block_census *self, size_t first, size_t end)
             first++;
         self->cells.items[added.first_cell + cell] = (uint32_t)first;
     }
+    for (uint64_t zone = added.start >> CENSUS_ZONE_BITS;
+         zone <= number_min(added.end >> CENSUS_ZONE_BITS, CENSUS_ZONES - 1); zone++)
+        self->has_blocks[zone] = true;
     *ARRAY_PUSH(self->clusters) = added;
+}
+
+/* Blocks overlap only if a free was not seen, or came during a fork. A process's own block is
+ * certain, and one that it inherited is not. Two inherited blocks become one. */
+static void settle_overlaps(block_census *self)
+{
+    live_block *blocks = self->blocks.items;
+    size_t kept = number_min(self->blocks.count, 1);
+    for (size_t i = 1; i < self->blocks.count; i++) {
+        live_block *last = &blocks[kept - 1], next = blocks[i];
+        bool overlaps = live_block_end(last) > next.start || last->start == next.start;
+        if (overlaps && next.is_inherited) {
+            if (last->is_inherited)
+                last->size = number_max(last->size, live_block_end(&next) - last->start);
+            continue;
+        }
+        if (overlaps)
+            last->size = next.start - last->start;
+        kept -= overlaps && last->size == 0;
+        blocks[kept++] = next;
+    }
+    self->blocks.count = kept;
 }
 
 void census_index(block_census *self)
 {
+    census_free_index(self);
     sort_blocks(self);
-    live_block *blocks = self->blocks.items;
+    settle_overlaps(self);
+    const live_block *blocks = self->blocks.items;
     size_t count = self->blocks.count;
-    /* Only a block whose free was not seen can overlap the next. */
-    for (size_t i = 1; i < count; i++)
-        if (live_block_end(&blocks[i - 1]) > blocks[i].start)
-            blocks[i - 1].size = blocks[i].start - blocks[i - 1].start;
     for (size_t first = 0, end = 1; first < count; end++) {
         if (end == count || blocks[end].start - blocks[end - 1].start > CLUSTER_GAP_BYTES) {
             add_cluster(self, first, end);
@@ -89,10 +118,11 @@ void census_index(block_census *self)
     self->span = count > 0 ? reach_of(&blocks[count - 1]) - self->low : 0;
 }
 
-uint32_t census_find(const block_census *self, uint64_t pointer)
+uint32_t census_find(const block_census *self, uint64_t word)
 {
-    if (!census_may_hold(self, pointer))
+    if (!census_may_hold(self, word))
         return CENSUS_NONE;
+    uint64_t pointer = census_untagged(word);
     const block_cluster *cluster =
         &self->clusters.items[SEARCH_UP_TO(self->clusters, start, pointer) - 1];
     if (pointer >= cluster->end)
@@ -101,7 +131,10 @@ uint32_t census_find(const block_census *self, uint64_t pointer)
         &self->cells
              .items[cluster->first_cell + ((pointer - cluster->start) >> cluster->cell_bits)];
     uint32_t low = (uint32_t)SEARCH(cell[0], cell[1], at, self->blocks.items[at].start <= pointer);
-    return pointer < reach_of(&self->blocks.items[low - 1]) ? low - 1 : CENSUS_NONE;
+    const live_block *found = &self->blocks.items[low - 1];
+    /* A pair of small numbers looks like a tagged pointer into a heap at a low address. */
+    bool is_likely = pointer == word || pointer > UINT32_MAX || pointer == found->start;
+    return pointer < reach_of(found) && is_likely ? low - 1 : CENSUS_NONE;
 }
 
 void census_free_index(block_census *self)

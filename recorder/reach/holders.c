@@ -1,4 +1,4 @@
-#include "recorder/inspect/holders.h"
+#include "recorder/reach/holders.h"
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"
@@ -65,9 +65,9 @@ static void form_groups(grouping *self, const uint32_t *likeness)
         self->group_of[number] = find_group(self, parent, own, number);
         block_group *group = &self->groups.items[self->group_of[number]];
         group->held_bytes += block->size;
-        group->held_blocks++;
+        group->held_blocks += !block->is_stand_in;
         group->bytes += group->likeness == own ? block->size : 0;
-        group->blocks += group->likeness == own;
+        group->blocks += group->likeness == own && !block->is_stand_in;
     }
     for (size_t id = self->groups.count; id-- > 1;) {
         const block_group *group = &self->groups.items[id];
@@ -143,7 +143,7 @@ static void add_shares(const grouping *self, inspection *out)
         if (id > out->shares.count)
             *ARRAY_PUSH(out->shares) = (holder_share){.holder = holder, .origin = block->origin};
         out->shares.items[id - 1].bytes += block->size;
-        out->shares.items[id - 1].blocks++;
+        out->shares.items[id - 1].blocks += !block->is_stand_in;
     }
     id_map_free(&known);
 }

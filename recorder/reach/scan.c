@@ -1,20 +1,33 @@
-#include "recorder/inspect/scan.h"
+#include "recorder/reach/scan.h"
 
 #include "common/base/number.h"
 
 #define MOST_EDGES ((size_t)3 << 30)
 
-/* Blocks that were passed over have no edges. */
-static void begin_node(graph *edges, size_t node)
+/* Blocks that were passed over have only the edges that were given. */
+static void begin_node(heap_scan *self, size_t node)
 {
-    while (edges->first.count <= node)
+    graph *edges = &self->edges;
+    while (edges->first.count <= node) {
         node_list_add(&edges->first, (uint32_t)edges->targets.count);
+        while (self->next_given < self->given.count &&
+               self->given.items[self->next_given].source < edges->first.count)
+            node_list_add(&edges->targets, self->given.items[self->next_given++].target);
+    }
+}
+
+/* A block's spare bytes end where the next block starts. */
+static uint64_t contents_end(const block_census *census, size_t index)
+{
+    const live_block *live = &census->blocks.items[index];
+    return number_min(census_contents_end(census, live),
+                      index + 1 < census->blocks.count ? (uint64_t)live[1].start : UINT64_MAX);
 }
 
 static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
 {
     uint32_t previous = self->current;
-    begin_node(&self->edges, self->current);
+    begin_node(self, self->current);
     self->overflowed |= self->edges.targets.count > MOST_EDGES;
     for (size_t i = 0; i < count && !self->overflowed; i++) {
         uint64_t word = words[i];
@@ -32,14 +45,13 @@ void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t
     const live_block *blocks = self->census->blocks.items;
     size_t block_count = self->census->blocks.count;
     for (uint64_t at = address, end = address + count * sizeof *words; at < end;) {
-        while (self->current < block_count &&
-               census_contents_end(self->census, &blocks[self->current]) <= at)
+        while (self->current < block_count && contents_end(self->census, self->current) <= at)
             self->current++;
         const live_block *next = self->current < block_count ? &blocks[self->current] : NULL;
         const uint64_t *here = words + (at - address) / sizeof *words;
         bool in_block = next != NULL && next->start <= at;
         uint64_t stop = number_min(end, next == NULL ? end
-                                        : in_block   ? census_contents_end(self->census, next)
+                                        : in_block   ? contents_end(self->census, self->current)
                                                      : next->start);
         if (in_block)
             scan_block(self, here, (stop - at) / sizeof *words);
@@ -84,7 +96,7 @@ uint8_t *scan_finish(heap_scan *self, uint32_t root_count)
     uint32_t block_count = (uint32_t)self->census->blocks.count;
     uint8_t *fates = memory_allocate((size_t)block_count + root_count + 1, 1);
     node_list reached = {0};
-    begin_node(&self->edges, block_count);
+    begin_node(self, block_count);
     for (size_t i = 0; i < self->strong.count; i++, reached.count = 0)
         graph_flood(&self->edges, self->strong.items[i].block, fates, BLOCK_REACHED, &reached);
     for (size_t i = 0; i < self->weak.count; i++, reached.count = 0) {
@@ -98,6 +110,7 @@ uint8_t *scan_finish(heap_scan *self, uint32_t root_count)
             graph_flood(&self->edges, block, fates, BLOCK_IGNORED, &reached);
     add_root_nodes(self, root_count);
     ARRAY_FREE(reached);
+    ARRAY_FREE(self->given);
     ARRAY_FREE(self->strong);
     ARRAY_FREE(self->weak);
     return fates;

@@ -1,9 +1,9 @@
 /* Sorts the lost blocks into structures, each with one head. Does no I/O. */
-#ifndef RECORDER_INSPECT_LOST_H
-#define RECORDER_INSPECT_LOST_H
+#ifndef RECORDER_REACH_LOST_H
+#define RECORDER_REACH_LOST_H
 
 #include "common/model/inspection.h"
-#include "recorder/inspect/scan.h"
+#include "recorder/reach/scan.h"
 
 /* Fills in the leaks and the ignored totals. `fates` is used up. */
 void lost_find(const block_census *census, const graph *edges, const graph *reversed,

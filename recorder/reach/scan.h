@@ -1,11 +1,11 @@
 /* Turns the contents of blocks and roots into a graph. Does no I/O.
  *
  * Its nodes are the blocks, by their index; then the roots; then one that points to every root. */
-#ifndef RECORDER_INSPECT_SCAN_H
-#define RECORDER_INSPECT_SCAN_H
+#ifndef RECORDER_REACH_SCAN_H
+#define RECORDER_REACH_SCAN_H
 
-#include "recorder/inspect/census.h"
-#include "recorder/inspect/graph.h"
+#include "recorder/reach/census.h"
+#include "recorder/reach/graph.h"
 
 /* What keeps a block alive. */
 typedef enum { BLOCK_LOST, BLOCK_REACHED, BLOCK_IGNORED } block_fate;
@@ -14,11 +14,17 @@ typedef struct {
     uint32_t root, block;
 } root_edge;
 
+typedef struct {
+    uint32_t source, target;
+} block_edge;
+
 /* Start one as `{.census = ...}`. */
 typedef struct {
     const block_census *census;
     graph edges;
-    uint32_t current; /* the first block that ends above what has been scanned */
+    uint32_t current;        /* the first block that ends above what has been scanned */
+    ARRAY(block_edge) given; /* edges that are in no block's contents, by source */
+    size_t next_given;
     /* A weak root only saves blocks from being called lost. It shares none with another root. */
     ARRAY(root_edge) strong, weak;
     bool overflowed; /* there are too many pointers to number */

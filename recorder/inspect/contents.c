@@ -1,0 +1,114 @@
+#include "recorder/inspect/contents.h"
+
+#include "common/base/number.h"
+#include "common/base/search.h"
+
+static bool differs_in_copy(const process_capture *capture, const region *candidate)
+{
+    uint64_t end;
+    area_use use = areas_find(&capture->areas, candidate->start, &end).use;
+    if (candidate->is_device || (use == USE_PROFILER && end >= candidate->end))
+        return false;
+    return candidate->is_not_forked || (candidate->shared && use != USE_NONE);
+}
+
+uint64_t contents_choose_saved(process_capture *capture)
+{
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < capture->map.regions.count; i++) {
+        const region *next = &capture->map.regions.items[i];
+        if (differs_in_copy(capture, next)) {
+            *ARRAY_PUSH(capture->saved_regions) = *next;
+            total_bytes += next->rss_bytes;
+        }
+    }
+    return total_bytes;
+}
+
+typedef struct {
+    process_capture *capture;
+    bool pointers_only;
+} saving;
+
+static void save_words(void *context, uint64_t address, const uint64_t *words, size_t count)
+{
+    const saving *self = context;
+    for (size_t i = 0; i < count; i++)
+        if (self->pointers_only ? census_find(&self->capture->census, words[i]) != CENSUS_NONE
+                                : words[i] != 0)
+            *ARRAY_PUSH(self->capture->saved_words) =
+                (saved_word){address + i * sizeof *words, words[i]};
+}
+
+void contents_save(process_capture *capture, bool pointers_only)
+{
+    channel_reader reader = {.from = &capture->process,
+                             .take = save_words,
+                             .context = &(saving){capture, pointers_only}};
+    for (size_t i = 0; i < capture->saved_regions.count; i++)
+        channel_read(&reader, &capture->map, capture->saved_regions.items[i].start,
+                     capture->saved_regions.items[i].end);
+    channel_finish_reading(&reader);
+}
+
+void contents_read(channel_reader *reader, const process_capture *capture, uint64_t start,
+                   uint64_t end)
+{
+    const region_list *regions = &capture->saved_regions;
+    const saved_word *words = capture->saved_words.items;
+    size_t word_count = capture->saved_words.count;
+    for (size_t i = SEARCH_UP_TO(*regions, end, start);
+         i < regions->count && regions->items[i].start < end; i++) {
+        uint64_t stop = number_min(end, regions->items[i].end);
+        if (start < regions->items[i].start)
+            channel_read(reader, &capture->map, start, regions->items[i].start);
+        for (size_t j = SEARCH(0, word_count, at, words[at].address < start);
+             j < word_count && words[j].address + sizeof(uint64_t) <= stop; j++) {
+            channel_finish_reading(reader);
+            reader->take(reader->context, words[j].address, &words[j].value, 1);
+        }
+        start = stop;
+    }
+    if (start < end)
+        channel_read(reader, &capture->map, start, end);
+}
+
+void contents_read_unknown(process_capture *capture, word_taker *take, void *context)
+{
+    channel_reader reader = {.from = &capture->process, .take = take, .context = context};
+    const live_block *blocks = capture->census.blocks.items;
+    size_t count = capture->census.blocks.count;
+    for (uint64_t at = 0, end; at < UINT64_MAX; at = end) {
+        if (areas_find(&capture->areas, at, &end).use != USE_UNKNOWN)
+            continue;
+        for (size_t i = SEARCH(0, count, j, blocks[j].start < at);
+             i < count && blocks[i].start < end; i++) {
+            if (blocks[i].size < capture->map.page_bytes)
+                continue;
+            contents_read(&reader, capture, at, blocks[i].start);
+            at = live_block_end(&blocks[i]);
+        }
+        contents_read(&reader, capture, at, end);
+    }
+    channel_finish_reading(&reader);
+}
+
+typedef struct {
+    uint64_t address, *words;
+} fetching;
+
+static void copy_words(void *context, uint64_t address, const uint64_t *words, size_t count)
+{
+    const fetching *self = context;
+    memcpy(self->words + (address - self->address) / sizeof *words, words, count * sizeof *words);
+}
+
+void contents_fetch(process_capture *capture, uint64_t address, uint64_t *words, size_t count)
+{
+    channel_reader reader = {.from = &capture->process,
+                             .take = copy_words,
+                             .context =
+                                 &(fetching){address, memset(words, 0, count * sizeof *words)}};
+    contents_read(&reader, capture, address, number_plus(address, count * sizeof *words));
+    channel_finish_reading(&reader);
+}

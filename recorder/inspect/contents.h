@@ -1,0 +1,27 @@
+/* Reads a captured process's memory as it was when the process was stopped.
+ *
+ * Most of it comes from a copy of the process. That copy lacks the regions that a fork leaves out,
+ * and sees later writes to shared ones, so their pointers are saved while the process stands still.
+ */
+#ifndef RECORDER_INSPECT_CONTENTS_H
+#define RECORDER_INSPECT_CONTENTS_H
+
+#include "recorder/inspect/capture.h"
+
+/* Chooses the regions to save, and returns how many of their bytes are resident. */
+uint64_t contents_choose_saved(process_capture *capture);
+
+/* Saves their words. If `pointers_only`, which needs the census's index, just those to blocks. */
+void contents_save(process_capture *capture, bool pointers_only);
+
+/* As channel_read. The ranges of one reader must rise. */
+void contents_read(channel_reader *reader, const process_capture *capture, uint64_t start,
+                   uint64_t end);
+
+/* Gives `take` the USE_UNKNOWN areas, less the larger blocks in them. */
+void contents_read_unknown(process_capture *capture, word_taker *take, void *context);
+
+/* Reads words at once. One that has no content is 0. */
+void contents_fetch(process_capture *capture, uint64_t address, uint64_t *words, size_t count);
+
+#endif

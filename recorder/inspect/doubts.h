@@ -1,0 +1,19 @@
+/* Says what an inspection could not know. A figure that may be wrong is unknown instead. */
+#ifndef RECORDER_INSPECT_DOUBTS_H
+#define RECORDER_INSPECT_DOUBTS_H
+
+#include "common/model/inspection.h"
+#include "recorder/inspect/capture.h"
+
+/* Adds the notes that do not depend on what leaked. Their text goes to `strings`. */
+void doubts_note(const process_capture *capture, string_pool *strings, inspection *out);
+
+/* Returns why pointers cannot be followed at all, or NULL. */
+const char *doubts_against_scan(const process_capture *capture, bool knows_stacks);
+
+/* Call once the leaks are in `out`, and sets `out->unmeasured` if they cannot be trusted. Pointers
+ * that could not be read only keep blocks alive, so without them "nothing leaked" still holds. */
+void doubts_judge_leaks(const process_capture *capture, bool relies_on_unrecorded,
+                        string_pool *strings, inspection *out);
+
+#endif

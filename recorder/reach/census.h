@@ -1,0 +1,74 @@
+/* The live blocks of a process at one instant, in the order of their addresses. */
+#ifndef RECORDER_REACH_CENSUS_H
+#define RECORDER_REACH_CENSUS_H
+
+#include <stdbool.h>
+
+#include "common/base/memory.h"
+#include "common/wire/arch/arch.h"
+
+#define CENSUS_NONE UINT32_MAX
+
+typedef struct __attribute__((packed, aligned(8))) {
+    uint64_t start : 48, size : 48;
+    uint32_t origin : 27;
+    bool is_ignored : 1;   /* by the program's __lsan_ calls */
+    bool is_runtimes : 1;  /* the loader's or the allocator's own, so never lost */
+    bool is_left_out : 1;  /* of the leaks, since only one span's are wanted */
+    bool is_inherited : 1; /* through a fork; the process that allocated it answers for it */
+    bool is_stand_in : 1;  /* no block, but a node of the graph: see stacks.h */
+} live_block;
+
+typedef ARRAY(live_block) block_list;
+
+enum { CENSUS_ZONE_BITS = 34, CENSUS_ZONES = 1 << (ARCH_ADDRESS_BITS - CENSUS_ZONE_BITS) };
+
+typedef struct {
+    block_list blocks;
+    /* The index: blocks that lie close together are a cluster, which is cut into equal cells. */
+    ARRAY(struct block_cluster) clusters;
+    ARRAY(uint32_t) cells;         /* how many blocks start before each */
+    bool has_spare_words;          /* they are glibc's */
+    uint64_t low, span;            /* of all of them */
+    bool has_blocks[CENSUS_ZONES]; /* by the top bits of an address */
+} block_census;
+
+/* Call once `blocks` is filled, in any order. Sorts them and builds the index anew. */
+void census_index(block_census *self);
+
+/* Returns the block that a word keeps alive, or CENSUS_NONE. The word may point into the block, or
+ * just past a small one, and may have a tag in the bits that no address uses. */
+uint32_t census_find(const block_census *self, uint64_t word);
+
+static inline uint64_t census_untagged(uint64_t word)
+{
+    return word & (((uint64_t)1 << ARCH_ADDRESS_BITS) - 1);
+}
+
+/* A quick test that rules most words out. */
+static inline bool census_may_hold(const block_census *self, uint64_t word)
+{
+    uint64_t pointer = census_untagged(word);
+    return (pointer - self->low < self->span) & self->has_blocks[pointer >> CENSUS_ZONE_BITS];
+}
+
+static inline uint64_t live_block_end(const live_block *self)
+{
+    return (uint64_t)self->start + self->size;
+}
+
+/* A program may use all that malloc_usable_size grants. glibc's blocks reach to the next header. */
+static inline uint64_t census_contents_end(const block_census *self, const live_block *live)
+{
+    enum { LEAST_BYTES = 24 };
+    if (!self->has_spare_words)
+        return live_block_end(live);
+    return live->start + (live->size < LEAST_BYTES
+                              ? LEAST_BYTES
+                              : (((uint64_t)live->size + 7) & -(uint64_t)16) + 8);
+}
+
+void census_free_index(block_census *self);
+void census_free(block_census *self);
+
+#endif
