@@ -4,10 +4,11 @@
 #include "preload/hooks/heap.h"
 #include "preload/record/announce.h"
 
-/* A call is one of these, or else what begin_realloc returned. */
+/* A heapprof_heap_call is one of these, or else the header that begin_realloc returned. */
 enum { NOT_COUNTED, REPLACES_NOTHING };
 
-/* The token of the run that has heard of the allocator. Released once hooks expect nested calls. */
+/* The token of the run whose recorder knows of the allocator. Its release in `introduce` pairs with
+ * the acquire in `enter`, so a thread that sees it also sees that hooks expect nested calls. */
 static _Atomic uint64_t introduced_to;
 
 typedef struct {

@@ -43,7 +43,7 @@ ALWAYS_INLINE void annotate_mapping(const allocator *heap, wire_annotation kind,
                                (uintptr_t)start, size);
 }
 
-/* The same goes for what the program takes with brk or sbrk, which lies among glibc's blocks. */
+/* What the program takes with brk or sbrk is a root too, although it lies among glibc's blocks. */
 ALWAYS_INLINE void annotate_break(const allocator *heap, const char *old_end, const char *end)
 {
     if (LIKELY(!shim.inspects) || end == old_end || !comes_from_program(heap))

@@ -4,7 +4,8 @@
 
 /* In a larger range, asking which pages are resident is cheaper than faulting them in to look. */
 enum { ASK_FROM_BYTES = 32 * 1024, PAGES_PER_QUESTION = 256, STEP_BYTES = 512 };
-/* If that cannot be asked, a larger range is left alone. It is nearly always a new mapping. */
+/* Where mincore may not be called, a larger range is not cleared. It is nearly always a new
+ * mapping, and so zero already. */
 enum { MOST_UNASKED_BYTES = 32 << 20 };
 
 /* Writes only where something is not zero, so only to pages that have been written before. */

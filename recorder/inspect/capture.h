@@ -1,5 +1,5 @@
 /* All that an inspection knows of a process at the instant that it was stopped. It is taken on the
- * recorder's main thread, and then needs nothing of that thread's. */
+ * recorder's main thread, and has its own copy of everything, so another thread can analyse it. */
 #ifndef RECORDER_INSPECT_CAPTURE_H
 #define RECORDER_INSPECT_CAPTURE_H
 

@@ -53,7 +53,7 @@ static bool add_variable(root_table *self, holder_kind kind, const loaded_module
     if (owner == NULL ||
         !variables_find(roots_symbols(self, owner), offset, is_thread_local, &start, &size))
         return false;
-    /* The other keys are addresses, which lack the top bits. */
+    /* The top bits set a variable's key apart from a named root's, which is a string's address. */
     uint64_t key = (uint64_t)(2 + is_thread_local) << 62 | (owner->range.bias + start);
     add_root(
         self, key,

@@ -20,8 +20,8 @@ typedef struct {
     string_pool *strings;
     ARRAY(root) all;
     id_map numbers;                         /* from a key to an index plus one */
-    ARRAY(struct module_variables) modules; /* beside the capture's */
-    uint32_t recent;                        /* an index plus one */
+    ARRAY(struct module_variables) modules; /* by the index of the capture's module */
+    uint32_t recent;                        /* the root found last, as an index plus one */
 } root_table;
 
 /* These return the index of a root, which they add if it is new. */

@@ -27,9 +27,9 @@ typedef struct {
     block_list blocks;
     /* The index: blocks that lie close together are a cluster, which is cut into equal cells. */
     ARRAY(struct block_cluster) clusters;
-    ARRAY(uint32_t) cells;         /* how many blocks start before each */
-    bool has_spare_words;          /* they are glibc's */
-    uint64_t low, span;            /* of all of them */
+    ARRAY(uint32_t) cells;         /* for each cell, how many blocks start before it */
+    bool has_spare_words;          /* the blocks are glibc's, so their usable size is known */
+    uint64_t low, span;            /* the range of addresses that holds every block */
     bool has_blocks[CENSUS_ZONES]; /* by the top bits of an address */
 } block_census;
 

@@ -1,6 +1,6 @@
 #include "recorder/reach/lost.h"
 
-/* A mark beside the fates. */
+/* Marks a lost block that a walk has visited, in the array of block_fate. */
 enum { BLOCK_SEEN = BLOCK_IGNORED + 1 };
 
 typedef struct {
@@ -8,7 +8,7 @@ typedef struct {
     const graph *edges, *reversed;
     uint8_t *marks;
     leak_grouper grouper;
-    node_list queue, trails; /* side by side */
+    node_list queue, trails; /* trails[i] is the trail of the block queue[i] */
 } lost_walk;
 
 /* Drops what is no block of the process's own, and the blocks that are left out and lead to none
@@ -54,7 +54,7 @@ static void add_structure(lost_walk *self, uint32_t head)
 {
     uint32_t cycle_trail = 0;
     self->queue.count = self->trails.count = 0;
-    /* All that lead to a head are its cycle. */
+    /* The lost blocks that lead to a head are the members of its cycle. */
     graph_flood(self->reversed, head, self->marks, BLOCK_SEEN, &self->queue);
     for (size_t i = 0; i < self->queue.count; i++)
         cycle_trail = leak_grouper_extend(&self->grouper, cycle_trail,

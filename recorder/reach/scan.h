@@ -25,7 +25,7 @@ typedef struct {
     uint32_t current;        /* the first block that ends above what has been scanned */
     ARRAY(block_edge) given; /* edges that are in no block's contents, by source */
     size_t next_given;
-    /* A weak root only saves blocks from being called lost. It shares none with another root. */
+    /* A weak root's edge counts only if nothing else reaches its block. */
     ARRAY(root_edge) strong, weak;
     bool overflowed; /* there are too many pointers to number */
 } heap_scan;

@@ -11,7 +11,7 @@ typedef enum {
     USE_NONE, /* unmapped, or a file or a part of the kernel that holds no pointers */
     USE_PROFILER,
     USE_ALLOCATOR,
-    USE_ENDED_STACK, /* of a thread that is no more */
+    USE_ENDED_STACK, /* of a thread that has ended */
     USE_IDLE_STACK,  /* below a stack pointer, or a signal stack that is not in use */
     USE_GLOBAL,
     USE_THREAD_LOCAL,
@@ -27,7 +27,7 @@ typedef struct {
     uint32_t thread; /* the index of the owner of a stack or of thread-local storage */
 } area;
 
-/* By address. All before the first is USE_NONE, and so is the last. */
+/* Sorted by address. The addresses before the first area are USE_NONE, and so is the last area. */
 typedef ARRAY(area) area_list;
 
 /* Gives `painted.start` up to `end` a new use. */

@@ -26,7 +26,7 @@ FLATTENED void blocks_emit_free(event_accounts *self, const thread_view *view, c
         sink_replace_chunk(&self->sink);
 }
 
-/* The address is in use again, so the block that was there has been freed behind our back. */
+/* The address is in use again, so the block that was there was freed by a call that no hook saw. */
 static RARE void free_unseen(event_accounts *self, const thread_view *view, uint64_t address)
 {
     block stale;

@@ -9,8 +9,8 @@ typedef struct {
 
 typedef struct guarded_path {
     ARRAY(function_code) functions;
-    uint32_t checked_stack; /* the last that a guard ended at */
-    uint32_t root;          /* of that stack; one with another root may have been cut short */
+    uint32_t checked_stack; /* the stack at which a guard ended last */
+    uint32_t root;          /* its outermost node; a stack with another may be cut short */
     bool exempt;
 } guarded_path;
 
