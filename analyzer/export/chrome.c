@@ -55,7 +55,7 @@ static void begin_event(chrome_writer *self, const char *phase, track_id track, 
     json_string(&self->json, "name", name);
 }
 
-/* Ends the arguments too. */
+/* Closes the event's "args" object, and then the event. */
 static void end_event(chrome_writer *self)
 {
     json_end_object(&self->json);
@@ -224,7 +224,8 @@ static void write_call(chrome_writer *self, const listed_call *call, uint32_t la
 
 /* ---- Instants and plots */
 
-/* The caller ends it. Tracy needs a thread even where the scope is wider. */
+/* The caller adds arguments and calls end_event. Tracy needs a thread id even for an instant whose
+ * scope is the process. */
 static void begin_instant(chrome_writer *self, uint32_t process_id, uint64_t time_ns,
                           const char *name)
 {

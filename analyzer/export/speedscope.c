@@ -55,7 +55,8 @@ static void write_frame(json_writer *json, const char *name, const char *file)
     json_end_object(json);
 }
 
-/* Returns the frame of each node that a sample holds. The caller frees that. */
+/* Writes the table of frames. Returns each node's index in it, as an array that the caller frees.
+ */
 static uint32_t *write_frames(json_writer *json, const report *whole, const call_tree *tree,
                               const ranking *samples)
 {

@@ -97,7 +97,7 @@ static void open_call(event_filter *self, uint32_t id)
         for (size_t held = 0; held < call->held.count; held++)
             pass_on(self, &call->held.items[held]);
         if (call->held.count > 1)
-            flush(self); /* before the texts go */
+            flush(self); /* drop_held frees the texts of the tags */
         drop_held(call);
         call->passed_on = true;
         parent_number = call->number;
@@ -269,7 +269,8 @@ static const event *find_plain_run(event_filter *self, const event *next, const 
     return next;
 }
 
-/* Returns the first event that it has not passed on. A long run is not copied. */
+/* Passes on the events that find_plain_run accepts, and returns the event after them. A long run
+ * goes to the visitor without being copied. */
 static const event *pass_on_plain_run(event_filter *self, const event *next, const event *end,
                                       uint64_t last_ns)
 {

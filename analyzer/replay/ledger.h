@@ -59,7 +59,7 @@ static inline uint32_t ledger_group(const ledger *self, uint32_t origin_id)
 /* These two are inlined so that the listeners, which run for nearly every event, can be too. */
 #define LEDGER_INLINE static inline __attribute__((always_inline))
 
-/* A part of ledger_add. */
+/* Applies an allocation or a free to its origin's entry. Only ledger_add calls it. */
 LEDGER_INLINE void ledger_add_block(ledger_entry *entry, const event *next, sample_weight weight,
                                     ledger_listener *rise, ledger_listener *fall, void *context)
 {

@@ -9,7 +9,8 @@
 /* Large enough that a thread is rarely woken, and all together small enough for its cache. */
 enum { PARCEL_EVENTS = 8192, PARCELS = 4 };
 
-/* One that is not full is the last. The texts of its events are its own. */
+/* A batch of events for the other thread, with copies of their texts. A parcel that is not full
+ * ends the replay. */
 typedef struct {
     size_t count;
     string_pool texts;

@@ -73,7 +73,7 @@ bool source_select(profile_source *self, const selection *kept, const char *from
                          "(HEAPPROF_MAX_SIZE)",
                          self->path, to, format_duration(run->events_from_ns).text);
     if (run->events_from_ns > 0 && criteria->from.time_ns <= run->events_from_ns)
-        criteria->from = (instant){0}; /* its mark may be gone */
+        criteria->from = (instant){0}; /* the event of its mark may have been dropped */
     if (criteria->to.mark == 0 && criteria->to.time_ns >= run->duration_ns)
         criteria->has_to = false;
     return true;

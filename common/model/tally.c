@@ -400,7 +400,7 @@ void tally_add_all(tally *self, const event *events, size_t count)
 {
     enum { LOOK_AHEAD = 16 };
     for (size_t i = 0; i < count; i++) {
-        /* Of an event that has no origin, this fetches some other record. */
+        /* For an event that has no origin, the prefetch is useless but harmless. */
         uint32_t coming = events[number_min(i + LOOK_AHEAD, count - 1)].origin;
         if (coming < self->origin_count)
             __builtin_prefetch(&self->hot[coming], 1);

@@ -68,14 +68,15 @@ struct writer {
     figures *spare_figures;
     bool ending;
 
-    /* Hints for the other thread; `failed` is released after `failure` is set. */
+    /* The first three are hints for the main thread, which order nothing and so are relaxed. The
+     * release of `failed` pairs with the acquire in writer_failure, and publishes `failure`. */
     _Atomic uint32_t queued_commits, queued_retirements;
     _Atomic bool wants_commit, failed;
     error failure;
 
     store *file; /* NULL once closed */
     int lock_descriptor;
-    uint64_t max_size_bytes;
+    uint64_t chunk_bound_bytes;
     profile saved;
     symbolizer *symbols;
     generated_names generated;
@@ -132,7 +133,8 @@ static bool commit_with_stall(writer *self)
 
 static void commit(writer *self, job *work)
 {
-    self->saved.figures = *work->commit.sums; /* on loan */
+    self->saved.figures =
+        *work->commit.sums; /* borrowed from the job until the end of this function */
     self->saved.run = work->commit.run;
     symbolizer_close_deleted(self->symbols, &self->saved.catalog);
     if (symbolizer_lacked_descriptors(self->symbols))
@@ -220,7 +222,7 @@ static void destroy_figures(figures *sums)
     free(sums);
 }
 
-/* Under the lock. */
+/* Takes the finished job off the queue, and keeps its buffers for reuse. Call it under the lock. */
 static void recycle(writer *self, job *done)
 {
     if (done->kind == JOB_CHUNK) {
@@ -294,7 +296,7 @@ static void free_writer(writer *self)
     free(self);
 }
 
-writer *writer_create(store *file, int lock_descriptor, uint64_t max_size_bytes, error *failure)
+writer *writer_create(store *file, int lock_descriptor, uint64_t chunk_bound_bytes, error *failure)
 {
     writer *self = memory_allocate(1, sizeof *self);
     pthread_mutex_init(&self->lock, NULL);
@@ -303,7 +305,7 @@ writer *writer_create(store *file, int lock_descriptor, uint64_t max_size_bytes,
     self->last = &self->first;
     self->file = file;
     self->lock_descriptor = lock_descriptor;
-    self->max_size_bytes = max_size_bytes;
+    self->chunk_bound_bytes = chunk_bound_bytes;
     findings_read_suppressions(&self->suppressions);
     profile_init(&self->saved);
     self->symbols = symbolizer_create();
@@ -329,7 +331,7 @@ void writer_destroy(writer *self)
 
 chunk *writer_new_chunk(const writer *self)
 {
-    return chunk_create_for(self != NULL ? self->max_size_bytes : 0);
+    return chunk_create_for(self != NULL ? self->chunk_bound_bytes : 0);
 }
 
 chunk *writer_exchange_chunk(writer *self, chunk *full)

@@ -10,9 +10,9 @@
 
 typedef struct writer writer;
 
-/* Takes over the store, and the descriptor that holds its lock, which may be -1. Reads the
- * run's suppression files. */
-writer *writer_create(store *file, int lock_descriptor, uint64_t max_size_bytes, error *failure);
+/* Takes over the store, and the descriptor that holds its lock, which may be -1. Reads the run's
+ * suppression files. Chunks are sized to suit a file of `chunk_bound_bytes`. */
+writer *writer_create(store *file, int lock_descriptor, uint64_t chunk_bound_bytes, error *failure);
 
 /* Returns an empty chunk, of a size that suits the file's bound. */
 chunk *writer_new_chunk(const writer *self);
