@@ -5,6 +5,7 @@
 
 #include "recorder/commit_times.h"
 #include "recorder/output/pulse.h"
+#include "recorder/processes/children.h"
 #include "recorder/settings.h"
 
 #define MILLISECOND_NS ((uint64_t)1000000)
@@ -148,7 +149,6 @@ static void do_chores(recorder *self, schedule *times)
         times->committed = true;
         commit_note(&times->commits, &progress);
         commit_profile(&self->commits, false, NULL, 0);
-        tasks_forget_old(&self->tasks);
     } else if (now_ns - times->symbols_ns >= SYMBOLS_NS &&
                self->draft.sent.stacks < self->draft.profile.catalog.stacks.count) {
         times->symbols_ns = now_ns;
@@ -176,7 +176,7 @@ static const char *finish(recorder *self)
                         self->exits.detaching ? END_NONE : END_UNKNOWN, 0);
     inspector_poll(self->decoder.targets.inspector, true);
     if (!self->exits.detaching)
-        tasks_warn_of_absent(&self->tasks);
+        children_check_at_end(&self->tasks);
     size_t count = damage == NULL ? self->exits.waiters.count : 0;
     reply *answers = memory_allocate(count, sizeof *answers);
     for (size_t i = 0; i < count; i++)

@@ -3,27 +3,12 @@
 #include <string.h>
 
 #include "analyzer/compare/blame.h"
-#include "analyzer/inspect/choice.h"
+#include "analyzer/compare/evidence.h"
 #include "common/base/number.h"
 #include "common/base/units.h"
 #include "common/model/span_match.h"
 
 enum { MOST_HINTS = 20 }; /* each looks at every span for a near name */
-
-static bool run_is_exact(const run_facts *run, bool replayed, error *reason)
-{
-    if (run->sample_bytes > 0)
-        return error_set(reason, "the run was sampled, so its figures are estimates");
-    if (run->state == STATE_RUNNING)
-        return error_set(reason, "the program is still running");
-    if (run->state == STATE_TRUNCATED)
-        return error_set(reason, "the profile is truncated: recording ended before the run did");
-    if (run->lost_events > 0)
-        return error_set(reason, "the run lost events (%s)", format_count(run->lost_events).text);
-    if (replayed && run->events_from_ns > 0)
-        return error_set(reason, "filters need events that gave way to the size bound");
-    return true;
-}
 
 static bool is_inside_match(const run_catalog *catalog, uint32_t span, const char *pattern)
 {
@@ -86,20 +71,9 @@ bool budgets_measure(span_index *spans, bool replayed, const char *span, measure
     *out = (measurement){0};
     bool measured =
         span != NULL ? measure_spans(spans, span, out, reason) : measure_run(whole, out, reason);
-    bool exact = run_is_exact(&whole->run, replayed, reason);
+    bool exact = evidence_is_exact(&whole->run, replayed, reason);
     out->never_ran &= exact;
     return exact && measured;
-}
-
-bool budgets_can_limit(const profile *whole, const char *span, limit_kind kind, error *reason)
-{
-    blind_question figure = {.of_span = span != NULL, .of_copies = limit_is_of_copies(kind)};
-    if (figure.of_copies && !whole->run.copies)
-        return error_set(reason, "copies were not followed in this run");
-    for (size_t i = 0; i < whole->blind_spots.count; i++)
-        if (blind_spot_touches(&whole->blind_spots.items[i], figure))
-            return error_set(reason, "%s", whole->blind_spots.items[i].reason);
-    return kind != LIMIT_LEAKED || choice_knows_all_leaks(whole, reason);
 }
 
 static const char *find_tags(const verdict *broken, const profile *whole, const span_id_list *spans)
@@ -118,6 +92,11 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
 {
     span_index spans = span_index_make(whole);
     blame_index *blame = blame_index_create(whole, index, sites);
+    /* By whether it is on a span, and by kind: why no such limit can be judged, or "". */
+    error gaps[2][LIMIT_KINDS] = {0};
+    for (int of_span = 0; of_span < 2; of_span++)
+        for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
+            evidence_supports(whole, of_span, kind, &gaps[of_span][kind]);
     for (size_t i = 0; i < budgets->count; i++) {
         const budget *checked = &budgets->items[i];
         measurement found;
@@ -132,9 +111,10 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                               .kind = kind,
                               .most = checked->limits.most[kind],
                               .calls = found.calls};
-            if (!measured || !budgets_can_limit(whole, checked->span, kind, &reason)) {
+            const error *gap = measured ? &gaps[checked->span != NULL][kind] : &reason;
+            if (!measured || gap->text[0] != '\0') {
                 next->status = VERDICT_UNMEASURED;
-                next->reason = memory_copy_text(reason.text);
+                next->reason = memory_copy_text(gap->text);
                 continue;
             }
             next->actual = measurement_figure(&found, &found.worst, kind);

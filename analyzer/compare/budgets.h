@@ -55,11 +55,10 @@ static inline uint64_t measurement_figure(const measurement *self, const call_co
     return kind == LIMIT_LEAKED ? self->leaked_bytes : limit_actual(kind, calls);
 }
 
-/* Returns false, with the reason, when no budget could hold. */
+/* Returns false, with the reason, when no budget could hold. Each limit needs evidence_supports
+ * too.
+ */
 bool budgets_measure(span_index *spans, bool replayed, const char *span, measurement *out,
                      error *reason);
-
-/* The same for one kind of limit, which a blind spot may touch. */
-bool budgets_can_limit(const profile *whole, const char *span, limit_kind kind, error *reason);
 
 #endif

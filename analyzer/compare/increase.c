@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/compare/blame.h"
+#include "analyzer/compare/evidence.h"
 #include "analyzer/compare/site_pairs.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
@@ -89,10 +90,11 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
 {
     measurement was, is;
     error base_reason, reason;
-    bool base_known = (measure(before, limit->span, &was, &base_reason) || was.never_ran) &&
-                      budgets_can_limit(before.whole, limit->span, limit->kind, &base_reason);
+    bool base_known =
+        (measure(before, limit->span, &was, &base_reason) || was.never_ran) &&
+        evidence_supports(before.whole, limit->span != NULL, limit->kind, &base_reason);
     bool known = measure(after, limit->span, &is, &reason) &&
-                 budgets_can_limit(after.whole, limit->span, limit->kind, &reason);
+                 evidence_supports(after.whole, limit->span != NULL, limit->kind, &reason);
     if (was.never_ran && is.never_ran &&
         !span_pattern_check(&after.whole->catalog, limit->span, failure))
         return false;

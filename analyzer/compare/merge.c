@@ -184,6 +184,7 @@ static void merge_run(run_facts *sum, const run_facts *part)
     sum->started_unix_ns = number_min(sum->started_unix_ns, part->started_unix_ns);
     sum->duration_ns = number_max(sum->duration_ns, part->duration_ns);
     sum->recorded_ns = number_max(sum->recorded_ns, part->recorded_ns);
+    sum->stopped_ns = number_max(sum->stopped_ns, part->stopped_ns);
     sum->events_from_ns = number_max(sum->events_from_ns, part->events_from_ns);
     sum->sample_bytes = number_max(sum->sample_bytes, part->sample_bytes);
     sum->lost_events += part->lost_events;

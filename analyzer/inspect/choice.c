@@ -112,11 +112,19 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
                                     : " (--show inspections lists them)");
 }
 
+/* Whether its process did nothing after it but end. */
+static bool is_final(const profile *whole, const inspection *found)
+{
+    end_kind end = whole->catalog.processes.items[found->process].end;
+    if (found->cause == INSPECTION_AT_EXIT) /* the status of an exit is not always learned */
+        return end == END_EXIT || end == END_UNKNOWN;
+    return found->cause == INSPECTION_AT_EXEC && end == END_EXEC;
+}
+
 static void note_if_outdated(profile *whole, inspection *last)
 {
-    end_kind end = whole->catalog.processes.items[last->process].end;
-    last->is_outdated = (end == END_EXIT || end == END_SIGNAL) && last->cause != INSPECTION_AT_EXIT;
-    if (last->is_outdated)
+    if (whole->catalog.processes.items[last->process].end != END_NONE && last->unmeasured == NULL &&
+        !is_final(whole, last))
         *ARRAY_PUSH(last->notes) = string_pool_add(
             &whole->catalog.strings,
             "a process ended without an inspection, so what it lost after its last one is unknown");
@@ -133,6 +141,7 @@ bool choice_make(profile *whole, const char *name, error *failure)
         if (has_name(found, name, &processes[found->process].seen))
             processes[found->process].last = found;
     }
+    whole->is_inspection_named = name != NULL;
     bool any = false;
     for (size_t id = 1; id < whole->catalog.processes.count; id++) {
         if (processes[id].last == NULL)
@@ -149,20 +158,39 @@ bool choice_make(profile *whole, const char *name, error *failure)
     return any || name == NULL || explain_no_such(whole, name, failure);
 }
 
+/* `chosen` is NULL if the process has no inspection. */
+static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *chosen,
+                           error *reason)
+{
+    const process *one = &whole->catalog.processes.items[id];
+    bool is_about_end =
+        !whole->is_inspection_named && !one->is_end_left_out && one->end != END_NONE;
+    /* What has freed all its blocks has lost none, however it ended. */
+    if (is_about_end && whole->run.sample_bytes == 0 && id < whole->figures.processes.count &&
+        whole->figures.processes.items[id].live_bytes == 0)
+        return true;
+    if (chosen != NULL && chosen->unmeasured != NULL)
+        return error_set(reason, "the leaks of process %u are not known: %s", id,
+                         chosen->unmeasured);
+    return !is_about_end || (chosen != NULL && is_final(whole, chosen)) ||
+           error_set(reason, "process %u ended without an inspection; %s", id,
+                     chosen != NULL ? "--inspection NAME checks an earlier one"
+                                    : "choose others with --process");
+}
+
 bool choice_knows_all_leaks(const profile *whole, error *reason)
 {
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        const inspection *found = &whole->inspections.items[i];
-        if (found->is_chosen && found->unmeasured != NULL)
-            return error_set(reason, "the leaks of process %u are not known: %s", found->process,
-                             found->unmeasured);
-        if (found->is_outdated)
-            return error_set(reason,
-                             "process %u ended without an inspection; --inspection NAME "
-                             "checks an earlier one",
-                             found->process);
-    }
-    return whole->figures.has_leaks ||
-           error_set(reason, "there is no inspection: record with --inspect, and do not filter by "
-                             "time or thread");
+    size_t count = whole->catalog.processes.count;
+    const inspection **chosen = memory_allocate(count, sizeof(const inspection *));
+    for (size_t i = 0; i < whole->inspections.count; i++)
+        if (whole->inspections.items[i].is_chosen)
+            chosen[whole->inspections.items[i].process] = &whole->inspections.items[i];
+    bool known = true;
+    for (uint32_t id = 1; known && id < count && whole->inspections.count > 0; id++)
+        known = knows_leaks_of(whole, id, chosen[id], reason);
+    free(chosen);
+    return known &&
+           (whole->figures.has_leaks ||
+            error_set(reason, "there is no inspection: record with --inspect, and do not filter by "
+                              "time or thread"));
 }

@@ -18,8 +18,9 @@ void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_
  * second. A name that none has is an error. */
 bool choice_make(profile *whole, const char *name, error *failure);
 
-/* Whether there is a chosen inspection, and each has measured its leaks. If not, gives the reason.
- */
+/* Whether there is a chosen inspection, and each has measured its leaks. Unless they were chosen by
+ * name, each process that has ended must also have been inspected at its end. If not, gives the
+ * reason. */
 bool choice_knows_all_leaks(const profile *whole, error *reason);
 
 #endif

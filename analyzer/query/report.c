@@ -131,6 +131,19 @@ static bool refigure_sources(report *self, error *failure)
     return true;
 }
 
+/* A budget needs no evidence of an end that the filters leave out: that of a process which was not
+ * chosen, or which ran on after a detach when the report is about a period before that. */
+static void leave_out_ends(report *self)
+{
+    const report_options *options = self->options;
+    run_catalog *catalog = &self->profile->catalog;
+    bool has_period = options->at != NULL || options->filter.to != NULL;
+    for (size_t id = 1; id < catalog->processes.count; id++) {
+        process *one = &catalog->processes.items[id];
+        one->is_end_left_out = !self->kept.processes[id] || (has_period && one->end == END_NONE);
+    }
+}
+
 static void fold_stacks(void *index)
 {
     site_index_fold(index);
@@ -148,6 +161,7 @@ static bool apply_filters(report *self, error *failure)
     side_work_start(&folding, catalog->stacks.count >= MANY_STACKS, fold_stacks, self->index);
     bool done = refigure_sources(self, failure);
     side_work_finish(&folding);
+    leave_out_ends(self);
     for (size_t i = 0; done && i < self->sources.count; i++) {
         const profile_source *one = &self->sources.items[i];
         uint64_t events_from_ns = one->loaded.run.events_from_ns;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analyzer/inspect/choice.h"
+#include "analyzer/compare/evidence.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -127,8 +127,7 @@ static void write_limits(FILE *out, const measurement *found, const profile *who
                          unsigned percent)
 {
     for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
-        if ((limit_is_of_copies(kind) && !whole->run.copies) ||
-            (kind == LIMIT_LEAKED && !choice_knows_all_leaks(whole, &(error){""})))
+        if (!evidence_supports(whole, false, kind, &(error){""}))
             continue;
         fprintf(out, "%s%s <= ", kind > 0 ? ", " : "", limit_name(kind));
         write_value(out, kind,
@@ -154,7 +153,7 @@ static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint3
         pattern = path;
         measured = budgets_measure(spans, replayed, pattern, &found, &reason);
     }
-    measured = measured && budgets_can_limit(whole, pattern, LIMIT_PEAK, &reason);
+    measured = measured && evidence_supports(whole, true, LIMIT_PEAK, &reason);
     fputs(measured ? "" : "# ", out);
     budget_write_span(out, pattern);
     fputs(": ", out);
@@ -174,7 +173,7 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
     error reason;
     span_index spans = span_index_make(whole);
     if (!budgets_measure(&spans, replayed, NULL, &found, &reason) ||
-        !budgets_can_limit(whole, NULL, LIMIT_PEAK, &reason)) {
+        !evidence_supports(whole, false, LIMIT_PEAK, &reason)) {
         span_index_free(&spans);
         return error_set(failure, "no budget could hold for this run: %s", reason.text);
     }

@@ -12,7 +12,15 @@
 enum { PROC_UNKNOWN = -1 };
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-typedef enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_THREADS = 20, STAT_EXIT_CODE = 52 } stat_field;
+typedef enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_CHILDREN_MINOR_FAULTS = 11,
+    STAT_CHILDREN_MAJOR_FAULTS = 13,
+    STAT_THREADS = 20,
+    STAT_EXIT_CODE = 52
+} stat_field;
 
 typedef ARRAY(int) id_list;
 

@@ -17,6 +17,7 @@ typedef enum {
     BLIND_NAMESPACE,        /* a plugin has a libc of its own */
     BLIND_ABSENT_CHILD,     /* a program that the process started is not in the profile */
     BLIND_SPAN_CALLS,       /* calls of spans were not counted under their own names */
+    BLIND_STOPPED,          /* a run that was to be recorded whole was stopped from outside */
     BLIND_KINDS
 } blind_kind;
 

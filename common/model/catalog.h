@@ -70,6 +70,10 @@ typedef struct {
     uint64_t start_ns, end_ns;
     end_kind end;   /* END_NONE while it runs */
     int32_t status; /* the exit status or the signal */
+    /* The evidence that budgets need: its calls were followed to its end, and no program can have
+     * taken its place unnoticed. False until the recorder knows that. */
+    bool is_followed_to_end;
+    bool is_end_left_out; /* of the report, by a filter, so it needs no evidence; not stored */
 } process;
 
 typedef struct {

@@ -122,8 +122,7 @@ typedef struct {
     ARRAY(page_use) pages;
     uint64_t resident_bytes[RESIDENT_PARTS]; /* they sum to the RSS; all 0 if it is not known */
 
-    bool is_chosen;   /* the one of its process that a report is about; not stored */
-    bool is_outdated; /* chosen as the last, but its process ran on and ended uninspected */
+    bool is_chosen; /* the one of its process that a report is about; not stored */
 } inspection;
 
 typedef struct {

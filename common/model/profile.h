@@ -13,6 +13,7 @@ typedef struct {
     uint64_t started_unix_ns;
     uint64_t duration_ns;
     uint64_t recorded_ns;    /* 0 when recording was stopped throughout */
+    uint64_t stopped_ns;     /* for how long recording was stopped in any running process */
     uint64_t events_from_ns; /* above 0 when the oldest events gave way; set by the store */
     uint64_t last_chunk;     /* the number of the newest stored chunk; set by the store */
     uint64_t sample_bytes;   /* the mean sampling interval; 0 when every event counts */
@@ -48,10 +49,14 @@ typedef struct {
     run_catalog catalog;
     figures figures;
     ARRAY(inspection) inspections; /* by time, from index 0 */
+    bool is_inspection_named;      /* a report is about one by name, and not the last; not stored */
 } profile;
 
 void profile_init(profile *self);
 void profile_free(profile *self);
+
+/* Infers what a loaded profile of an earlier format does not store, from what it does. */
+void profile_migrate(profile *loaded);
 
 /* Adds a warning, unless the same one is there. */
 void profile_warn(profile *self, const char *format, ...) __attribute__((format(printf, 2, 3)));

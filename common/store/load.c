@@ -7,7 +7,6 @@
 
 #include "common/base/side_work.h"
 #include "common/model/history.h"
-#include "common/store/migrate.h"
 #include "common/store/packed_page.h"
 
 enum {
@@ -392,7 +391,7 @@ static bool finish(loader *self, store *source, error *failure)
         cost_add(&self->sums->totals[catalog->origins.items[id].kind],
                  &self->sums->origins.items[id]);
     source->lacks_events = lacks_events(source, &self->run);
-    migrate_profile(self->out);
+    profile_migrate(self->out);
     if (self->out->run.state == STATE_RUNNING && source->recorder_gone) {
         self->out->run.state = STATE_TRUNCATED;
         profile_warn(self->out, "%s", database_recorder_gone_warning);

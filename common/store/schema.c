@@ -11,9 +11,9 @@ static const char *const packed_page_kinds[] = {"stacks", "origins", "costs", "h
 _Static_assert(COUNT_OF(packed_page_kinds) == PACKED_PAGE_KINDS + 1,
                "each kind of page has a name");
 
-static const char *const blind_kinds[] = {"own-malloc",       "linked-allocator", "allocator-calls",
-                                          "global-allocator", "deep-bind",        "namespace",
-                                          "absent-child",     "span-calls",       NULL};
+static const char *const blind_kinds[] = {
+    "own-malloc", "linked-allocator", "allocator-calls", "global-allocator", "deep-bind",
+    "namespace",  "absent-child",     "span-calls",      "stopped",          NULL};
 
 _Static_assert(COUNT_OF(blind_kinds) == BLIND_KINDS + 1, "each kind of blind spot has a name");
 
@@ -42,6 +42,7 @@ static const field run_fields[] = {
     FIELD(TEXT, "heapprof_version", version),
     ADDED(U64, "last_chunk", facts.last_chunk),
     ADDED(BOOL, "attached", facts.attached),
+    ADDED(U64, "stopped_ns", facts.stopped_ns),
 };
 #undef ROW
 
@@ -133,12 +134,19 @@ static const field worst_call_fields[] = {
 
 #define ROW process_row
 static const field process_fields[] = {
-    FIELD(ID, "parent", image.parent),       FIELD(I32, "pid", image.pid),
-    FIELD(TEXT, "command", image.command),   FIGURE("peak_bytes", sums.peak_bytes),
-    FIGURE("allocations", sums.allocations), FIGURE("allocated_bytes", sums.allocated_bytes),
-    FIGURE("live_bytes", sums.live_bytes),   FIGURE("peak_rss_bytes", sums.peak_rss_bytes),
-    FIGURE("start_ns", image.start_ns),      FIGURE("end_ns", image.end_ns),
-    CHOICE("ending", image.end, endings),    FIELD(I32, "status", image.status),
+    FIELD(ID, "parent", image.parent),
+    FIELD(I32, "pid", image.pid),
+    FIELD(TEXT, "command", image.command),
+    FIGURE("peak_bytes", sums.peak_bytes),
+    FIGURE("allocations", sums.allocations),
+    FIGURE("allocated_bytes", sums.allocated_bytes),
+    FIGURE("live_bytes", sums.live_bytes),
+    FIGURE("peak_rss_bytes", sums.peak_rss_bytes),
+    FIGURE("start_ns", image.start_ns),
+    FIGURE("end_ns", image.end_ns),
+    CHOICE("ending", image.end, endings),
+    FIELD(I32, "status", image.status),
+    ADDED(BOOL, "is_followed_to_end", image.is_followed_to_end),
 };
 #undef ROW
 

@@ -57,7 +57,7 @@ typedef enum {
 } wire_obstacle;
 
 /* The second argument. */
-typedef enum { CAUSE_CALL, CAUSE_EXIT, CAUSE_KNOCK, CAUSE_SPAN } wire_cause;
+typedef enum { CAUSE_CALL, CAUSE_EXIT, CAUSE_EXEC, CAUSE_KNOCK, CAUSE_SPAN } wire_cause;
 
 /* The first argument of MESSAGE_ANNOTATE. */
 typedef enum {

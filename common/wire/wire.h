@@ -70,12 +70,13 @@ typedef enum {
     RECORD_PROGRESS,      /* name */
 
     /* Messages. The value is the length of the text; three arguments and the text follow. */
-    MESSAGE_START,          /* ppid, shim's code address, stopped; the command's arguments */
-    MESSAGE_THREAD,         /* tid, the number of the thread's first ring; name */
-    MESSAGE_THREAD_NAME,    /* tid; name */
-    MESSAGE_MODULE,         /* start, end, load bias; build id, NUL, path */
-    MESSAGE_UNLOAD,         /* start */
-    MESSAGE_NAME,           /* id; name */
+    MESSAGE_START,       /* ppid, shim's code address, stopped; the command's arguments */
+    MESSAGE_PROGRAM,     /* ; the name of its file. Follows the start, unless that is a fork's. */
+    MESSAGE_THREAD,      /* tid, the number of the thread's first ring; name */
+    MESSAGE_THREAD_NAME, /* tid; name */
+    MESSAGE_MODULE,      /* start, end, load bias; build id, NUL, path */
+    MESSAGE_UNLOAD,      /* start */
+    MESSAGE_NAME,        /* id; name */
     MESSAGE_REALLOC_FAILED, /* */
     MESSAGE_MAP,            /* stack: address, size */
     MESSAGE_UNMAP,          /* address, size */
@@ -93,8 +94,9 @@ typedef enum {
     MESSAGE_NOTICE,         /* wire_notice; what it is about */
     MESSAGE_EXEC,           /* pid, wire_fate, ticks before the call; program */
     MESSAGE_EXEC_FAILED,    /* pid */
-    MESSAGE_PIPED,          /* tid, ticks before the call: it has started a shell */
-    MESSAGE_REAPED,         /* pid or 0 if unknown, wait status */
+    MESSAGE_FORKED,         /* pid */
+    MESSAGE_SHELL,          /* of system or popen: the tid that has it as a child now, or 0 */
+    MESSAGE_REAPED,         /* pid or 0 if unknown, wait status, the page faults collected */
     MESSAGE_PATCHED,        /* module's start, flags (patch_plan.h); why not, if not */
     MESSAGE_ANNOTATE,       /* wire_annotation, address, size */
     /* Requests: messages whose last argument is a ticket, which the reply repeats. */
@@ -104,6 +106,7 @@ typedef enum {
     REQUEST_SYNC,    /* answered as soon as it is read */
     REQUEST_INSPECT, /* see inspect.h: window or obstacle, wire_cause; name */
     REQUEST_UNWIND,  /* return address, the number of the frame pointer; see wire_unwind_answer */
+    REQUEST_EXITING, /* by a way that no hook sees; events may still follow */
     REQUEST_EXIT,    /* status */
     RECORD_KINDS
 } record_kind;

@@ -13,7 +13,8 @@
     X(openat) X(read) X(pread64) X(close) X(fstat) X(newfstatat) X(readlinkat) X(getcwd)           \
     X(memfd_create) X(mmap) X(munmap) X(mprotect) X(madvise) X(brk) X(shmget) X(shmat) X(shmctl)   \
     X(shmdt) X(futex) X(getpid) X(getppid) X(gettid) X(geteuid) X(getegid) X(tgkill) X(prctl)      \
-    X(rt_sigprocmask) X(rt_sigreturn) X(restart_syscall) X(clock_gettime) X(prlimit64) X(fcntl)
+    X(rt_sigprocmask) X(rt_sigreturn) X(restart_syscall) X(clock_gettime) X(prlimit64) X(fcntl)   \
+    X(getrusage)
 
 /* What an inspection may call too. It copes with an error from each. */
 #define INSPECTING_CALLS(X)                                                                        \

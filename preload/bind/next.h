@@ -42,8 +42,8 @@ void __lsan_enable(void);
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(_exit) X(_Exit) X(quick_exit) X(on_exit)      \
-    X(pthread_setname_np) X(_coz_get_counter) X(pidfd_spawn) X(pidfd_spawnp) X(pidfd_getpid)       \
-    X(shmat) X(shmdt) X(brk) X(sbrk)                                                               \
+    X(daemon) X(pthread_setname_np) X(_coz_get_counter) X(pidfd_spawn) X(pidfd_spawnp)             \
+    X(pidfd_getpid) X(shmat) X(shmdt) X(brk) X(sbrk)                                               \
     X(makecontext) X(__lsan_ignore_object) X(__lsan_register_root_region)                          \
     X(__lsan_unregister_root_region) X(__lsan_disable) X(__lsan_enable) X(pthread_getcpuclockid)
 /* clang-format on */

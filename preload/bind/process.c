@@ -42,6 +42,12 @@ EXPORT pid_t _Fork(void)
     return child;
 }
 
+EXPORT int daemon(int keeps_folder, int keeps_descriptors)
+{
+    start_fully();
+    return hook_daemon(next.daemon, keeps_folder, keeps_descriptors);
+}
+
 static int exec_path(const char *path, char *const *arguments, char *const *environment)
 {
     return hook_execve(NEXT(execve), path, arguments, environment);
@@ -202,6 +208,7 @@ EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 
 static _Noreturn void exit_now(void (*original)(int), int status)
 {
+    hook_before_exit();
     /* If another library has hooked this too, its hook must run, and may need its threads. */
     ending_report(status, range_holds(next.libc, (uintptr_t)original));
     original(status);

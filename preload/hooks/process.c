@@ -2,11 +2,25 @@
 
 #include <alloca.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "common/wire/chars.h"
+#include "preload/inspect/inspect.h"
 #include "preload/process/inherit.h"
 #include "preload/process/lifecycle.h"
+#include "preload/record/collected.h"
 #include "preload/record/join.h"
+
+static uint64_t ticks_in_run(void)
+{
+    return following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
+}
+
+static void announce_forked(pid_t pid)
+{
+    if (following(FOLLOW_RUN))
+        producer_post(&(message){MESSAGE_FORKED, .arguments = {(uint64_t)pid}});
+}
 
 pid_t hook_fork(__typeof__(fork) *original)
 {
@@ -16,7 +30,24 @@ pid_t hook_fork(__typeof__(fork) *original)
         join_if_forked();
     else
         pool_release_interrupted();
+    if (child > 0)
+        announce_forked(child);
     return child;
+}
+
+void hook_before_exit(void)
+{
+    if (!following(FOLLOW_RUN) || shim.process->pid == 0)
+        return;
+    pid_t pid = (pid_t)SYSCALL(getpid);
+    if (pid != shim.process->pid) /* a child of vfork, which has written to its parent's lane */
+        announce_forked(pid);
+}
+
+int hook_daemon(__typeof__(daemon) *original, int keeps_folder, int keeps_descriptors)
+{
+    lifecycle_announce_exit();
+    return original(keeps_folder, keeps_descriptors);
 }
 
 /* An invalid pointer must stay the error that the call returns. `known` is the last page that was
@@ -72,11 +103,24 @@ static void announce_program(pid_t pid, const char *path, char *const *environme
                              .text = path, .length = chars_length(path, WIRE_MAX_TEXT)});
 }
 
+/* A shell tries each folder of PATH in turn, and only the try that may succeed is worth a look. */
+static bool is_missing(const char *path)
+{
+    if (!can_read_text(path, &(uintptr_t){0}) || path[0] != '/')
+        return false;
+    long file = SYSCALL(openat, AT_FDCWD, path, O_PATH | O_CLOEXEC);
+    if (file >= 0)
+        SYSCALL(close, file);
+    return file == -ENOENT;
+}
+
 /* In a child of vfork this writes to the lane of the parent's thread, which is suspended. */
 static void before_exec(const char *path, char *const *environment)
 {
     if (!following(FOLLOW_RUN))
         return;
+    if (shim.control->inspect && !is_missing(path))
+        inspect_at_exec();
     announce_program((pid_t)SYSCALL(getpid), path, environment, control_ticks(shim.control));
     /* Once the recorder knows, it sends no signal for an inspection, which would end the program.
      */
@@ -105,9 +149,8 @@ int hook_execve(__typeof__(execve) *original, const char *path, char *const argu
 int hook_fexecve(__typeof__(fexecve) *original, int file, char *const arguments[],
                  char *const environment[])
 {
-    bool is_named = following(FOLLOW_RUN) && can_read(arguments, &(uintptr_t){0});
     INHERIT(environment);
-    before_exec(is_named ? arguments[0] : "", environment);
+    before_exec("", environment);
     return after_failed_exec(original(file, arguments, environment));
 }
 
@@ -124,11 +167,13 @@ int hook_posix_spawn(__typeof__(posix_spawn) *original, pid_t *pid, const char *
                      char *const arguments[], char *const environment[])
 {
     pid_t unwanted, *child = pid != NULL ? pid : &unwanted;
-    uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
+    uint64_t start_ticks = ticks_in_run(), faults_before = collected_faults();
     INHERIT(environment);
     int failure = original(child, path, actions, attributes, arguments, environment);
     if (failure == 0 && following(FOLLOW_RUN))
         announce_program(*child, path, environment, start_ticks);
+    if (failure != 0) /* libc has collected the child that could not exec */
+        collected_announce(0, 0, collected_faults() - faults_before);
     return failure;
 }
 
@@ -137,7 +182,7 @@ int hook_pidfd_spawn(pidfd_spawn_function *original, pid_t (*pid_of)(int), int *
                      const posix_spawnattr_t *attributes, char *const arguments[],
                      char *const environment[])
 {
-    uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
+    uint64_t start_ticks = ticks_in_run(), faults_before = collected_faults();
     INHERIT(environment);
     int failure = original(pidfd, path, actions, attributes, arguments, environment);
     if (failure == 0 && following(FOLLOW_RUN) && pidfd != NULL && pid_of != NULL) {
@@ -145,68 +190,72 @@ int hook_pidfd_spawn(pidfd_spawn_function *original, pid_t (*pid_of)(int), int *
         announce_program(pid_of(*pidfd), path, environment, start_ticks);
         errno = saved_errno;
     }
+    if (failure != 0)
+        collected_announce(0, 0, collected_faults() - faults_before);
     return failure;
-}
-
-static void announce_reaped(pid_t pid, int status)
-{
-    if (following(FOLLOW_RUN))
-        producer_post(&(message){MESSAGE_REAPED, .arguments = {(uint64_t)pid, (uint64_t)status}});
 }
 
 pid_t hook_wait4(__typeof__(wait4) *original, pid_t wanted, int *status, int options,
                  struct rusage *usage)
 {
-    int unwanted, *found = status != NULL ? status : &unwanted;
-    pid_t pid = original(wanted, found, options, usage);
+    int own_status, *found = status != NULL ? status : &own_status;
+    struct rusage own_usage, *used = usage != NULL ? usage : &own_usage;
+    pid_t pid = original(wanted, found, options, used);
     if (pid > 0 && (WIFEXITED(*found) || WIFSIGNALED(*found)))
-        announce_reaped(pid, *found);
+        collected_announce(pid, *found, collected_faults_of(used));
     return pid;
 }
 
 int hook_waitid(__typeof__(waitid) *original, idtype_t type, id_t id, siginfo_t *child, int options)
 {
+    uint64_t faults_before = collected_faults();
     int result = original(type, id, child, options);
-    if (result != 0 || child == NULL || child->si_pid == 0)
+    if (result != 0 || (child != NULL && child->si_pid == 0))
         return result;
-    if (child->si_code == CLD_EXITED)
-        announce_reaped(child->si_pid, W_EXITCODE(child->si_status, 0));
+    uint64_t faults = options & WNOWAIT ? 0 : collected_faults() - faults_before;
+    if (child == NULL)
+        collected_announce(0, 0, faults);
+    else if (child->si_code == CLD_EXITED)
+        collected_announce(child->si_pid, W_EXITCODE(child->si_status, 0), faults);
     else if (child->si_code == CLD_KILLED || child->si_code == CLD_DUMPED)
-        announce_reaped(child->si_pid, W_EXITCODE(0, child->si_status));
+        collected_announce(child->si_pid, W_EXITCODE(0, child->si_status), faults);
     return result;
 }
 
-/* system and popen start their shell inside libc, where no hook sees it. */
-static void before_shell(void)
+/* system and popen start their shell inside libc, where no hook sees it. `tid` is the thread that
+ * has it as a child now, or 0. */
+static void announce_shell(pid_t tid)
 {
-    if (following(FOLLOW_RUN) && shim.control->children &&
-        lifecycle_fate_of(environ) == FATE_UNPROFILED)
+    if (!following(FOLLOW_RUN) || !shim.control->children)
+        return;
+    if (lifecycle_fate_of(environ) == FATE_JOINS)
+        producer_post(&(message){MESSAGE_SHELL, .arguments = {(uint64_t)tid}});
+    else
         producer_notice(NOTICE_SHELL_UNPROFILED, "");
 }
 
 int hook_system(__typeof__(system) *original, const char *command)
 {
-    before_shell();
+    uint64_t faults_before = collected_faults();
+    announce_shell(0);
     int status = original(command);
-    announce_reaped(0, status);
+    collected_announce(0, status, collected_faults() - faults_before);
     return status;
 }
 
 FILE *hook_popen(__typeof__(popen) *original, const char *command, const char *mode)
 {
-    before_shell();
-    uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
     FILE *stream = original(command, mode);
-    if (stream != NULL && following(FOLLOW_RUN) && lifecycle_fate_of(environ) == FATE_JOINS)
-        producer_post(
-            &(message){MESSAGE_PIPED, .arguments = {(uint64_t)SYSCALL(gettid), start_ticks}});
+    if (stream != NULL)
+        announce_shell((pid_t)SYSCALL(gettid));
     return stream;
 }
 
 int hook_pclose(__typeof__(pclose) *original, FILE *stream)
 {
+    uint64_t faults_before = collected_faults();
     int status = original(stream);
-    announce_reaped(0, status);
+    collected_announce(0, status, collected_faults() - faults_before);
     return status;
 }
 

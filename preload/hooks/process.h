@@ -30,6 +30,7 @@ typedef int pidfd_spawn_function(int *pidfd, const char *path,
 #pragma GCC visibility push(hidden)
 
 pid_t hook_fork(__typeof__(fork) *original);
+int hook_daemon(__typeof__(daemon) *original, int keeps_folder, int keeps_descriptors);
 int hook_execve(__typeof__(execve) *original, const char *path, char *const arguments[],
                 char *const environment[]);
 int hook_fexecve(__typeof__(fexecve) *original, int file, char *const arguments[],
@@ -53,6 +54,9 @@ int hook_pclose(__typeof__(pclose) *original, FILE *stream);
 int hook_pthread_setname_np(__typeof__(pthread_setname_np) *original,
                             __typeof__(pthread_getcpuclockid) *clock_of, pthread_t thread,
                             const char *name);
+
+/* Call first in _exit. */
+void hook_before_exit(void);
 
 #pragma GCC visibility pop
 

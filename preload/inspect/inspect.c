@@ -136,7 +136,8 @@ static void take_inspection(void *argument)
                             .text = request->name,
                             .length = chars_length(request->name, WIRE_MAX_NAME)});
         if (id >= 0)
-            answer_questions(window, &owner->lane, request->cause != CAUSE_EXIT);
+            answer_questions(window, &owner->lane,
+                             request->cause != CAUSE_EXIT && request->cause != CAUSE_EXEC);
         producer_leave(owner);
     }
     if (!request->keeps_stopped)
@@ -288,3 +289,11 @@ void inspect_spilled_at_exit(uintptr_t stack_start, bool final)
 }
 
 ARCH_DEFINE_SPILLING_CALL(inspect_at_exit, inspect_spilled_at_exit);
+
+void inspect_spilled_at_exec(uintptr_t stack_start);
+void inspect_spilled_at_exec(uintptr_t stack_start)
+{
+    inspect(&(inspect_request){CAUSE_EXEC, "exec", .stack_start = stack_start});
+}
+
+ARCH_DEFINE_SPILLING_CALL(inspect_at_exec, inspect_spilled_at_exec);

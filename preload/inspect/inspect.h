@@ -22,6 +22,9 @@ void inspect_span(heapprof_span span, uintptr_t stack_start);
 /* If `final`, the other threads stay stopped and the caller must end the process. */
 void inspect_at_exit(bool final);
 
+/* The other threads go on afterwards, since the exec may fail. */
+void inspect_at_exec(void);
+
 #pragma GCC visibility pop
 
 #endif

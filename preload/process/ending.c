@@ -107,8 +107,8 @@ void ending_register(on_exit_function *unhooked_on_exit)
 static void at_exit_early(int status, void *unused)
 {
     (void)status, (void)unused;
-    if (is_recorded_process() && shim.control->inspect)
-        inspect_at_exit(false);
+    if (is_recorded_process())
+        lifecycle_announce_exit();
 }
 
 void ending_register_late(on_exit_function *unhooked_on_exit)

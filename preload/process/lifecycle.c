@@ -205,6 +205,16 @@ void lifecycle_stop(producer *owner, message *last_request)
     run_detach_control();
 }
 
+void lifecycle_announce_exit(void)
+{
+    inspect_at_exit(false);
+    producer *owner = following(FOLLOW_RUN) ? producer_enter() : NULL;
+    if (owner != NULL) {
+        lane_request(&owner->lane, &(message){.kind = REQUEST_EXITING});
+        producer_leave(owner);
+    }
+}
+
 char *lifecycle_run_variable(void)
 {
     return run_variable[0] != '\0' ? run_variable : NULL;
@@ -214,7 +224,7 @@ wire_fate lifecycle_fate_of(char *const *environment)
 {
     run_address given;
     if (!is_preloaded_by(environment) || environment_find(environment, RUN_VARIABLE) == NULL)
-        return preloaded ? FATE_UNPROFILED : FATE_ELSEWHERE;
+        return FATE_UNPROFILED;
     return run_address_find(environment, &given) && given.token == address.token ? FATE_JOINS
                                                                                  : FATE_ELSEWHERE;
 }

@@ -26,6 +26,10 @@ attach_result lifecycle_join(attach_request *request);
  * run. The hooks then only forward. Nothing is unmapped, since other threads may be inside them. */
 void lifecycle_stop(producer *owner, message *last_request);
 
+/* Call ahead of an exit that no hook will see. Inspects the process if the run does, and tells the
+ * recorder that the end to come is no exec. Recording goes on until then. */
+void lifecycle_announce_exit(void);
+
 /* If this process started the run, the "HEAPPROF_RUN=..." that its children need; or else NULL. */
 char *lifecycle_run_variable(void);
 

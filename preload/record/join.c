@@ -1,10 +1,21 @@
 #include "preload/record/join.h"
 
+#include <sys/auxv.h>
+
 #include "preload/core/run.h"
 #include "preload/record/announce.h"
 #include "preload/record/coz.h"
 #include "preload/record/pool.h"
 #include "preload/unwind/rules.h"
+
+/* The file that exec was given, which the arguments need not name. */
+static void send_program(lane *out)
+{
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    const char *name = path != NULL ? chars_base_name(path) : "";
+    lane_send(out, &(message){MESSAGE_PROGRAM, .text = name,
+                              .length = chars_length(name, WIRE_MAX_NAME)});
+}
 
 /* Opens the process's first ring, and tells the recorder what the process is. */
 static void join(bool forked)
@@ -26,6 +37,8 @@ static void join(bool forked)
                               .arguments = {(uint64_t)SYSCALL(getppid), (uintptr_t)join,
                                             !following(FOLLOW_ALLOCATIONS)},
                               .text = text, .length = command.length});
+    if (!forked)
+        send_program(out);
     announce_all_modules(out);
     span_resume_after_fork(out);
     lane_leave(out);

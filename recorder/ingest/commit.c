@@ -4,6 +4,9 @@
 
 #include "common/base/units.h"
 
+/* A stop gets a warning if it is longer than this, and than a tenth of the run. */
+#define LONG_STOP_NS ((uint64_t)100000000)
+
 static uint64_t read_statistic(const _Atomic uint64_t *counter)
 {
     return atomic_load_explicit(counter, memory_order_relaxed);
@@ -30,6 +33,12 @@ static bool warn_of_losses(const commit_sources *self, bool final)
         profile_warn(&self->draft->profile,
                      "nothing was recorded: the run started stopped (HEAPPROF_START=0), "
                      "and the program never called heapprof_start()");
+    if (final && run->recorded_ns > 0 && run->stopped_ns > LONG_STOP_NS &&
+        run->stopped_ns > run->duration_ns / 10)
+        profile_warn(&self->draft->profile,
+                     "recording was stopped for %s of the run's %s; its figures, and any budget on "
+                     "them, cover only the rest",
+                     format_duration(run->stopped_ns).text, format_duration(run->duration_ns).text);
     if (self->accounts->unseen_frees > 0)
         profile_warn(&self->draft->profile,
                      "some blocks were freed by calls that are not followed; they "

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "recorder/ingest/verdict.h"
+#include "recorder/processes/children.h"
 
 enum { MAX_MARKS = 100000 };
 
@@ -231,6 +232,7 @@ static void accept_exit(const message_targets *self, ring *source, uint64_t stat
 {
     image *owner = source->image;
     rss_read_final(self->rss, owner);
+    children_check_at_exit(self->tasks, owner);
     tasks_end_image(self->tasks, owner, END_EXIT, (int32_t)(status & 0xff));
     exit_waiter waiter = {ring_owe_reply(source, ticket), owner->pid == self->exits->first_pid,
                           self->clock->now_ns};
@@ -283,14 +285,20 @@ static bool handle_process_message(const message_targets *self, ring *source,
         give_notice(self, owner, arguments[0], content->text);
         return true;
     case MESSAGE_EXEC:
-        tasks_expect(self->tasks, owner, (int32_t)arguments[0], (wire_fate)(arguments[1] & 3),
-                     arguments[2], content->text);
+        children_expect(self->tasks, owner, (int32_t)arguments[0], (wire_fate)(arguments[1] & 3),
+                        arguments[2], content->text);
         return true;
     case MESSAGE_EXEC_FAILED:
-        tasks_cancel_expected(self->tasks, owner, (int32_t)arguments[0]);
+        children_cancel_expected(self->tasks, owner, (int32_t)arguments[0]);
         return true;
-    case MESSAGE_PIPED:
-        tasks_expect_shell(self->tasks, owner, (int32_t)arguments[0], arguments[1]);
+    case MESSAGE_PROGRAM:
+        children_note_program(self->tasks, owner, content->text);
+        return true;
+    case MESSAGE_FORKED:
+        children_note_forked(self->tasks, owner, (int32_t)arguments[0]);
+        return true;
+    case MESSAGE_SHELL:
+        children_expect_shell(self->tasks, owner, (int32_t)arguments[0]);
         return true;
     case REQUEST_UNWIND:
         code_unwind(&owner->code, arguments[0], (int)(arguments[1] & 0xff), source->shared->figures,
@@ -300,8 +308,8 @@ static bool handle_process_message(const message_targets *self, ring *source,
         writer_reply_in_step(self->draft->writer, ring_owe_reply(source, arguments[2]));
         return true;
     case MESSAGE_REAPED:
-        if (!owner->foreign_pids)
-            tasks_reaped(self->tasks, (int32_t)arguments[0], (int)arguments[1]);
+        children_note_ended(self->tasks, owner, (int32_t)arguments[0], (int)arguments[1],
+                            arguments[2]);
         return true;
     case REQUEST_MEASURE:
         verdict_give(self->draft, &self->accounts->sink, source, arguments[0],
@@ -317,6 +325,10 @@ static bool handle_process_message(const message_targets *self, ring *source,
         return true;
     case REQUEST_INSPECT:
         inspector_take(self->inspector, source, arguments, content->text);
+        return true;
+    case REQUEST_EXITING:
+        children_check_at_exit(self->tasks, owner);
+        reply_give(ring_owe_reply(source, arguments[2]));
         return true;
     case REQUEST_EXIT:
         accept_exit(self, source, arguments[0], arguments[2]);

@@ -91,6 +91,11 @@ void steering_obey(steering_desk *self)
     case STEER_START:
     case STEER_STOP:
         switch_all(self, mailbox->command == STEER_START);
+        /* A run that started stopped was meant to cover only chosen periods. */
+        if (mailbox->command == STEER_STOP && self->control->started)
+            draft_add_blind_spot(targets->draft, 0, BLIND_STOPPED, "",
+                                 "recording was stopped by --control stop, so calls are missing; "
+                                 "to record only chosen periods, start the run with --stopped");
         break;
     case STEER_MARK:
         if (first != NULL)

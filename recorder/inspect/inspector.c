@@ -143,6 +143,8 @@ static inspection_cause stored_cause(wire_cause cause)
     switch (cause) {
     case CAUSE_EXIT:
         return INSPECTION_AT_EXIT;
+    case CAUSE_EXEC:
+        return INSPECTION_AT_EXEC;
     case CAUSE_KNOCK:
         return INSPECTION_BY_REQUEST;
     default:

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/shm.h>
 
+#include "common/base/number.h"
 #include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/wire/arch/arch.h"
@@ -69,21 +70,22 @@ static const char *join_arguments(image_table *self, const char *arguments, size
     return command;
 }
 
-/* Adds the time since the last call, if any image was recording. A total of 0 means that nothing
- * was ever recorded, so a first period too short for the clock counts as 1 ns. */
-static void add_recorded_time(image_table *self)
+/* Adds the time since the last call to the run's recorded and stopped time. A total of 0 means
+ * "never", so a first period too short for the clock counts as 1 ns. */
+static void add_elapsed_time(image_table *self)
 {
-    if (self->recording_images > 0) {
-        uint64_t period_ns = self->sink->now_ns - self->recording_since_ns;
-        self->draft->profile.run.recorded_ns +=
-            period_ns > 0 ? period_ns : self->draft->profile.run.recorded_ns == 0;
-    }
-    self->recording_since_ns = self->sink->now_ns;
+    run_facts *run = &self->draft->profile.run;
+    uint64_t period_ns = self->sink->now_ns - self->counted_until_ns;
+    if (self->recording_images > 0)
+        run->recorded_ns = number_max(run->recorded_ns + period_ns, 1);
+    if (self->running_images > self->recording_images)
+        run->stopped_ns = number_max(run->stopped_ns + period_ns, 1);
+    self->counted_until_ns = self->sink->now_ns;
 }
 
 static void set_stopped(image_table *self, image *owner, bool stopped)
 {
-    add_recorded_time(self);
+    add_elapsed_time(self);
     self->recording_images += (uint32_t)owner->spans.stopped - (uint32_t)stopped;
     owner->spans.stopped = stopped;
 }
@@ -95,6 +97,7 @@ void images_begin(image_table *self, image *owner, bool stopped, const char *arg
     owner->began = true;
     owner->was_stopped = stopped;
     set_stopped(self, owner, stopped);
+    self->running_images++;
     process *row = &self->draft->profile.catalog.processes.items[owner->id];
     row->start_ns = self->sink->now_ns;
     if (length > 0)
@@ -149,6 +152,7 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     pools_drop(self->spans, &owner->pools);
     mappings_drop(self->spans, &owner->mappings);
     set_stopped(self, owner, true);
+    self->running_images -= owner->began;
     sink_emit(self->sink, (event){.kind = EVENT_PROCESS_END, .process = owner->id});
     owner->ended = self->draft->changed = true;
     process *row = &self->draft->profile.catalog.processes.items[owner->id];
@@ -156,6 +160,12 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     row->status = status;
     row->end_ns = self->sink->now_ns > row->start_ns ? self->sink->now_ns : row->start_ns;
     update_marks_change(&self->draft->sent.processes, owner->id);
+}
+
+void images_note_followed(image_table *self, uint32_t id)
+{
+    self->draft->profile.catalog.processes.items[id].is_followed_to_end = true;
+    update_marks_change(&self->draft->sent.processes, id);
 }
 
 bool images_is_drained(const image *owner)
@@ -184,7 +194,7 @@ bool images_any_running(const image_table *self)
 
 void images_update_facts(image_table *self)
 {
-    add_recorded_time(self);
+    add_elapsed_time(self);
     account_rings(self);
 }
 

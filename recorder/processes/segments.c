@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/shm.h>
 
+#include "recorder/processes/children.h"
+
 enum { MIN_RING_BYTES = 64 * 1024 };
 
 static bool accept_segment(segment_inbox *self, int id, char *memory)
@@ -26,6 +28,10 @@ static bool accept_segment(segment_inbox *self, int id, char *memory)
         owner->first_segment = id;
         owner->own_pid = header.pid;
         owner->foreign_pids = header.pid != owner->pid;
+        if (owner->foreign_pids)
+            id_map_add(&self->tasks->foreign_pids, (uint32_t)header.pid, 1);
+        if (owner->id == 1)
+            children_exclude_earlier(self->tasks, owner);
     }
     *ARRAY_PUSH(owner->segments) = memory;
     for (size_t i = 0; i < header.ring_count; i++)

@@ -3,6 +3,7 @@
 #ifndef RECORDER_PROCESSES_TASKS_H
 #define RECORDER_PROCESSES_TASKS_H
 
+#include "common/base/id_map.h"
 #include "recorder/processes/images.h"
 
 typedef struct {
@@ -10,7 +11,13 @@ typedef struct {
     ARRAY(struct task *) watched; /* those that have not been retired */
     int deaths;                   /* an epoll descriptor, for their pidfds */
     uint64_t pidfd_limit; /* descriptors from here up are left for modules; tasks are polled */
+    uint64_t polled_ns;   /* when all were last checked for an exec */
     bool follows_children;
+
+    /* Programs that were started under no pid that the recorder knows, such as the shell of
+     * `system`, less those that joined with no announcement of their pid. */
+    int64_t unmatched_starts;
+    id_map foreign_pids; /* known processes of other pid namespaces, by their pid there */
 
     image_table *images;
     profile_draft *draft;
@@ -31,17 +38,6 @@ void tasks_image_began(task_table *self, image *owner, int32_t parent_pid);
 /* Ends an image as images_end does, and takes it from its process. */
 void tasks_end_image(task_table *self, image *owner, end_kind end, int32_t status);
 
-/* `sender` starts a program in process `pid`. `ticks` are from before its call, so an image of that
- * process which joined later than this is the program. */
-void tasks_expect(task_table *self, image *sender, int32_t pid, wire_fate fate, uint64_t ticks,
-                  const char *program);
-
-/* The same for the shell of a popen, whose pid the shim does not know. */
-void tasks_expect_shell(task_table *self, image *sender, int32_t tid, uint64_t ticks);
-
-/* Takes back tasks_expect, because the exec failed. */
-void tasks_cancel_expected(task_table *self, image *sender, int32_t pid);
-
 /* A process was collected with this wait status. `pid` is 0 if the shim does not know which. */
 void tasks_reaped(task_table *self, int32_t pid, int status);
 
@@ -56,11 +52,5 @@ bool tasks_keep_run_open(const task_table *self);
 
 /* For a process that has been held or has joined. */
 bool tasks_is_alive(const task_table *self, int32_t pid);
-
-/* Warns of the programs that have not joined by the end of the run. */
-void tasks_warn_of_absent(task_table *self);
-
-/* Drops what is known of processes that died a while ago. */
-void tasks_forget_old(task_table *self);
 
 #endif

@@ -155,11 +155,11 @@ def test_an_absent_child_touches_the_whole_run_but_no_span_or_chosen_process(abs
     assert verdict(absent_child, "peak <= 3000", "--process", "2")["status"] == "held"
 
 
-@pytest.mark.parametrize("change, status", [("-u HEAPPROF_RUN", "unmeasured"),
-                                            ("HEAPPROF_OUT=other.sqlite", "held")])
-def test_a_child_that_loses_the_run_is_absent_but_not_one_given_its_own(change, status, tmp_path):
+@pytest.mark.parametrize("change, reason", [("-u HEAPPROF_RUN", "without LD_PRELOAD"),
+                                            ("HEAPPROF_OUT=other.sqlite", "a run of its own")])
+def test_a_child_that_leaves_the_run_is_absent(change, reason, tmp_path):
     run = record(tmp_path, "sh", "-c", f"env {change} true; :")
-    assert verdict(run, "peak <= 1 GiB")["status"] == status
+    assert reason in verdict(run, "peak <= 1 GiB")["reason"]
 
 
 def test_a_sum_of_files_has_the_blind_spots_of_each(absent_child, tmp_path):

@@ -1,0 +1,55 @@
+#include "analyzer/compare/evidence.h"
+
+#include "analyzer/inspect/choice.h"
+#include "common/base/units.h"
+
+bool evidence_is_exact(const run_facts *run, bool replayed, error *reason)
+{
+    if (run->sample_bytes > 0)
+        return error_set(reason, "the run was sampled, so its figures are estimates");
+    if (run->state == STATE_RUNNING)
+        return error_set(reason, "the program is still running");
+    if (run->state == STATE_TRUNCATED)
+        return error_set(reason, "the profile is truncated: recording ended before the run did");
+    if (run->lost_events > 0)
+        return error_set(reason, "the run lost events (%s)", format_count(run->lost_events).text);
+    if (replayed && run->events_from_ns > 0)
+        return error_set(reason, "filters need events that gave way to the size bound");
+    return true;
+}
+
+static bool all_were_followed(const run_catalog *catalog, error *reason)
+{
+    for (uint32_t id = 1; id < catalog->processes.count; id++) {
+        const process *one = &catalog->processes.items[id];
+        if (one->is_end_left_out)
+            continue;
+        if (one->end == END_NONE)
+            return error_set(reason,
+                             "process %u ran on after the detach; let it end while it is recorded, "
+                             "or check only the recorded period with --to end",
+                             id);
+        if (!one->is_followed_to_end)
+            return error_set(reason,
+                             "process %u was not followed to its end, so another program may have "
+                             "taken its place: it left by a raw system call, or nobody collected "
+                             "it; end it through libc, or choose others with --process",
+                             id);
+    }
+    return true;
+}
+
+bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, error *reason)
+{
+    blind_question figure = {.of_span = of_span, .of_copies = limit_is_of_copies(kind)};
+    if (figure.of_copies && !whole->run.copies)
+        return error_set(reason, "copies were not followed in this run");
+    for (size_t i = 0; i < whole->blind_spots.count; i++)
+        if (blind_spot_touches(&whole->blind_spots.items[i], figure))
+            return error_set(reason, "%s", whole->blind_spots.items[i].reason);
+    if (kind != LIMIT_LEAKED)
+        return all_were_followed(&whole->catalog, reason);
+    /* An inspection that was chosen by name is about its own moment, whatever came after. */
+    return choice_knows_all_leaks(whole, reason) &&
+           (whole->is_inspection_named || all_were_followed(&whole->catalog, reason));
+}
