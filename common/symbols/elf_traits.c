@@ -5,6 +5,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/elf_file.h"
 #include "common/wire/arch/arch.h"
 
@@ -44,10 +45,10 @@ static bool inspect_dynamic(Elf_Data *entries, const elf_symbols *symbols, elf_t
     return is_program;
 }
 
-static bool names_musl(const Elf_Data *path)
+static bool holds_text(const Elf_Data *data, const char *text)
 {
-    return path != NULL && path->d_buf != NULL &&
-           memmem(path->d_buf, path->d_size, "ld-musl", strlen("ld-musl")) != NULL;
+    return data != NULL && data->d_buf != NULL &&
+           memmem(data->d_buf, data->d_size, text, strlen(text)) != NULL;
 }
 
 static void inspect_segments(Elf *elf, bool is_program, const elf_symbols *symbols, elf_traits *out)
@@ -57,8 +58,9 @@ static void inspect_segments(Elf *elf, bool is_program, const elf_symbols *symbo
     for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
         has_interpreter |= segment.p_type == PT_INTERP;
         if (segment.p_type == PT_INTERP)
-            out->uses_musl = names_musl(
-                elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE));
+            out->uses_musl = holds_text(
+                elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE),
+                "ld-musl");
         if (segment.p_type == PT_DYNAMIC)
             is_program |= inspect_dynamic(
                 elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN),
@@ -85,4 +87,28 @@ bool elf_inspect(int descriptor, elf_traits *out)
     }
     elf_file_close(&file);
     return readable;
+}
+
+static bool has_symbol(const elf_file *file, uint32_t table, const char *name)
+{
+    elf_symbols symbols;
+    elf_file_symbols(file, table, &symbols);
+    for (size_t i = 0; i < symbols.count; i++)
+        if (strcmp(elf_symbols_string(&symbols, symbols.entries[i].st_name), name) == 0)
+            return true;
+    return false;
+}
+
+bool elf_has_lost_api(int descriptor)
+{
+    elf_file file;
+    if (!elf_file_adopt(&file, fcntl(descriptor, F_DUPFD_CLOEXEC, 0)))
+        return false;
+    /* mold names each slot of the global offset table, and itself among the comments. */
+    const Elf_Data *comments = elf_rawdata(section_named(file.elf, ".comment"), NULL);
+    bool is_lost = holds_text(comments, "mold ") &&
+                   has_symbol(&file, SHT_SYMTAB, "heapprof_api$got") &&
+                   !has_symbol(&file, SHT_DYNSYM, "heapprof_api");
+    elf_file_close(&file);
+    return is_lost;
 }

@@ -14,4 +14,9 @@ typedef struct {
 /* Returns false when the file is not ELF. Leaves the descriptor open. */
 bool elf_inspect(int descriptor, elf_traits *out);
 
+/* Whether mold linked the program with the heapprof.h or the crate of an earlier release, whose
+ * calls then never reach the library. A stripped program does not tell. Leaves the descriptor open.
+ */
+bool elf_has_lost_api(int descriptor);
+
 #endif

@@ -1,10 +1,8 @@
 #include "preload/attach/rebind.h"
 
-#include <sys/auxv.h>
-
 #include "common/wire/chars.h"
 #include "preload/bind/next.h"
-#include "preload/elf/lookup.h"
+#include "preload/elf/slots.h"
 
 /* Not the ways to exit: the shim's handlers could not be made to run last. */
 /* clang-format off */
@@ -25,13 +23,8 @@ typedef struct {
     void *hook;
 } binding;
 
-typedef struct {
-    loaded_object object;
-    address_range read_only; /* the pages that the loader protects after relocation */
-} bound_module;
-
 static bool is_applied;
-static bound_module permanent[MAX_PERMANENT_MODULES];
+static slot_module permanent[MAX_PERMANENT_MODULES];
 static size_t permanent_count;
 
 /* The loader calls a resolver for a symbol of libc that is an indirect function. */
@@ -49,7 +42,8 @@ static binding binding_mmap64 = {"mmap64", (void *const *)&next.mmap, NULL, NULL
 static binding binding___mempcpy = {"__mempcpy", (void *const *)&next.mempcpy, resolve_mempcpy,
                                     NULL};
 
-/* This one stays bound for good: heapprof.h tests the slot, and then reads it again. */
+/* The slot of an earlier heapprof.h stays bound for good: the header tests the slot, and then reads
+ * it again. */
 static void *const no_table = NULL;
 static binding binding_table = {"heapprof_api", &no_table, NULL, NULL};
 
@@ -57,31 +51,19 @@ static binding binding_table = {"heapprof_api", &no_table, NULL, NULL};
 static binding *const bindings[] = {REBOUND_FUNCTIONS(ADDRESS) ADDRESS(mmap64) ADDRESS(__mempcpy)
                                         ADDRESS(table) NULL};
 
-static void write_slot(const bound_module *module, void **slot, void *value)
-{
-    uintptr_t page = (uintptr_t)slot & -getauxval(AT_PAGESZ);
-    bool is_protected = range_holds(module->read_only, page);
-    if (is_protected && SYSCALL(mprotect, page, 1, PROT_READ | PROT_WRITE) != 0)
-        return;
-    /* Relaxed: a running thread may call either function. */
-    atomic_store_explicit((void *_Atomic *)slot, value, memory_order_relaxed);
-    if (is_protected)
-        SYSCALL(mprotect, page, 1, PROT_READ);
-}
-
 /* A slot changes only if it holds what is expected. One that another library has taken stays its
  * own, and one that is yet to be bound finds the hook through libc's symbol. */
-static void rebind_slot(const bound_module *module, void **slot, const char *name)
+static void rebind_slot(const slot_module *module, void **slot, const char *name)
 {
     for (binding *const *each = bindings; *each != NULL; each++) {
         const binding *one = *each;
         if (*slot == (is_applied ? *one->original : one->hook) && chars_equal(name, one->name) &&
             one->hook != NULL && (*one->original != NULL || (one == &binding_table && is_applied)))
-            write_slot(module, slot, is_applied ? one->hook : *one->original);
+            slots_write(module, slot, is_applied ? one->hook : *one->original);
     }
 }
 
-static void rebind_table(const bound_module *module, ElfW(Sxword) table, ElfW(Sxword) size,
+static void rebind_table(const slot_module *module, ElfW(Sxword) table, ElfW(Sxword) size,
                          size_t skipped)
 {
     loaded_object object = module->object;
@@ -97,7 +79,7 @@ static void rebind_table(const bound_module *module, ElfW(Sxword) table, ElfW(Sx
     }
 }
 
-static void rebind_module(const bound_module *module)
+static void rebind_module(const slot_module *module)
 {
     rebind_table(module, DT_JMPREL, DT_PLTRELSZ, 0);
     rebind_table(module, DT_RELA, DT_RELASZ, lookup_dynamic_value(module->object, DT_RELACOUNT));
@@ -107,21 +89,12 @@ static void rebind_module(const bound_module *module)
 static int visit_module(struct dl_phdr_info *found, size_t size, void *past_loader)
 {
     (void)size;
-    bound_module module = {.object.bias = found->dlpi_addr};
-    uintptr_t page_mask = -getauxval(AT_PAGESZ);
-    for (size_t i = 0; i < found->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &found->dlpi_phdr[i];
-        uintptr_t start = found->dlpi_addr + segment->p_vaddr, first_page = start & page_mask;
-        if (segment->p_type == PT_DYNAMIC)
-            module.object.dynamic = (const ElfW(Dyn) *)start;
-        if (segment->p_type == PT_GNU_RELRO)
-            module.read_only =
-                (address_range){first_page, ((start + segment->p_memsz) & page_mask) - first_page};
-    }
+    slot_module module = slots_of(found->dlpi_addr, found->dlpi_phdr, found->dlpi_phnum);
     *(bool *)past_loader |= found->dlpi_addr == _r_debug.r_ldbase;
     if (module.object.dynamic == NULL || module.object.dynamic == _DYNAMIC)
         return 0;
     rebind_module(&module);
+    slots_give_table(&module);
     if (!*(bool *)past_loader && permanent_count < MAX_PERMANENT_MODULES)
         permanent[permanent_count++] = module;
     return 0;

@@ -1,9 +1,11 @@
 #include "preload/bind/start.h"
 
+#include <sys/auxv.h>
+
 #include "preload/bind/musl.h"
 #include "preload/bind/next.h"
 #include "preload/bind/patching.h"
-#include "preload/elf/lookup.h"
+#include "preload/elf/slots.h"
 #include "preload/hooks/loader.h"
 #include "preload/process/ending.h"
 #include "preload/process/lifecycle.h"
@@ -48,6 +50,11 @@ void start_fully(void)
 __attribute__((constructor)) static void construct(void)
 {
     start_fully();
-    if (shim.came_late)
+    if (shim.came_late) {
         ending_register_late(next.on_exit);
+    } else if (!lookup_loader_is_musl()) {
+        slot_module program =
+            slots_of(_r_debug.r_map->l_addr, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM));
+        slots_give_table(&program);
+    }
 }

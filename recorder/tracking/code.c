@@ -12,6 +12,7 @@
 #include "common/base/search.h"
 #include "common/base/text.h"
 #include "common/symbols/elf_file.h"
+#include "common/symbols/elf_traits.h"
 #include "common/symbols/runtime.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct known_module {
     module_key key;
     uint32_t id;
     uint32_t mappings; /* in all processes */
+    bool has_lost_api; /* see elf_has_lost_api */
     UT_hash_handle hh;
 } known_module;
 
@@ -90,8 +92,10 @@ static void add_mapping(const code_map *map, const code_range *range)
     if (known->mappings++ > 0 || output == NULL || range->is_shim)
         return;
     int descriptor = code_open(map, known->key.path, range->start);
-    if (descriptor >= 0)
-        writer_adopt_module(output, known->id, descriptor);
+    if (descriptor < 0)
+        return;
+    known->has_lost_api = range->start == map->program_start && elf_has_lost_api(descriptor);
+    writer_adopt_module(output, known->id, descriptor);
 }
 
 static void drop_mapping(const code_map *map, known_module *known, bool may_return)
@@ -205,6 +209,13 @@ void code_load(module_table *self, code_map *map, code_range range, const char *
     range.module = loaded != NULL ? loaded->id : 0;
     if (loaded != NULL)
         add_mapping(map, &range);
+    if (loaded != NULL && loaded->has_lost_api) {
+        blind_table_note_spans(&self->draft->blind, map->process);
+        draft_add_blind_spot(self->draft, map->process, BLIND_SPAN_CALLS, path,
+                             "the spans of %s are missing: mold linked it with an earlier "
+                             "release's heapprof.h or crate; rebuild it with this release's",
+                             path);
+    }
     code_unload(map, range.start);
     size_t index = SEARCH_UP_TO(map->ranges, start, range.start), later = map->ranges.count - index;
     ARRAY_EXTEND(map->ranges, map->ranges.count + 1);
