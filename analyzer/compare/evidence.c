@@ -30,11 +30,12 @@ static bool all_were_followed(const run_catalog *catalog, error *reason)
                              "or check the recorded period with --to end, or --inspection NAME",
                              id);
         if (!one->is_followed_to_end)
-            return error_set(reason,
-                             "process %u was not followed to its end, so another program may have "
-                             "taken its place: it left by a raw system call, or nobody collected "
-                             "it; end it through libc, or choose others with --process",
-                             id);
+            return error_set(
+                reason,
+                "process %u was not followed to its end, so it may have run another program "
+                "unseen: it used raw system calls to exit, exec or wait, or nobody collected it; "
+                "use libc's calls, or choose others with --process",
+                id);
     }
     return true;
 }

@@ -6,13 +6,6 @@
 #include "common/base/text.h"
 #include "recorder/processes/task.h"
 
-static int64_t collected_faults(int32_t pid)
-{
-    int64_t minor = proc_stat(pid, STAT_CHILDREN_MINOR_FAULTS);
-    int64_t major = proc_stat(pid, STAT_CHILDREN_MAJOR_FAULTS);
-    return minor == PROC_UNKNOWN || major == PROC_UNKNOWN ? PROC_UNKNOWN : minor + major;
-}
-
 static bool is_known(const task_table *self, int32_t pid)
 {
     const task *found = tasks_find(self, pid);
@@ -42,8 +35,9 @@ static void watch_unknown(task_table *self, const image *parent, int32_t tid, ex
 
 void children_exclude_earlier(task_table *self, const image *first)
 {
-    int64_t faults = collected_faults(first->pid);
-    tasks_find(self, first->pid)->explained_faults = faults > 0 ? (uint64_t)faults : 0;
+    task *own = tasks_find(self, first->pid);
+    tasks_read_faults(own);
+    own->explained_faults = own->collected_faults;
     watch_unknown(self, first, 0, (expectation){0});
 }
 
@@ -164,10 +158,10 @@ void children_note_ended(task_table *self, const image *sender, int32_t pid, int
 void children_check_at_exit(task_table *self, const image *leaving)
 {
     if (self->follows_children) {
-        int64_t faults = collected_faults(leaving->pid);
-        if (faults == PROC_UNKNOWN)
+        task *own = tasks_find(self, leaving->pid);
+        if (!tasks_read_faults(own))
             return;
-        if ((uint64_t)faults > tasks_find(self, leaving->pid)->explained_faults)
+        if (own->collected_faults > own->explained_faults)
             note_unseen_child(self, leaving);
         watch_unknown(self, leaving, 0, (expectation){"", FATE_UNPROFILED, false});
     }

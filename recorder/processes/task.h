@@ -33,7 +33,9 @@ typedef struct task {
     expectation expected;
     const char *unclaimed_program; /* its first, if that joined before any hook announced it */
     bool was_collected;            /* by its parent, so the pid now stands for another process */
-    uint64_t explained_faults;     /* those of its collected children that hooks have told of */
+    /* The page faults of the children that it has collected: by the kernel's sum when that was last
+     * read, and by what hooks have told. */
+    uint64_t collected_faults, explained_faults;
     UT_hash_handle hh;
 } task;
 
@@ -43,6 +45,9 @@ task *tasks_find(const task_table *self, int32_t pid);
 /* Finds or adds the task of a process that was alive just now. A retired task with that pid was an
  * earlier process, and is replaced. */
 task *tasks_watch(task_table *self, int32_t pid);
+
+/* Updates `collected_faults`. Returns false if /proc does not tell. */
+bool tasks_read_faults(task *parent);
 
 /* Gives the process row `id` a parent, unless it has one. */
 void tasks_set_parent(task_table *self, uint32_t id, uint32_t parent);

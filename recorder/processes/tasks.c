@@ -12,8 +12,10 @@
 #include "recorder/processes/exit_status.h"
 #include "recorder/processes/task.h"
 
-/* How often each process is checked for an exec that no hook announced. */
+/* A process may be killed at any time, so what it does behind the hooks' back is looked for while
+ * it runs: an exec, and a child that it has collected. The second costs more for each process. */
 #define EXEC_POLL_NS ((uint64_t)10000000)
+#define FAULTS_POLL_NS(processes) ((uint64_t)100000000 + (uint64_t)2000000 * (processes))
 
 /* The kernel's PF_EXITING, which a process gets before it lets go of its memory. */
 enum { EXITING_FLAG = 4 };
@@ -60,6 +62,16 @@ task *tasks_watch(task_table *self, int32_t pid)
     HASH_ADD(hh, self->by_pid, pid, sizeof pid, added);
     *ARRAY_PUSH(self->watched) = added;
     return added;
+}
+
+bool tasks_read_faults(task *parent)
+{
+    int64_t minor = proc_stat(parent->pid, STAT_CHILDREN_MINOR_FAULTS);
+    int64_t major = proc_stat(parent->pid, STAT_CHILDREN_MAJOR_FAULTS);
+    if (minor == PROC_UNKNOWN || major == PROC_UNKNOWN)
+        return false;
+    parent->collected_faults = (uint64_t)(minor + major);
+    return true;
 }
 
 void tasks_set_parent(task_table *self, uint32_t id, uint32_t parent)
@@ -158,7 +170,7 @@ static bool end_images(task_table *self, task *dead)
         update_marks_change(&self->draft->sent.processes, dead->last_id);
         /* A kill leaves no time for a last word. An exit status without one may be that of another
          * program, which a raw exec had put in the process's place. */
-        if (row->end == END_SIGNAL)
+        if (row->end == END_SIGNAL && dead->collected_faults <= dead->explained_faults)
             images_note_followed(self->images, dead->last_id);
     }
     return true;
@@ -218,14 +230,24 @@ static void notice_exec(task_table *self, task *watched)
     tasks_end_image(self, current, END_EXEC, 0);
 }
 
+static bool is_due(const task_table *self, uint64_t *last_ns, uint64_t period_ns)
+{
+    if (self->clock->now_ns - *last_ns < period_ns)
+        return false;
+    *last_ns = self->clock->now_ns;
+    return true;
+}
+
 void tasks_retire_dead(task_table *self)
 {
-    bool polls_all = self->clock->now_ns - self->polled_ns >= EXEC_POLL_NS;
-    if (polls_all)
-        self->polled_ns = self->clock->now_ns;
+    bool polls_execs = is_due(self, &self->execs_polled_ns, EXEC_POLL_NS);
+    bool polls_faults = self->follows_children &&
+                        is_due(self, &self->faults_polled_ns, FAULTS_POLL_NS(self->watched.count));
     for (size_t i = self->watched.count; i-- > 0;) {
         task *watched = self->watched.items[i];
-        if (watched->current != NULL && (polls_all || watched->current->execing))
+        if (watched->current != NULL && watched->state == TASK_ALIVE && polls_faults)
+            tasks_read_faults(watched);
+        if (watched->current != NULL && (polls_execs || watched->current->execing))
             notice_exec(self, watched);
         if (watched->state != TASK_DEAD || !end_images(self, watched))
             continue;

@@ -11,7 +11,7 @@ typedef struct {
     ARRAY(struct task *) watched; /* those that have not been retired */
     int deaths;                   /* an epoll descriptor, for their pidfds */
     uint64_t pidfd_limit; /* descriptors from here up are left for modules; tasks are polled */
-    uint64_t polled_ns;   /* when all were last checked for an exec */
+    uint64_t execs_polled_ns, faults_polled_ns;
     bool follows_children;
 
     /* Programs that were started under no pid that the recorder knows, such as the shell of

@@ -155,12 +155,13 @@ def last_words(folder, *options):
 
 
 @pytest.mark.parametrize("way", ["killed-children", "inspects"])
-def test_children_that_never_join_but_hide_nothing(way, tmp_path):
+def test_children_that_never_join_and_the_shims_own_hide_nothing(way, tmp_path):
     assert verdict(last_words(tmp_path, "--inspect", way), LEAKED)["reason"] is None
 
 
-def test_a_raw_exec_is_noticed_though_the_new_program_is_killed(tmp_path):
-    assert "raw system call" in verdict(last_words(tmp_path, "raw-exec"), PEAK)["reason"]
+@pytest.mark.parametrize("way", ["raw-exec", "raw-child"])
+def test_a_raw_system_call_is_noticed_though_the_process_is_killed_later(way, tmp_path):
+    assert "raw system call" in verdict(last_words(tmp_path, way), PEAK)["reason"]
 
 
 def test_what_is_lost_before_an_exec_is_found(tmp_path):

@@ -42,6 +42,14 @@ int main(int count, char **arguments)
         raise(SIGKILL);
     } else if (strcmp(way, "raw-exec") == 0) {
         syscall(SYS_execve, "/bin/sh", (char *[]){"sh", "-c", "sleep 2; kill -9 $$", NULL}, NULL);
+    } else if (strcmp(way, "raw-child") == 0) {
+        if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
+            syscall(SYS_execve, "/bin/sh", (char *[]){"sh", "-c", "sleep 0", NULL}, NULL);
+        syscall(SYS_wait4, -1, NULL, 0, NULL);
+        heapprof_flush();
+        sleep(1);
+        heapprof_flush();
+        raise(SIGKILL);
     } else if (strcmp(way, "killed-children") == 0) {
         for (int i = 0; i < 20; i++) {
             pid_t child = fork();
