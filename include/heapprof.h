@@ -78,30 +78,51 @@ struct heapprof_calls {
 #define HEAPPROF_INLINE_ __inline__ __attribute__((__always_inline__, __unused__))
 #define HEAPPROF_NO_TAIL_CALL_() __asm__ __volatile__("")
 
-/* The table's address, or null. The linker turns a weak reference written in C into a constant
- * null in a non-PIE program; one through the global offset table is left for the loader. It is
- * read anew each time, since an attach fills it while a loop is running. */
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__) && defined(__linux__) &&    \
+    !defined(HEAPPROF_DISABLE)
+#define HEAPPROF_LOADED_ __builtin_expect(!!heapprof_calls_(), 0)
+
+/* Each module has one word for the table's address. The loader fills it if the linker has left the
+ * weak reference open, which not all do in a program. If not, the library finds it by the note. */
+__asm__(".ifndef heapprof_table_\n"
+        ".pushsection .data.rel.ro.heapprof, \"awG\", @progbits, heapprof_table_, comdat\n"
+        ".weak heapprof_api, heapprof_table_\n"
+        ".hidden heapprof_table_\n"
+        ".balign 8\n"
+        "heapprof_table_: .quad heapprof_api\n"
+        ".popsection\n"
+        ".pushsection .note.heapprof, \"aG\", @note, heapprof_table_, comdat\n"
+        ".balign 4\n"
+        ".long 9, 4, 1\n"
+        ".asciz \"heapprof\"\n"
+        ".balign 4\n"
+        ".long heapprof_table_ - .\n"
+        ".popsection\n"
+        ".endif");
+
+/* The table's address, or null. It is read anew each time, since an attach fills it while a loop is
+ * running. */
 static HEAPPROF_INLINE_ const struct heapprof_calls *heapprof_calls_(void)
 {
     const struct heapprof_calls *calls;
-#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(HEAPPROF_DISABLE)
-#define HEAPPROF_LOADED_ __builtin_expect(!!heapprof_calls_(), 0)
-    __asm__ __volatile__(
-        ".weak heapprof_api\n\t"
-        "{movq heapprof_api@GOTPCREL(%%rip), %0|mov %0, QWORD PTR heapprof_api@GOTPCREL[rip]}"
-        : "=r"(calls));
-#elif defined(__aarch64__) && defined(__LP64__) && defined(__linux__) && !defined(HEAPPROF_DISABLE)
-#define HEAPPROF_LOADED_ __builtin_expect(!!heapprof_calls_(), 0)
-    __asm__ __volatile__(".weak heapprof_api\n\t"
-                         "adrp %0, :got:heapprof_api\n\t"
-                         "ldr %0, [%0, :got_lo12:heapprof_api]"
+#ifdef __x86_64__
+    __asm__ __volatile__("{movq heapprof_table_(%%rip), %0|mov %0, QWORD PTR heapprof_table_[rip]}"
                          : "=r"(calls));
 #else
-#define HEAPPROF_LOADED_ false
-    calls = NULL;
+    __asm__ __volatile__("adrp %0, heapprof_table_\n\t"
+                         "ldr %0, [%0, :lo12:heapprof_table_]"
+                         : "=r"(calls));
 #endif
     return calls;
 }
+#else
+#define HEAPPROF_LOADED_ false
+
+static HEAPPROF_INLINE_ const struct heapprof_calls *heapprof_calls_(void)
+{
+    return NULL;
+}
+#endif
 
 /* Whether the library is loaded and recording. */
 static HEAPPROF_INLINE_ bool heapprof_active(void)

@@ -136,8 +136,7 @@ static void take_inspection(void *argument)
                             .text = request->name,
                             .length = chars_length(request->name, WIRE_MAX_NAME)});
         if (id >= 0)
-            answer_questions(window, &owner->lane,
-                             request->cause != CAUSE_EXIT && request->cause != CAUSE_EXEC);
+            answer_questions(window, &owner->lane, request->cause != CAUSE_EXIT);
         producer_leave(owner);
     }
     if (!request->keeps_stopped)

@@ -126,8 +126,12 @@ def test_a_rust_global_allocator(flags, tmp_path):
     assert_never_small(record(tmp_path, program), "global allocator")
 
 
-def test_a_rust_program_with_no_global_allocator_links_and_is_measured(tmp_path):
-    run = record(tmp_path, compile_with_crate("no_allocator.rs", tmp_path, "-Cpanic=abort"))
+@pytest.mark.parametrize("flags", [(), ("-Clto",), ("-Crelocation-model=static",)])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_a_rust_program_with_no_global_allocator_links_and_is_measured(linker, flags, tmp_path):
+    need(f"ld.{linker}")
+    run = record(tmp_path, compile_with_crate("no_allocator.rs", tmp_path, "-Cpanic=abort",
+                                              f"-Clink-arg=-fuse-ld={linker}", *flags))
     assert verdict(run, f"work: {SMALL}")["actual"] == 300000
     assert "over budget" in run.stderr
 

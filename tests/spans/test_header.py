@@ -41,21 +41,42 @@ def test_the_cxx_header_compiles_without_warnings(language, switch):
     assert done.stderr == ""
 
 
-@pytest.mark.parametrize("kind", ["pie", "no-pie", "lto", "shared", "static"])
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("kind", ["pie", "no-pie", "lto", "trimmed", "shared", "static"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_it_links_alone_and_finds_a_preloaded_library(compiler, linker, kind, tmp_path):
     need(f"ld.{linker}")
     if (compiler, linker, kind) == ("gcc", "lld", "lto"):
         kind = "no-pie"  # lld cannot read gcc's intermediate code
     flags = {"pie": ["-fPIE", "-pie"], "no-pie": ["-fno-pie", "-no-pie"], "static": ["-static"],
-             "lto": ["-flto", "-fno-pie", "-no-pie"], "shared": ["-DCALLER"]}[kind]
+             "lto": ["-flto", "-fno-pie", "-no-pie"], "shared": ["-DCALLER"],
+             "trimmed": ["-ffunction-sections", "-fdata-sections", "-fno-plt", "-s",
+                         "-Wl,--gc-sections,-z,now"]}[kind]
+    if kind in ("lto", "trimmed"):  # a second file that has the header
+        (tmp_path / "other.c").write_text("#include <heapprof.h>\nvoid f(void) { heapprof_flush(); }")
+        flags.append(tmp_path / "other.c")
     if kind == "shared":
         flags.append(compile_program(SOURCE, f"-fuse-ld={linker}", "-DLIBRARY", "-shared", "-fPIC",
                                      "-Wl,--no-undefined", compiler=compiler))
     program = compile_program(SOURCE, f"-fuse-ld={linker}", *flags, compiler=compiler)
     assert execute(program, status=DID_NOTHING).stderr == ""
     record(tmp_path, program, status=DID_NOTHING if kind == "static" else 0)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_it_finds_a_library_that_is_linked(linker, tmp_path):
+    need(f"ld.{linker}")
+    program = compile_program(SOURCE, f"-fuse-ld={linker}", "-fno-pie", "-no-pie",
+                              "-Wl,--no-as-needed", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
+    execute(program, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("linker, is_lost", [("bfd", False), ("mold", True)])
+def test_the_earlier_headers_way_to_the_library_works_or_is_told(linker, is_lost, tmp_path):
+    need(f"ld.{linker}")
+    run = record(tmp_path, compile_program("earlier_header.c", f"-fuse-ld={linker}"))
+    assert list(run.spans()) == ([] if is_lost else ["work"])
+    assert any("mold linked it" in line for line in run.json()["warnings"]) == is_lost
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

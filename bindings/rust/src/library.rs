@@ -79,12 +79,54 @@ macro_rules! weak_symbol {
 #[allow(unused_imports)] // where no program is started again
 pub(crate) use weak_symbol;
 
+/// Gives each module one word for the table's address, as `heapprof.h` does. The loader fills it if
+/// the linker has left the weak reference open. If not, the library finds it by the note.
+#[allow(unused_macros)] // on other systems
+macro_rules! table_word {
+    () => {
+        r#".ifndef heapprof_table_
+        .pushsection .data.rel.ro.heapprof, "awG", @progbits, heapprof_table_, comdat
+        .weak heapprof_api, heapprof_table_
+        .hidden heapprof_table_
+        .balign 8
+        heapprof_table_: .quad heapprof_api
+        .popsection
+        .pushsection .note.heapprof, "aG", @note, heapprof_table_, comdat
+        .balign 4
+        .long 9, 4, 1
+        .asciz "heapprof"
+        .balign 4
+        .long heapprof_table_ - .
+        .popsection
+        .endif"#
+    };
+}
+
 /// The table, if the library is loaded.
 #[inline(always)]
+#[allow(named_asm_labels, unused_mut, unused_assignments)] // .ifndef defines the label once
 pub fn calls() -> Option<&'static Calls> {
-    // SAFETY: the slot holds null or the address of a constant table. An attach may fill it at any
+    let mut table: *const Calls = core::ptr::null();
+    // SAFETY: the word holds null or the address of a constant table. An attach may fill it at any
     // time, so the read is not `pure`.
-    unsafe { weak_symbol!("heapprof_api").cast::<Calls>().as_ref() }
+    unsafe {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
+        core::arch::asm!(
+            table_word!(),
+            "mov {}, qword ptr [rip + heapprof_table_]",
+            out(reg) table,
+            options(nomem, nostack, preserves_flags),
+        );
+        #[cfg(all(target_os = "linux", target_arch = "aarch64", not(miri)))]
+        core::arch::asm!(
+            table_word!(),
+            "adrp {0}, heapprof_table_",
+            "ldr {0}, [{0}, :lo12:heapprof_table_]",
+            out(reg) table,
+            options(nomem, nostack, preserves_flags),
+        );
+        table.as_ref()
+    }
 }
 
 /// Lets the library check that it sees the global allocator. The probe is not recorded.
