@@ -61,10 +61,10 @@ static bool is_mapped(const slot_module *module, uintptr_t start, size_t size_by
 static void follow_notes(const slot_module *module, const ElfW(Phdr) * segment)
 {
     uintptr_t at = module->object.bias + segment->p_vaddr, end = at + segment->p_memsz;
-    uintptr_t padding = segment->p_align == 8 ? 7 : 3;
     if (at % 4 != 0 || !is_mapped(module, at, segment->p_memsz, PF_R))
         return;
-    while (at + sizeof(table_note) <= end) {
+    /* mold puts notes with different padding into one segment, so each position is tried. */
+    for (; at + sizeof(table_note) <= end; at += 4) {
         const table_note *note = (const table_note *)at;
         void **slot = (void **)((uintptr_t)&note->distance_bytes + note->distance_bytes);
         if (note->header.n_type == TABLE_NOTE_TYPE && note->header.n_namesz == sizeof "heapprof" &&
@@ -73,8 +73,6 @@ static void follow_notes(const slot_module *module, const ElfW(Phdr) * segment)
             slots_write(module, slot,
                         lookup_find_in((loaded_object){lookup_own_object()->l_addr, _DYNAMIC},
                                        "heapprof_api"));
-        at = ((uintptr_t)note->owner + note->header.n_namesz + padding) & ~padding;
-        at = (at + note->header.n_descsz + padding) & ~padding;
     }
 }
 
