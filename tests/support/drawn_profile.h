@@ -20,7 +20,9 @@ static inline void drawn_start(profile *self)
         (module){string_pool_add(&self->catalog.strings, "/home/app"),
                  string_pool_add(&self->catalog.strings, "")};
     *ARRAY_PUSH(self->catalog.processes) =
-        (process){.command = string_pool_add(&self->catalog.strings, "./app"), .end = END_EXIT};
+        (process){.command = string_pool_add(&self->catalog.strings, "./app"),
+                  .end = END_EXIT,
+                  .is_followed_to_end = true};
     ARRAY_EXTEND(self->figures.origins, 1);
     ARRAY_EXTEND(self->figures.spans, 1);
     ARRAY_EXTEND(self->figures.processes, 2);
