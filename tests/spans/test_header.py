@@ -53,7 +53,7 @@ def test_it_links_alone_and_finds_a_preloaded_library(compiler, linker, kind, tm
              "trimmed": ["-ffunction-sections", "-fdata-sections", "-fno-plt", "-s",
                          "-Wl,--gc-sections,-z,now"]}[kind]
     if kind in ("lto", "trimmed"):  # a second file that has the header
-        (tmp_path / "other.c").write_text("#include <heapprof.h>\nvoid f(void) { heapprof_flush(); }")
+        (tmp_path / "other.c").write_text("#include <heapprof.h>\nvoid f() { heapprof_flush(); }")
         flags.append(tmp_path / "other.c")
     if kind == "shared":
         flags.append(compile_program(SOURCE, f"-fuse-ld={linker}", "-DLIBRARY", "-shared", "-fPIC",
