@@ -73,8 +73,16 @@ static const function_row tcmalloc[] = {
     {0},
 };
 
+/* Its pools are left out: they cut up memory that their user has allocated. */
+static const function_row tbb[] = {
+    {"scalable_aligned_malloc", {PATCH_ALLOCATES, .size = 1}},
+    {"{scalable,__TBB_malloc_safer}_{,aligned_}realloc",
+     {PATCH_REALLOCATES, .block = 1, .size = 2}},
+    {"{scalable_aligned,__TBB_malloc_safer}_free", {PATCH_FREES, .block = 1}},
+    {0},
+};
+
 static const function_row unfollowed[] = {
-    {"scalable_{malloc,calloc,aligned_malloc}", .role = ROLE_UNFOLLOWED},
     {"{rpmalloc,GC_malloc}", .role = ROLE_UNFOLLOWED},
     {0},
 };
@@ -112,6 +120,13 @@ const known_allocator known_allocators[] = {
      .libraries = {"libtcmalloc", "libtcmalloc_minimal", "libtcmalloc_and_profiler"},
      .import = "madvise",
      .signature = {"/tc", "malloc.cc"}},
-    {"an allocator", {{"", unfollowed, ""}}, .libraries = {"libtbbmalloc", "libtbbmalloc_proxy"}},
+    {"TBB's allocator",
+     {{"scalable_", libc, ""}, {"", tbb, ""}},
+     .exports = {"scalable_malloc"},
+     .private_prefixes = {"scalable_", "_ZN3rml"},
+     .libraries = {"libtbbmalloc", "libtbbmalloc_proxy"},
+     .import = "mremap",
+     .signature = {"TBB", "malloc: "}},
+    {"an allocator", {{"", unfollowed, ""}}},
     {0},
 };
