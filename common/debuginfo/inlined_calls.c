@@ -1,9 +1,7 @@
 #include "common/debuginfo/inlined_calls.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-
-#include "common/base/memory.h"
+#include <stddef.h>
 
 enum { MAX_DEPTH = 64 };
 
@@ -33,16 +31,20 @@ static const char *search(Dwarf_Die *parent, const char *caller, function_filter
     return found;
 }
 
-char *inlined_calls_find_caller(Elf *file, uint64_t address, function_filter *accepts)
+bool inlined_calls_find_caller(Dwarf *dwarf, uint64_t address, function_filter *accepts,
+                               const char **caller)
 {
-    Dwarf *dwarf = dwarf_begin_elf(file, DWARF_C_READ, NULL);
-    const char *found = NULL;
-    Dwarf_Die top;
-    for (Dwarf_CU *unit = NULL; dwarf != NULL && found == NULL &&
-                                dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0;)
-        if (dwarf_haspc(&top, address) == 1)
-            found = search(&top, NULL, accepts, 0);
-    char *copy = found != NULL ? memory_copy_text(found) : NULL;
-    dwarf_end(dwarf);
-    return copy;
+    *caller = NULL;
+    Dwarf_Die top, split;
+    for (Dwarf_CU *unit = NULL;
+         dwarf != NULL && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0;) {
+        if (dwarf_haspc(&top, address) != 1)
+            continue;
+        if (dwarf_cu_info(unit, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
+            dwarf_tag(&split) == DW_TAG_compile_unit)
+            top = split;
+        *caller = search(&top, NULL, accepts, 0);
+        return dwarf_haschildren(&top) > 0;
+    }
+    return false;
 }

@@ -2,14 +2,16 @@
 #ifndef COMMON_DEBUGINFO_INLINED_CALLS_H
 #define COMMON_DEBUGINFO_INLINED_CALLS_H
 
-#include <libelf.h>
+#include <elfutils/libdw.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 typedef bool function_filter(const char *symbol);
 
 /* Searches the unit that holds `address` for a function that the filter rejects, into which one
- * that it accepts was inlined. Returns a copy of the former's name, or NULL. */
-char *inlined_calls_find_caller(Elf *file, uint64_t address, function_filter *accepts);
+ * that it accepts was inlined. Sets `*caller` to the former's name, or to NULL. Returns false if
+ * `dwarf` is NULL, or does not describe the functions of that unit. */
+bool inlined_calls_find_caller(Dwarf *dwarf, uint64_t address, function_filter *accepts,
+                               const char **caller);
 
 #endif

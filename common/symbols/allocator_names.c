@@ -38,10 +38,12 @@ static void add_group(uint8_t allocator, const function_group *group)
 {
     for (const function_row *row = group->rows; row->names != NULL; row++) {
         allocator_function *added = ARRAY_PUSH(functions);
-        *added =
-            (allocator_function){allocator, row->role, row->shape,
-                                 .is_entry = row->role == ROLE_ENTRY || row->role == ROLE_PROOF ||
-                                             row->role == ROLE_STAND_IN};
+        bool is_main =
+            row->role == ROLE_PROOF || row->role == ROLE_THROWING_NEW ||
+            (row->shape.action == PATCH_ALLOCATES && row->shape.size != 0 && row->shape.count == 0);
+        *added = (allocator_function){allocator, row->role, row->shape, .is_main_entry = is_main,
+                                      .is_entry = is_main || row->role == ROLE_ENTRY ||
+                                                  row->role == ROLE_STAND_IN};
         uint8_t *arguments[] = {&added->shape.block, &added->shape.size, &added->shape.count};
         for (size_t i = 0; i < COUNT_OF(arguments); i++)
             *arguments[i] += *arguments[i] != 0 ? group->added_arguments : 0;
@@ -51,11 +53,23 @@ static void add_group(uint8_t allocator, const function_group *group)
     }
 }
 
-/* Whether a suffix is one with which link-time optimization only renames a function. */
+/* Whether a suffix is one with which the compiler only renames a function. */
 static bool only_renames(const char *suffix)
 {
+    if (strcmp(suffix, ".localalias") == 0)
+        return true;
     return (text_starts_with(suffix, ".llvm.") || text_starts_with(suffix, ".lto_priv.")) &&
            strchr(suffix + 1, '.') == strrchr(suffix, '.');
+}
+
+/* Newer compilers mangle the names of Rust's own hooks, as in _RNvCs..._7___rustc12___rust_alloc.
+ */
+static const char *without_rust_crate(const char *symbol)
+{
+    const char *crate = symbol[0] == '_' && symbol[1] == 'R' ? strstr(symbol, "7___rustc") : NULL;
+    const char *rest = crate != NULL ? crate + strlen("7___rustc") : "";
+    rest += strspn(rest, "0123456789");
+    return *rest == '_' ? rest + 1 : symbol;
 }
 
 bool allocator_names_find(const char *symbol, allocator_function *out)
@@ -64,6 +78,7 @@ bool allocator_names_find(const char *symbol, allocator_function *out)
         for (uint8_t id = 0; known_allocators[id].name != NULL; id++)
             for (const function_group *group = known_allocators[id].groups; group->rows; group++)
                 add_group(id, group);
+    symbol = without_rust_crate(symbol);
     uint64_t hash = 0;
     for (size_t length = 0; *symbol != '\0' && *symbol != '.'; symbol++) {
         hash = hash_letter(hash, *symbol);
@@ -78,11 +93,11 @@ bool allocator_names_find(const char *symbol, allocator_function *out)
     return true;
 }
 
-bool allocator_names_include(const char *symbol)
+bool allocator_names_is_private(const char *symbol)
 {
     for (const known_allocator *known = known_allocators; known->name != NULL; known++)
         for (const char *const *prefix = known->private_prefixes; *prefix != NULL; prefix++)
             if (**prefix == *symbol && text_starts_with(symbol, *prefix))
                 return true;
-    return allocator_names_find(symbol, &(allocator_function){0});
+    return false;
 }

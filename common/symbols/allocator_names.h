@@ -8,14 +8,15 @@ typedef struct {
     uint8_t allocator; /* its place in known_allocators */
     function_role role;
     patch_shape shape;
-    bool is_entry; /* by its role */
-    bool is_clone; /* a part or a variant that the compiler made, whose arguments may differ */
+    bool is_entry;
+    bool is_main_entry; /* such as malloc or operator new, which shows where blocks come from */
+    bool is_clone;      /* a part or a variant that the compiler made, whose arguments may differ */
 } allocator_function;
 
 /* Returns false for a symbol that no allocator lists, and is quick for those. */
 bool allocator_names_find(const char *symbol, allocator_function *out);
 
-/* Whether some allocator lists the symbol, or has private functions that start as it does. */
-bool allocator_names_include(const char *symbol);
+/* Whether the symbol starts as some allocator's private functions do. */
+bool allocator_names_is_private(const char *symbol);
 
 #endif

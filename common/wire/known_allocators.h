@@ -10,9 +10,12 @@
 typedef enum {
     ROLE_ENTRY,        /* an entry point, which is patched */
     ROLE_PROOF,        /* an entry point whose name shows that the module holds the allocator */
+    ROLE_THROWING_NEW, /* an entry point that never returns NULL, and may only wrap malloc */
     ROLE_STAND_IN,     /* an entry point under a name that libc has too */
     ROLE_OTHER,        /* no entry point, whatever a later row says */
     ROLE_UNFOLLOWED,   /* it allocates, and is not patched */
+    ROLE_RUST_GLOBAL,  /* the same, but it may only wrap an allocator that is followed */
+    ROLE_RUST_DEFAULT, /* its presence shows that the global allocator is malloc */
     ROLE_SLOW_PATH,    /* what each copy of the fast path calls when it has no block at hand */
     ROLE_HEAP_VISITOR, /* lists the blocks of a heap, for PATCH_DESTROYS_HEAP */
 } function_role;
@@ -35,7 +38,7 @@ typedef struct {
 typedef struct {
     const char *name;
     function_group groups[8];        /* the first row that has a name holds */
-    const char *exports[6];          /* a library that has its own interface exports one of these */
+    const char *exports[8];          /* a library that has its own interface exports one of these */
     const char *private_prefixes[8]; /* of its other functions */
     const char *libraries[6];        /* their file names, up to ".so" */
     /* To find it without symbols: a function that it imports, and a part of its messages. That is

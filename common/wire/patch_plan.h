@@ -26,7 +26,11 @@ enum {
 typedef enum {
     PATCH_ALLOCATES,
     PATCH_ALLOCATES_OR_THROWS,
-    PATCH_ALLOCATES_STRING,
+    PATCH_ALLOCATES_PAIR,     /* the same, and it returns a second word: the block's capacity */
+    PATCH_ALLOCATES_IN_ARENA, /* it may throw, and what it takes from malloc is its own */
+    PATCH_ALLOCATES_STRING,   /* unless the caller gives a buffer in `block` */
+    PATCH_ALLOCATES_WIDE_STRING,
+    PATCH_ALLOCATES_STRING_THROUGH,
     PATCH_ALLOCATES_THROUGH, /* as posix_memalign: `block` says where the result goes */
     PATCH_FREES,
     PATCH_DELETES,     /* as PATCH_FREES, but it may be the program's wrapper around free */
@@ -77,6 +81,7 @@ typedef struct {
 enum {
     PATCH_EXPORTED = 1,   /* its dynamic symbols show an allocator */
     PATCH_INTERPOSED = 2, /* calls by libc's and C++'s names reach it through the shim */
+    PATCH_REPORTS = 4,    /* in MESSAGE_PATCHED: it was not patched, but reports its own calls */
 };
 
 /* The figures of the reply, which is in the ring's header. On success its text is the batch of

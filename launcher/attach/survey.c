@@ -42,7 +42,7 @@ static bool is_unsafe_function(const char *name)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (strcmp(name, others[i]) == 0)
             return true;
-    return allocator_names_include(name);
+    return allocator_names_is_private(name) || allocator_names_find(name, &(allocator_function){0});
 }
 
 /* A segment of code seldom fills its last page, and nothing runs or reads what is left. */

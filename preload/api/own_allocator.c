@@ -1,5 +1,6 @@
 #include "preload/api/own_allocator.h"
 
+#include "common/wire/patch_plan.h"
 #include "preload/bind/start.h"
 #include "preload/hooks/heap.h"
 #include "preload/record/announce.h"
@@ -26,7 +27,8 @@ static void introduce(void *argument)
         return;
     announce_modules_slowly(self->out);
     lane_send(self->out,
-              &(message){MESSAGE_PATCHED, .arguments = {shim_object_range(self->caller).start}});
+              &(message){MESSAGE_PATCHED,
+                         .arguments = {shim_object_range(self->caller).start, PATCH_REPORTS}});
 }
 
 static NOINLINE void introduce_slowly(const void *caller)

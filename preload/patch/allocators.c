@@ -51,7 +51,10 @@ static int flags_for(const struct link_map *map, bool is_interposed, bool includ
     bool exports_malloc = lookup_defines(map, "malloc");
     if (exports_malloc && is_interposed)
         return exports_own_interface(map) ? PATCH_EXPORTED | PATCH_INTERPOSED : NOT_WORTH_ASKING;
-    bool may_have_own_new = lookup_defines(map, "_Znwm") && !lookup_imports(map, "malloc");
+    /* The C++ library's own operator new only wraps malloc. */
+    bool may_have_own_new =
+        lookup_defines(map, "_Znwm") &&
+        (map == _r_debug.r_map || !lookup_defines(map, "_ZSt15get_new_handlerv"));
     if (exports_malloc || exports_own_interface(map) || may_have_own_new)
         return PATCH_EXPORTED;
     return may_hide_allocator(map) ? 0 : NOT_WORTH_ASKING;

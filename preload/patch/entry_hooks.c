@@ -14,12 +14,18 @@ enum { MAX_HEADER_BYTES = 256 };
         uintptr_t sixth
 #define ARGUMENTS first, second, third, fourth, fifth, sixth
 typedef void *entry_function(PARAMETERS);
+typedef struct {
+    void *block;
+    uintptr_t capacity_bytes;
+} sized_block;
+typedef sized_block pair_function(PARAMETERS);
 typedef void free_function(void *block, uintptr_t second, uintptr_t third);
 
 typedef struct {
     const patch_site *site;
     const uintptr_t *arguments;
     frame_registers caller;
+    uintptr_t second_result; /* matters only for PATCH_ALLOCATES_PAIR */
 } entry_call;
 
 ALWAYS_INLINE const patch_site *site_in(double bits)
@@ -36,22 +42,43 @@ ALWAYS_INLINE bool is_outermost(void)
     return following(FOLLOW_RUN) && LIKELY(!this_thread.in_allocator);
 }
 
-ALWAYS_INLINE void *forward(const entry_call *call)
+ALWAYS_INLINE void *forward(entry_call *call)
 {
     const uintptr_t *given = call->arguments;
-    return ((entry_function *)call->site->original)(given[0], given[1], given[2], given[3],
-                                                    given[4], given[5]);
+    sized_block result = ((pair_function *)call->site->original)(given[0], given[1], given[2],
+                                                                 given[3], given[4], given[5]);
+    call->second_result = result.capacity_bytes;
+    return result.block;
 }
 
-static void *forward_as_allocator(const entry_call *call)
+static void *forward_as_allocator(entry_call *call)
 {
+    this_thread.in_allocator = true;
+    return leave_allocator(forward(call));
+}
+
+/* The personality routine of forward_to_arena, which the unwinder calls as an exception passes. */
+__attribute__((used, visibility("hidden"))) int entry_hooks_on_throw(int version, int phase);
+int entry_hooks_on_throw(int version, int phase)
+{
+    enum { CLEANUP_PHASE = 2, CONTINUE_UNWINDING = 8 };
+    (void)version;
+    if (phase & CLEANUP_PHASE)
+        leave_allocator(NULL);
+    return CONTINUE_UNWINDING;
+}
+
+/* As forward_as_allocator, for a function that may throw. */
+static NOINLINE void *forward_to_arena(entry_call *call)
+{
+    __asm__(".cfi_personality 0x1b, entry_hooks_on_throw"); /* as a 4-byte relative address */
     this_thread.in_allocator = true;
     return leave_allocator(forward(call));
 }
 
 /* A function that may throw or call a new-handler cannot be marked as `in_allocator`: see hook_new.
  * If it calls a hooked function, the block is counted there. */
-ALWAYS_INLINE void *allocate_or_throw(const entry_call *call, size_t size)
+ALWAYS_INLINE void *allocate_or_throw(entry_call *call, size_t size)
 {
     void *newest = this_thread.newest_block;
     this_thread.newest_block = NULL;
@@ -90,7 +117,7 @@ static size_t size_asked(const entry_call *call)
     return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
 }
 
-static void *reallocate(const entry_call *call, void *old, size_t size)
+static void *reallocate(entry_call *call, void *old, size_t size)
 {
     patch_action action = call->site->shape.action;
     uint64_t replaced = begin_realloc(old);
@@ -99,8 +126,29 @@ static void *reallocate(const entry_call *call, void *old, size_t size)
     return finish_realloc(replaced, block, size, block == NULL && !freed, call->caller);
 }
 
+static void *record_string(const entry_call *call, void *text)
+{
+    return record_result(text, text != NULL ? chars_length(text, SIZE_MAX) + 1 : 0, call->caller);
+}
+
+/* mi_wcsdup copies 16-bit characters in older versions, and wchar_t in newer ones. To the former a
+ * string of wchar_t ends after one letter, so only the latter copies a second. */
+static size_t wide_string_bytes(const uint16_t *copy, const uint16_t *source)
+{
+    const uint32_t *wide_copy = (const void *)copy, *wide_source = (const void *)source;
+    size_t count = 0, wide_count = 1;
+    while (copy[count] != 0)
+        count++;
+    while (count == 1 && (uintptr_t)source % sizeof *wide_source == 0 &&
+           wide_copy[wide_count] != 0 &&
+           system_can_read((uintptr_t)&wide_source[wide_count] & -sizeof(uintptr_t)) &&
+           wide_copy[wide_count] == wide_source[wide_count])
+        wide_count++;
+    return wide_count > 1 ? (wide_count + 1) * sizeof *wide_copy : (count + 1) * sizeof *copy;
+}
+
 /* Returns an int, which is 0 on success. */
-static void *allocate_through(const entry_call *call, void **place, size_t size)
+static void *allocate_through(entry_call *call, void **place, size_t size)
 {
     bool reallocates = call->site->shape.action == PATCH_REALLOCATES_THROUGH && place != NULL;
     uint64_t replaced = begin_realloc(reallocates ? *place : NULL);
@@ -111,7 +159,7 @@ static void *allocate_through(const entry_call *call, void **place, size_t size)
 }
 
 /* xallocx(block, size, extra, flags) aims for between `size` and `size + extra` bytes. */
-static void *resize(const entry_call *call, void *block, size_t size)
+static void *resize(entry_call *call, void *block, size_t size)
 {
     uint64_t replaced = begin_realloc(block);
     size_t given = (size_t)forward_as_allocator(call), extra = call->arguments[2];
@@ -122,7 +170,7 @@ static void *resize(const entry_call *call, void *block, size_t size)
 }
 
 /* It reallocates through a hooked function, or else the compiler has inlined that. */
-static void *reallocate_or_throw(const entry_call *call, void *old, size_t size)
+static void *reallocate_or_throw(entry_call *call, void *old, size_t size)
 {
     if (old != NULL)
         record_free(old);
@@ -137,7 +185,7 @@ static bool free_visited(const void *heap, const void *area, void *block, size_t
     return true;
 }
 
-static void *destroy_heap(const entry_call *call)
+static void *destroy_heap(entry_call *call)
 {
     typedef bool visit_function(uintptr_t heap, bool blocks, __typeof__(free_visited) *, void *);
     this_thread.in_allocator = true;
@@ -146,9 +194,9 @@ static void *destroy_heap(const entry_call *call)
     return forward_as_allocator(call);
 }
 
-static void *count_call(const entry_call *call)
+static void *count_call(entry_call *call)
 {
-    void *block = (void *)argument(call, call->site->shape.block);
+    void *block = (void *)argument(call, call->site->shape.block), *result;
     size_t size = size_asked(call);
     if (UNLIKELY(shim.inspects) && range_holds(shim.loader, call->caller.ip))
         inspect_keep_handler();
@@ -156,11 +204,22 @@ static void *count_call(const entry_call *call)
     case PATCH_ALLOCATES:
         return record_result(clear_block(forward_as_allocator(call), size), size, call->caller);
     case PATCH_ALLOCATES_OR_THROWS:
+    case PATCH_ALLOCATES_PAIR:
         return clear_block(allocate_or_throw(call, size), size);
+    case PATCH_ALLOCATES_IN_ARENA:
+        return record_result(clear_block(forward_to_arena(call), size), size, call->caller);
     case PATCH_ALLOCATES_STRING:
-        block = forward_as_allocator(call);
-        return record_result(block, block != NULL ? chars_length(block, SIZE_MAX) + 1 : 0,
-                             call->caller);
+        result = forward_as_allocator(call);
+        return block == NULL ? record_string(call, result) : result;
+    case PATCH_ALLOCATES_WIDE_STRING:
+        result = forward_as_allocator(call);
+        size = result != NULL ? wide_string_bytes(result, (const void *)call->arguments[0]) : 0;
+        return record_result(result, size, call->caller);
+    case PATCH_ALLOCATES_STRING_THROUGH:
+        result = forward_as_allocator(call);
+        if ((int)(uintptr_t)result == 0 && block != NULL)
+            record_string(call, *(void **)block);
+        return result;
     case PATCH_ALLOCATES_THROUGH:
     case PATCH_REALLOCATES_THROUGH:
         return allocate_through(call, block, size);
@@ -182,11 +241,13 @@ static void *count_call(const entry_call *call)
     }
 }
 
-static void *on_any_call(PARAMETERS, double site)
+static sized_block on_any_call(PARAMETERS, double site)
 {
     if (!is_outermost())
-        return ((entry_function *)site_in(site)->original)(ARGUMENTS);
-    return count_call(&(entry_call){site_in(site), (uintptr_t[]){ARGUMENTS}, ARCH_CALLER()});
+        return ((pair_function *)site_in(site)->original)(ARGUMENTS);
+    entry_call call = {site_in(site), (uintptr_t[]){ARGUMENTS}, .caller = ARCH_CALLER()};
+    void *result = count_call(&call);
+    return (sized_block){result, call.second_result};
 }
 
 /* The three commonest shapes have shorter paths. */
@@ -204,7 +265,7 @@ static void *on_new(PARAMETERS, double site)
 {
     if (!is_outermost())
         return ((entry_function *)site_in(site)->original)(ARGUMENTS);
-    entry_call call = {site_in(site), (uintptr_t[]){ARGUMENTS}, ARCH_CALLER()};
+    entry_call call = {site_in(site), (uintptr_t[]){ARGUMENTS}, .caller = ARCH_CALLER()};
     return clear_block(allocate_or_throw(&call, first), first);
 }
 
@@ -224,11 +285,13 @@ static __attribute__((used)) bool has_wide_vectors;
 
 static __attribute__((used)) void on_saved_call(arch_saved_call *saved)
 {
-    entry_call call = {saved->site, saved->arguments, arch_saved_caller(saved)};
+    entry_call call = {saved->site, saved->arguments, .caller = arch_saved_caller(saved)};
     void *result = is_outermost() ? count_call(&call) : forward(&call);
     patch_action action = call.site->shape.action;
     if (action != PATCH_FREES && action != PATCH_DELETES && action != PATCH_DESTROYS_HEAP)
         saved->result = (uintptr_t)result;
+    if (action == PATCH_ALLOCATES_PAIR)
+        saved->arguments[ARCH_SECOND_RESULT] = call.second_result;
 }
 
 ARCH_DEFINE_SAVING_HOOK(entry_hooks_save_and_call, on_saved_call, has_wide_vectors);
@@ -245,7 +308,7 @@ void entry_hooks_bind(patch_site *site)
         site->hook = (uintptr_t)on_allocation;
     } else if (shape.action == PATCH_ALLOCATES_OR_THROWS && size_is_first) {
         site->hook = (uintptr_t)on_new;
-    } else if (shape.action == PATCH_FREES || shape.action == PATCH_DELETES) {
+    } else if ((shape.action == PATCH_FREES || shape.action == PATCH_DELETES) && shape.block == 1) {
         site->hook = (uintptr_t)on_free;
     } else {
         site->hook = (uintptr_t)on_any_call;

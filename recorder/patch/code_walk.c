@@ -59,7 +59,10 @@ bool code_walk(const machine_code *code, uint64_t start, bool into_calls, code_v
         if (id_map_find(&seen, address) != 0 || !code_walk_decode(code, address, &found))
             continue;
         id_map_add(&seen, address, 1);
-        ended = visit(context, address, &found);
+        walk_choice choice = visit(context, address, &found);
+        ended = choice == WALK_END;
+        if (choice != WALK_ON)
+            continue;
         if (instruction_goes_on(&found))
             *ARRAY_PUSH(pending) = address + found.length;
         if (found.flow == FLOW_BRANCH || found.flow == FLOW_JUMP ||

@@ -22,8 +22,9 @@ const uint8_t *code_walk_bytes(const machine_code *code, uint64_t address, size_
 
 bool code_walk_decode(const machine_code *code, uint64_t address, instruction *out);
 
-/* Returns true to end the walk. */
-typedef bool code_visitor(void *context, uint64_t address, const instruction *found);
+typedef enum { WALK_ON, WALK_TURN_BACK /* from this way only */, WALK_END } walk_choice;
+
+typedef walk_choice code_visitor(void *context, uint64_t address, const instruction *found);
 
 /* Visits the instructions that branches and jumps lead to from `start`, each once, and with
  * `into_calls` those of the functions called. Gives up after some tens of thousands.

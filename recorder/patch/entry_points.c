@@ -10,7 +10,7 @@
 typedef struct {
     entry_list *out;
     uint32_t suspects; /* the allocators whose `import` the module has */
-    bool imports_blocks, is_sanitized;
+    bool is_sanitized;
 } symbol_search;
 
 static entry_point point_of(const Elf64_Sym *symbol, const char *name, allocator_function meaning)
@@ -27,32 +27,44 @@ static void note_import(symbol_search *self, const Elf64_Sym *symbol, const char
         if (known_allocators[id].import != NULL && strcmp(name, known_allocators[id].import) == 0)
             self->suspects |= 1U << id;
     allocator_function meaning;
-    if (!allocator_names_find(name, &meaning) || meaning.allocator == ALLOCATOR_OPERATORS ||
-        (meaning.shape.size == 0 && meaning.role != ROLE_UNFOLLOWED))
+    if (!allocator_names_find(name, &meaning) || meaning.allocator == ALLOCATOR_OPERATORS)
         return;
-    self->imports_blocks = true;
+    self->out->imports_blocks |= meaning.shape.size != 0;
     bool passes_shim = meaning.allocator != ALLOCATOR_LIBC || text_starts_with(name, "__libc_");
+    bool is_interface =
+        meaning.role == ROLE_UNFOLLOWED ||
+        (meaning.is_entry && meaning.role != ROLE_STAND_IN &&
+         meaning.shape.action != PATCH_IS_INTERNAL && meaning.shape.action != PATCH_FREES);
     /* A weak import only asks whether something is there. */
-    if (passes_shim && meaning.role != ROLE_STAND_IN && ELF64_ST_BIND(symbol->st_info) != STB_WEAK)
-        self->out->import = point_of(symbol, name, meaning);
+    if (passes_shim && is_interface && ELF64_ST_BIND(symbol->st_info) != STB_WEAK)
+        *ARRAY_PUSH(self->out->imports) = point_of(symbol, name, meaning);
 }
 
 static void note_function(symbol_search *self, const Elf64_Sym *symbol, const char *name)
 {
+    entry_list *out = self->out;
     allocator_function meaning = {.role = ROLE_OTHER};
-    if (allocator_names_find(name, &meaning) && meaning.is_entry && !meaning.is_clone) {
-        *ARRAY_PUSH(self->out->points) = point_of(symbol, name, meaning);
-        self->out->held |= (uint32_t)(meaning.role == ROLE_PROOF) << meaning.allocator;
-    } else if (allocator_names_include(name)) {
-        *ARRAY_PUSH(self->out->others) = point_of(symbol, name, meaning);
-    }
-    self->is_sanitized |= name[0] == '_' && strcmp(name, "__interceptor_malloc") == 0;
+    bool is_listed = allocator_names_find(name, &meaning);
+    if (meaning.is_entry && !meaning.is_clone)
+        *ARRAY_PUSH(out->points) = point_of(symbol, name, meaning);
+    else if (is_listed || allocator_names_is_private(name))
+        *ARRAY_PUSH(out->others) = point_of(symbol, name, meaning);
+    if (meaning.role == ROLE_SLOW_PATH || (meaning.role == ROLE_PROOF && !meaning.is_clone))
+        out->held |= 1U << meaning.allocator;
+    if (name[0] == 'P' && out->python == PYTHON_NONE && strcmp(name, "PyObject_Malloc") == 0)
+        out->python = PYTHON_ORDINARY;
+    if (name[0] == '_' && name[1] == 'P' && strcmp(name, "_Py_DecRefShared") == 0)
+        out->python = PYTHON_FREE_THREADED;
+    self->is_sanitized |=
+        name[0] == '_' && name[1] == '_' && strcmp(name, "__interceptor_malloc") == 0;
 }
 
+/* Returns whether the table has private functions, which `strip -x` leaves out. */
 static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t table)
 {
     elf_symbols symbols;
-    bool found = elf_file_symbols(file, table, &symbols);
+    elf_file_symbols(file, table, &symbols);
+    bool has_private = false;
     for (size_t i = 0; i < symbols.count; i++) {
         const Elf64_Sym *symbol = &symbols.entries[i];
         const char *name = elf_symbols_string(&symbols, symbol->st_name);
@@ -61,8 +73,9 @@ static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t tab
             note_import(self, symbol, name);
         else if (symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC))
             note_function(self, symbol, name);
+        has_private |= type == STT_FUNC && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
     }
-    return found;
+    return has_private;
 }
 
 static uint32_t find_signatures(const elf_file *binary, uint32_t suspects)
@@ -108,27 +121,21 @@ static void keep_held_points(entry_list *self)
     self->points.count = kept;
 }
 
-void entry_points_find(entry_list *out, const elf_file *binary, const char *path)
+void entry_points_find(entry_list *out, const elf_file *binary, const char *path,
+                       symbol_sources sources)
 {
     *out = (entry_list){0};
     symbol_search search = {.out = out};
     read_symbols(&search, binary, SHT_DYNSYM);
-    bool has_own_new = false;
-    for (size_t i = 0; i < out->points.count; i++)
-        has_own_new |= !search.imports_blocks && strcmp(out->points.items[i].name, "_Znwm") == 0;
-    /* A malloc that is built on __libc_malloc is seen at its own entry. */
-    if (out->held & 1 << ALLOCATOR_LIBC && out->import.meaning.allocator == ALLOCATOR_LIBC)
-        out->import = (entry_point){0};
-    if (out->held == 0 && path == NULL)
-        out->hidden = find_signatures(binary, search.suspects);
+    out->exported = out->held;
+    out->hidden = out->exported == 0 ? find_signatures(binary, search.suspects) : 0;
+    out->has_symbols = sources != READ_EXPORTS && read_symbols(&search, binary, SHT_SYMTAB);
     elf_file debug = {0};
-    out->has_symbols =
-        path != NULL &&
-        (read_symbols(&search, binary, SHT_SYMTAB) ||
-         (debug_file_open(&debug, binary, path) && read_symbols(&search, &debug, SHT_SYMTAB)));
+    if (!out->has_symbols && sources == READ_DEBUG_FILE_TOO &&
+        debug_file_open(&debug, binary, path))
+        out->has_symbols = read_symbols(&search, &debug, SHT_SYMTAB);
     elf_file_close(&debug);
-    if (out->held != 0 || has_own_new)
-        out->held = search.is_sanitized ? 0 : out->held | 1 << ALLOCATOR_OPERATORS;
+    out->held = search.is_sanitized ? 0 : out->held | 1 << ALLOCATOR_OPERATORS;
     keep_held_points(out);
 }
 
@@ -136,6 +143,7 @@ void entry_points_free(entry_list *self)
 {
     ARRAY_FREE(self->points);
     ARRAY_FREE(self->others);
+    ARRAY_FREE(self->imports);
 }
 
 const entry_point *entry_points_at(const entry_list *self, uint64_t address)

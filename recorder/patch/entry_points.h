@@ -13,19 +13,27 @@ typedef struct {
     char name[80];
 } entry_point;
 
+typedef enum { PYTHON_NONE, PYTHON_ORDINARY, PYTHON_FREE_THREADED } python_kind;
+
 /* A set of allocators is a bit for each place in known_allocators. All zeroes is an empty list. */
 typedef struct {
-    ARRAY(entry_point) points; /* by address, each once */
-    ARRAY(entry_point) others; /* the allocators' functions that are no entry points */
-    uint32_t held;             /* the allocators that `points` belong to */
-    uint32_t hidden;           /* those whose messages it has, and that it does not export */
-    entry_point import;        /* a function of an allocator's own interface that it calls */
-    bool has_symbols;          /* beyond its exports; if not, there may be more entry points */
+    ARRAY(entry_point) points;  /* by address, each once */
+    ARRAY(entry_point) others;  /* the allocators' functions that are no entry points */
+    ARRAY(entry_point) imports; /* the allocators' functions that it calls past the shim */
+    uint32_t held;              /* the allocators that `points` belong to */
+    uint32_t exported;          /* those of them that its dynamic symbols show */
+    uint32_t hidden;            /* those whose messages it has, if it exports none */
+    bool imports_blocks;        /* by malloc or any other allocating function */
+    bool has_symbols;           /* beyond its exports; if not, there may be more entry points */
+    python_kind python;         /* the interpreter that it holds */
 } entry_list;
 
-/* `binary` was loaded from `path`. With no path, only its dynamic symbols are read. A sanitizer's
- * allocator is left out: it guards its own code and its callers' stacks. */
-void entry_points_find(entry_list *out, const elf_file *binary, const char *path);
+typedef enum { READ_EXPORTS, READ_OWN_SYMBOLS, READ_DEBUG_FILE_TOO } symbol_sources;
+
+/* `binary` was loaded from `path`. Operators new are listed even if they only wrap malloc. A
+ * sanitizer's allocator is left out: it guards its own code and its callers' stacks. */
+void entry_points_find(entry_list *out, const elf_file *binary, const char *path,
+                       symbol_sources sources);
 void entry_points_free(entry_list *self);
 
 /* The entry point at an address, or NULL. */

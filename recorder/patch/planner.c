@@ -18,10 +18,10 @@ static bool has_target(const instruction *found)
     return found->flow == FLOW_BRANCH || found->flow == FLOW_JUMP || found->flow == FLOW_CALL;
 }
 
-static bool leaves_module(void *context, uint64_t address, const instruction *found)
+static walk_choice leaves_module(void *context, uint64_t address, const instruction *found)
 {
     (void)context, (void)address;
-    return found->flow == FLOW_POINTER_CALL || found->flow == FLOW_IMPORT_JUMP;
+    return found->flow == FLOW_POINTER_CALL || found->flow == FLOW_IMPORT_JUMP ? WALK_END : WALK_ON;
 }
 
 static bool same_arguments(patch_shape left, patch_shape right)
@@ -108,7 +108,7 @@ static const char *add_site(planning *self)
 }
 
 /* A jump to the very start of a site is a tail call, unless it comes from the same function. */
-static bool enters_a_jump(void *context, uint64_t address, const instruction *found)
+static walk_choice enters_a_jump(void *context, uint64_t address, const instruction *found)
 {
     planning *self = context;
     for (size_t i = 0; has_target(found) && i < self->sites->count; i++) {
@@ -120,10 +120,10 @@ static bool enters_a_jump(void *context, uint64_t address, const instruction *fo
                      address - site->function < self->current->size_bytes;
         if (offset > 0 || loops) {
             self->entered = site;
-            return true;
+            return WALK_END;
         }
     }
-    return false;
+    return WALK_ON;
 }
 
 /* The walk finds the parts of a function that were split off, and the sweep those that only a table
@@ -134,7 +134,7 @@ static bool branches_into_a_jump(planning *self)
     instruction next;
     for (uint64_t at = start; at < end && code_walk_decode(self->code, at, &next);
          at += next.length)
-        if (enters_a_jump(self, at, &next))
+        if (enters_a_jump(self, at, &next) == WALK_END)
             return true;
     return code_walk(self->code, start, false, enters_a_jump, self);
 }
@@ -159,33 +159,6 @@ bool planner_plan(planned_sites *out, const entry_list *entries, const machine_c
             return error_set(failure, "a branch leads into the first bytes of %s",
                              entry_points_at(entries, self.entered->function)->name);
     return true;
-}
-
-static bool is_own_code(const entry_list *entries, uint64_t address)
-{
-    for (size_t i = 0; i < entries->points.count + entries->others.count; i++) {
-        const entry_point *own = i < entries->points.count
-                                     ? &entries->points.items[i]
-                                     : &entries->others.items[i - entries->points.count];
-        if (address - own->address < own->size_bytes)
-            return true;
-    }
-    return false;
-}
-
-bool planner_finds_inlining(const entry_list *entries, const machine_code *code)
-{
-    uint64_t slow_path = entry_points_other(entries, ROLE_SLOW_PATH);
-    for (size_t i = 0; slow_path != 0 && i < code->count; i++) {
-        code_segment part = code->items[i];
-        for (size_t at = 0; at < part.size_bytes; at++) {
-            at += instructions_find_transfer(part.bytes + at, part.size_bytes - at,
-                                             part.address + at, slow_path);
-            if (at < part.size_bytes && !is_own_code(entries, part.address + at))
-                return true;
-        }
-    }
-    return false;
 }
 
 bool planner_place(const planned_site *self, uint64_t bias, uint64_t place, patch_site *out)

@@ -21,9 +21,6 @@ typedef ARRAY(planned_site) planned_sites;
 bool planner_plan(planned_sites *out, const entry_list *entries, const machine_code *code,
                   error *failure);
 
-/* Whether link-time optimization has inlined jemalloc or mimalloc into the module's other code. */
-bool planner_finds_inlining(const entry_list *entries, const machine_code *code);
-
 /* Writes a site that will be at `place`, in a process that has loaded the file with this bias.
  * Returns false if the two are too far apart. */
 bool planner_place(const planned_site *self, uint64_t bias, uint64_t place, patch_site *out);

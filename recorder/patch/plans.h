@@ -5,13 +5,14 @@
 
 #include "common/wire/patch_plan.h"
 #include "common/wire/wire.h"
+#include "recorder/patch/study.h"
 #include "recorder/tracking/code.h"
 
 /* All zeroes but `draft` is an empty table. */
 typedef struct {
     profile_draft *draft;
-    ARRAY(struct module_plan) plans; /* by module id */
-    ARRAY(struct module_plan) early; /* made before any request */
+    ARRAY(module_study) plans; /* by module id */
+    ARRAY(module_study) early; /* made before any request */
 } plan_table;
 
 /* Plans for the files that a process has mapped, so that its threads do not stand still for that
@@ -25,7 +26,7 @@ void plans_note_module(plan_table *self, code_map *map, uint64_t module_start);
 void plans_answer(plan_table *self, code_map *map, uint64_t module_start,
                   const patch_request *request, wire_ring *answer);
 
-/* Takes MESSAGE_PATCHED. `failure` is "" if the module's allocators are now followed. */
+/* Takes MESSAGE_PATCHED. `failure` is "" if the module is now patched, or reports its calls. */
 void plans_note_outcome(plan_table *self, code_map *map, uint64_t module_start, uint64_t flags,
                         const char *failure);
 

@@ -1,6 +1,5 @@
 #include "recorder/tracking/code.h"
 
-#include <envz.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -163,18 +162,6 @@ void code_note_early_end(code_map *map, uint32_t stack)
                               id_map_add(&map->table->early_ends, location_id, location_id));
 }
 
-/* Unless it is told otherwise, CPython cuts its small objects from mappings of its own. */
-static void warn_of_pymalloc(profile_draft *draft, int32_t pid)
-{
-    size_t size_bytes = 0;
-    char *variables = proc_read(proc_path(pid, "environ").text, &size_bytes);
-    const char *choice = envz_get(variables, size_bytes, "PYTHONMALLOC");
-    if (size_bytes > 0 && (choice == NULL || !text_starts_with(choice, "malloc")))
-        draft_warn(draft, "Python's objects of up to 512 bytes bypass malloc, and are missing; "
-                          "PYTHONMALLOC=malloc counts them");
-    free(variables);
-}
-
 void code_unload(code_map *map, uint64_t start)
 {
     size_t count = SEARCH_UP_TO(map->ranges, start, start);
@@ -200,8 +187,6 @@ void code_load(module_table *self, code_map *map, code_range range, const char *
     map->table = self;
     if (map->ranges.count == 0) /* a process reports its program first */
         map->program_start = range.start;
-    if (runtime_is_python(path))
-        warn_of_pymalloc(self->draft, map->pid);
     range.is_shim = map->shim_address - range.start < range.size;
     map->draft = self->draft;
     const known_module *loaded = range.known =

@@ -62,7 +62,9 @@ def test_a_program_with_no_symbols_is_followed_by_its_exports_and_the_report_say
                                                                                      over_glibc):
     program = link_costs(tmp_path, library("libjemalloc_pic.a"), "-lm")
     execute("objcopy", "--strip-all", "--keep-section=.debug_*", program)
-    assert own_lines(record(tmp_path, program), warnings=1) == over_glibc
+    run = record(tmp_path, program)
+    assert own_lines(run, warnings=1) == over_glibc
+    assert "no symbols" in analyze(run.profile, "--budget", "peak <= 1 GiB", status=1).stdout
 
 
 @pytest.mark.parametrize("name", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
@@ -72,6 +74,40 @@ def test_and_over_one_that_is_preloaded_before_the_shim(tmp_path, over_glibc, na
     lines = own_lines(record(tmp_path, link_costs(tmp_path), "no failure",
                              env={"LD_PRELOAD": f"{library(name)}:{LIBRARY}"}))
     assert lines == {key: cost for key, cost in over_glibc.items() if key[0] != "survive_failure"}
+
+
+@pytest.mark.parametrize("order", ["{proxy}:{shim}", "{shim}:{proxy}"])
+def test_and_over_tbbs_proxy(tmp_path, over_glibc, order):
+    preload = order.format(proxy=library("libtbbmalloc_proxy.so"), shim=LIBRARY)
+    run = record(tmp_path, link_costs(tmp_path), env={"LD_PRELOAD": preload})
+    assert own_lines(run) == over_glibc
+
+
+def test_tbbs_containers_count_although_no_module_imports_their_allocator(tmp_path):
+    program = compile_program("tbb_rows.cpp", library("libtbb.so"))
+    run = record(tmp_path, program, env={"HEAPPROF_INSPECT": "1"})
+    assert inclusive(run, "peak", "main") >= 8 << 20
+    analyze(run.profile, "--budget", "peak <= 9 MiB", "--budget", "leaked <= 5000")
+    analyze(run.profile, "--budget", "leaked <= 4999", status=1)
+
+
+@pytest.mark.parametrize("name", ["libtcmalloc_minimal.a", "libtcmalloc_minimal.so"])
+def test_what_tcmalloc_drops_at_its_start_is_no_leak(tmp_path, name):
+    (tmp_path / "tidy.cpp").write_text("int main() { int *volatile one = new int; delete one; }\n")
+    program = compile_program(tmp_path / "tidy.cpp", library(name))
+    run = record(tmp_path, program, env={"HEAPPROF_INSPECT": "1"})
+    analyze(run.profile, "--budget", "leaked <= 0")
+
+
+@pytest.mark.parametrize("flags", [[], ["-DLEAVES_MODULE"]], ids=["saving_hook", "plain_hook"])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_new_with_a_hint_or_a_returned_size_counts_and_keeps_its_result(tmp_path, flags, is_shared):
+    allocator = compile_program("hinted_new.cpp", "-DALLOCATOR", "-fno-builtin", "-fPIC", *flags,
+                                "-shared" if is_shared else "-c")
+    run = record(tmp_path, compile_program("hinted_new.cpp", allocator))
+    assert run.json()["warnings"] == []
+    assert inclusive(run, "allocated", "site_work") == 100 + 200 + 300 + 500
+    assert inclusive(run, "live", "site_work") == 100 + 200 + 300
 
 
 def test_a_sampled_run_follows_a_linked_allocator(tmp_path):
@@ -89,6 +125,8 @@ def test_the_allocators_own_mappings_are_not_the_programs(tmp_path, flags):
 
 INTERFACES = {"JEMALLOC": ("libjemalloc.so.2", 5, 100 + 5000 + 16384 + 16000 + 1000),
               "MIMALLOC": ("libmimalloc.so", 9, 100 + 5000 + 6 + 30 + 600 + 70 + 80 + 50 + 1000),
+              "MIMALLOC_STRINGS": ("libmimalloc.so", 5, 5 + 5 + 12 + 4 + 1000),
+              "TBB": ("libtbbmalloc.so", 6, 100 + 5000 + 50 + 600 + 64 + 1000),
               "TCMALLOC": ("libtcmalloc_minimal.so.4", 5, 100 + 5000 + 50 + 64 + 1000),
               "LIBC": ("libc.so.6", 3, 100 + 5000 + 1000)}
 
@@ -105,13 +143,13 @@ def interface_user(name, *flags):
     return compile_program("own_interfaces.c", f"-D{name}", "-fno-builtin", *flags)
 
 
-@pytest.mark.parametrize("name", ["JEMALLOC", "MIMALLOC", "TCMALLOC"])
+@pytest.mark.parametrize("name", ["JEMALLOC", "MIMALLOC", "MIMALLOC_STRINGS", "TBB", "TCMALLOC"])
 def test_an_allocators_own_interface_counts_once(tmp_path, name):
     program = interface_user(name, library(INTERFACES[name][0]))
-    assert_interface_costs(record(tmp_path, program), name)
+    assert_interface_costs(record(tmp_path, program, env={"THREE_LETTERS": "abc"}), name)
 
 
-@pytest.mark.parametrize("name", ["MIMALLOC", "TCMALLOC"])
+@pytest.mark.parametrize("name", ["MIMALLOC", "TBB", "TCMALLOC"])
 def test_an_allocator_that_is_loaded_later_counts_from_its_first_call(tmp_path, name):
     plugin = interface_user(name, "-shared", "-fPIC", library(INTERFACES[name][0]))
     run = record(tmp_path, compile_program("own_interfaces.c"), plugin, 1)

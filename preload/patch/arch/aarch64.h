@@ -41,6 +41,9 @@ typedef struct {
 
 _Static_assert(sizeof(arch_saved_call) == 688, "as ARCH_DEFINE_SAVING_HOOK has it");
 
+/* Which of a saved call's `arguments` shares its register with the second word of a result. */
+enum { ARCH_SECOND_RESULT = 1 };
+
 static inline frame_registers arch_saved_caller(const arch_saved_call *call)
 {
     return (frame_registers){call->return_address, (uintptr_t)(call + 1), call->bp};

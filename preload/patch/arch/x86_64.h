@@ -9,6 +9,9 @@
 
 enum { ARCH_CACHE_LINE_BYTES = 64 };
 
+/* Which of a saved call's `arguments` shares its register with the second word of a result. */
+enum { ARCH_SECOND_RESULT = 2 };
+
 /* Whether arch_store_code writes these bytes so that other threads see all of them or none. */
 static inline bool arch_store_is_whole(uintptr_t address, unsigned count)
 {

@@ -79,6 +79,11 @@ static uint64_t target_of(uint32_t word, uint64_t address)
     return word >> 31 ? (address & -(uint64_t)4096) + distance * 4096 : address + distance;
 }
 
+static bool is_trap(uint32_t word)
+{
+    return word >> 16 == 0 || word >> 21 == 0xd42 >> 1; /* udf, brk */
+}
+
 static instruction_flow flow_of(uint32_t word)
 {
     if (is_jump_or_call(word))
@@ -89,8 +94,7 @@ static instruction_flow flow_of(uint32_t word)
         return FLOW_POINTER_CALL;
     if (word == JUMP_X17)
         return FLOW_IMPORT_JUMP;
-    bool is_trap = word >> 16 == 0 || word >> 21 == 0xd42 >> 1; /* udf, brk */
-    return is_trap || word >> 25 == 0xd6 >> 1 ? FLOW_END : FLOW_NEXT;
+    return is_trap(word) || word >> 25 == 0xd6 >> 1 ? FLOW_END : FLOW_NEXT;
 }
 
 bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, instruction *out)
@@ -105,6 +109,7 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
         .flow = flow_of(word),
         .length = WORD,
         .is_padding = word == NOTHING || word == 0,
+        .is_trap = is_trap(word),
         .is_landing_pad = word == LANDING_PAD || word == LANDING_PAD_FOR_JUMPS ||
                           word == SIGN_WITH_A || word == SIGN_WITH_B,
     };
@@ -117,15 +122,39 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
     return true;
 }
 
-size_t instructions_find_transfer(const uint8_t *bytes, size_t size, uint64_t address,
-                                  uint64_t target)
+/* An address takes two instructions: an adrp for its page, and soon after it an add, load or store
+ * with the rest. Finds the page for the one at `at`. */
+static bool find_page(const uint8_t *bytes, size_t at, uint64_t address, uint64_t *page)
 {
-    for (size_t at = -address % WORD; at + WORD <= size; at += WORD) {
-        uint32_t word = word_at(bytes + at);
-        if (is_jump_or_call(word) && target_of(word, address + at) == target)
-            return at;
+    enum { FARTHEST_BYTES = 16 * WORD };
+    uint32_t base = word_at(bytes + at) >> 5 & 31;
+    for (size_t back = WORD; back <= at && back <= FARTHEST_BYTES; back += WORD) {
+        uint32_t word = word_at(bytes + at - back);
+        if ((word & 0x9f00001f) == (0x90000000 | base)) {
+            *page = target_of(word, address + at - back);
+            return true;
+        }
     }
-    return size;
+    return false;
+}
+
+bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
+                           code_use *out)
+{
+    for (size_t at = *offset + -(address + *offset) % WORD; at + WORD <= size; at += WORD) {
+        uint32_t word = word_at(bytes + at);
+        bool adds = word >> 22 == 0x91 << 2, accesses = (word & 0x3b000000) == 0x39000000;
+        *out = (code_use){address + at + WORD, target_of(word, address + at), USE_CALLS};
+        *offset = at + WORD;
+        if (is_jump_or_call(word) || branch_bits(word) != 0)
+            return true;
+        if ((adds || accesses) && find_page(bytes, at, address, &out->target)) {
+            out->target += (uint64_t)(word >> 10 & 0xfff) << (adds ? 0 : word >> 30);
+            out->kind = accesses && word >> 22 & 1 ? USE_READS : USE_CHANGES;
+            return true;
+        }
+    }
+    return false;
 }
 
 typedef struct {

@@ -25,6 +25,7 @@ typedef struct {
     uint8_t relative_at; /* where in its bytes the distance to that operand is, or 0 */
     bool is_padding;     /* of the kind that fills the gaps between functions */
     bool is_landing_pad; /* which must stay where calls through pointers arrive */
+    bool is_trap;
     bool is_movable;
 } instruction;
 
@@ -45,10 +46,22 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
  * something is out of reach from where the site is. `landing_pad` is the function's, or 0. */
 bool instructions_write_site(patch_site *site, uint32_t landing_pad);
 
-/* The offset of the first bytes that read as a call or a jump to `target`, or `size`. It decodes
- * nothing, so it is quick enough for all of a program's code. */
-size_t instructions_find_transfer(const uint8_t *bytes, size_t size, uint64_t address,
-                                  uint64_t target);
+typedef enum {
+    USE_CALLS /* or jumps to */,
+    USE_READS,
+    USE_CHANGES /* or takes the address */
+} use_kind;
+
+typedef struct {
+    uint64_t end; /* of the instruction */
+    uint64_t target;
+    use_kind kind;
+} code_use;
+
+/* Finds the next bytes from `*offset` on that read as a use of a fixed address, and moves `*offset`
+ * on. It decodes nothing, so it is quick enough for all of a program's code. */
+bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
+                           code_use *out);
 
 static inline bool instruction_goes_on(const instruction *self)
 {

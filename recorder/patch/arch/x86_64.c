@@ -75,6 +75,8 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
         .length = found.length,
         .relative_at = has_relative_operand ? found.raw.disp.offset : 0,
         .is_padding = found.mnemonic == ZYDIS_MNEMONIC_NOP || found.mnemonic == ZYDIS_MNEMONIC_INT3,
+        .is_trap = found.mnemonic == ZYDIS_MNEMONIC_UD2 || found.mnemonic == ZYDIS_MNEMONIC_HLT ||
+                   found.mnemonic == ZYDIS_MNEMONIC_INT3,
         .is_landing_pad = found.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
     };
     if (found.mnemonic == ZYDIS_MNEMONIC_CALL)
@@ -86,18 +88,37 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
     return true;
 }
 
-size_t instructions_find_transfer(const uint8_t *bytes, size_t size, uint64_t address,
-                                  uint64_t target)
+/* What an instruction does with an operand that is relative to the code. */
+static code_use use_of_operand(uint8_t opcode, uint8_t modrm, uint64_t operand_end)
 {
-    enum { CALL_OPCODE = 0xe8, JUMP_OPCODE = 0xe9, LENGTH = 5 };
-    for (size_t at = 0; at + LENGTH <= size; at++) {
-        int32_t distance;
+    unsigned variant = modrm >> 3 & 7;
+    bool has_byte = opcode == 0x80 || opcode == 0x83 || opcode == 0xc6;
+    bool has_word = opcode == 0x81 || opcode == 0xc7;
+    bool loads = opcode == 0x8b || (opcode < 0x40 && (opcode & 6) == 2); /* mov, add and so on */
+    bool compares = opcode == 0x39 || ((has_byte || has_word) && variant == 7);
+    bool transfers = opcode == 0xff && variant >= 2;
+    return (code_use){operand_end + (has_word ? 4 : has_byte),
+                      .kind = loads || compares || transfers ? USE_READS : USE_CHANGES};
+}
+
+bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
+                           code_use *out)
+{
+    int32_t distance;
+    /* `at` is the byte before a distance: the opcode of a call, jump or branch, or a ModRM byte. */
+    for (size_t at = *offset; at + sizeof distance < size; at++) {
+        uint8_t byte = bytes[at], before = at > 0 ? bytes[at - 1] : 0;
+        bool transfers = (byte & 0xfe) == 0xe8 || (before == 0x0f && byte >> 4 == 8);
+        if (!transfers && (byte & 0xc7) != 5)
+            continue;
+        uint64_t end = address + at + 1 + sizeof distance;
+        *out = transfers ? (code_use){end, .kind = USE_CALLS} : use_of_operand(before, byte, end);
         memcpy(&distance, bytes + at + 1, sizeof distance);
-        if (address + at + LENGTH + (uint64_t)distance == target &&
-            (bytes[at] == CALL_OPCODE || bytes[at] == JUMP_OPCODE))
-            return at;
+        out->target = out->end + (uint64_t)distance;
+        *offset = at + 1;
+        return true;
     }
-    return size;
+    return false;
 }
 
 typedef struct {

@@ -35,6 +35,39 @@ __attribute__((constructor)) static void site_interface(void)
     if (mi_expand(mi_malloc_small(1000), 100000) != NULL)
         abort();
 }
+#elif defined(MIMALLOC_STRINGS)
+#include <mimalloc.h>
+
+/* 5 allocations of 5 + 5 + 12 + 4 + 1,000 bytes. */
+__attribute__((constructor)) static void site_interface(void)
+{
+    static __typeof__(*mi_wcsdup(NULL)) letters[12 / sizeof *mi_wcsdup(NULL)];
+    for (size_t i = 0; i + 1 < sizeof letters / sizeof *letters; i++)
+        letters[i] = 'a';
+    char buffer[4096], *value;
+    mi_heap_t *heap = mi_heap_new();
+    mi_free(mi_realpath("/dev/.", NULL));
+    mi_free(mi_heap_realpath(heap, "/dev/.", NULL));
+    mi_free(mi_wcsdup(letters));
+    if (mi_realpath("/dev/.", buffer) == NULL || mi_dupenv_s(&value, NULL, "THREE_LETTERS") != 0)
+        abort();
+    mi_free(value);
+    if (mi_malloc(1000) == NULL)
+        abort();
+}
+#elif defined(TBB)
+#include <tbb/scalable_allocator.h>
+
+/* 6 allocations of 100 + 5,000 + 50 + 600 + 64 + 1,000 bytes. */
+__attribute__((constructor)) static void site_interface(void)
+{
+    void *block;
+    scalable_free(scalable_realloc(scalable_calloc(10, 10), 5000));
+    scalable_aligned_free(scalable_aligned_realloc(scalable_aligned_malloc(50, 128), 600, 128));
+    if (scalable_posix_memalign(&block, 32, 64) != 0 || scalable_malloc(1000) == NULL)
+        abort();
+    scalable_free(block);
+}
 #elif defined(TCMALLOC)
 #include <gperftools/tcmalloc.h>
 

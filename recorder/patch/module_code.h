@@ -1,0 +1,33 @@
+/* A module's machine code as functions, found by its unwind table, so with or without symbols.
+ * Addresses are the file's. */
+#ifndef RECORDER_PATCH_MODULE_CODE_H
+#define RECORDER_PATCH_MODULE_CODE_H
+
+#include "recorder/patch/code_walk.h"
+#include "recorder/patch/entry_points.h"
+
+typedef struct {
+    const elf_file *file;
+    const entry_list *entries;
+    machine_code code;
+    ARRAY(uint64_t) starts; /* of the functions, in order */
+} module_code;
+
+/* The file and the entries must outlive the result. */
+module_code module_code_read(const elf_file *file, const entry_list *entries);
+void module_code_free(module_code *self);
+
+/* The start of the function that holds an address, or 0. */
+uint64_t module_code_function(const module_code *self, uint64_t address);
+
+/* Whether an address is that of a variable, which the program can change while it runs. */
+bool module_code_is_variable(const module_code *self, uint64_t address);
+
+/* If `function` only jumps through a pointer, as a stub of the PLT does, where that is; or 0. */
+uint64_t module_code_stub_pointer(const module_code *self, uint64_t function);
+
+/* Where a pointer that the loader fills in leads: the address of a function in the module, or else
+ * 0. `*import` is the name of a function elsewhere, or else "". */
+uint64_t module_code_follow_pointer(const module_code *self, uint64_t pointer, const char **import);
+
+#endif

@@ -1,0 +1,199 @@
+/* An inlined copy of an entry point leaves a mark: it calls the allocator's slow path, or changes
+ * the same variables. The search starts at those marks, and goes from callee to caller. Each chain
+ * of callers must end at an entry point, or in an unused function of the allocator itself. */
+#include "recorder/patch/ways_in.h"
+
+#include "common/base/id_map.h"
+#include "common/base/text.h"
+#include "common/debuginfo/dwarf_file.h"
+#include "common/debuginfo/inlined_calls.h"
+#include "common/symbols/debug_file.h"
+#include "recorder/patch/block_source.h"
+
+enum { MAX_CALLER_LEVELS = 8, MAX_INLINED_BYTES = 512 /* a larger function is left as a call */ };
+
+typedef enum {
+    MARK_INNER,  /* a function that only the allocator may call */
+    MARK_SHARED, /* a variable or helper of an entry point, which other code may use as well */
+    MARK_CALLER, /* a function that uses another mark */
+} mark_kind;
+
+typedef struct {
+    uint64_t address;
+    mark_kind kind;
+    bool is_used;
+} mark;
+
+typedef struct {
+    const module_code *module;
+    Dwarf *dwarf; /* or NULL */
+    ARRAY(mark) marks;
+    id_map ids;          /* from an address to its place in `marks`, plus 1 */
+    const char *inliner; /* as the debug information names it, or NULL */
+} caller_search;
+
+static void add_mark(caller_search *self, uint64_t address, mark_kind kind)
+{
+    if (entry_points_at(self->module->entries, address) == NULL &&
+        id_map_add(&self->ids, address, (uint32_t)self->marks.count + 1) > self->marks.count)
+        *ARRAY_PUSH(self->marks) = (mark){address, kind, false};
+}
+
+static bool is_entry_name(const char *name)
+{
+    allocator_function meaning;
+    return allocator_names_find(name, &meaning) && meaning.is_entry;
+}
+
+/* Whether the debug information shows that no entry point is inlined in the unit at an address. */
+static bool is_cleared(caller_search *self, uint64_t address)
+{
+    return self->inliner == NULL &&
+           inlined_calls_find_caller(self->dwarf, address, is_entry_name, &self->inliner) &&
+           self->inliner == NULL;
+}
+
+/* The search for uses decodes nothing, so it also finds bytes that only look like one. */
+static bool ends_instruction(const module_code *module, uint64_t function, uint64_t end)
+{
+    instruction next;
+    while (function < end && code_walk_decode(&module->code, function, &next))
+        function += next.length;
+    return function <= end;
+}
+
+/* Whether an entry point may get its blocks from a function. */
+static bool is_helper(const module_code *module, uint64_t function)
+{
+    return module_code_function(module, function) == function &&
+           module_code_stub_pointer(module, function) == 0 &&
+           entry_points_at(module->entries, function) == NULL &&
+           block_source_of(module, function) == SOURCE_OWN;
+}
+
+/* Marks the variables that an entry point changes, or the helpers that it calls. Returns whether
+ * there are any. */
+static bool mark_uses(caller_search *self, const entry_point *point, use_kind kind)
+{
+    const module_code *module = self->module;
+    size_t available = 0, offset = 0;
+    const uint8_t *bytes = code_walk_bytes(&module->code, point->address, &available);
+    size_t size_bytes = point->size_bytes <= available ? point->size_bytes : 0;
+    bool any = false;
+    code_use use;
+    while (instructions_next_use(bytes, size_bytes, point->address, &offset, &use)) {
+        if (use.kind == kind && ends_instruction(module, point->address, use.end) &&
+            (kind == USE_CALLS ? is_helper : module_code_is_variable)(module, use.target)) {
+            add_mark(self, use.target, MARK_SHARED);
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* For an allocator whose slow path has no known name. Returns false if an inlined copy could not be
+ * noticed. A known allocator's variables have too many users to tell anything. */
+static bool mark_entries(caller_search *self, bool is_known)
+{
+    const entry_list *entries = self->module->entries;
+    bool has_own_source = false, leaves_marks = false;
+    for (size_t i = 0; i < entries->points.count; i++) {
+        const entry_point *point = &entries->points.items[i];
+        block_source source = point->meaning.is_main_entry
+                                  ? block_source_of(self->module, point->address)
+                                  : SOURCE_FOLLOWED;
+        bool is_clear = source == SOURCE_FOLLOWED || is_known || is_cleared(self, point->address);
+        if (source != SOURCE_OWN)
+            continue;
+        has_own_source = true;
+        leaves_marks |= point->size_bytes > MAX_INLINED_BYTES ||
+                        (!is_known && mark_uses(self, point, USE_CHANGES)) ||
+                        mark_uses(self, point, USE_CALLS) || is_clear;
+    }
+    return leaves_marks || !has_own_source;
+}
+
+/* Marks the functions that use the marks from `first` on. */
+static void mark_callers(caller_search *self, size_t first)
+{
+    const module_code *module = self->module;
+    size_t end = self->marks.count;
+    for (size_t i = 0; i < module->code.count; i++) {
+        code_segment part = module->code.items[i];
+        size_t offset = 0;
+        code_use use;
+        while (instructions_next_use(part.bytes, part.size_bytes, part.address, &offset, &use)) {
+            uint32_t id = use.kind != USE_READS ? id_map_find(&self->ids, use.target) : 0;
+            if (id <= first || id > end)
+                continue;
+            mark *used = &self->marks.items[id - 1];
+            uint64_t user = module_code_function(module, use.end - 1);
+            if (user == used->address || !ends_instruction(module, user, use.end))
+                continue;
+            used->is_used = true;
+            if (used->kind != MARK_SHARED || !is_cleared(self, use.end - 1))
+                add_mark(self, user, MARK_CALLER);
+        }
+    }
+}
+
+static bool is_allocators(const entry_list *entries, uint64_t function)
+{
+    for (size_t i = 0; i < entries->others.count; i++)
+        if (entries->others.items[i].address == function)
+            return true;
+    return false;
+}
+
+/* A function that nothing calls directly, such as main, is called through a pointer. */
+static bool has_outside_caller(caller_search *self)
+{
+    for (size_t first = 0, level = 0; first < self->marks.count; level++) {
+        size_t end = self->marks.count;
+        if (level == MAX_CALLER_LEVELS)
+            return true;
+        mark_callers(self, first);
+        for (const mark *last = self->marks.items + first; first < end; first++, last++)
+            if (last->kind == MARK_CALLER && !last->is_used &&
+                !is_allocators(self->module->entries, last->address))
+                return true;
+    }
+    return false;
+}
+
+char *ways_in_find(const module_code *module, const char *path)
+{
+    const entry_list *entries = module->entries;
+    caller_search search = {.module = module};
+    bool has_slow_path = false;
+    for (size_t i = 0; i < entries->others.count; i++) {
+        const entry_point *other = &entries->others.items[i];
+        has_slow_path |= other->meaning.role == ROLE_SLOW_PATH;
+        bool allocates = other->meaning.is_entry && other->meaning.shape.size != 0;
+        if (entries->held >> other->meaning.allocator & 1 && strstr(other->name, ".cold") == NULL &&
+            (allocates || other->meaning.role == ROLE_SLOW_PATH))
+            add_mark(&search, other->address, MARK_INNER);
+    }
+    elf_file debug = {0};
+    dwarf_file information = {0};
+    bool is_own = entries->held >> FIRST_NAMED_ALLOCATOR == 0;
+    if (is_own && !dwarf_file_open(&information, module->file->elf) &&
+        debug_file_open(&debug, module->file, path))
+        dwarf_file_open(&information, debug.elf);
+    search.dwarf = information.dwarf;
+    bool is_noticeable = has_slow_path || mark_entries(&search, !is_own);
+    bool has_caller = search.inliner == NULL && has_outside_caller(&search);
+    char *finding = NULL;
+    if (search.inliner != NULL)
+        finding = text_format("is inlined into %s", search.inliner);
+    else if (is_own && (has_caller || !is_noticeable))
+        finding =
+            memory_copy_text("may be inlined into its callers (with -g, heapprof could tell)");
+    else if (has_caller)
+        finding = memory_copy_text("is inlined into its callers");
+    dwarf_file_close(&information);
+    elf_file_close(&debug);
+    ARRAY_FREE(search.marks);
+    id_map_free(&search.ids);
+    return finding;
+}
