@@ -4,14 +4,6 @@
 
 enum { LIST_ROWS = 200, OVERVIEW_SITES = 10 };
 
-bool html_offers(const report *whole, metric which)
-{
-    return which == whole->metric || which == METRIC_PEAK ||
-           metric_among(which, whole->profile->figures.totals) > 0 ||
-           (whole->base != NULL && report_measures(whole, which) &&
-            metric_among(which, whole->base->profile->figures.totals) > 0);
-}
-
 /* With each metric goes a part that has its name: the top sites, as the text report lists them. */
 static void write_metrics(sheet out)
 {

@@ -13,7 +13,13 @@ renderer render_html, render_svg;
 extern const char HTML_PAGE[], HTML_STYLE[], HTML_SCRIPT[], SVG_STYLE[], SVG_SCRIPT[];
 
 /* Whether the page offers a metric in its menus. */
-bool html_offers(const report *whole, metric which);
+static inline bool html_offers(const report *whole, metric which)
+{
+    return which == whole->metric || which == METRIC_PEAK ||
+           metric_among(which, whole->profile->figures.totals) > 0 ||
+           (whole->base != NULL && report_measures(whole, which) &&
+            metric_among(which, whole->base->profile->figures.totals) > 0);
+}
 
 /* Each adds keys to the open object. The sites come last, as the others add to `named_sites`. */
 bool html_timeline_fields(sheet *out, error *failure);

@@ -451,14 +451,31 @@ void row_text(sheet *self, const char *key, const char *text)
     set_body(self, key, CELL_TEXT, text != NULL ? text : "", 0);
 }
 
+char *sheet_span_path(const sheet *self, const run_catalog *catalog, uint32_t span)
+{
+    char *path = catalog_span_path(catalog, span);
+    if (self->html == NULL)
+        return path;
+    text_builder plain;
+    text_begin(&plain);
+    for (const char *next = path; *next != '\0'; next++) {
+        if (*next == '/')
+            fputs(" \u203a ", plain.out);
+        else
+            fputc(*(next += *next == '\\'), plain.out);
+    }
+    free(path);
+    return text_finish(&plain);
+}
+
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span)
 {
-    if (self->json == NULL && column_of(self, key) < 0)
+    char *path = self->json != NULL && span != 0 ? catalog_span_path(catalog, span) : NULL;
+    row_text(&(sheet){.json = self->json}, key, path);
+    free(path);
+    if (column_of(self, key) < 0)
         return;
-    char *path = catalog_span_path(catalog, span);
-    if (self->json != NULL)
-        json_string(self->json, key, span != 0 ? path : NULL);
-    cell_name(self, key, path, "", "");
+    cell_name(self, key, path = sheet_span_path(self, catalog, span), "", "");
     free(path);
 }
 

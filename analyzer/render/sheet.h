@@ -68,6 +68,10 @@ sheet sheet_of_text(FILE *out, const report *whole);
 /* The rows of --top, or else `usual`. */
 size_t sheet_top(const report *whole, size_t usual);
 
+/* For readers. The page sets the names apart with a sign of its own, so they need no escapes. The
+ * caller frees it. */
+char *sheet_span_path(const sheet *self, const run_catalog *catalog, uint32_t span);
+
 static inline bool sheet_is_json(const sheet *self)
 {
     return self->text == NULL && self->html == NULL;

@@ -128,6 +128,7 @@ static size_t list_changes(sheet *out, const char *key, const char *title,
                                   {"live", "live"},
                                   {"copied", "copied"},
                                   {"function", "place"}}};
+    form.columns[6].heading = key != NULL ? "function" : "name";
     for (metric which = 0, further = 0; which < METRIC_KINDS; which++) {
         list_column column = {metric_describe(which)->name, metric_describe(which)->name};
         bool has_column = which == METRIC_PEAK || which == METRIC_ALLOCATED ||

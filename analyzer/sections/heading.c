@@ -182,7 +182,7 @@ static void write_peak(sheet *out)
     if (rss_is_much_shared(sums) && !whole->filtered)
         snprintf(rss, sizeof rss, "   (peak PSS %.12s, RSS %.12s)",
                  format_bytes(sums->peak_pss_bytes).text, peak_rss.text);
-    else if (sums->peak_rss_bytes > 0 && !whole->filtered && out->text != NULL)
+    else if (sums->peak_rss_bytes > 0 && !whole->filtered)
         snprintf(rss, sizeof rss, "   (peak RSS %s)", peak_rss.text);
     if (whole->sources.count <= 1 && peak_bytes > 0)
         snprintf(when, sizeof when, " at %s", format_duration(sums->peak_time_ns).text);
@@ -190,15 +190,17 @@ static void write_peak(sheet *out)
     const run_catalog *catalog = &whole->profile->catalog;
     uint32_t span = catalog->origins.items[sums->peak_origin].span;
     size_t used = FIGURE_END + strlen(when) + strlen(", in span \"\"") + strlen(rss);
-    char *path = catalog_span_path(catalog, span);
+    char *path = sheet_span_path(out, catalog, span);
     char *fitted = grid_fit(path, number_less(out->width, used), true);
     sheet_total(out, "Peak heap", "peak_bytes", spell_bytes(whole, peak_bytes), "%s%s%s%s%s",
                 whole->sources.count > 1 ? ", the sum of the files' peaks" : when,
-                span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "", rss);
+                span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "",
+                out->text != NULL ? rss : "");
     free(fitted);
     free(path);
     if (out->html != NULL && sums->peak_rss_bytes > 0)
-        sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "of whole processes");
+        sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "of whole processes%s",
+                    rss_is_much_shared(sums) ? rss : "");
 }
 
 static void write_margins(sheet *out)

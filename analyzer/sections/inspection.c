@@ -123,9 +123,7 @@ static void list_leaking_spans(sheet *out, const inspection *only)
         sheet_gap(out);
     list_begin(out, &SPANS);
     for (size_t i = 0; i < spans.count && list_row(out); i++) {
-        char *path = catalog_span_path(&out->whole->profile->catalog, spans.items[i].span);
-        row_text(out, "path", path);
-        free(path);
+        row_span(out, "path", &out->whole->profile->catalog, spans.items[i].span);
         row_figure(out, "bytes", AS_BYTES, spans.items[i].bytes);
         row_figure(out, "blocks", AS_COUNT, spans.items[i].blocks);
     }

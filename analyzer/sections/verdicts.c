@@ -38,8 +38,12 @@ size_t section_budgets(sheet *out)
     if (out->text != NULL)
         render_verdicts(out->text, verdicts, out->most_rows);
     list_begin(out, &BUDGETS);
-    for (size_t i = 0; i < verdicts->count && list_row(out); i++) {
-        const verdict *one = &verdicts->items[i];
+    ranking order = {0}; /* the page puts failures first */
+    for (size_t i = 0; i < verdicts->count; i++)
+        ranking_offer(&order, i, out->html != NULL && verdicts->items[i].status != VERDICT_HELD);
+    ranking_finish(&order);
+    for (size_t i = 0; i < order.count && list_row(out); i++) {
+        const verdict *one = &verdicts->items[order.items[i].index];
         row_text(out, "span", one->budget->span);
         row_text(out, "limit", limit_name(one->kind));
         row_figure(out, "most", AS_NUMBER, one->most);
@@ -60,6 +64,7 @@ size_t section_budgets(sheet *out)
         add_words(out, "outcome", render_verdict_outcome, one);
         add_explanation(out, &one->why);
     }
+    ranking_free(&order);
     list_end(out, verdicts->count);
     return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
 }

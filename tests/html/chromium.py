@@ -41,6 +41,10 @@ class Browser:
                                     "[...row.cells].map((cell) => cell.textContent))")[0]
         return [dict(zip(headings, row)) for row in rows]
 
+    def card(self, title):
+        """The rows of the list that has this title."""
+        return self.table(f".card[aria-label='{title}']")
+
     def press(self, *keys):
         for key in keys:
             self.call("keyboard.press", key)

@@ -190,15 +190,15 @@ def test_the_tabs_agree_with_the_json(browser, batch):
     assert list(visit_every_tab(browser)) == [
         "Overview", "Flame graph", "Sites", "Spans", "Copies", "Processes"]
     assert [(row["#"], row["Allocated"]) for row in browser.table("#sites")] == [
-        (str(site["id"]), size(site["allocated_bytes"]) if site["allocations"] else "–")
+        (str(site["id"]), size(site["allocated_bytes"]) if site["allocations"] else "")
         for site in report["sites"]]
     assert [(row["Span"], row["Calls"], row["Peak"]) for row in browser.table("#spans")] == [
         (span["path"].split("/")[-1], str(span["calls"]), size(span["peak_bytes"]))
         for span in report["spans"]]
-    assert browser.table("#spans .detail")[0]["Worst calls, with their tags"] == "file=rows.csv"
+    assert browser.card("Worst calls")[0]["Tags"] == "file=rows.csv"
     copy = browser.table("#copies")[0]
     assert "copy_row" in copy["Site"] and (copy["Calls"], copy["Bytes"]) == ("64", "4.0 MiB")
-    assert [(row["PID"], row["Peak heap"]) for row in browser.table("#processes")] == [
+    assert [(row["Pid"], row["Own peak"]) for row in browser.table("#processes")] == [
         (str(process["pid"]), size(process["peak_bytes"])) for process in report["processes"]]
 
 
@@ -209,9 +209,9 @@ def test_a_diff_has_a_comparison_and_a_differential_flame_graph(browser, batch, 
     assert totals(browser)["Peak heap"] == "7.0 MiB+40.0%"
     assert browser.texts("#verdicts .broken b") == ["increase peak<=5%", "load: increase peak<=0"]
     assert "Budgets" in visit_every_tab(browser)
-    [row] = browser.table("#changed-sites")
-    assert "load_rows" in row["Site"]
-    assert (row["Before"], row["After"], row["Change"]) == ("2.0 MiB", "4.0 MiB", "+2.0 MiB")
+    [row] = browser.card("Changed sites")
+    assert "load_rows" in row["Function"] and row["Peak"] == "+2.0 MiB"
+    assert "2.0 MiB to 4.0 MiB" in browser.each("[aria-label='Changed sites'] .worse", "node.title")
     colours = dict(browser.each("#flame div", "[node.textContent, node.className]"))
     assert colours["load_rows"].startswith("more") and colours["sort_rows"] == "plain"
 
@@ -221,7 +221,7 @@ def test_tables_sort_by_value_and_back(browser, batch):
     browser.open_tab("Spans")
     orders = []
     for _ in range(3):
-        browser.call("click", "#spans th:has-text('Peak')")
+        browser.call("click", "[aria-label=Spans] th:has-text('Peak')")
         orders.append([row["Span"] for row in browser.table("#spans")])
     assert orders == [["load", "sort", "load › row"], ["load › row", "sort", "load"],
                       ["load", "row", "sort"]]
@@ -269,6 +269,7 @@ def test_filters_and_sums_change_the_timeline_too(browser, batch):
 
 HOSTILE = b"</script><img src=x onerror=alert(1)><!--\"'&amp;]]>;#\n\x1b[31m\xff"
 HOSTILE_SHOWN = "</script><img src=x onerror=alert(1)><!--\"'&amp;]]>;#\\n\\x1b[31m\ufffd"
+HOSTILE_IN_A_CELL = HOSTILE_SHOWN.replace("\ufffd", "\\xff")  # as the text report has it
 
 
 def record_hostile_names(folder):
@@ -286,7 +287,10 @@ def test_names_that_look_like_markup_stay_text(browser, tmp_path):
     browser.call("mouse.move", *point_of_mark(browser, 0))
     assert HOSTILE_SHOWN in browser.text("#tooltip")
     texts = visit_every_tab(browser)
-    assert texts["Spans"].count(HOSTILE_SHOWN) == 4 and HOSTILE_SHOWN in texts["Overview"]
+    assert HOSTILE_SHOWN in texts["Overview"]
+    for title, column in [("Spans", "Span"), ("Counts", "Name"), ("Marks", "Name")]:
+        assert browser.card(title)[0][column] == HOSTILE_IN_A_CELL
+    assert HOSTILE_IN_A_CELL in browser.card("Worst calls")[0]["Tags"]
     for title in ("Overview", "Flame graph", "Sites"):
         assert "evil\"'&amp;]]>;#\\n\\x1b[31m\ufffd" in texts[title]
     assert "</script><img src=x" in browser.text("#command")

@@ -42,8 +42,8 @@ def signed(change, spell=size):
     return "0" if change == 0 else "+−"[change < 0] + spell(abs(change))
 
 
-def function_of(row):
-    return row["Site"].split("\u2002")[0]
+def function_of(row, heading="Site"):
+    return row[heading].split("\u2002")[0]
 
 
 def heap_at(run, time, *options):
@@ -183,16 +183,15 @@ def test_each_figure_of_a_comparison_has_the_largest_changes_of_diff(browser, ru
     browser.open(write_page(runs[2], *options))
     visit_every_tab(browser)
     browser.open_tab("Comparison")
-    for metric, key, spell in [("peak", "peak_bytes", size), ("live", "live_bytes", size),
-                               ("allocated", "allocated_bytes", size),
-                               ("allocations", "allocations", str)]:
-        browser.call("selectOption", "#changed-sites select", metric)
+    rows = browser.card("Changed sites")
+    for heading, key, spell in [("Peak", "peak_bytes", size), ("Live", "live_bytes", size),
+                                ("Allocated", "allocated_bytes", size),
+                                ("Calls", "allocations", str)]:
         changes = {site["function"]: site["after"][key] - site["before"][key] for site in sites}
-        rows = browser.table("#changed-sites")
-        assert [row["Change"] for row in rows] == [
-            signed(changes[function_of(row)], spell) for row in rows]
-        assert [abs(changes[function_of(row)]) for row in rows] == sorted(
-            (abs(change) for change in changes.values() if change), reverse=True)[:200]
+        shown = [changes[function_of(row, "Function")] for row in rows]
+        assert [row[heading] for row in rows] == [
+            signed(change, spell).replace("−", "-") if change else "" for change in shown]
+        assert sorted(map(abs, shown))[-200:] == sorted(map(abs, changes.values()))[-200:]
 
 
 def test_a_comparison_has_mappings_pools_counts_calls_and_the_cause_of_a_rise(browser, tmp_path):
@@ -202,20 +201,19 @@ def test_a_comparison_has_mappings_pools_counts_calls_and_the_cause_of_a_rise(br
                             "--max-increase", "GET /api/users: allocations<=0", status=1))
     assert 'in span "GET /api/users"' in browser.text("#totals")
     browser.open_tab("Comparison")
-    browser.call("selectOption", "#changed-sites select", "mapped")
-    [row] = browser.table("#changed-sites")
-    assert (function_of(row), row["Change"]) == ("map_cache", signed(60 * MIB))
-    assert {(row["Name"].split("\u2002")[0], row["Change"])
-            for row in browser.table("#changed-names")} == {("arena", "+3.0 KiB"),
-                                                            ("misses", "+300")}
-    browser.call("selectOption", "#changed-spans select", "calls")
-    [row] = browser.table("#changed-spans")
-    assert (row["Span"], row["Before"], row["After"]) == ("GET /api/users", "1", "4")
+    assert [(function_of(row, "Function"), row["Mapped"]) for row in browser.card("Changed sites")
+            if row["Mapped"]] == [("map_cache", signed(60 * MIB))]
+    assert [(row["Name"], row["Pooled"], row["Count"])
+            for row in browser.card("Changed pools and counts")] == [("arena", "+3.0 KiB", ""),
+                                                                     ("misses", "", "+300")]
+    [row] = browser.card("Changed spans")
+    assert (row["Path"], row["Calls"]) == ("GET /api/users", "+3")
 
     browser.open_tab("Budgets")
-    whole, span = browser.table("#budgets")
-    assert whole["Outcome"] == "was +3.0 MiB (+33.3%), from 9.0 MiB to 12.0 MiB"
-    assert re.match(r"\+3.0 MiB allocatedanswer\u2002many_sites.c:\d+$",
-                    whole["Top sites behind it"])
-    assert span["Outcome"] == "was +3 calls (+300%), from 1 call to 4 calls"
-    assert span["Top sites behind it"].startswith("+3 allocationsanswer")
+    whole, whole_cause, span, span_cause = browser.card("Limits on the increase")
+    assert [whole[key] for key in ("Before", "After", "Change", "")] == [
+        "9.0 MiB", "12.0 MiB", "+3.0 MiB", "+33.3%"]
+    assert re.fullmatch(r"3.0 MiB more allocated  answer  many_sites.c:\d+",
+                        whole_cause["Behind it"])
+    assert (span["Before"], span["After"], span["Change"]) == ("1", "4", "+3")
+    assert span_cause["Behind it"].startswith("3 more allocations  answer")

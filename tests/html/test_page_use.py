@@ -79,7 +79,8 @@ def test_a_narrow_window_cuts_no_total_and_no_tag(browser, tmp_path):
         browser.open_tab(title)
         assert cut(browser, "html") == []
     browser.open_tab("Spans")
-    assert "qqqq" in browser.text("#spans .detail tbody") and cut(browser, "#spans .wrap") == []
+    assert "qqqq" in browser.card("Worst calls")[0]["Tags"]
+    assert cut(browser, "#spans .wrap") == []
 
 
 def test_a_long_name_keeps_its_function_and_its_line(browser, tmp_path):

@@ -14,8 +14,8 @@ function allVerdicts() {
         rows.filter((row) => !row.is_aside).map(({ cells }) => {
             const { status, limit, outcome, change, rise } = Object.fromEntries(
                 columns.map(([, name], place) => [name, cellText(cells[place])]));
-            return { status, limit: key === "limits" ? `increase ${limit}` : limit,
-                outcome: outcome || `${change} ${rise}` };
+            return { status, outcome: outcome || `${change} ${rise}`,
+                limit: key === "limits" ? limit.replace(/^(.*: )?/, "$1increase ") : limit };
         })).sort((a, b) => rank(a) - rank(b));
 }
 
@@ -52,7 +52,8 @@ function drawRise(key) {
     const after = data.totals[key], before = data.diff?.totals.before[key] ?? after;
     const isKnown = data.metrics.find((metric) => metric.key === key)?.is_comparable ?? before > 0;
     return isKnown && after !== before && element("span", after > before ? "worse" : "better",
-        formatChange(after - before, formatBytes));
+        formatChange(after - before,
+            before > 0 ? (bytes) => `${(100 * bytes / before).toFixed(1)}%` : formatBytes));
 }
 
 function tile({ title, key, figure, text }, className = "") {

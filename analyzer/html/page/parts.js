@@ -38,7 +38,7 @@ function drawCell(cell, key, kind) {
             { class: value > 0 ? "worse" : value < 0 ? "better" : "dim", title: sides }, text);
     if (key === "status" && text)
         return element("span", `chip ${text}`, text);
-    return kind === "id" ? dim(text) : [text, kind === "share" && meter(value)];
+    return kind === "id" ? dim(text) : [text, kind === "share" && text && meter(value)];
 }
 
 function drawBranch(row, content) {
@@ -64,9 +64,10 @@ function columnsOf({ columns, rows }) {
                 : element("span", "name", name);
         }
 
-        // In text, the first heading is the list's title.
+        // A first heading in capitals is the text report's title for the list.
         return longest === 0 ? [] : {
-            title: kind === "id" ? "#" : capitalize(place > 0 ? heading : key), show,
+            title: kind === "id" ? "#" : capitalize(place > 0 || /[a-z]/.test(heading)
+                ? heading : key), show,
             kind: !isWords ? "" : key === "via" ? "text dim clip" : kind === "name" ? "wide"
                 : longest > LONG_TEXT ? "wide wrap" : "text",
             isMinor: MINOR_KEYS.includes(key),

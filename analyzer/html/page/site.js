@@ -76,7 +76,7 @@ export function siteDetail() {
             element("div", "bar",
                 element("h2", "clip",
                     nameLine({ before: swatch(colourOf(site)), name: site.function })),
-                dim(formatPlace(site.file, site.line) || site.module)),
+                dim(formatPlace(site.file || site.module, site.line))),
             element("div", "scroll", pairs(figures), drawFindings(site),
                 drawSource(site), drawStacks(site, metricNamed(metricName) ?? data.metrics[0])));
     }
