@@ -21,7 +21,7 @@ bool verdict_check(const budget_list *budgets, const char *path, bool quiet)
     if (!quiet) { /* the summary has shown the leaks */
         fputs("\n", stderr);
         render_verdicts(stderr, &whole->verdicts, 10);
-    } else if (!held) {
+    } else if (!held || whole->profile->run.stopped_ns > 0) {
         render_text_verdicts(stderr, whole);
     }
     report_destroy(whole);

@@ -118,6 +118,7 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                 continue;
             }
             next->actual = measurement_figure(&found, &found.worst, kind);
+            next->stopped_ns = checked->span == NULL ? whole->run.stopped_ns : 0;
             if (next->actual > next->most) {
                 next->status = VERDICT_BROKEN;
                 next->tags = find_tags(next, whole, matches);

@@ -18,8 +18,10 @@ typedef struct {
     limit_kind kind;
     verdict_status status;
     uint64_t most;
-    uint64_t actual;  /* of the worst call, or the whole run; 0 when unmeasured */
-    uint64_t calls;   /* of all the spans that match; 0 for the whole run */
+    uint64_t actual; /* of the worst call, or the whole run; 0 when unmeasured */
+    uint64_t calls;  /* of all the spans that match; 0 for the whole run */
+    uint64_t
+        stopped_ns;   /* the time that a figure of the whole run leaves out, by the user's choice */
     const char *tags; /* of the worst call, if it has any and they were kept; or NULL */
     char *reason;     /* why it is unmeasured; otherwise NULL */
     explanation why;  /* of a broken limit, over all calls */

@@ -55,6 +55,9 @@ void render_verdict_outcome(FILE *out, const verdict *shown)
         fprintf(out, " in all %s calls", format_count(shown->calls).text);
     else if (shown->calls > 1)
         fprintf(out, " in the worst of %s calls", format_count(shown->calls).text);
+    if (shown->stopped_ns > 0)
+        fprintf(out, ", without the %s for which recording was stopped",
+                format_duration(shown->stopped_ns).text);
     if (shown->tags != NULL && *shown->tags != '\0') {
         fputs(", with ", out);
         text_write_safe(out, shown->tags);

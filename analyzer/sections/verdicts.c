@@ -53,6 +53,8 @@ size_t section_budgets(sheet *out)
             row_figure(out, "actual", AS_NUMBER, one->actual);
         row_text(out, "status", verdict_status_name(one->status));
         row_text(out, "reason", one->reason);
+        if (one->stopped_ns > 0)
+            row_figure(out, "stopped_ns", AS_NUMBER, one->stopped_ns);
         row_text(out, "source", one->budget->source);
         json_begin_array(out->json, "sites");
         for (size_t place = 0; place < one->why.site_count; place++)

@@ -88,7 +88,7 @@ static void begin_recording(const start_plan *plan)
     shim.follow_when_on = flags_when_on(plan);
     can_unwind = can_unwind || cfi_start(shim.verify);
     /* Publishes the settings above, for the hooks that see these flags. */
-    atomic_fetch_or(&shim.follow, switch_first_flags());
+    atomic_fetch_or_explicit(&shim.follow, switch_first_flags(), memory_order_release);
     join_at_start();
     if (!can_unwind)
         producer_notice(NOTICE_NO_LIBUNWIND, libunwind_refused());
@@ -176,7 +176,9 @@ static void say_that_musl_is_not_profiled(void)
 bool lifecycle_start(const start_plan *plan)
 {
     uint32_t unstarted = 0;
-    if (!atomic_compare_exchange_strong(&shim.follow, &unstarted, FOLLOW_RESOLVED))
+    /* Publishes the functions that hooks forward to, for the threads that see this flag. */
+    if (!atomic_compare_exchange_strong_explicit(&shim.follow, &unstarted, FOLLOW_RESOLVED,
+                                                 memory_order_acq_rel, memory_order_acquire))
         return false;
     if (lookup_loader_is_musl()) {
         shim_prepare();

@@ -24,7 +24,8 @@ static void append_auxiliary_vector(char **environment)
 void settle_in(void)
 {
     static atomic_flag settled = ATOMIC_FLAG_INIT;
-    if (environ == NULL || atomic_flag_test_and_set(&settled))
+    /* Relaxed: it only picks the one thread that goes on. */
+    if (environ == NULL || atomic_flag_test_and_set_explicit(&settled, memory_order_relaxed))
         return;
     char *variable = lifecycle_run_variable();
     char **edited = variable != NULL ? environment_edit(environ, RUN_VARIABLE, variable) : NULL;

@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     ARRAY(exit_waiter) waiters;
     int32_t first_pid;
-    bool must_finish; /* the run cannot outlast one of them, or was told to end */
-    bool detaching;   /* the latter: its processes run on */
+    bool must_finish; /* pid 1 is exiting, or the run was told to detach */
+    bool detaching;   /* the run ends while its processes run on */
 } exit_queue;
 
 static inline void exits_add(exit_queue *self, int32_t pid, exit_waiter waiter)

@@ -172,6 +172,7 @@ bool images_is_drained(const image *owner)
 {
     for (size_t i = 0; i < owner->rings.count; i++) {
         const ring *source = owner->rings.items[i];
+        /* Pairs with the release by which the shim publishes records. */
         if (atomic_load_explicit(&source->shared->head, memory_order_acquire) != source->tail)
             return false;
     }

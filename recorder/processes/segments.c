@@ -37,6 +37,7 @@ static bool accept_segment(segment_inbox *self, int id, char *memory)
     for (size_t i = 0; i < header.ring_count; i++)
         images_add_ring(owner, (wire_ring *)(memory + wire_ring_offset(header.ring_bytes, i)),
                         header.ring_bytes);
+    /* Pairs with the acquire in run_add_segment. */
     atomic_store_explicit(&((wire_segment *)memory)->process, owner->id, memory_order_release);
     return true;
 }
@@ -45,6 +46,7 @@ void segments_accept_posted(segment_inbox *self)
 {
     for (size_t i = 0; i < WIRE_MAILBOXES; i++) {
         _Atomic uint32_t *mailbox = &self->mailboxes[i];
+        /* This and the release below pair with the shim's announce_segment. */
         uint32_t id_plus_one = atomic_load_explicit(mailbox, memory_order_acquire);
         if (id_plus_one == 0)
             continue;

@@ -154,6 +154,12 @@ def last_words(folder, *options):
     return launch(folder, *options[:-1], compile_program("last_words.c"), options[-1])
 
 
+def test_a_child_on_musl_is_missed(tmp_path):
+    program = compile_program("process_tree.c", compiler="musl-gcc")
+    run = launch(tmp_path, "sh", "-c", f"{program} - - [swPe]; :")
+    assert "could not join" in verdict(run, PEAK)["reason"]
+
+
 @pytest.mark.parametrize("way", ["killed-children", "inspects"])
 def test_children_that_never_join_and_the_shims_own_hide_nothing(way, tmp_path):
     assert verdict(last_words(tmp_path, "--inspect", way), LEAKED)["reason"] is None
@@ -211,6 +217,9 @@ def test_a_run_that_is_cut_short_from_outside(command, reason, span_status, tmp_
         assert verdict(run, LEAKED, "--inspection", "request")["status"] == "held"
 
 
-def test_a_long_stop_by_the_program_is_told(tmp_path):
-    run = last_words(tmp_path, "stop")
-    assert "recording was stopped for" in run.text("--budget", PEAK)
+def test_a_stop_by_the_program_is_told_by_the_report_and_by_each_verdict(tmp_path):
+    run = last_words(tmp_path, "--budget", PEAK, "stop")
+    assert "for which recording was stopped" in run.stderr
+    assert any("recording was stopped for" in line for line in run.json()["warnings"])
+    assert verdict(run, PEAK)["stopped_ns"] > 10 ** 9  # of its 2 s
+    assert "stopped_ns" not in verdict(run, f"work: {PEAK}")
