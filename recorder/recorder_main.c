@@ -13,6 +13,8 @@
 #include "recorder/output/pulse.h"
 #include "recorder/serve.h"
 #include "recorder/settings.h"
+#include "recorder/stop/orders.h"
+#include "recorder/stop/tracing.h"
 
 static wire_control *attach(const char *argument, int *id)
 {
@@ -50,9 +52,11 @@ static void ignore_signals(void)
         if (!is_kept)
             signal(number, SIG_IGN);
     }
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* The end of a tracer is polled for, and should interrupt nothing. */
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
 /* A hard limit on the program's address space binds the recorder too. To fit, the recorder
@@ -110,6 +114,8 @@ static writer *open_output(wire_control *control, claimed_file *output, error *f
 
 int main(int count, char **arguments)
 {
+    if (count == 3 && strcmp(arguments[1], ORDERS_OPTION) == 0)
+        tracing_run((int)strtol(arguments[2], NULL, 10));
     int id;
     wire_control *control = count == 2 ? attach(arguments[1], &id) : NULL;
     if (control == NULL) {

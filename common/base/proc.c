@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -68,6 +69,29 @@ int64_t proc_number(const char *path, const char *key)
 int64_t proc_status_number(int pid, const char *key)
 {
     return proc_number(proc_path(pid, "status").text, key);
+}
+
+int64_t proc_status_column(int tid, const char *key, int column)
+{
+    char *value = proc_field(proc_path(tid, "status").text, key);
+    int64_t number = PROC_UNKNOWN;
+    for (char *rest = value; rest != NULL && column >= 0; column--)
+        number = strtoll(strsep(&rest, "\t"), NULL, 10);
+    free(value);
+    return number;
+}
+
+bool proc_has_signal(int tid, const char *key, int number)
+{
+    char *set = proc_field(proc_path(tid, "status").text, key);
+    bool has_it = set != NULL && strtoull(set, NULL, 16) >> (number - 1) & 1;
+    free(set);
+    return has_it;
+}
+
+int proc_own_tid(int tid)
+{
+    return (int)proc_status_column(tid, "NSpid:", INT_MAX);
 }
 
 int64_t proc_stat(int pid, stat_field field)
@@ -180,6 +204,8 @@ static void parse_detail(const char *text, region *out)
         out->is_device = strstr(text, " io") != NULL || strstr(text, " pf") != NULL ||
                          strstr(text, " mm") != NULL || strstr(text, " mt") != NULL;
         out->is_not_forked = strstr(text, " dc") != NULL || strstr(text, " wf") != NULL;
+        out->is_served = strstr(text, " um") != NULL || strstr(text, " uw") != NULL ||
+                         strstr(text, " ui") != NULL;
         out->is_marked = strstr(text, " rr") != NULL;
     }
 }

@@ -28,7 +28,7 @@ typedef struct {
     char text[PATH_MAX + 64];
 } proc_name;
 
-/* One mapping of a process. Only smaps gives the sizes, and the last three flags. */
+/* One mapping of a process. Only smaps gives the sizes, and the last four flags. */
 typedef struct {
     uint64_t start, end;
     const char *name; /* a path, a name in brackets, or "" */
@@ -36,6 +36,7 @@ typedef struct {
     bool readable, writable, executable, shared, has_file;
     bool is_device;     /* reading it may have effects, or fault for its memory tags */
     bool is_not_forked; /* a child lacks it, or finds it zeroed */
+    bool is_served;     /* a userfaultfd handles its page faults */
     bool is_marked;     /* with MADV_RANDOM, as the shim's own are */
 } region;
 
@@ -53,6 +54,16 @@ char *proc_field(const char *path, const char *key);
 /* The first number after a key, or in the file if the key is ""; or PROC_UNKNOWN. */
 int64_t proc_number(const char *path, const char *key);
 int64_t proc_status_number(int pid, const char *key);
+
+/* One of the numbers after a key, counted from 0; the last if there are fewer; or PROC_UNKNOWN. */
+int64_t proc_status_column(int tid, const char *key, int column);
+
+/* Whether a set of signals in a thread's status, such as "SigCgt:", is known to have this one. */
+bool proc_has_signal(int tid, const char *key, int number);
+
+/* The id by which a thread knows itself, which differs in another pid namespace; or PROC_UNKNOWN.
+ */
+int proc_own_tid(int tid);
 
 /* A field's number, or for STAT_STATE its letter; or PROC_UNKNOWN. Safe in a signal handler. */
 int64_t proc_stat(int pid, stat_field field);

@@ -9,6 +9,8 @@
 /* A call that makes no system call for this long may be spinning on a stopped thread's lock. */
 #define SPIN_PATIENCE_NS ((uint64_t)100000000)
 
+enum { GET_RSEQ_CONFIGURATION = 0x420f }; /* a request to ptrace, which older headers lack */
+
 /* All but the signals of faults, and the one by which glibc changes the ids of all threads. Its
  * sender waits for this thread, with a lock that dlopen needs. */
 static uint64_t signals_to_hold(void)
@@ -58,6 +60,27 @@ bool borrow_call(borrowed_thread *self, uint64_t function,
             release_others(self);
     } while (!cpu_call_has_returned(&thread->registers, self->process->stubs, result));
     return thread->status == THREAD_STOPPED || tracer_halt(self->process, thread, UINT64_MAX);
+}
+
+bool borrow_abort_sequence(const tracer *process, traced_thread *thread)
+{
+    struct {
+        uint64_t address, rest[2];
+    } registered = {0};
+    struct {
+        uint64_t processor, sequence;
+    } area;
+    struct {
+        uint64_t flags, start, length, abort;
+    } sequence;
+    if (SYSCALL(ptrace, GET_RSEQ_CONFIGURATION, thread->tid, sizeof registered, &registered) < 0)
+        return false;
+    if (!tracer_read(process, registered.address, &area, sizeof area) ||
+        !tracer_read(process, area.sequence, &sequence, sizeof sequence) ||
+        cpu_pc(&thread->registers) - sequence.start >= sequence.length)
+        return true;
+    cpu_set_pc(&thread->registers, sequence.abort);
+    return tracer_write_registers(thread);
 }
 
 bool borrow_write_frame(borrowed_thread *self)

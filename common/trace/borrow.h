@@ -23,6 +23,11 @@ typedef struct {
     bool others_released;
 } borrowed_thread;
 
+/* The kernel aborts a restartable sequence only if it finds the thread still inside on its way
+ * back. That is not so once the thread has been borrowed or moved. Returns false if the kernel does
+ * not tell where a thread's sequence is, as before Linux 5.13. */
+bool borrow_abort_sequence(const tracer *process, traced_thread *thread);
+
 /* The calls run below `stack_top`. `errno_function` is libc's __errno_location. Whatever the
  * result, call borrow_end afterwards. */
 bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread, uint64_t stack_top,

@@ -8,11 +8,19 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "common/wire/range.h"
+
 enum { CPU_STUB_BYTES = 48, CPU_CALL_ARGUMENTS = 4, CPU_VECTOR_BYTES = 16384 };
 
 /* The kernel's own results for a system call that it will restart, from -516 to -512. */
 enum { RESTART_WITH_BLOCK = -516, RESTART_UNLESS_HANDLED = -514, RESTART_FIRST = -512 };
 
+static inline bool cpu_result_restarts(long result)
+{
+    return result >= RESTART_WITH_BLOCK && result <= RESTART_FIRST;
+}
+
+/* It starts with the general registers. */
 typedef struct user_regs_struct cpu_registers;
 
 /* The system call that a stopped thread is entering or leaving. */
@@ -32,6 +40,9 @@ typedef struct {
 
 /* Code that must be in the program, at the address `stubs`, for the functions that take that. */
 extern const uint8_t cpu_stubs[CPU_STUB_BYTES];
+
+/* The part of a context's `vector` that a thread relies on across a system call. */
+extern const address_range cpu_vectors_kept;
 
 /* As seccomp filters see it. */
 extern const uint32_t cpu_audit_architecture;
@@ -53,10 +64,16 @@ void cpu_set_pc(cpu_registers *self, uint64_t pc);
 /* The highest address below which the thread keeps nothing on its stack. */
 uint64_t cpu_free_stack(const cpu_registers *self);
 
-/* `memory` is the process's /proc/PID/mem. `at_syscall` tells a stop at a call's entry or exit,
- * where only its number and later arguments are sure, from one where signals are delivered. There,
- * a call that has ended well may be left out. */
-cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, bool at_syscall);
+/* `memory` is the process's /proc/PID/mem. `earlier` is NULL for a stop at a call's entry or exit,
+ * where only its number, result and later arguments are sure. For a stop where signals are
+ * delivered, it is the call that the thread was last known to be in. There, a call that has ended
+ * well may be left out. */
+cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self,
+                             const cpu_syscall *earlier);
+
+/* Has a thread that is leaving a system call make another, by the same instruction. */
+void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call);
+void cpu_set_result(cpu_registers *self, long result);
 
 /* Has the thread repeat the call that it is leaving. */
 void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall);

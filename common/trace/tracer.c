@@ -9,11 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/number.h"
 #include "common/trace/calls.h"
+#include "common/trace/follow.h"
 #include "common/wire/system.h"
-
-/* How long the others are held up for a thread that is slow to stop, such as one in vfork. */
-#define STOP_PATIENCE_NS ((uint64_t)500000000)
+#include "common/wire/thread_files.h"
 
 enum { SYSCALL_STOP = SIGTRAP | 0x80, WAIT_SLICE_NS = 1000000 };
 
@@ -35,8 +35,7 @@ bool tracer_write_registers(const traced_thread *thread)
 
 bool tracer_is_restarting(const traced_thread *thread)
 {
-    cpu_syscall call = thread->call;
-    return call.number >= 0 && call.result >= RESTART_WITH_BLOCK && call.result <= RESTART_FIRST;
+    return thread->call.number >= 0 && cpu_result_restarts(thread->call.result);
 }
 
 bool tracer_was_asleep(const traced_thread *thread)
@@ -62,8 +61,8 @@ static void resume(traced_thread *thread, int signal_number)
     /* Any other stop has used up an earlier request to stop. */
     if (!thread->watching_syscalls)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-    ptrace(thread->watching_syscalls ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
-           (long)signal_number);
+    ptrace(thread->watching_syscalls || thread->followed.is_active ? PTRACE_SYSCALL : PTRACE_CONT,
+           thread->tid, 0, (long)signal_number);
     thread->status = THREAD_RUNNING;
     thread->stepped_back = thread->is_cut_short = false;
 }
@@ -81,47 +80,95 @@ static bool is_fault(pid_t tid, int number)
            ptrace(PTRACE_GETSIGINFO, tid, 0, &details) == 0 && details.si_code > 0;
 }
 
+static void take_stop(tracer *self, traced_thread *thread, bool is_job_stop)
+{
+    thread->status = THREAD_STOPPED;
+    thread->is_job_stopped = is_job_stop;
+    self->job_stopped |= is_job_stop;
+    if (!thread->followed.is_settled)
+        thread->call =
+            cpu_find_syscall(thread->tid, self->memory, &thread->registers, &thread->call);
+    thread->followed.is_settled = false;
+    thread->is_cut_short =
+        calls_find_rest(thread->tid, self->memory, &thread->call, &(cpu_syscall){0});
+    if (self->stays && calls_was_interrupted(&thread->call))
+        follow_note_deadline(thread, self->memory);
+    hide_interruption(thread);
+}
+
 static void take_report(tracer *self, traced_thread *thread, int status)
 {
     struct iovec area = {&thread->registers, sizeof thread->registers};
     int number = WSTOPSIG(status);
+    bool was_followed = thread->followed.is_active;
     if (!WIFSTOPPED(status) || ptrace(PTRACE_GETREGSET, thread->tid, NT_PRSTATUS, &area) != 0) {
         thread->status = THREAD_GONE;
+        return;
+    }
+    if (was_followed && number == SYSCALL_STOP && !thread->followed.has_entered) {
+        thread->followed.has_entered = true;
+        resume(thread, 0);
+        return;
+    }
+    if (was_followed) {
+        follow_settle(thread, self->memory);
+        tracer_write_registers(thread);
+        thread->watching_syscalls = false;
+    }
+    if (number == SYSCALL_STOP && was_followed) {
+        resume(thread, 0);
     } else if (number == SYSCALL_STOP) {
         thread->status = THREAD_AT_SYSCALL;
-        thread->call = cpu_find_syscall(thread->tid, self->memory, &thread->registers, true);
+        thread->call = cpu_find_syscall(thread->tid, self->memory, &thread->registers, NULL);
     } else if (status >> 16 == PTRACE_EVENT_STOP) {
-        thread->status = THREAD_STOPPED;
-        thread->call = cpu_find_syscall(thread->tid, self->memory, &thread->registers, false);
-        thread->is_cut_short =
-            calls_find_rest(thread->tid, self->memory, &thread->call, &(cpu_syscall){0});
-        self->job_stopped |= number != SIGTRAP;
-        hide_interruption(thread);
+        take_stop(self, thread, number != SIGTRAP);
     } else if (thread->borrowed && is_fault(thread->tid, number)) {
         thread->status = THREAD_FAULTED;
     } else {
+        follow_note_signal(thread, number);
         resume(thread, number);
     }
 }
 
-/* The first thread's end is reported only after those of all others have been collected. */
-static void collect_others(tracer *self, const traced_thread *awaited)
+static traced_thread *find_traced(const tracer *self, pid_t tid)
 {
-    int status;
-    for (size_t i = 0; i < self->threads.count; i++) {
-        traced_thread *other = &self->threads.items[i];
-        if (other != awaited && other->status != THREAD_GONE &&
-            waitpid(other->tid, &status, __WALL | WNOHANG) > 0)
-            take_report(self, other, status);
-    }
+    for (size_t i = 0; i < self->threads.count; i++)
+        if (self->threads.items[i].tid == tid && self->threads.items[i].status != THREAD_GONE)
+            return &self->threads.items[i];
+    return NULL;
 }
 
-bool tracer_wait(tracer *self, traced_thread *thread, uint64_t deadline_ns)
+bool tracer_collect(tracer *self)
+{
+    int status;
+    pid_t tid;
+    while ((tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0) {
+        traced_thread *thread = find_traced(self, tid);
+        if (thread != NULL)
+            take_report(self, thread, status);
+        else /* an exec has given it the id of the first thread */
+            ptrace(PTRACE_DETACH, tid, 0, status >> 16 == 0 ? (long)(WSTOPSIG(status)) : 0);
+    }
+    return tid == 0;
+}
+
+static sigset_t report_signals(void)
 {
     sigset_t reports;
     sigemptyset(&reports);
     sigaddset(&reports, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &reports, NULL);
+    return reports;
+}
+
+bool tracer_await_report(uint64_t timeout_ns)
+{
+    sigset_t reports = report_signals();
+    struct timespec timeout = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
+    return sigtimedwait(&reports, NULL, &timeout) > 0;
+}
+
+bool tracer_wait(tracer *self, traced_thread *thread, uint64_t deadline_ns)
+{
     while (thread->status == THREAD_RUNNING) {
         int status;
         pid_t found = waitpid(thread->tid, &status, __WALL | WNOHANG);
@@ -131,8 +178,8 @@ bool tracer_wait(tracer *self, traced_thread *thread, uint64_t deadline_ns)
             thread->status = THREAD_GONE;
         else if (system_now_ns() >= deadline_ns)
             return false;
-        else if (sigtimedwait(&reports, NULL, &(struct timespec){0, WAIT_SLICE_NS}) < 0)
-            collect_others(self, thread);
+        else if (!tracer_await_report(WAIT_SLICE_NS))
+            tracer_collect(self); /* the first thread's end is reported only after all others' */
     }
     return true;
 }
@@ -154,23 +201,44 @@ bool tracer_reveal_deadline(tracer *self, traced_thread *thread)
         return true;
     uint64_t pc = cpu_pc(&thread->registers), sp = cpu_sp(&thread->registers);
     tracer_run_to_syscall(thread);
-    tracer_wait(self, thread, system_now_ns() + STOP_PATIENCE_NS);
+    tracer_wait(self, thread, system_now_ns() + self->patience_ns);
     return tracer_halt(self, thread, UINT64_MAX) && cpu_pc(&thread->registers) == pc &&
            cpu_sp(&thread->registers) == sp;
 }
 
-static bool is_traced(const tracer *self, pid_t tid)
+static const tracer *seizing;
+
+/* An exec waits for the tracer to collect the threads that it has ended, and meanwhile holds a lock
+ * that PTRACE_SEIZE waits for. So this handler of SIGCHLD collects them. */
+static void collect_ended(int number)
 {
-    for (size_t i = 0; i < self->threads.count; i++)
-        if (self->threads.items[i].tid == tid && self->threads.items[i].status != THREAD_GONE)
-            return true;
-    return false;
+    (void)number;
+    int saved_errno = errno;
+    for (size_t i = 0; i < seizing->threads.count; i++) {
+        pid_t tid = seizing->threads.items[i].tid;
+        siginfo_t report = {0};
+        waitid(P_PID, (id_t)tid, &report, WEXITED | WNOHANG | WNOWAIT | __WALL);
+        if (report.si_pid != 0 && report.si_code != CLD_TRAPPED)
+            waitpid(tid, NULL, WNOHANG | __WALL);
+    }
+    errno = saved_errno;
 }
 
-static try_result seize(tracer *self, pid_t tid, error *failure)
+static long seize_during_exec(pid_t tid)
 {
-    if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) == 0) {
-        *ARRAY_PUSH(self->threads) = (traced_thread){.tid = tid};
+    sigset_t reports = report_signals();
+    sigprocmask(SIG_UNBLOCK, &reports, NULL);
+    long result = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD);
+    sigprocmask(SIG_BLOCK, &reports, NULL);
+    return result;
+}
+
+static try_result seize(tracer *self, pid_t tid, const thread_call *seen, error *failure)
+{
+    if (seize_during_exec(tid) == 0) {
+        traced_thread *added = ARRAY_PUSH(self->threads);
+        *added = (traced_thread){.tid = tid, .call.number = seen->number};
+        memcpy(added->call.arguments, seen->arguments, sizeof seen->arguments);
         return TRY_DONE;
     }
     int cause = errno;
@@ -190,7 +258,7 @@ static try_result seize(tracer *self, pid_t tid, error *failure)
 
 static try_result await_all(tracer *self, error *failure)
 {
-    uint64_t deadline_ns = system_now_ns() + STOP_PATIENCE_NS;
+    uint64_t deadline_ns = system_now_ns() + self->patience_ns;
     for (size_t i = 0; i < self->threads.count; i++) {
         traced_thread *thread = &self->threads.items[i];
         if (!tracer_wait(self, thread, deadline_ns) &&
@@ -216,7 +284,7 @@ static void list_untraced(const tracer *self, id_list *out)
     id_list all = {0}, last = {0};
     proc_list_threads(self->pid, &all);
     for (size_t i = 0; i < all.count; i++) {
-        if (is_traced(self, all.items[i]))
+        if (all.items[i] == self->spared || find_traced(self, all.items[i]) != NULL)
             continue;
         id_list *list = is_aimed_at(self, all.items[i]) ? &last : out;
         *ARRAY_PUSH(*list) = all.items[i];
@@ -227,20 +295,42 @@ static void list_untraced(const tracer *self, id_list *out)
     ARRAY_FREE(last);
 }
 
-/* A stop would make these calls return short, and release() cannot complete them. */
-static try_result check_transfers(const id_list *tids, error *failure)
+/* Only a tracer that stays can finish these calls, so any other had better not disturb them. */
+static try_result check_transfer(const tracer *self, pid_t tid, long number, error *failure)
 {
-    for (size_t i = 0; i < tids->count; i++) {
-        long number = proc_number(proc_path(tids->items[i], "syscall").text, "");
-        if (number != SYS_recvmsg && calls_is_intricate_transfer(number)) {
-            error_set(failure,
-                      "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut "
-                      "short",
-                      tids->items[i]);
-            return TRY_LATER;
-        }
+    if (self->stays || number == SYS_recvmsg || !calls_is_intricate_transfer(number))
+        return TRY_DONE;
+    error_set(failure,
+              "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut "
+              "short",
+              tid);
+    return TRY_LATER;
+}
+
+static try_result seize_untraced(tracer *self, error *failure)
+{
+    id_list tids = {0};
+    try_result result = TRY_DONE;
+    list_untraced(self, &tids);
+    thread_call *calls = memory_allocate(tids.count, sizeof *calls);
+    for (size_t i = 0; i < tids.count && result == TRY_DONE; i++) {
+        calls[i] = thread_read_call(self->pid, tids.items[i]);
+        result = check_transfer(self, tids.items[i], calls[i].number, failure);
     }
-    return TRY_DONE;
+    for (size_t i = 0; i < tids.count && result == TRY_DONE; i++)
+        result = seize(self, tids.items[i], &calls[i], failure);
+    free(calls);
+    ARRAY_FREE(tids);
+    return result;
+}
+
+static void forget_gone(tracer *self)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < self->threads.count; i++)
+        if (self->threads.items[i].status != THREAD_GONE)
+            self->threads.items[kept++] = self->threads.items[i];
+    self->threads.count = kept;
 }
 
 /* The kernel queues even an ignored signal if it is aimed at a traced thread. If that thread is
@@ -250,24 +340,23 @@ static try_result check_transfers(const id_list *tids, error *failure)
  * wakes meanwhile fails unseen if another thread takes the signal first. */
 try_result tracer_stop_all(tracer *self, error *failure)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < self->threads.count; i++)
-        if (self->threads.items[i].status != THREAD_GONE)
-            self->threads.items[kept++] = self->threads.items[i];
-    self->threads.count = kept;
+    sigset_t reports = report_signals();
+    sigprocmask(SIG_BLOCK, &reports, NULL);
+    seizing = self;
+    signal(SIGCHLD, collect_ended);
+    forget_gone(self);
     self->job_stopped = false;
-    try_result result = await_all(self, failure);
+    try_result result = TRY_DONE;
     /* A thread may have started another just before it stopped. */
-    for (size_t known = SIZE_MAX; result == TRY_DONE && known != self->threads.count;) {
-        id_list tids = {0};
-        known = self->threads.count;
-        list_untraced(self, &tids);
-        result = check_transfers(&tids, failure);
-        for (size_t i = 0; i < tids.count && result == TRY_DONE; i++)
-            result = seize(self, tids.items[i], failure);
-        for (size_t i = known; i < self->threads.count; i++)
-            ptrace(PTRACE_INTERRUPT, self->threads.items[i].tid, 0, 0);
-        ARRAY_FREE(tids);
+    for (size_t stopped = 0; result == TRY_DONE; stopped = self->threads.count) {
+        result = seize_untraced(self, failure);
+        if (stopped == self->threads.count)
+            break;
+        for (size_t i = stopped; i < self->threads.count; i++) {
+            self->threads.items[i].watching_syscalls = false;
+            if (self->threads.items[i].status == THREAD_RUNNING)
+                ptrace(PTRACE_INTERRUPT, self->threads.items[i].tid, 0, 0);
+        }
         error slow;
         if (await_all(self, &slow) != TRY_DONE && result == TRY_DONE) {
             *failure = slow;
@@ -295,9 +384,22 @@ static void leave_restart_to_kernel(tracer *self, traced_thread *thread)
     ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     tracer_run_to_syscall(thread);
     tracer_wait(self, thread, UINT64_MAX);
+    if (thread->call.result != -EINTR)
+        thread->followed.deadline_ns = 0;
     if (thread->status == THREAD_AT_SYSCALL)
         hide_interruption(thread);
     tracer_halt(self, thread, UINT64_MAX);
+}
+
+static bool leave_transfer_to_stubs(const tracer *self, traced_thread *thread)
+{
+    return !self->stays && thread->is_cut_short &&
+           !calls_is_intricate_transfer(thread->call.number) &&
+           tracer_write(self, self->stubs, cpu_stubs, sizeof cpu_stubs) &&
+           cpu_continue_transfer(thread->tid, self->memory, &thread->registers, &thread->call,
+                                 self->stubs,
+                                 range_holds(self->libc, cpu_pc(&thread->registers))) &&
+           tracer_write_registers(thread);
 }
 
 static void release(tracer *self, traced_thread *thread)
@@ -305,11 +407,12 @@ static void release(tracer *self, traced_thread *thread)
     tracer_wait(self, thread, 0);
     if (thread->status != THREAD_STOPPED)
         return;
-    if (thread->is_cut_short && !calls_is_intricate_transfer(thread->call.number) &&
-        tracer_write(self, self->stubs, cpu_stubs, sizeof cpu_stubs) &&
-        cpu_continue_transfer(thread->tid, self->memory, &thread->registers, &thread->call,
-                              self->stubs, range_holds(self->libc, cpu_pc(&thread->registers))))
+    if (!leave_transfer_to_stubs(self, thread) && !thread->is_job_stopped &&
+        follow_begin(thread, self->memory)) {
         tracer_write_registers(thread);
+        tracer_run_to_syscall(thread);
+        return;
+    }
     ptrace(PTRACE_DETACH, thread->tid, 0, 0);
     thread->status = THREAD_GONE;
 }
@@ -337,4 +440,26 @@ void tracer_release(tracer *self, const traced_thread *kept)
             if (turns[i] == turn && &self->threads.items[i] != kept)
                 release(self, &self->threads.items[i]);
     free(turns);
+}
+
+bool tracer_tend(tracer *self, uint64_t *timeout_ns)
+{
+    bool is_needed = false;
+    tracer_collect(self);
+    forget_gone(self);
+    tracer_release(self, NULL);
+    for (size_t i = 0; i < self->threads.count; i++) {
+        const traced_thread *thread = &self->threads.items[i];
+        uint64_t left_ns = number_less(thread->followed.deadline_ns, system_now_ns());
+        bool is_wait = thread->followed.deadline_ns != 0;
+        if (thread->status == THREAD_GONE)
+            continue;
+        if (is_wait && left_ns > 0)
+            *timeout_ns = number_min(*timeout_ns, left_ns);
+        else
+            is_needed |= thread->followed.is_active || thread->followed.is_settled;
+        if (is_wait && left_ns == 0)
+            ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+    }
+    return is_needed;
 }

@@ -16,6 +16,16 @@ typedef enum {
     THREAD_GONE,       /* ended, or released */
 } thread_phase;
 
+/* See follow.h. */
+typedef struct {
+    bool is_active, has_entered;
+    bool is_settled;         /* the thread's `call` is known, and holds for its next stop */
+    cpu_syscall call;        /* the program's own, with its result so far */
+    cpu_registers registers; /* for a transfer: those with which that call returned */
+    uint64_t deadline_ns;    /* for a wait; 0 otherwise */
+    long timed_out;          /* the result of that wait, once its time is up */
+} followed_call;
+
 typedef struct {
     pid_t tid;
     thread_phase status;
@@ -24,6 +34,8 @@ typedef struct {
     bool watching_syscalls, borrowed;
     bool stepped_back; /* to a call that it slept in, and not by the kernel */
     bool is_cut_short; /* its call has moved only a part of what it would have */
+    bool is_job_stopped;
+    followed_call followed;
 } traced_thread;
 
 typedef struct {
@@ -31,7 +43,12 @@ typedef struct {
     int memory;     /* /proc/PID/mem. It fails once the process has replaced its program. */
     uint64_t stubs; /* where there is room for cpu_stubs */
     address_range libc;
-    bool job_stopped; /* a thread was found stopped by a signal */
+    /* Whether the caller will call tracer_tend for as long as it takes. If not, a transfer is
+     * finished by the stubs where they can, and a timeout starts again. */
+    bool stays;
+    pid_t spared;         /* a thread that is not to be stopped, or 0 */
+    uint64_t patience_ns; /* with a thread that is slow to stop, such as one in vfork */
+    bool job_stopped;     /* a thread was found stopped by a signal */
     ARRAY(traced_thread) threads;
 } tracer;
 
@@ -40,8 +57,19 @@ typedef enum { TRY_DONE, TRY_LATER, TRY_FAILED } try_result;
 /* Stops every thread. Whatever the result, call tracer_release afterwards. */
 try_result tracer_stop_all(tracer *self, error *failure);
 
-/* Lets all threads go but `kept`, which may be NULL. One that has yet to stop stays on the list. */
+/* Lets all threads go but `kept`, which may be NULL. One that has yet to stop stays on the list,
+ * and so does one whose system call is followed. */
 void tracer_release(tracer *self, const traced_thread *kept);
+
+/* Looks after those that have stayed, and lowers `*timeout_ns` to when that is next due.
+ * Returns whether the end of the tracer would harm one, as in the middle of a transfer. */
+bool tracer_tend(tracer *self, uint64_t *timeout_ns);
+
+/* Takes the reports of all threads, so that the process can end. Returns whether any is left. */
+bool tracer_collect(tracer *self);
+
+/* Waits for a SIGCHLD, by which the kernel announces a report. Returns whether one came. */
+bool tracer_await_report(uint64_t timeout_ns);
 
 /* Lets a thread run to the next entry or exit of a system call. */
 void tracer_run_to_syscall(traced_thread *thread);

@@ -1,7 +1,8 @@
 /* How the recorder looks inside a process, with no right to trace it: the process itself answers.
  *
- * The inspecting thread stops the others, describes them in a segment called the window, and sends
- * REQUEST_INSPECT. The recorder then asks questions through the window, one at a time. */
+ * The inspecting thread makes a segment called the window, and sends REQUEST_STOP. The recorder's
+ * tracer stops the other threads if it may, and describes them there. The thread then sends
+ * REQUEST_INSPECT, and the recorder asks questions through the window, one at a time. */
 #ifndef COMMON_WIRE_INSPECT_H
 #define COMMON_WIRE_INSPECT_H
 
@@ -9,11 +10,14 @@
 #include "common/wire/range.h"
 #include "common/wire/wire.h"
 
+#define COPY_NAME "heapprof-copy"
+
 enum {
     WINDOW_DATA_BYTES = 1 << 20,
     WINDOW_RANGES = 4096,
     WINDOW_TLS_MODULES = 256,
     WINDOW_THREADS = 1 << 15,
+    WINDOW_VECTOR_WORDS = 1 << 16,
 };
 
 typedef enum {
@@ -23,7 +27,7 @@ typedef enum {
      * the low bits of `start`. The answer covers the addresses below `argument`. */
     QUESTION_PAGES,
     /* Lets the program go on, if `argument` allows a copy of it to answer the remaining questions.
-     */
+     * The copy first drops the `length` address_ranges in `data`. */
     QUESTION_RESUME,
     /* The contents of `ranges`, one after the other. `length` bytes could not be read, and are 0.
      */
@@ -76,12 +80,12 @@ typedef enum {
 
 typedef struct {
     int32_t tid;
-    bool signalled, stopped;
+    bool stopped;       /* so that all its registers are known */
     uint32_t last_seen; /* the pass over the threads that last found it alive */
     char name[16];
-    /* Of a stopped thread. A thread pointer may be known without. */
+    /* Of a thread that is not stopped, these are 0 where they are not known. */
     uint64_t thread_pointer, stack_start; /* the lowest address of its stack that is in use */
-    address_range vector_state;
+    uint32_t first_vector_word, vector_word_count; /* in the window's `vector_words` */
     uint64_t registers[ARCH_CONTEXT_REGISTERS];
 } wire_thread;
 
@@ -94,8 +98,13 @@ typedef struct {
     /* The recorder releases the next number in `asked` after a question, and the process releases
      * it in `answered` after the answer. Both are futexes. */
     _Atomic uint32_t asked, answered;
-    uint32_t question; /* a wire_question */
+    /* The tracer holds the threads while the process wants it, and says so. Both are futexes. */
+    _Atomic uint32_t wants_hold, is_held;
+    bool has_all_threads;     /* the tracer has stopped every one */
+    bool has_running_threads; /* neither the tracer nor the gate has stopped some */
+    uint32_t question;        /* a wire_question */
     uint32_t range_count;
+    bool reads_by_kernel; /* a plain read might fault, or wait for a stopped thread */
     uint64_t argument, length;
 
     uint64_t span;       /* the handle, with CAUSE_SPAN */
@@ -112,6 +121,7 @@ typedef struct {
 
     address_range ranges[WINDOW_RANGES];
     uint64_t data[WINDOW_DATA_BYTES / sizeof(uint64_t)];
+    uint64_t vector_words[WINDOW_VECTOR_WORDS];
     wire_thread threads[WINDOW_THREADS];
 } wire_window;
 

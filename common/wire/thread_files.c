@@ -53,16 +53,12 @@ static void note_status(void *out, const char *text)
     } else if ((value = chars_after(text, "State:\t")) != NULL) {
         status->dead = *value == 'Z' || *value == 'X';
         status->running = *value == 'R';
-    } else if ((value = chars_after(text, "SigBlk:\t")) != NULL) {
-        status->blocks_signal = read_number(&value, 16) >> (INSPECT_SIGNAL - 1) & 1;
-    } else if ((value = chars_after(text, "SigCgt:\t")) != NULL) {
-        status->handles_signal = read_number(&value, 16) >> (INSPECT_SIGNAL - 1) & 1;
     }
 }
 
 thread_status thread_parse_status(const char *path)
 {
-    thread_status status = {.blocks_signal = true};
+    thread_status status = {0};
     read_lines(path, note_status, &status);
     return status;
 }
@@ -71,30 +67,31 @@ thread_status thread_read_status(int32_t pid, int32_t tid)
 {
     char path[PATH_BYTES];
     thread_status status = thread_parse_status(path_of(path, pid, tid, "/status"));
-    status.dead |= status.blocks_signal && SYSCALL(tgkill, pid, tid, 0) == -ESRCH;
+    status.dead |= status.name[0] == '\0' && SYSCALL(tgkill, pid, tid, 0) == -ESRCH;
     return status;
 }
 
-static void note_hint(void *out, const char *text)
+static void note_call(void *out, const char *text)
 {
-    uint64_t number = read_number(&text, 10), state[HINT_STATE_WORDS];
-    for (size_t i = 0; i < HINT_STATE_WORDS; i++) {
+    enum { ARGUMENTS = 6 };
+    thread_call call = {.number = (long)read_number(&text, 10)};
+    for (size_t i = 0; i <= ARGUMENTS; i++) {
         if ((text = chars_after(text, " 0x")) == NULL)
             return;
-        state[i] = read_number(&text, 16);
+        *(i < ARGUMENTS ? &call.arguments[i] : &call.stack_pointer) = read_number(&text, 16);
     }
-    *(call_hint *)out = (call_hint){hint_make(number, state), state[0]};
+    *(thread_call *)out = call;
 }
 
-call_hint thread_parse_hint(const char *path)
+thread_call thread_parse_call(const char *path)
 {
-    call_hint hint = {0};
-    read_lines(path, note_hint, &hint);
-    return hint;
+    thread_call call = {.number = -1};
+    read_lines(path, note_call, &call);
+    return call;
 }
 
-call_hint thread_read_hint(int32_t pid, int32_t tid)
+thread_call thread_read_call(int32_t pid, int32_t tid)
 {
     char path[PATH_BYTES];
-    return thread_parse_hint(path_of(path, pid, tid, "/syscall"));
+    return thread_parse_call(path_of(path, pid, tid, "/syscall"));
 }

@@ -2,20 +2,23 @@
 #ifndef COMMON_WIRE_THREAD_FILES_H
 #define COMMON_WIRE_THREAD_FILES_H
 
-#include "common/wire/inspect_signal.h"
+#include "common/wire/system.h"
 
-/* A thread counts as blocking INSPECT_SIGNAL, and as not handling it, unless its status shows
- * otherwise. */
 typedef struct {
-    bool dead, running, blocks_signal, handles_signal;
+    bool dead, running;
     char name[16];
 } thread_status;
 
 thread_status thread_read_status(int32_t pid, int32_t tid);
 thread_status thread_parse_status(const char *path);
 
-/* Each gives zeroes for a thread that is not known to be in a system call. */
-call_hint thread_read_hint(int32_t pid, int32_t tid);
-call_hint thread_parse_hint(const char *path);
+/* The system call in which a thread sleeps. If none is known, `number` is -1 and the rest is 0. */
+typedef struct {
+    long number;
+    uint64_t arguments[6], stack_pointer;
+} thread_call;
+
+thread_call thread_read_call(int32_t pid, int32_t tid);
+thread_call thread_parse_call(const char *path);
 
 #endif

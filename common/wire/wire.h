@@ -104,6 +104,7 @@ typedef enum {
     REQUEST_PATCH,   /* module's start; a patch_request */
     REQUEST_FLUSH,
     REQUEST_SYNC,    /* answered as soon as it is read */
+    REQUEST_STOP,    /* of the other threads: the window, or -1 for good; the tid to spare */
     REQUEST_INSPECT, /* see inspect.h: window or obstacle, wire_cause; name */
     REQUEST_UNWIND,  /* return address, the number of the frame pointer; see wire_unwind_answer */
     REQUEST_EXITING, /* by a way that no hook sees; events may still follow */
@@ -265,6 +266,17 @@ typedef struct {
     char text[2048];
 } wire_ring;
 
+enum { LOAN_STUB_BYTES = 48 };
+
+/* The addresses with which the tracer has an idle process inspect itself. It stops all threads and
+ * borrows one. That one's first call returns the id of a window, or -1 at a bad moment. The tracer
+ * adds the threads to the window, and the second call takes the inspection. */
+typedef struct {
+    uint64_t open_window, inspect;
+    uint64_t errno_function, stack_top, stubs; /* for borrow_begin */
+    uint64_t segment;                          /* the header that holds this */
+} wire_loan;
+
 /* A segment is this header, then its rings. */
 typedef struct {
     uint64_t token;
@@ -273,6 +285,10 @@ typedef struct {
     uint32_t forked_from;
     int32_t pid; /* as the process itself sees it */
     uint32_t ring_count, ring_bytes;
+    /* In the first segment: the recorder wants an inspection. The thread that takes it clears this.
+     */
+    _Atomic bool knocked;
+    wire_loan loan;
 } wire_segment;
 
 enum { WIRE_SEGMENT_HEADER_BYTES = 128 };

@@ -10,23 +10,6 @@
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 
-/* One of the numbers after a key in a thread's status, counted from 0; the last if there are fewer.
- */
-static int64_t status_column(pid_t tid, const char *key, int column)
-{
-    char *value = proc_field(proc_path(tid, "status").text, key);
-    int64_t number = PROC_UNKNOWN;
-    for (char *rest = value; rest != NULL && column >= 0; column--)
-        number = strtoll(strsep(&rest, "\t"), NULL, 10);
-    free(value);
-    return number;
-}
-
-pid_t host_own_tid(pid_t tid)
-{
-    return (pid_t)status_column(tid, "NSpid:", INT_MAX);
-}
-
 static bool check_state(pid_t pid, pid_t tid, error *obstacle)
 {
     pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid:");
@@ -104,7 +87,7 @@ bool host_examine(pid_t pid, host_process *out, error *obstacle)
     if (out->pid == getpid())
         return error_set(obstacle, "that is heapprof itself");
     pid_t tid = proc_live_thread(out->pid);
-    int64_t user = status_column(tid, "Uid:", 1);
+    int64_t user = proc_status_column(tid, "Uid:", 1);
     if (user == PROC_UNKNOWN)
         return error_set(obstacle, "it has ended");
     out->user = (uid_t)user;

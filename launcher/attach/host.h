@@ -19,8 +19,4 @@ typedef struct {
 /* Returns false, with the cause and the way out, if the process cannot be attached to. */
 bool host_examine(pid_t pid, host_process *out, error *obstacle);
 
-/* The id by which a thread knows itself, which differs in another pid namespace; or
- * PROC_UNKNOWN. */
-pid_t host_own_tid(pid_t tid);
-
 #endif

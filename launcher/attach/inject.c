@@ -19,6 +19,9 @@
 
 #define LIBUNWIND_PATH ARCH_LIBRARY_FOLDER "/" ARCH_LIBUNWIND
 
+/* How long the others are held up for a thread that is slow to stop, such as one in vfork. */
+#define STOP_PATIENCE_NS ((uint64_t)500000000)
+
 enum { PATIENCE_SECONDS = 5, MAX_MOVES = 1 << 16, SIGNAL_FRAMES_WORDS = 16384 };
 
 typedef struct {
@@ -212,8 +215,13 @@ static bool keep_trying(injection *self)
                      PATIENCE_SECONDS, cause.text);
 }
 
+typedef struct {
+    error failure; /* "" for none */
+    bool stays;    /* to finish a transfer that began just as the threads were stopped */
+} tracer_answer;
+
 /* The tracer is a process in a session of its own, so that it sees the work through and gives the
- * threads back even if the launcher is killed. It answers with the reason, or with "". */
+ * threads back even if the launcher is killed. */
 static _Noreturn void be_tracer(injection *self, int answers)
 {
     sigset_t all;
@@ -226,13 +234,19 @@ static _Noreturn void be_tracer(injection *self, int answers)
                   "which on " ARCH_NAME " takes Linux 5.3; start it under heapprof instead");
     else if (keep_trying(self))
         self->failure.text[0] = '\0';
-    _exit(write(answers, &self->failure, sizeof self->failure) < 0);
+    uint64_t timeout_ns = STOP_PATIENCE_NS;
+    tracer_answer answer = {self->failure, tracer_tend(&self->process, &timeout_ns)};
+    bool is_told = write(answers, &answer, sizeof answer) > 0;
+    spawn_close_from(0);
+    while (tracer_tend(&self->process, &timeout_ns))
+        tracer_await_report(timeout_ns);
+    _exit(!is_told);
 }
 
 bool inject_shim(pid_t pid, const char *library_path, const run_address *run, bool inspects,
                  error *failure)
 {
-    injection work = {.process = {.pid = pid, .memory = -1},
+    injection work = {.process = {.pid = pid, .memory = -1, .patience_ns = STOP_PATIENCE_NS},
                       .library_path = library_path,
                       .inspects = inspects,
                       .request.run = *run};
@@ -244,10 +258,11 @@ bool inject_shim(pid_t pid, const char *library_path, const run_address *run, bo
     if (child == 0)
         be_tracer(&work, answers[1]);
     close(answers[1]);
-    bool answered =
-        TEMP_FAILURE_RETRY(read(answers[0], failure, sizeof *failure)) == sizeof *failure;
+    tracer_answer answer = {.stays = false};
+    bool answered = TEMP_FAILURE_RETRY(read(answers[0], &answer, sizeof answer)) == sizeof answer;
+    *failure = answer.failure;
     close(answers[0]);
-    if (child > 0)
+    if (child > 0 && !answer.stays)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return answered ? failure->text[0] == '\0'
                     : error_set(failure, "the process that traces it was killed, or never began");

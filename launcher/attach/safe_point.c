@@ -1,11 +1,10 @@
 #include "launcher/attach/safe_point.h"
-#include "launcher/attach/host.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/ptrace.h>
 
+#include "common/trace/borrow.h"
 #include "common/wire/system.h"
 
 enum {
@@ -13,7 +12,6 @@ enum {
     LOADER_PATIENCE_NS = 5000000,
     HALT_PATIENCE_NS = 100000000,
     LOCK_CONTENDED = 2,
-    GET_RSEQ_CONFIGURATION = 0x420f, /* a request to ptrace, which older headers lack */
 };
 
 static const uint8_t unused_room[STACK_ROOM_BYTES];
@@ -47,7 +45,7 @@ static traced_thread *find_owner(tracer *process, held_lock lock)
 {
     for (size_t i = 0; i < process->threads.count; i++) {
         traced_thread *thread = &process->threads.items[i];
-        if (thread->status == THREAD_STOPPED && host_own_tid(thread->tid) == lock.owner)
+        if (thread->status == THREAD_STOPPED && proc_own_tid(thread->tid) == lock.owner)
             return thread;
     }
     return NULL;
@@ -72,30 +70,6 @@ bool safe_point_free_loader(tracer *process, const process_survey *survey)
              lock.address != 0);
     return tracer_halt(process, owner, system_now_ns() + HALT_PATIENCE_NS) &&
            find_held_lock(process, survey, &lock) && lock.address == 0;
-}
-
-/* The kernel aborts a restartable sequence only if it finds the thread still inside on its way
- * back. That is not so once the thread has been borrowed or moved. Returns false if the kernel does
- * not tell where a thread's sequence is, as before Linux 5.13. */
-static bool abort_sequence(const tracer *process, traced_thread *thread)
-{
-    struct {
-        uint64_t address, rest[2];
-    } registered = {0};
-    struct {
-        uint64_t processor, sequence;
-    } area;
-    struct {
-        uint64_t flags, start, length, abort;
-    } sequence;
-    if (SYSCALL(ptrace, GET_RSEQ_CONFIGURATION, thread->tid, sizeof registered, &registered) < 0)
-        return false;
-    if (!tracer_read(process, registered.address, &area, sizeof area) ||
-        !tracer_read(process, area.sequence, &sequence, sizeof sequence) ||
-        cpu_pc(&thread->registers) - sequence.start >= sequence.length)
-        return true;
-    cpu_set_pc(&thread->registers, sequence.abort);
-    return tracer_write_registers(thread);
 }
 
 /* The stack that a thread runs on, unless that is a fiber's or a signal handler's own mapping. Any
@@ -170,8 +144,8 @@ safe_point safe_point_find(tracer *process, const process_survey *survey, bool f
         if (thread->status != THREAD_STOPPED)
             continue;
         /* No sequence may make a system call. */
-        bool is_outside_sequence =
-            abort_sequence(process, thread) || !survey->may_use_rseq || thread->call.number >= 0;
+        bool is_outside_sequence = borrow_abort_sequence(process, thread) ||
+                                   !survey->may_use_rseq || thread->call.number >= 0;
         if (is_settled || !is_outside_sequence || !is_fit(process, survey, thread, for_dlopen))
             continue;
         uint64_t room = find_room(process, survey, thread);

@@ -1,14 +1,23 @@
 #include "preload/core/gate.h"
 
-enum { POLL_NS = 100000000, REALLOC_POLL_NS = 100000 };
+#include <linux/futex.h>
+#include <signal.h>
 
-/* The gate and the count of reallocs are sequentially consistent: either a thread that enters
- * realloc sees the closed gate, or the thread that closed it sees the count. */
+#include "common/wire/arch/context.h"
+
+enum { REALLOC_POLL_NS = 100000 };
+
+/* The gate is the head of the list of its waiters, and is NULL while it is open. The gate and the
+ * count of reallocs are sequentially consistent: either a thread that enters realloc sees the
+ * closed gate, or the thread that closed it sees the count. */
+
+static gate_waiter end_of_list;
 
 bool gate_close(void)
 {
-    uint32_t open = 0;
-    if (!atomic_compare_exchange_strong(&shim.process->gate, &open, 1))
+    gate_waiter *open = NULL;
+    if (!atomic_compare_exchange_strong_explicit(&shim.process->gate, &open, &end_of_list,
+                                                 memory_order_seq_cst, memory_order_seq_cst))
         return false;
     this_thread.keeps_gate = true;
     return true;
@@ -17,14 +26,42 @@ bool gate_close(void)
 void gate_open(void)
 {
     this_thread.keeps_gate = false;
-    atomic_store(&shim.process->gate, 0);
-    system_wake(&shim.process->gate);
+    gate_waiter *next = atomic_exchange_explicit(&shim.process->gate, NULL, memory_order_seq_cst);
+    while (next != NULL && next != &end_of_list) {
+        _Atomic uint32_t *released = &next->released;
+        next = next->next;
+        /* Pairs with the waiter's acquire, after which its place on the stack is gone. */
+        atomic_store_explicit(released, true, memory_order_release);
+        system_wake(released);
+    }
+}
+
+uint64_t gate_block_signals(void)
+{
+    static const uint8_t often_ignored[] = {SIGCHLD, SIGWINCH, SIGURG, SIGHUP};
+    uint64_t blocked = ~((uint64_t)1 << (SIGSYS - 1)), previous = 0;
+    for (size_t i = 0; i < sizeof often_ignored; i++) {
+        int number = often_ignored[i];
+        system_action action = {0};
+        SYSCALL(rt_sigaction, number, NULL, &action, sizeof action.mask);
+        if (action.handler == (void *)SIG_IGN ||
+            (action.handler == (void *)SIG_DFL && number != SIGHUP))
+            blocked &= ~((uint64_t)1 << (number - 1));
+    }
+    SYSCALL(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
+    return previous;
+}
+
+const gate_waiter *gate_waiters(void)
+{
+    return atomic_load_explicit(&shim.process->gate, memory_order_seq_cst);
 }
 
 bool gate_await_reallocs(uint64_t timeout_ns)
 {
     uint64_t deadline_ns = system_now_ns() + timeout_ns;
-    for (uint32_t count; (count = atomic_load(&shim.process->reallocs)) != 0;) {
+    for (uint32_t count;
+         (count = atomic_load_explicit(&shim.process->reallocs, memory_order_seq_cst)) != 0;) {
         if (this_thread.realloc_depth > 0 || system_now_ns() > deadline_ns)
             return false;
         system_wait(&shim.process->reallocs, count, REALLOC_POLL_NS);
@@ -37,24 +74,59 @@ static bool may_wait(void)
     return !this_thread.keeps_gate && !this_thread.guarded && this_thread.realloc_depth == 0;
 }
 
-static void wait_until_open(void)
+void gate_wait(void);
+void gate_wait_spilled(uintptr_t stack_start);
+ARCH_DEFINE_SPILLING_CALL(gate_wait, gate_wait_spilled);
+
+/* Signals are blocked, since a handler could jump out and leave the list with a dead entry. */
+void gate_wait_spilled(uintptr_t stack_start)
 {
-    while (atomic_load(&shim.process->gate) != 0)
-        system_wait(&shim.process->gate, 1, POLL_NS);
+    gate_waiter self = {.stack_start = stack_start,
+                        .thread_pointer = arch_thread_pointer(),
+                        .tid = (int32_t)SYSCALL(gettid)};
+    uint64_t mask = gate_block_signals();
+    self.next = atomic_load_explicit(&shim.process->gate, memory_order_relaxed);
+    /* Publishes `self` to gate_waiters and gate_open. */
+    while (self.next != NULL &&
+           !atomic_compare_exchange_weak_explicit(&shim.process->gate, &self.next, &self,
+                                                  memory_order_seq_cst, memory_order_relaxed))
+        continue;
+    while (self.next != NULL && !atomic_load_explicit(&self.released, memory_order_acquire))
+        SYSCALL(futex, &self.released, FUTEX_WAIT, 0, NULL);
+    system_restore_signals(mask);
+}
+
+/* The child of vfork does not wait: its parent can be stopped only after it has left. */
+static bool must_wait(void)
+{
+    return gate_waiters() != NULL && SYSCALL(getpid) == shim.process->pid;
+}
+
+static void answer_knock(void)
+{
+    const wire_segment *header = shim.process->first_segment;
+    if (header != NULL && atomic_load_explicit(&header->knocked, memory_order_relaxed))
+        shim.answer_knock();
 }
 
 void gate_pass(void)
 {
-    if (may_wait() && !this_thread.in_allocator)
-        wait_until_open();
+    if (!may_wait() || this_thread.in_allocator)
+        return;
+    answer_knock();
+    if (must_wait())
+        gate_wait();
 }
 
 void gate_enter_realloc(void)
 {
-    for (bool waits = may_wait();; wait_until_open()) {
+    bool waits = may_wait();
+    if (waits)
+        answer_knock();
+    for (;; gate_wait()) {
         this_thread.realloc_depth++;
-        atomic_fetch_add(&shim.process->reallocs, 1);
-        if (!waits || atomic_load(&shim.process->gate) == 0)
+        atomic_fetch_add_explicit(&shim.process->reallocs, 1, memory_order_seq_cst);
+        if (!waits || !must_wait())
             return;
         gate_leave_realloc();
     }
@@ -65,6 +137,6 @@ void gate_leave_realloc(void)
     /* The realloc may have begun before an attach that inspects. */
     if (this_thread.realloc_depth == 0)
         return;
-    atomic_fetch_sub(&shim.process->reallocs, 1);
+    atomic_fetch_sub_explicit(&shim.process->reallocs, 1, memory_order_seq_cst);
     this_thread.realloc_depth--;
 }

@@ -10,14 +10,31 @@
 
 #pragma GCC visibility push(hidden)
 
+/* A thread that waits at the gate, with its signals blocked. This lies on its stack. */
+typedef struct gate_waiter {
+    struct gate_waiter *next; /* one that came earlier; the last stands for no thread */
+    uintptr_t stack_start;    /* its registers are saved from there up */
+    uintptr_t thread_pointer;
+    int32_t tid;
+    _Atomic uint32_t released; /* a futex */
+} gate_waiter;
+
 /* Returns false if another thread has closed it. */
 bool gate_close(void);
 void gate_open(void);
 
+/* As system_block_signals, for a pause. It leaves out those that come from outside and are ignored:
+ * the kernel would queue a blocked one, and wake another thread from its call to take it. */
+uint64_t gate_block_signals(void);
+
+/* The newest of the waiters, or NULL if the gate is open. */
+const gate_waiter *gate_waiters(void);
+
 /* Waits for the reallocs that were under way when the gate closed. Returns whether they ended. */
 bool gate_await_reallocs(uint64_t timeout_ns);
 
-/* Waits while another thread has the gate closed, unless this one may hold a lock. */
+/* Takes an inspection that the recorder has knocked for, and waits while another thread has the
+ * gate closed. Does neither if this thread may hold a lock. */
 void gate_pass(void);
 
 /* Call around a realloc, if the run inspects. Calls may nest. */

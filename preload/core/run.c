@@ -1,6 +1,9 @@
 #include "preload/core/run.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
 
 #include "common/wire/chars.h"
 
@@ -12,6 +15,7 @@ bool run_stop_following(void)
 {
     bool was_in_run =
         atomic_exchange_explicit(&shim.follow, FOLLOW_RESOLVED, memory_order_relaxed) & FOLLOW_RUN;
+    parent_id = 0; /* or a later attach would take this process for a child */
     if (was_in_run && shim.after_run != NULL)
         shim_guarded(shim.after_run, NULL);
     return was_in_run;
@@ -78,6 +82,18 @@ static void announce_segment(int id)
         control_wait(shim.control, mailbox, letter);
 }
 
+/* Yama lets only its ancestors trace a process, unless it names another. The name is given before
+ * the program runs, so that one which the program gives takes its place. The recorder was the last
+ * to attach the segment, so the kernel tells whether its pid means the same here. */
+static void admit_tracer(int segment_id)
+{
+    struct shmid_ds status = {0};
+    uint32_t recorder = atomic_load_explicit(&shim.control->lifeline, memory_order_relaxed);
+    if (!shim.control->attached && SYSCALL(shmctl, segment_id, IPC_STAT, &status) == 0 &&
+        (uint32_t)status.shm_lpid == (recorder & FUTEX_TID_MASK))
+        SYSCALL(prctl, PR_SET_PTRACER, status.shm_lpid);
+}
+
 wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes)
 {
     SHIM_ASSERT(this_thread.guarded);
@@ -101,13 +117,19 @@ wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes)
                               .pid = shim.process->pid,
                               .continues = shim.process->id,
                               .ring_count = ring_count,
-                              .ring_bytes = ring_bytes};
+                              .ring_bytes = ring_bytes,
+                              .loan = shim.loan};
+    segment->loan.segment = (uintptr_t)segment;
     announce_segment(id);
     uint32_t process = atomic_load_explicit(&segment->process, memory_order_acquire);
     if (process == 0) {
         SYSCALL(shmdt, memory);
         run_give_up("the recorder cannot attach the shared memory of this process");
         return NULL;
+    }
+    if (shim.process->id == 0) {
+        shim.process->first_segment = segment;
+        admit_tracer(id);
     }
     parent_id = shim.process->id = process;
     return segment;

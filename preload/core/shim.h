@@ -30,10 +30,10 @@ typedef struct {
     int32_t pid; /* 0 until it has joined the run */
     uint32_t id;
     struct producer_pool *pool;
-    _Atomic uint32_t notices_given;  /* a bit for each wire_notice */
-    _Atomic uint32_t gate, reallocs; /* see gate.h; futexes */
-    struct stopped_thread *_Atomic stopped;
-    _Atomic uint32_t last_knock; /* the number of the last that was answered */
+    _Atomic uint32_t notices_given; /* a bit for each wire_notice */
+    _Atomic uint32_t reallocs;      /* see gate.h; a futex */
+    struct gate_waiter *_Atomic gate;
+    wire_segment *first_segment;
 } process_state;
 
 typedef struct {
@@ -51,8 +51,10 @@ typedef struct {
     const char *single_threaded; /* glibc's flag; where it has none, always false */
     bool came_late;              /* it was loaded by an attach, so its exports are not interposed */
     void (*after_run)(void *);   /* guarded work for when the process stops recording, or NULL */
-    char **arguments;            /* the program's, with its first environment behind them */
-    uintptr_t main_thread;       /* its thread pointer, or 0 if unknown */
+    void (*answer_knock)(void);  /* set if the run inspects, and so is the loan */
+    wire_loan loan;
+    char **arguments;      /* the program's, with its first environment behind them */
+    uintptr_t main_thread; /* its thread pointer, or 0 if unknown */
 } shim_state;
 
 /* One block for all layers, so that a hook finds all of it from one address. */

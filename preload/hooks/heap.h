@@ -9,7 +9,6 @@
 #include "preload/core/gate.h"
 #include "preload/hooks/allocator.h"
 #include "preload/hooks/loader.h"
-#include "preload/inspect/inspect.h"
 #include "preload/record/clear.h"
 #include "preload/record/record.h"
 
@@ -135,9 +134,6 @@ ALWAYS_INLINE void *hook_calloc(const allocator *from, bool in_run, size_t count
         return from->calloc(count, size);
     void *block = leave_allocator(from->calloc(count, size));
     frame_registers caller = ARCH_CALLER();
-    /* This is the first that the shim hears of a new thread. */
-    if (UNLIKELY(shim.inspects) && range_holds(shim.loader, caller.ip))
-        inspect_keep_handler();
     return record_result(block, as_unprofiled(count, size, caller.ip) * size, caller);
 }
 

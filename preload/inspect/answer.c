@@ -9,7 +9,7 @@
 #include "common/wire/chars.h"
 #include "common/wire/spawn.h"
 
-enum { PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
+enum { COPY_POLL_NS = 20000000, PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
 
 /* The bits of an entry of /proc/PID/pagemap. */
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)
@@ -137,10 +137,11 @@ static bool read_protected(const uint64_t *word, size_t size_bytes, uint64_t *ou
 }
 
 /* The words lie in one mapping. Returns false, and gives zeroes, if it cannot be read. */
-static bool read_words(const uint64_t *word, const uint64_t *end, uint64_t *out)
+static bool read_words(const uint64_t *word, const uint64_t *end, uint64_t *out, bool by_kernel)
 {
     typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
-    bool readable = system_can_read((uintptr_t)word) && system_can_read((uintptr_t)(end - 1));
+    bool readable =
+        !by_kernel && system_can_read((uintptr_t)word) && system_can_read((uintptr_t)(end - 1));
     if (!readable && read_protected(word, (size_t)(end - word) * sizeof *word, out))
         return true;
     for (; readable && word + 2 <= end; word += 2, out += 2)
@@ -160,7 +161,8 @@ static void answer_read(wire_window *window)
              start = stop) {
             uint64_t next_page = (start | (shim.page_bytes - 1)) + 1;
             stop = may_meet_guards && next_page < end ? next_page : end;
-            if (!read_words((const uint64_t *)start, (const uint64_t *)stop, out))
+            if (!read_words((const uint64_t *)start, (const uint64_t *)stop, out,
+                            window->reads_by_kernel))
                 window->length += stop - start;
             out += (stop - start) / sizeof *out;
         }
@@ -222,10 +224,18 @@ static bool answer_some(session *self)
     }
 }
 
-static int be_copy(void *window)
+static int be_copy(void *argument)
 {
-    SYSCALL(prctl, PR_SET_NAME, "heapprof-copy");
-    ((wire_window *)window)->resumed_ns = system_now_ns();
+    wire_window *window = argument;
+    const address_range *dropped = (const address_range *)window->data;
+    SYSCALL(prctl, PR_SET_NAME, COPY_NAME);
+    for (uint64_t i = 0; i < window->length; i++)
+        SYSCALL(mmap, dropped[i].start, dropped[i].size, PROT_READ,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    /* Threads that ran may have changed any mapping since it was listed, but none runs here. */
+    may_meet_guards |= window->has_running_threads;
+    window->reads_by_kernel = false;
+    window->resumed_ns = system_now_ns();
     give_answer(window);
     answer_some(&(session){window, NULL, -1});
     /* First, since the recorder waits for all who have it, and a large process is slow to end. */
@@ -233,12 +243,19 @@ static int be_copy(void *window)
     return 0;
 }
 
-/* Shares the program's memory but not its descriptors, which the copy must not keep open. */
-static int be_parent_of_copy(void *window)
+/* Shares the program's memory but not its descriptors, which the copy must not keep open. It ends
+ * once the copy has answered, and so has let go of the program's files. */
+static int be_parent_of_copy(void *argument)
 {
     static _Alignas(16) char stack[COPY_STACK_BYTES];
+    wire_window *window = argument;
+    uint32_t answered = atomic_load_explicit(&window->answered, memory_order_relaxed);
     spawn_leave_program();
-    return clone(be_copy, stack + sizeof stack, SIGCHLD, window) < 0;
+    int copy = clone(be_copy, stack + sizeof stack, SIGCHLD, window);
+    while (copy > 0 && atomic_load_explicit(&window->answered, memory_order_relaxed) == answered &&
+           SYSCALL(wait4, copy, NULL, WNOHANG) == 0)
+        system_wait(&window->answered, answered, COPY_POLL_NS);
+    return atomic_load_explicit(&window->answered, memory_order_relaxed) == answered;
 }
 
 /* The copy is an orphan from the start, and its parent has no exit signal and is collected while
@@ -260,13 +277,13 @@ static bool start_copy(wire_window *window)
     return status == 0;
 }
 
-void answer_questions(wire_window *window, const lane *request, bool may_copy)
+void answer_questions(wire_window *window, const lane *request)
 {
     session self = {window, request, -1};
     bool resumes = answer_some(&self);
     if (self.maps >= 0)
         SYSCALL(close, self.maps);
-    if (!resumes || (may_copy && window->argument != 0 && start_copy(window)))
+    if (!resumes || (window->argument != 0 && start_copy(window)))
         return;
     give_answer(window);
     answer_some(&self);

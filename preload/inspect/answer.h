@@ -7,10 +7,10 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Returns when the program may go on. If `may_copy`, that is as soon as a hidden copy of the
- * process has taken over. `request` is the lane that sent REQUEST_INSPECT: the recorder replies to
- * that only if it has no questions. */
-void answer_questions(wire_window *window, const lane *request, bool may_copy);
+/* Returns when the program may go on. If the recorder allows it, that is as soon as a hidden copy
+ * of the process has taken over. `request` is the lane that sent REQUEST_INSPECT: the recorder
+ * replies to that only if it has no questions. */
+void answer_questions(wire_window *window, const lane *request);
 
 #pragma GCC visibility pop
 

@@ -10,15 +10,15 @@
 #include "preload/core/gate.h"
 #include "preload/elf/lookup.h"
 #include "preload/inspect/answer.h"
-#include "preload/inspect/resume.h"
 #include "preload/inspect/threads.h"
 #include "preload/record/announce.h"
 #include "preload/record/join.h"
 #include "preload/record/producer.h"
 
 enum {
-    /* A knock may have interrupted the holder of a lock that a realloc needs, and comes again. */
     REALLOC_WAIT_NS = 2000000000,
+    /* The thread that answers a knock may hold a lock that a realloc needs. It then leaves the
+     * knock to a later hook. */
     KNOCK_REALLOC_WAIT_NS = 10000000,
     EXIT_CODE_BYTES = 48,
     EXIT_FRAME_WORDS = 256,
@@ -28,11 +28,12 @@ typedef struct {
     wire_cause cause;
     const char *name;
     heapprof_span span;
-    const ucontext_t *context; /* of a knock; or else: */
     uintptr_t stack_start;
     uint64_t registers[ARCH_CONTEXT_REGISTERS]; /* those that are not on the stack above that */
     bool keeps_stopped;
-    bool declined; /* set for a knock that came at a bad moment */
+    /* For a borrowed thread, these have every thread already, its own too. */
+    wire_window *window;
+    int window_id;
 } inspect_request;
 
 /* What is looked up at the start, while the list of modules cannot change. */
@@ -42,12 +43,6 @@ static struct {
     address_range static_tls;
     size_t tls_offset_field; /* within a link_map, or 0 */
 } known;
-
-static void (*glibcs_handler)(int, siginfo_t *, void *);
-static address_range thread_library; /* which holds that: libc, or libpthread before glibc 2.34 */
-
-ARCH_DEFINE_SIGNAL_RETURN(inspect_signal_return);
-void inspect_signal_return(void);
 
 /* The unwinder knows only the modules that allocate, but any may have roots. */
 static void describe_modules(void *argument)
@@ -82,7 +77,9 @@ static void describe_process(wire_window *window)
     window->static_tls = known.static_tls;
     window->shim_tls =
         (address_range){(uintptr_t)&this_thread - arch_thread_pointer(), sizeof this_thread};
-    shim_guarded(describe_modules, window);
+    /* A thread that runs could unload a module during the walk. */
+    if (!window->has_running_threads)
+        shim_guarded(describe_modules, window);
 }
 
 static void describe_own_thread(wire_window *window, const inspect_request *request)
@@ -93,56 +90,72 @@ static void describe_own_thread(wire_window *window, const inspect_request *requ
     own->stopped = true;
     own->stack_start = request->stack_start;
     bytes_copy(own->registers, request->registers, sizeof own->registers);
-    if (request->context != NULL)
-        threads_describe(own, request->context);
     SYSCALL(prctl, PR_GET_NAME, own->name);
 }
 
-/* Returns the id of the window, or a wire_obstacle negated. */
-static int stop_program(const inspect_request *request, wire_window **window)
+static bool open_window(inspect_request *request)
 {
-    uint64_t start_ns = system_now_ns();
+    request->window_id = system_share(sizeof *request->window, shim.control->recorder_uid,
+                                      (void **)&request->window);
+    if (request->window != NULL)
+        request->window->stopped_ns = system_now_ns();
+    return request->window != NULL;
+}
+
+/* Returns the id of the window, or a wire_obstacle negated. */
+static int stop_program(inspect_request *request, lane *out)
+{
     if (!shim.inspects)
         return -OBSTACLE_SAMPLED;
     if (!gate_await_reallocs(request->cause == CAUSE_KNOCK ? KNOCK_REALLOC_WAIT_NS
                                                            : REALLOC_WAIT_NS))
         return -OBSTACLE_IN_REALLOC;
-    int id = system_share(sizeof **window, shim.control->recorder_uid, (void **)window);
-    if (*window == NULL)
-        return -OBSTACLE_NO_WINDOW;
-    (*window)->stopped_ns = start_ns;
-    (*window)->span = request->span;
-    describe_own_thread(*window, request);
-    inspect_keep_handler();
-    if (!threads_stop(*window))
+    if (request->window == NULL) {
+        if (!open_window(request))
+            return -OBSTACLE_NO_WINDOW;
+        describe_own_thread(request->window, request);
+        threads_stop(out, request->window, request->window_id);
+    }
+    request->window->span = request->span;
+    if (!threads_describe(request->window))
         return -OBSTACLE_NO_THREAD_LIST;
-    describe_process(*window);
-    return id;
+    describe_process(request->window);
+    return request->window_id;
 }
 
-/* Runs behind the closed gate. It does not hold the shim's lock, since a thread that waits for that
- * blocks all signals and could not be stopped. */
+static void serve_recorder(inspect_request *request, lane *out)
+{
+    int id = stop_program(request, out);
+    /* The flag only says that there is work, so it is relaxed. */
+    if (request->cause == CAUSE_KNOCK && id == -OBSTACLE_IN_REALLOC) {
+        atomic_store_explicit(&shim.process->first_segment->knocked, true, memory_order_relaxed);
+        return;
+    }
+    announce_new_modules(out);
+    lane_ask(out, &(message){REQUEST_INSPECT, .arguments = {(uint64_t)id, request->cause},
+                             .text = request->name,
+                             .length = chars_length(request->name, WIRE_MAX_NAME)});
+    if (id >= 0)
+        answer_questions(request->window, out);
+}
+
+/* Runs behind the closed gate. */
 static void take_inspection(void *argument)
 {
     inspect_request *request = argument;
-    wire_window *window = NULL;
-    int id = stop_program(request, &window);
-    request->declined = request->cause == CAUSE_KNOCK && id == -OBSTACLE_IN_REALLOC;
-    producer *owner = !request->declined ? producer_enter() : NULL;
+    producer *owner = producer_enter();
     if (owner != NULL) {
-        announce_new_modules(&owner->lane);
-        lane_ask(&owner->lane,
-                 &(message){REQUEST_INSPECT, .arguments = {(uint64_t)id, request->cause},
-                            .text = request->name,
-                            .length = chars_length(request->name, WIRE_MAX_NAME)});
-        if (id >= 0)
-            answer_questions(window, &owner->lane, request->cause != CAUSE_EXIT);
+        if (request->cause != CAUSE_KNOCK ||
+            atomic_exchange_explicit(&shim.process->first_segment->knocked, false,
+                                     memory_order_relaxed))
+            serve_recorder(request, &owner->lane);
         producer_leave(owner);
     }
+    if (request->window == NULL)
+        return;
     if (!request->keeps_stopped)
-        threads_release();
-    if (window != NULL)
-        SYSCALL(shmdt, window);
+        threads_release(request->window);
+    SYSCALL(shmdt, request->window);
 }
 
 /* Returns false if another thread is taking one. Signals are blocked. */
@@ -171,7 +184,7 @@ static bool can_inspect(void)
 static void inspect(inspect_request *request)
 {
     for (bool done = false; !done && can_inspect(); gate_pass()) {
-        uint64_t mask = system_block_signals();
+        uint64_t mask = gate_block_signals();
         done = try_inspection(request);
         /* No handler of the program's may run while its other threads are stopped for good. */
         if (!done || !request->keeps_stopped)
@@ -179,44 +192,56 @@ static void inspect(inspect_request *request)
     }
 }
 
-static void handle_signal(int number, siginfo_t *letter, void *context)
+void inspect_at_knock(void);
+void inspect_spilled_at_knock(uintptr_t stack_start);
+ARCH_DEFINE_SPILLING_CALL(inspect_at_knock, inspect_spilled_at_knock);
+
+void inspect_spilled_at_knock(uintptr_t stack_start)
 {
-    uint32_t own_number = (uint32_t)letter->si_pid;
-    if (letter->si_code != SI_QUEUE ||
-        (letter->si_errno != SIGNAL_STOP && letter->si_errno != SIGNAL_KNOCK)) {
-        if (glibcs_handler != NULL)
-            glibcs_handler(number, letter, context);
+    if (!can_inspect())
         return;
-    }
-    if (letter->si_errno == SIGNAL_STOP) {
-        threads_wait_stopped(context, own_number);
-    } else if (can_inspect() &&
-               atomic_exchange(&shim.process->last_knock, own_number) != own_number) {
-        inspect_request request = {CAUSE_KNOCK, "", .context = context};
-        if (!try_inspection(&request) || request.declined)
-            atomic_store(&shim.process->last_knock, 0);
-    }
-    bool in_thread_library = range_holds(thread_library, arch_context_ip(context));
-    resume_interrupted_call(context, ((const hinted_letter *)letter)->hint,
-                            in_thread_library ? thread_library : known.libc);
+    uint64_t mask = gate_block_signals();
+    try_inspection(&(inspect_request){CAUSE_KNOCK, "", .stack_start = stack_start});
+    system_restore_signals(mask);
 }
 
-void inspect_keep_handler(void)
+/* The two calls of a wire_loan. They run while all other threads are stopped, wherever those were,
+ * so the first checks that nothing will have to be waited for. */
+
+static inspect_request lent;
+
+static int open_window_on_loan(void)
 {
-    /* A sandbox's handler for SIGSYS must still get to answer the calls made meanwhile. */
-    system_action ours = {(void *)handle_signal,
-                          SA_SIGINFO | SA_RESTART | SA_ONSTACK | SYSTEM_HAS_RESTORER,
-                          (void *)inspect_signal_return, ~((uint64_t)1 << (SIGSYS - 1))};
-    system_action found = {0};
-    SYSCALL(rt_sigaction, INSPECT_SIGNAL, NULL, &found, sizeof found.mask);
-    if (found.handler == ours.handler)
-        return;
-    const struct link_map *owner = lookup_object_at(found.handler);
-    if (owner != NULL && lookup_defines(owner, "pthread_getcpuclockid")) {
-        glibcs_handler = (void (*)(int, siginfo_t *, void *))found.handler;
-        thread_library = shim_object_range(found.handler);
-    }
-    SYSCALL(rt_sigaction, INSPECT_SIGNAL, &ours, NULL, sizeof ours.mask);
+    const process_state *process = shim.process;
+    lent = (inspect_request){CAUSE_KNOCK, .name = ""};
+    return !shim_is_locked() && can_inspect() && gate_waiters() == NULL &&
+                   atomic_load_explicit(&process->reallocs, memory_order_relaxed) == 0 &&
+                   atomic_load_explicit(&process->first_segment->knocked, memory_order_relaxed) &&
+                   open_window(&lent)
+               ? lent.window_id
+               : -1;
+}
+
+static void inspect_on_loan(void)
+{
+    try_inspection(&lent);
+}
+
+/* Room among the code, which the tracer fills. */
+__asm__(".pushsection .text; .p2align 4; .globl inspect_stubs; .hidden inspect_stubs\n"
+        "inspect_stubs: .skip 48; .popsection");
+extern const char inspect_stubs[] __attribute__((visibility("hidden")));
+_Static_assert(LOAN_STUB_BYTES == 48, "as above");
+
+static void offer_loan(void)
+{
+    static _Alignas(16) char stack[48 * 1024];
+    shim.answer_knock = inspect_at_knock;
+    shim.loan = (wire_loan){.open_window = (uintptr_t)open_window_on_loan,
+                            .inspect = (uintptr_t)inspect_on_loan,
+                            .errno_function = (uintptr_t)__errno_location,
+                            .stack_top = (uintptr_t)(stack + sizeof stack),
+                            .stubs = (uintptr_t)inspect_stubs};
 }
 
 static void *find_in_loader(const char *name)
@@ -249,7 +274,7 @@ void inspect_prepare(void)
             static_bytes, descriptor_bytes != NULL ? *descriptor_bytes : ARCH_OLD_DESCRIPTOR_BYTES,
             &known.static_tls.size);
     }
-    inspect_keep_handler();
+    offer_loan();
 }
 
 void inspect_now(const char *name, uintptr_t stack_start)

@@ -10,9 +10,6 @@
 /* Call as the shim starts, once it has the control segment. Sets `shim.inspects`. */
 void inspect_prepare(void);
 
-/* Puts the signal handler back. glibc replaces it when it first creates a thread. */
-void inspect_keep_handler(void);
-
 /* These do nothing unless the run inspects. `stack_start` is the first argument that an
  * ARCH_DEFINE_SPILLING_CALL gives. The second leaves the leaks of an open span with the recorder,
  * for the verdict on it. */

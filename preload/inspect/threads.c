@@ -2,40 +2,118 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/futex.h>
+#include <signal.h>
 
 #include "common/wire/chars.h"
 #include "common/wire/thread_files.h"
+#include "preload/core/gate.h"
 
-/* How long a thread is waited for. One that blocks the signal mostly does so for a moment only. */
 enum {
+    /* How long a thread that was not stopped is given to come to the gate. */
     PATIENCE_ASLEEP_NS = 20000000,
     PATIENCE_RUNNING_NS = 200000000,
-    PATIENCE_SIGNALLED_NS = 2000000000,
     PASS_NS = 500000,
+    RELEASE_PATIENCE_NS = 1000000000, /* runs out only if the tracer was killed */
 };
-
-/* Lies on the stack of a stopped thread. They form a list, whose head is NULL unless threads are
- * being stopped. Each push is a release, which the acquires of the stopping thread pair with. */
-typedef struct stopped_thread {
-    struct stopped_thread *next;
-    const ucontext_t *context;
-    uintptr_t thread_pointer;
-    int32_t tid;
-    uint32_t index;
-    _Atomic uint32_t released; /* a futex */
-} stopped_thread;
-
-static stopped_thread end_of_list;
 
 typedef struct {
     wire_window *window;
     uint32_t pass, next_index;
     uint64_t patience_ns; /* the longest that any thread of this pass deserves */
-    const stopped_thread *noted;
-} stopping;
+} listing;
 
-bool threads_visit(void (*visit)(void *context, int32_t tid), void *context)
+typedef struct {
+    lane *out;
+    int window_id;
+    uint64_t signal_mask; /* from gate_block_signals */
+} stop_request;
+
+/* Runs guarded, so that no other thread is stopped with the shim's lock. */
+static void ask_guarded(void *argument)
+{
+    const stop_request *request = argument;
+    system_restore_signals(request->signal_mask);
+    lane_request(request->out, &(message){REQUEST_STOP, .arguments = {(uint64_t)request->window_id,
+                                                                      (uint64_t)SYSCALL(gettid)}});
+}
+
+static void ask_to_stop(lane *out, int window_id)
+{
+    stop_request request = {out, .window_id = window_id};
+    SYSCALL(rt_sigprocmask, SIG_BLOCK, NULL, &request.signal_mask, sizeof request.signal_mask);
+    shim_guarded(ask_guarded, &request);
+}
+
+void threads_stop(lane *out, wire_window *window, int window_id)
+{
+    atomic_store_explicit(&window->wants_hold, true, memory_order_relaxed);
+    ask_to_stop(out, window_id);
+}
+
+void threads_park(lane *out)
+{
+    ask_to_stop(out, -1);
+}
+
+/* Until the others run, this thread would get the signals that were meant for them. */
+void threads_release(wire_window *window)
+{
+    uint64_t deadline_ns = system_now_ns() + RELEASE_PATIENCE_NS;
+    atomic_store_explicit(&window->wants_hold, false, memory_order_relaxed);
+    system_wake(&window->wants_hold);
+    while (atomic_load_explicit(&window->is_held, memory_order_relaxed) &&
+           system_now_ns() < deadline_ns)
+        system_wait(&window->is_held, true, RELEASE_PATIENCE_NS);
+}
+
+/* Threads are listed in the same order each time, so the search starts after the last one found. */
+static wire_thread *find_thread(listing *self, int32_t tid)
+{
+    wire_window *window = self->window;
+    for (uint32_t i = 0; i < window->thread_count; i++) {
+        wire_thread *next = &window->threads[self->next_index++ % window->thread_count];
+        if (next->tid == tid)
+            return next;
+    }
+    if (window->thread_count == WINDOW_THREADS)
+        return NULL;
+    window->threads[window->thread_count].tid = tid;
+    return &window->threads[window->thread_count++];
+}
+
+static void note_waiters(listing *self)
+{
+    for (const gate_waiter *next = gate_waiters(); next->next != NULL; next = next->next) {
+        wire_thread *thread = find_thread(self, next->tid);
+        if (thread != NULL && !thread->stopped)
+            *thread =
+                (wire_thread){next->tid, .stopped = true, .thread_pointer = next->thread_pointer,
+                              .stack_start = next->stack_start};
+    }
+}
+
+static void note_thread(listing *self, int32_t tid)
+{
+    thread_status status = thread_read_status(shim.process->pid, tid);
+    wire_thread *thread = !status.dead ? find_thread(self, tid) : NULL;
+    if (thread == NULL)
+        return;
+    thread->last_seen = self->pass;
+    bytes_copy(thread->name, status.name, sizeof thread->name);
+    if (thread->stopped)
+        return;
+    /* Of a thread that sleeps, the kernel tells the stack pointer and a few registers. */
+    thread_call call = thread_read_call(shim.process->pid, tid);
+    thread->stack_start = call.number >= 0 ? call.stack_pointer - ARCH_RED_ZONE_BYTES : 0;
+    thread->thread_pointer = tid == shim.process->pid ? shim.main_thread : 0;
+    bytes_copy(thread->registers, call.arguments, sizeof call.arguments);
+    uint64_t patience_ns = status.running ? PATIENCE_RUNNING_NS : PATIENCE_ASLEEP_NS;
+    if (patience_ns > self->patience_ns)
+        self->patience_ns = patience_ns;
+}
+
+/* Returns false if there is no /proc, or if it belongs to another pid namespace. */
+static bool note_all(listing *self)
 {
     _Alignas(8) char entries[4096] = "";
     long own = SYSCALL(gettid);
@@ -51,128 +129,35 @@ bool threads_visit(void (*visit)(void *context, int32_t tid), void *context)
             for (const char *digit = entry->d_name; *digit >= '0'; digit++)
                 tid = tid * 10 + *digit - '0';
             found_own |= tid == own;
-            if (tid != 0 && tid != own)
-                visit(context, tid);
+            if (tid != 0)
+                note_thread(self, tid);
         }
     }
     SYSCALL(close, folder);
-    /* If not, /proc belongs to another pid namespace. */
     return found_own;
 }
 
-void threads_describe(wire_thread *out, const ucontext_t *context)
+bool threads_describe(wire_window *window)
 {
-    out->stopped = true;
-    out->stack_start = arch_context_sp(context) - ARCH_RED_ZONE_BYTES;
-    arch_context_registers(context, out->registers);
-    out->vector_state.start = arch_context_vectors(context, &out->vector_state.size);
-}
-
-void threads_wait_stopped(const ucontext_t *context, uint32_t index)
-{
-    stopped_thread self = {.context = context,
-                           .thread_pointer = arch_thread_pointer(),
-                           .tid = (int32_t)SYSCALL(gettid),
-                           .index = index};
-    self.next = atomic_load(&shim.process->stopped);
-    do {
-        if (self.next == NULL)
-            return;
-    } while (!atomic_compare_exchange_weak(&shim.process->stopped, &self.next, &self));
-    /* With a timeout, this wait could replace the deadline of the call that was interrupted. */
-    while (!atomic_load_explicit(&self.released, memory_order_acquire))
-        SYSCALL(futex, &self.released, FUTEX_WAIT, 0, NULL);
-}
-
-void threads_release(void)
-{
-    stopped_thread *next = atomic_exchange(&shim.process->stopped, NULL);
-    while (next != NULL && next != &end_of_list) {
-        _Atomic uint32_t *released = &next->released;
-        next = next->next;
-        atomic_store_explicit(released, true, memory_order_release);
-        system_wake(released);
-    }
-}
-
-/* Threads are listed in the same order each time, so the search starts at `first`. */
-static wire_thread *find_thread(wire_window *window, int32_t tid, uint32_t first)
-{
-    for (uint32_t i = 0; i < window->thread_count; i++)
-        if (window->threads[(first + i) % window->thread_count].tid == tid)
-            return &window->threads[(first + i) % window->thread_count];
-    if (window->thread_count == WINDOW_THREADS)
-        return NULL;
-    window->threads[window->thread_count].tid = tid;
-    return &window->threads[window->thread_count++];
-}
-
-static void note_arrivals(stopping *self)
-{
-    const stopped_thread *newest = atomic_load(&shim.process->stopped);
-    for (const stopped_thread *next = newest; next != self->noted; next = next->next) {
-        wire_thread *thread = find_thread(self->window, next->tid, next->index);
-        if (thread == NULL)
-            continue;
-        thread->thread_pointer = next->thread_pointer;
-        threads_describe(thread, next->context);
-    }
-    self->noted = newest;
-}
-
-static void stop_thread(void *context, int32_t tid)
-{
-    stopping *self = context;
-    wire_thread *thread = find_thread(self->window, tid, self->next_index);
-    if (thread == NULL)
-        return;
-    uint32_t index = (uint32_t)(thread - self->window->threads);
-    self->next_index = index + 1;
-    if (thread->stopped)
-        return;
-    thread_status status = thread_read_status(shim.process->pid, tid);
-    if (status.dead)
-        return;
-    thread->last_seen = self->pass;
-    bytes_copy(thread->name, status.name, sizeof thread->name);
-    if (!thread->signalled && !status.blocks_signal)
-        thread->signalled = inspect_signal_send(shim.process->pid, tid, SIGNAL_STOP, index,
-                                                thread_read_hint(shim.process->pid, tid));
-    uint64_t patience_ns = thread->signalled ? PATIENCE_SIGNALLED_NS
-                           : status.running  ? PATIENCE_RUNNING_NS
-                                             : PATIENCE_ASLEEP_NS;
-    if (patience_ns > self->patience_ns)
-        self->patience_ns = patience_ns;
-}
-
-static void drop_ended(wire_window *window, uint32_t last_pass)
-{
-    for (uint32_t i = window->thread_count; i-- > 0;) {
-        wire_thread *thread = &window->threads[i];
-        if (!thread->stopped && thread->last_seen != last_pass)
-            *thread = window->threads[--window->thread_count];
-        else if (!thread->stopped && thread->tid == shim.process->pid)
-            thread->thread_pointer = shim.main_thread;
-    }
-}
-
-bool threads_stop(wire_window *window)
-{
-    stopping self = {.window = window, .noted = &end_of_list};
+    listing self = {.window = window};
     uint64_t start_ns = system_now_ns();
-    atomic_store(&shim.process->stopped, &end_of_list);
+    bool is_listed;
     /* A pass that finds all of them stopped is the last, since only they could start another. */
-    for (;;) {
+    for (;; system_wait(&(_Atomic uint32_t){0}, 0, PASS_NS)) {
         self.pass++;
         self.patience_ns = 0;
-        note_arrivals(&self);
-        if (!threads_visit(stop_thread, &self))
-            return shim_is_alone();
-        if (self.patience_ns == 0 || system_now_ns() - start_ns > self.patience_ns)
+        if (!window->has_all_threads)
+            note_waiters(&self);
+        is_listed = note_all(&self);
+        if (!is_listed || system_now_ns() - start_ns >= self.patience_ns)
             break;
-        system_wait(&end_of_list.released, 0, PASS_NS);
     }
-    note_arrivals(&self);
-    drop_ended(window, self.pass);
-    return true;
+    for (uint32_t i = window->thread_count; i-- > 0;) {
+        wire_thread *thread = &window->threads[i];
+        if (!thread->stopped && (thread->last_seen != self.pass || !is_listed))
+            *thread = window->threads[--window->thread_count];
+        else
+            window->has_running_threads |= !thread->stopped;
+    }
+    return is_listed || window->has_all_threads || shim_is_alone();
 }

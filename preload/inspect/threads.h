@@ -1,26 +1,24 @@
-/* Stops the other threads of the process in a signal handler, and lets them go again. */
+/* Has the other threads of the process stopped, and describes them. No signal is sent, and nothing
+ * runs on their stacks: the recorder's tracer stops them from outside. Where it may not, those that
+ * come to the gate wait there, and the rest go on. */
 #ifndef PRELOAD_INSPECT_THREADS_H
 #define PRELOAD_INSPECT_THREADS_H
 
 #include "common/wire/inspect.h"
-#include "preload/core/shim.h"
+#include "preload/core/lane.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Calls `visit` for each other thread. Returns false if they cannot be listed. */
-bool threads_visit(void (*visit)(void *context, int32_t tid), void *context);
+/* The caller of these two has closed the gate, and blocked its signals. The first needs a call of
+ * threads_release unless the process ends, and the second stops the threads for good. */
+void threads_stop(lane *out, wire_window *window, int window_id);
+void threads_park(lane *out);
 
-/* Describes a thread that a signal has interrupted. */
-void threads_describe(wire_thread *out, const ucontext_t *context);
+/* Adds those to the window that the tracer has not stopped, and names them all. Returns false if
+ * they cannot be listed. */
+bool threads_describe(wire_window *window);
 
-/* Stops all that can be stopped, and adds every thread to the window, which has the caller's own
- * already. Gives up in time on one that blocks the signal. Returns false if they cannot be listed.
- * The caller has closed the gate, and must call threads_release unless it ends the process. */
-bool threads_stop(wire_window *window);
-void threads_release(void);
-
-/* The handler's part: waits for the release. Returns at once if the signal has come too late. */
-void threads_wait_stopped(const ucontext_t *context, uint32_t index);
+void threads_release(wire_window *window);
 
 #pragma GCC visibility pop
 

@@ -198,8 +198,6 @@ static void *count_call(entry_call *call)
 {
     void *block = (void *)argument(call, call->site->shape.block), *result;
     size_t size = size_asked(call);
-    if (UNLIKELY(shim.inspects) && range_holds(shim.loader, call->caller.ip))
-        inspect_keep_handler();
     switch ((patch_action)call->site->shape.action) {
     case PATCH_ALLOCATES:
         return record_result(clear_block(forward_as_allocator(call), size), size, call->caller);

@@ -5,12 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "preload/core/gate.h"
 #include "preload/inspect/inspect.h"
 #include "preload/inspect/threads.h"
 #include "preload/process/lifecycle.h"
-
-/* glibc's own signal for changing ids, which it lets no thread block. */
-enum { PARKING_SIGNAL = __SIGRTMIN + 1, PARKING_PASSES = 4 };
 
 void __cxa_finalize(void *object);
 
@@ -23,33 +21,23 @@ static void park(int number)
         SYSCALL(futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0, NULL);
 }
 
-static void signal_thread(void *count, int32_t tid)
+/* The other threads run for a moment before the tracer has them, and all along where there is none.
+ * A signal that would end the process meanwhile only parks the thread that takes it, so the status
+ * stays the one that the program gave. The handler runs only where the process was lost anyway. */
+static void disarm_fatal_signals(void)
 {
-    *(size_t *)count += SYSCALL(tgkill, shim.process->pid, tid, PARKING_SIGNAL) == 0;
-}
-
-/* Signals every other thread, and returns how many there are. */
-static size_t signal_threads(void)
-{
-    size_t count = 0;
-    if (!threads_visit(signal_thread, &count))
-        pool_signal_owners(PARKING_SIGNAL);
-    return count;
-}
-
-/* Unprofiled, the other threads would be gone by now. They must not run on, into what the program's
- * destructors have torn down, while this one waits. */
-static void park_other_threads(void *unused)
-{
-    (void)unused;
-    system_action action = {(void *)park, SA_ONSTACK | SYSTEM_HAS_RESTORER, (void *)park,
-                            UINT64_MAX};
-    if (SYSCALL(rt_sigaction, PARKING_SIGNAL, &action, NULL, sizeof action.mask) != 0)
-        return;
-    /* A thread may have started another just before it was parked. */
-    for (size_t pass = 0, known = 0, found; pass < PARKING_PASSES; pass++, known = found)
-        if ((found = signal_threads()) == known)
-            break;
+    static const uint8_t faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+    static const uint8_t others[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,   SIGPIPE,
+                                     SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF};
+    for (size_t i = 0; i < sizeof faults + sizeof others; i++) {
+        int number = i < sizeof faults ? faults[i] : others[i - sizeof faults];
+        system_action old = {0};
+        SYSCALL(rt_sigaction, number, NULL, &old, sizeof old.mask);
+        system_action parking = {(void *)park, (old.flags & SA_ONSTACK) | SYSTEM_HAS_RESTORER,
+                                 (void *)park, UINT64_MAX};
+        if (i < sizeof faults || old.handler == (void *)SIG_DFL)
+            SYSCALL(rt_sigaction, number, &parking, NULL, sizeof parking.mask);
+    }
 }
 
 /* The child of vfork shares this memory, but is not the process that it describes. */
@@ -59,20 +47,27 @@ static bool is_recorded_process(void)
            (shim.process->pid == 0 || shim.process->pid == SYSCALL(getpid));
 }
 
+/* Unprofiled, the other threads would be gone by now. They must not run on, into what the program's
+ * destructors have torn down, while this one waits for the recorder. */
 void ending_report(int status, bool final)
 {
-    if (is_recorded_process() && shim.control->inspect)
-        inspect_at_exit(final);
-    producer *self = is_recorded_process() ? producer_enter() : NULL;
-    if (self == NULL && this_thread.keeps_gate) /* the other threads are stopped for good */
-        SYSCALL(exit_group, status);
-    if (self == NULL)
+    if (!is_recorded_process())
         return;
+    bool parks = final && !shim_is_alone();
     if (final)
         system_block_signals();
-    if (final && !shim_is_alone())
-        shim_guarded(park_other_threads, NULL);
-    lifecycle_stop(self, &(message){REQUEST_EXIT, .arguments = {status & 0xff}});
+    if (parks)
+        disarm_fatal_signals();
+    if (shim.control->inspect)
+        inspect_at_exit(final);
+    /* Of two threads that exit at once, the second waits here for the end. */
+    while (parks && !this_thread.keeps_gate && !gate_close())
+        gate_pass();
+    producer *self = is_recorded_process() ? producer_enter() : NULL;
+    if (self != NULL && parks)
+        threads_park(&self->lane);
+    if (self != NULL)
+        lifecycle_stop(self, &(message){REQUEST_EXIT, .arguments = {status & 0xff}});
     if (final)
         SYSCALL(exit_group, status);
 }

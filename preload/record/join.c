@@ -54,7 +54,8 @@ bool join_forget_run(void)
     if (!pool_retire())
         return false;
     shim.process->id = 0;
-    shim.process->notices_given = shim.process->last_knock = 0;
+    shim.process->notices_given = 0;
+    shim.process->first_segment = NULL;
     names_forget_sent();
     span_table_clear();
     coz_forget_counts();

@@ -232,12 +232,3 @@ bool pool_retire(void)
     pool->count = pool->rings_used = pool->ring_count = 0;
     return true;
 }
-
-void pool_signal_owners(int number)
-{
-    SHIM_ASSERT(this_thread.guarded);
-    const producer_pool *pool = shim.process->pool;
-    for (uint32_t i = 0; i < pool->count; i++)
-        if (pool->owners[i].thread != arch_thread_pointer())
-            SYSCALL(tgkill, shim.process->pid, pool->owners[i].tid, number);
-}

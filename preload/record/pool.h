@@ -40,9 +40,6 @@ void pool_orphan_interrupted(void);
  * does nothing, if one of them is in the middle of an event. Runs under shim_guarded. */
 bool pool_retire(void);
 
-/* Sends a signal to each other thread that has a producer. Runs under shim_guarded. */
-void pool_signal_owners(int number);
-
 #pragma GCC visibility pop
 
 #endif

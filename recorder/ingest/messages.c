@@ -323,6 +323,9 @@ static bool handle_process_message(const message_targets *self, ring *source,
     case MESSAGE_ANNOTATE:
         take_annotation(self->accounts, owner, arguments);
         return true;
+    case REQUEST_STOP:
+        inspector_stop(self->inspector, source, arguments);
+        return true;
     case REQUEST_INSPECT:
         /* The process may collect a helper for its copy, whose page faults are not told. */
         if (arguments[1] == CAUSE_CALL || arguments[1] == CAUSE_KNOCK)

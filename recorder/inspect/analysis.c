@@ -137,6 +137,11 @@ static void add_other_roots(analysis *self)
         area stack = {.use = USE_STACK, .thread = i};
         for (size_t j = 0; j < ARCH_CONTEXT_REGISTERS; j++)
             add_loose_word(self, owner->registers[j], stack);
+        for (size_t j = 0; j < owner->vector_word_count && j < WINDOW_VECTOR_WORDS; j++)
+            add_loose_word(self,
+                           capture->process.window
+                               ->vector_words[(owner->first_vector_word + j) % WINDOW_VECTOR_WORDS],
+                           stack);
         /* A stack may itself be a block. */
         add_loose_word(self, owner->stack_start, stack);
         add_loose_word(self, owner->thread_pointer, stack);

@@ -6,6 +6,7 @@
 #include "common/base/search.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/layout.h"
+#include "recorder/stop/orphans.h"
 
 enum {
     /* To save more than this, the pause is worth the time that the census takes. */
@@ -25,13 +26,6 @@ typedef struct {
     ARRAY(ignored_address) ignored; /* by address */
     bool *is_runtimes;              /* by origin */
 } census_taker;
-
-const loaded_module *capture_module_at(const process_capture *self, uint64_t address)
-{
-    size_t count = SEARCH_UP_TO(self->modules, range.start, address);
-    const loaded_module *found = count > 0 ? &self->modules.items[count - 1] : NULL;
-    return found != NULL && address - found->range.start < found->range.size ? found : NULL;
-}
 
 static uint32_t module_id_at(const process_capture *self, uint64_t address)
 {
@@ -148,6 +142,14 @@ static const char *why_blocks_are_unknown(const image *owner, const profile_draf
     return NULL;
 }
 
+static bool has_served_region(const memory_map *map)
+{
+    for (size_t i = 0; i < map->regions.count; i++)
+        if (map->regions.items[i].is_served)
+            return true;
+    return false;
+}
+
 void capture_take(process_capture *out, channel opened, const image *owner,
                   const event_accounts *accounts, bool is_attached, wire_cause cause)
 {
@@ -175,14 +177,22 @@ void capture_take(process_capture *out, channel opened, const image *owner,
         owner->pid, owner->pid == owner->own_pid ? window->threads[0].tid : owner->pid);
     channel_read_map(&out->process, &out->map);
     out->areas = layout_find(window, &out->map, &owner->code, &owner->annotations);
-    bool may_copy = cause == CAUSE_CALL || cause == CAUSE_KNOCK;
+    /* A fork would wait for the thread that serves a userfaultfd, which is stopped. Threads that
+     * run would change the memory under the analysis, so then there is a copy even if nobody goes
+     * on. */
+    bool is_served = has_served_region(&out->map);
+    bool may_copy = (cause == CAUSE_CALL || cause == CAUSE_KNOCK || window->has_running_threads) &&
+                    !is_served && orphans_are_collected(owner);
+    opened.window->reads_by_kernel = is_served || window->has_running_threads;
     bool filters = may_copy && contents_choose_saved(out) > MOST_UNFILTERED_BYTES;
     if (filters) {
-        take_census(out, owner, accounts, NULL);
+        take_census(out, owner, accounts, cause == CAUSE_SPAN ? &span : NULL);
         census_index(&out->census);
     }
     contents_save(out, filters);
-    channel_resume(&out->process, may_copy);
+    region_list dropped = contents_list_dropped(out);
+    channel_resume(&out->process, may_copy, &dropped);
+    ARRAY_FREE(dropped);
     if (!filters)
         take_census(out, owner, accounts, cause == CAUSE_SPAN ? &span : NULL);
 }

@@ -3,6 +3,7 @@
 #ifndef RECORDER_INSPECT_CAPTURE_H
 #define RECORDER_INSPECT_CAPTURE_H
 
+#include "common/base/search.h"
 #include "recorder/inspect/channel.h"
 #include "recorder/inspect/kernel_words.h"
 #include "recorder/processes/image.h"
@@ -43,7 +44,12 @@ void capture_take(process_capture *out, channel opened, const image *owner,
                   const event_accounts *accounts, bool is_attached, wire_cause cause);
 
 /* Returns the module that holds an address, or NULL. */
-const loaded_module *capture_module_at(const process_capture *self, uint64_t address);
+static inline const loaded_module *capture_module_at(const process_capture *self, uint64_t address)
+{
+    size_t count = SEARCH_UP_TO(self->modules, range.start, address);
+    const loaded_module *found = count > 0 ? &self->modules.items[count - 1] : NULL;
+    return found != NULL && address - found->range.start < found->range.size ? found : NULL;
+}
 
 void capture_free(process_capture *self);
 

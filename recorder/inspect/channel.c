@@ -167,9 +167,15 @@ void channel_read_map(channel *self, memory_map *out)
     memory_map_mark_zero_pages(out);
 }
 
-void channel_resume(channel *self, bool may_copy)
+void channel_resume(channel *self, bool may_copy, const region_list *dropped)
 {
+    address_range *ranges = (address_range *)self->window->data;
+    may_copy &= dropped->count <= WINDOW_DATA_BYTES / sizeof *ranges;
     self->window->argument = may_copy;
+    self->window->length = dropped->count;
+    for (size_t i = 0; may_copy && i < dropped->count; i++)
+        ranges[i] = (address_range){dropped->items[i].start,
+                                    dropped->items[i].end - dropped->items[i].start};
     ask(self, QUESTION_RESUME);
 }
 
@@ -182,7 +188,8 @@ static void deliver(channel_reader *self)
     window->range_count = (uint32_t)self->asked.count;
     const uint64_t *words = window->data;
     bool answered = ask(self->from, QUESTION_READ);
-    self->from->missed_protected |= self->asks_protected && window->length > 0;
+    self->from->missed_protected |=
+        (self->asks_protected || window->reads_by_kernel) && window->length > 0;
     self->asks_protected = false;
     for (size_t i = 0; answered && i < self->asked.count; i++) {
         size_t count = self->asked.items[i].size / sizeof *words;

@@ -20,8 +20,9 @@ void channel_close(channel *self);
 
 void channel_read_map(channel *self, memory_map *out);
 
-/* Lets the program go on, if `may_copy` and it can make a copy of itself to answer instead. */
-void channel_resume(channel *self, bool may_copy);
+/* Lets the program go on, if `may_copy` and it can make a copy of itself to answer instead. The
+ * copy has zeroes in place of the `dropped` regions. */
+void channel_resume(channel *self, bool may_copy, const region_list *dropped);
 
 typedef void word_taker(void *context, uint64_t address, const uint64_t *words, size_t count);
 

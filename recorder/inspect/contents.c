@@ -2,6 +2,26 @@
 
 #include "common/base/number.h"
 #include "common/base/search.h"
+#include "common/base/text.h"
+
+/* A mapping keeps its file open, with its locks and leases, after the program has let go of it. */
+static bool is_dropped(const process_capture *capture, const region *candidate)
+{
+    uint64_t end;
+    return candidate->has_file && !text_starts_with(candidate->name, "/anon_hugepage") &&
+           capture_module_at(capture, candidate->start) == NULL &&
+           !range_holds(capture->process.window->libc, candidate->start) &&
+           areas_find(&capture->areas, candidate->start, &end).use != USE_PROFILER;
+}
+
+region_list contents_list_dropped(const process_capture *capture)
+{
+    region_list dropped = {0};
+    for (size_t i = 0; i < capture->map.regions.count; i++)
+        if (is_dropped(capture, &capture->map.regions.items[i]))
+            *ARRAY_PUSH(dropped) = capture->map.regions.items[i];
+    return dropped;
+}
 
 static bool differs_in_copy(const process_capture *capture, const region *candidate)
 {
@@ -9,7 +29,9 @@ static bool differs_in_copy(const process_capture *capture, const region *candid
     area_use use = areas_find(&capture->areas, candidate->start, &end).use;
     if (candidate->is_device || (use == USE_PROFILER && end >= candidate->end))
         return false;
-    return candidate->is_not_forked || (candidate->shared && use != USE_NONE);
+    bool was_written = candidate->anonymous_bytes + candidate->swap_bytes > 0;
+    return candidate->is_not_forked || (candidate->shared && use != USE_NONE) ||
+           (was_written && is_dropped(capture, candidate));
 }
 
 uint64_t contents_choose_saved(process_capture *capture)

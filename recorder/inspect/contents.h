@@ -1,12 +1,16 @@
 /* Reads a captured process's memory as it was when the process was stopped.
  *
- * Most of it comes from a copy of the process. That copy lacks the regions that a fork leaves out,
- * and sees later writes to shared ones, so their pointers are saved while the process stands still.
+ * Most of it comes from a copy of the process. That copy lacks the regions that a fork leaves out
+ * and those that map files, and sees later writes to shared ones, so their pointers are saved while
+ * the process stands still.
  */
 #ifndef RECORDER_INSPECT_CONTENTS_H
 #define RECORDER_INSPECT_CONTENTS_H
 
 #include "recorder/inspect/capture.h"
+
+/* The regions that the copy must let go of. */
+region_list contents_list_dropped(const process_capture *capture);
 
 /* Chooses the regions to save, and returns how many of their bytes are resident. */
 uint64_t contents_choose_saved(process_capture *capture);

@@ -46,10 +46,10 @@ void doubts_note(const process_capture *capture, string_pool *strings, inspectio
         add_note(strings, out, "%s: they count as kept by the allocator, and may hide leaks",
                  capture->unknown_blocks);
     if (unstopped > 0)
-        add_note(strings, out,
-                 "%s of %s threads could not be stopped; a block that only their registers "
-                 "hold would seem lost",
-                 format_count(unstopped).text, format_count(capture->threads.count).text);
+        add_note(
+            strings, out,
+            "%s of %s threads could not be stopped, so stale words on their stacks may hide leaks",
+            format_count(unstopped).text, format_count(capture->threads.count).text);
     if (sum.huge_bytes > 0)
         add_note(strings, out, "%s is in huge pages, where what was never written is resident too",
                  format_bytes(sum.huge_bytes).text);
@@ -79,6 +79,9 @@ const char *doubts_against_scan(const process_capture *capture, bool knows_stack
 static const char *why_pointers_are_missing(const process_capture *capture)
 {
     region_totals sum = sum_regions(&capture->map);
+    if (capture->process.window->has_running_threads)
+        return "blocks that seem lost may be held in the registers of threads that could not be "
+               "stopped: that takes ptrace, or threads that end before the process does";
     if (capture->process.missed_protected)
         return "blocks that seem lost may be held from protected memory, which could not be read";
     if (sum.shared_swap_bytes > 0)

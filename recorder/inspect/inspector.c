@@ -3,13 +3,14 @@
 #include "common/base/number.h"
 #include "common/base/side_work.h"
 #include "recorder/inspect/analysis.h"
-#include "recorder/inspect/knock.h"
+#include "recorder/stop/stoppers.h"
 
 /* Each may keep a copy of its process alive. One more waits for the oldest. */
 enum { MOST_JOBS = 4 };
 
-/* A knock is repeated, less and less often, since it may come at a bad moment. */
-#define FIRST_KNOCK_GAP_NS ((uint64_t)40000000)
+/* A process answers a knock at its next hook. If none comes at once, a thread is borrowed. That is
+ * tried again, less and less often, since it may come at a bad moment. */
+#define KNOCK_GAP_NS ((uint64_t)5000000)
 #define LAST_KNOCK_NS ((uint64_t)10000000000)
 
 typedef struct job {
@@ -29,9 +30,10 @@ struct inspector {
     image_table *images;
     job *first, **last;
     size_t job_count;
+    stopper_list stoppers;
 
     const char *knock_name, *knock_failure;
-    uint32_t knock_number, knock_attempts, knock_answers;
+    uint32_t knock_answers;
     uint64_t knock_ns, next_knock_ns;
 };
 
@@ -87,6 +89,7 @@ void inspector_destroy(inspector *self)
         inspection unwanted = finish_job(self, work);
         inspection_free(&unwanted);
     }
+    stoppers_free(&self->stoppers);
     free(self);
 }
 
@@ -181,17 +184,31 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
     source->span_leaks = finish_job(self, work);
 }
 
+void inspector_stop(inspector *self, ring *source, const uint64_t *arguments)
+{
+    stoppers_stop(&self->stoppers, source, arguments);
+}
+
+static void set_knocked(image *owner, bool is_wanted)
+{
+    wire_segment *header = owner->segments.items[0];
+    owner->owes_inspection = is_wanted;
+    atomic_store_explicit(&header->knocked, is_wanted, memory_order_relaxed);
+}
+
 void inspector_knock(inspector *self, const char *name)
 {
     self->knock_name = name;
     self->knock_failure = NULL;
-    self->knock_number++;
-    self->knock_attempts = self->knock_answers = 0;
-    self->knock_ns = self->next_knock_ns = self->images->clock->now_ns;
+    self->knock_answers = 0;
+    self->knock_ns = self->images->clock->now_ns;
+    self->next_knock_ns = self->knock_ns + KNOCK_GAP_NS;
     for (size_t i = 0; i < self->images->all.count; i++) {
         image *owner = self->images->all.items[i];
-        owner->owes_inspection = owner->began && !owner->ended;
+        set_knocked(owner, owner->began && !owner->ended);
     }
+    /* Sends every thread through its slow path. Pairs with the increment for its next stamp. */
+    atomic_fetch_add_explicit(&self->control->counter, WIRE_STAMP_ROUND, memory_order_release);
 }
 
 bool inspector_has_answered(const inspector *self, const char **failure)
@@ -213,21 +230,24 @@ static void repeat_knocks(inspector *self)
     uint64_t now_ns = self->images->clock->now_ns, waited_ns = now_ns - self->knock_ns;
     if (self->knock_name == NULL || now_ns < self->next_knock_ns)
         return;
-    self->next_knock_ns = now_ns + FIRST_KNOCK_GAP_NS + waited_ns / 16;
+    self->next_knock_ns = now_ns + KNOCK_GAP_NS + waited_ns / 4;
     for (size_t i = 0; i < self->images->all.count; i++) {
         image *owner = self->images->all.items[i];
         owner->owes_inspection &= !owner->ended;
-        /* The signal would end a new program, which has no handler for it. */
-        if (owner->owes_inspection && !owner->execing && waited_ns < LAST_KNOCK_NS)
-            knock_on(owner->pid, self->knock_number, self->knock_attempts);
+        const wire_segment *header = owner->segments.items[0];
+        /* A program that is traced while it starts loses its setuid. */
+        if (owner->owes_inspection && !owner->execing && waited_ns < LAST_KNOCK_NS &&
+            atomic_load_explicit(&header->knocked, memory_order_relaxed))
+            stoppers_borrow(&self->stoppers, owner);
         if (owner->owes_inspection && waited_ns >= LAST_KNOCK_NS) {
-            owner->owes_inspection = false;
+            set_knocked(owner, false);
             self->knock_failure =
-                "the process did not answer: it is stopped, or all of its threads "
-                "block every signal";
+                stoppers_were_refused(&self->stoppers, owner)
+                    ? "the process may not be traced, and allocated nothing for 10 s: try again "
+                      "while it is at work, or call heapprof_inspect"
+                    : "the process did not answer: it is stopped, or one of its threads is stuck";
         }
     }
-    self->knock_attempts++;
 }
 
 /* A budget on leaks must not pass because a process was never looked at. */
@@ -245,6 +265,7 @@ static void note_uninspected(inspector *self, image *owner)
 
 void inspector_poll(inspector *self, bool final)
 {
+    stoppers_poll(&self->stoppers, final);
     if (!self->control->inspect)
         return;
     for (size_t i = 0; i < self->images->all.count; i++)

@@ -14,6 +14,9 @@ void inspector_destroy(inspector *self);
  * left waiting for the analysis. The leaks of a span are left in the ring's `span_leaks`. */
 void inspector_take(inspector *self, ring *source, const uint64_t *arguments, const char *name);
 
+/* Takes the arguments of a REQUEST_STOP, which comes in any run. */
+void inspector_stop(inspector *self, ring *source, const uint64_t *arguments);
+
 /* Asks each running process for an inspection. `name` must be a string of the catalog. */
 void inspector_knock(inspector *self, const char *name);
 

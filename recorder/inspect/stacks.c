@@ -133,7 +133,7 @@ static void paint_thread(const stack_search *self, size_t index)
     areas_paint_range(&capture->areas, home, USE_STACK, index);
     address_range signal_stack = paint_signal_stack(self, owner);
     /* A fiber or a handler may run on a local array, above frames that are only suspended. */
-    if (owner->stopped && range_holds(home, owner->stack_start) && !is_on_fiber(capture, owner) &&
+    if (range_holds(home, owner->stack_start) && !is_on_fiber(capture, owner) &&
         !range_holds(signal_stack, owner->stack_start))
         areas_paint(&capture->areas, (area){home.start, USE_IDLE_STACK, 0}, owner->stack_start);
     areas_paint_range(&capture->areas, static_tls_of(self, owner->thread_pointer), USE_THREAD_LOCAL,
@@ -179,6 +179,13 @@ static void paint_other_stack(const stack_search *self, uint64_t thread_pointer)
                 (area){found.stack.start, may_run ? USE_STACK : USE_ENDED_STACK,
                        may_run ? (uint32_t)self->unstopped : 0},
                 tls.start + tls.size);
+    for (size_t i = self->unstopped; may_run && i < capture->threads.count; i++) {
+        const wire_thread *sleeper = &capture->threads.items[i];
+        if (!sleeper->stopped && range_holds(found.stack, sleeper->stack_start) &&
+            !is_on_fiber(capture, sleeper))
+            areas_paint(&capture->areas, (area){found.stack.start, USE_IDLE_STACK, 0},
+                        sleeper->stack_start);
+    }
     live_block *table =
         may_run || found.state & STATE_RELEASED ? NULL : find_table(self, thread_pointer);
     if (table == NULL)
@@ -208,8 +215,6 @@ bool stacks_paint(process_capture *capture, block_list *stand_ins, unjoined_list
             find_signature_offset(&self, threads[i].thread_pointer);
         paint_thread(&self, i);
     }
-    for (size_t i = 0; i < capture->threads.count; i++)
-        areas_paint_range(&capture->areas, threads[i].vector_state, USE_STACK, i);
     if (self.signature_offset != 0)
         contents_read_unknown(capture, take_signatures, &self);
     for (size_t i = 0; i < self.signatures.count; i++)

@@ -23,9 +23,9 @@ static char *read_as_file(const uint8_t *data, size_t size)
     if (proc_number(path.text, "Seccomp:") != PROC_UNKNOWN && strstr(text, "Seccomp:") == NULL)
         abort();
     thread_status status = thread_parse_status(path.text);
-    if (!status.blocks_signal && memmem(data, size, "SigBlk:", strlen("SigBlk:")) == NULL)
+    if (status.dead && memmem(data, size, "State:", strlen("State:")) == NULL)
         abort();
-    thread_parse_hint(path.text);
+    thread_parse_call(path.text);
     kernel_words in_ring = {0};
     kernel_words_add_ring(path.text, &in_ring);
     ARRAY_FREE(in_ring.words);

@@ -66,7 +66,7 @@ def test_only_the_lost_block_is_a_leak(tmp_path, name):
     run = situation(tmp_path, name)
     assert leaked(run) == [77, 77]
     assert run.json()["inspections"][-1]["suppressed_bytes"] == 555
-    assert ("could not be stopped" in run.text("--show", "leaks")) == (name == "blocked")
+    assert "could not be stopped" not in run.text("--show", "leaks")
 
 
 @pytest.mark.parametrize("name, lost_bytes", [("guarded stacks", 2 * 7 + 77),
@@ -77,11 +77,15 @@ def test_guard_pages_inside_a_mapping_hide_no_leak_and_are_not_read(tmp_path, na
     assert leaked(situation(tmp_path, name)) == [lost_bytes, lost_bytes]
 
 
-def test_it_works_under_strace(tmp_path):
+@pytest.mark.parametrize("command, expected", [(["situations.c", "plain"], [77, 77]),
+                                               (["roots.c"], [None, None])])
+def test_it_works_under_strace(tmp_path, command, expected):
+    """The second has a sleeping thread, which holds a block in a register that nobody can read."""
     profile = tmp_path / "profile.sqlite"
     execute(need("strace"), "-f", "-o", "/dev/null", LAUNCHER, "-q", "--inspect", "-o", profile,
-            compile_program("roots.c"))
-    assert leaked(Run(profile)) == [7, 1237]
+            compile_program(command[0]), *command[1:])
+    assert leaked(Run(profile)) == expected
+    assert all(found["holders"] for found in Run(profile).json()["inspections"] if None in expected)
 
 
 @pytest.mark.parametrize("name", ["fork", "stopped"])

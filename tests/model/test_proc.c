@@ -29,11 +29,10 @@ static proc_name long_status(const char *ending)
 static void keys_are_found_after_a_long_line(void **state)
 {
     (void)state;
-    proc_name path =
-        long_status("SigBlk:\t0000000000000000\nSigCgt:\t0000000100000000\nSeccomp:\t2\n");
+    proc_name path = long_status("Seccomp:\t2\n");
     assert_int_equal(proc_number(path.text, "Seccomp:"), 2);
     thread_status status = thread_parse_status(path.text);
-    assert_true(status.running && status.handles_signal && !status.blocks_signal);
+    assert_true(status.running);
     assert_string_equal(status.name, "Seccomp: 0");
 }
 
@@ -45,8 +44,7 @@ static void what_is_missing_is_unknown(void **state)
     assert_int_equal(proc_number(path.text, "Seccomp_filters:"), PROC_UNKNOWN);
     assert_int_equal(proc_status_number(0, "Tgid:"), PROC_UNKNOWN);
     assert_int_equal(proc_stat(0, STAT_PARENT), PROC_UNKNOWN);
-    thread_status status = thread_parse_status(path.text);
-    assert_true(status.blocks_signal && !status.handles_signal && !status.dead);
+    assert_int_equal(thread_parse_call(path.text).number, -1);
 }
 
 static void a_name_cannot_shift_the_fields_of_stat(void **state)

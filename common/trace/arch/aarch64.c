@@ -16,6 +16,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "common/base/proc.h"
 #include "common/trace/calls.h"
 #include "common/wire/system.h"
 
@@ -63,6 +64,7 @@ const uint8_t cpu_stubs[CPU_STUB_BYTES] = {
 /* clang-format on */
 
 const uint32_t cpu_audit_architecture = AUDIT_ARCH_AARCH64;
+const address_range cpu_vectors_kept = {128, 128}; /* v8 to v15 */
 const bool cpu_kernel_restarts_on_request = false;
 
 /* Returns how many bytes were read: 0 if the kernel or the processor has no such registers. */
@@ -168,15 +170,76 @@ bool cpu_kernel_is_fit(void)
     return is_fit;
 }
 
-/* A thread whose handler has just returned looks as if it were leaving the call that the signal
- * interrupted, but its last call was sigreturn. The frame is then still below its stack pointer. */
-static bool has_left_handler(int memory, const cpu_registers *self)
+void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call)
+{
+    memcpy(self->regs, call->arguments, sizeof call->arguments);
+    self->regs[NUMBER_REGISTER] = (uint64_t)call->number;
+    self->pc -= WORD;
+}
+
+void cpu_set_result(cpu_registers *self, long result)
+{
+    self->regs[0] = (uint64_t)result;
+}
+
+/* Whether a signal frame with these registers lies just below `top`. */
+static bool has_frame_below(int memory, const cpu_registers *self, uint64_t top)
 {
     static char below[20480];
     for (size_t size_bytes = sizeof below; size_bytes > sizeof *self; size_bytes /= 2)
-        if (pread(memory, below, size_bytes, (off_t)(self->sp - size_bytes)) == (ssize_t)size_bytes)
+        if (pread(memory, below, size_bytes, (off_t)(top - size_bytes)) == (ssize_t)size_bytes)
             return memmem(below, size_bytes, self, offsetof(cpu_registers, pstate)) != NULL;
     return false;
+}
+
+static bool run_to_stop(pid_t tid, enum __ptrace_request request, int wanted)
+{
+    int status;
+    do {
+        if (ptrace(request, tid, 0, 0) != 0 || waitpid(tid, &status, __WALL) != tid)
+            return false;
+    } while (WIFSTOPPED(status) && request == PTRACE_SYSCALL && WSTOPSIG(status) != wanted);
+    return WIFSTOPPED(status);
+}
+
+/* Only the thread can tell, so it calls sigaltstack. A seccomp filter might kill for that. */
+static bool find_alternate_stack(pid_t tid, int memory, const cpu_registers *self, stack_t *out)
+{
+    uint64_t mask, all = UINT64_MAX;
+    off_t place = (off_t)(self->sp - sizeof *out);
+    stack_t covered;
+    cpu_registers asking = *self;
+    if (proc_status_number(tid, "Seccomp:") != 0 ||
+        pread(memory, &covered, sizeof covered, place) != sizeof covered ||
+        ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0)
+        return false;
+    cpu_aim_syscall(&asking, &(cpu_syscall){SYS_sigaltstack, .arguments = {0, (uint64_t)place}});
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof all, &all);
+    bool is_told = write_set(tid, NT_PRSTATUS, &asking, sizeof asking) &&
+                   run_to_stop(tid, PTRACE_SYSCALL, SIGTRAP | 0x80) &&
+                   run_to_stop(tid, PTRACE_SYSCALL, SIGTRAP | 0x80) &&
+                   read_set(tid, NT_PRSTATUS, &asking, sizeof asking) != 0 && asking.regs[0] == 0 &&
+                   pread(memory, out, sizeof *out, place) == sizeof *out;
+    is_told &= pwrite(memory, &covered, sizeof covered, place) == sizeof covered;
+    write_set(tid, NT_PRSTATUS, (void *)self, sizeof *self);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    return run_to_stop(tid, PTRACE_CONT, SIGTRAP) && is_told;
+}
+
+/* A thread whose handler has just returned looks as if it were leaving the call that the signal
+ * interrupted. But its last call was sigreturn, so the first argument that the kernel gives is
+ * whatever the handler left. The frame is then still below the stack pointer, or at the top of the
+ * alternate stack. No byte may be moved on a doubt, so for a transfer both are searched. */
+static bool may_have_left_handler(pid_t tid, int memory, const cpu_registers *self,
+                                  bool is_transfer)
+{
+    stack_t alternate;
+    return has_frame_below(memory, self, self->sp) ||
+           (is_transfer &&
+            (!find_alternate_stack(tid, memory, self, &alternate) ||
+             (alternate.ss_size > 0 &&
+              has_frame_below(memory, self, (uintptr_t)alternate.ss_sp + alternate.ss_size))));
 }
 
 /* A thread that is about to make a call looks like one that slept in it, and is as idle. That is
@@ -188,25 +251,27 @@ static bool never_sleeps(long number)
            number == SYS_close || number == SYS_rt_sigreturn || number == SYS_rt_sigprocmask;
 }
 
-cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, bool at_syscall)
+cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self,
+                             const cpu_syscall *earlier)
 {
     const cpu_syscall none = {.number = -1};
     const unsigned long long *x = self->regs;
     cpu_syscall call = {(int)x[NUMBER_REGISTER], (long)x[0], {x[0], x[1], x[2], x[3], x[4], x[5]}};
-    if (at_syscall)
+    if (earlier == NULL)
         return call;
     if (instruction_at(memory, self->pc) == ARCH_SYSCALL_INSTRUCTION) {
         call.result = RESTART_FIRST;
         return never_sleeps(call.number) ? none : call;
     }
-    cpu_syscall rest;
-    return instruction_at(memory, self->pc - WORD) == ARCH_SYSCALL_INSTRUCTION &&
-                   !has_left_handler(memory, self) &&
-                   recover_first_argument(tid, &call.arguments[0]) &&
-                   (call.result == -EINTR ? calls_can_fail_for_stop(tid, &call)
-                                          : calls_find_rest(tid, memory, &call, &rest))
-               ? call
-               : none;
+    bool is_transfer = call.result != -EINTR;
+    if (instruction_at(memory, self->pc - WORD) != ARCH_SYSCALL_INSTRUCTION ||
+        !recover_first_argument(tid, &call.arguments[0]) ||
+        !(is_transfer ? calls_find_rest(tid, memory, &call, &(cpu_syscall){0})
+                      : calls_can_fail_for_stop(tid, &call)))
+        return none;
+    bool was_seen = call.number == earlier->number &&
+                    memcmp(call.arguments, earlier->arguments, sizeof call.arguments) == 0;
+    return was_seen || !may_have_left_handler(tid, memory, self, is_transfer) ? call : none;
 }
 
 void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall)

@@ -36,6 +36,7 @@ const uint8_t cpu_stubs[CPU_STUB_BYTES] = {
 /* clang-format on */
 
 const uint32_t cpu_audit_architecture = AUDIT_ARCH_X86_64;
+const address_range cpu_vectors_kept = {0};
 const bool cpu_kernel_restarts_on_request = true;
 
 bool cpu_kernel_is_fit(void)
@@ -79,10 +80,27 @@ static cpu_syscall syscall_of(const cpu_registers *self)
                          {self->rdi, self->rsi, self->rdx, self->r10, self->r8, self->r9}};
 }
 
-cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self, bool at_syscall)
+cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self,
+                             const cpu_syscall *earlier)
 {
-    (void)tid, (void)memory, (void)at_syscall;
+    (void)tid, (void)memory, (void)earlier;
     return syscall_of(self);
+}
+
+void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call)
+{
+    unsigned long long *in_order[] = {&self->rdi, &self->rsi, &self->rdx,
+                                      &self->r10, &self->r8,  &self->r9};
+    for (size_t i = 0; i < sizeof in_order / sizeof *in_order; i++)
+        *in_order[i] = call->arguments[i];
+    self->rax = (uint64_t)call->number;
+    self->orig_rax = UINT64_MAX;
+    self->rip -= SYSCALL_BYTES;
+}
+
+void cpu_set_result(cpu_registers *self, long result)
+{
+    self->rax = (uint64_t)result;
 }
 
 void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall)
@@ -147,7 +165,7 @@ static size_t mark_for_sigreturn(uint8_t *area)
 static cpu_registers rewound(cpu_registers saved)
 {
     cpu_syscall call = syscall_of(&saved);
-    if (call.number >= 0 && call.result >= RESTART_WITH_BLOCK && call.result <= RESTART_FIRST) {
+    if (call.number >= 0 && cpu_result_restarts(call.result)) {
         saved.rax = saved.orig_rax;
         saved.rip -= SYSCALL_BYTES;
     }

@@ -1,9 +1,7 @@
-/* What an inspection needs of the processor: the state of a thread that a signal has interrupted,
- * and where its thread-local storage lies. */
+/* What an inspection needs of the processor: a thread's registers and stack, and
+ * where its thread-local storage lies. */
 #ifndef COMMON_WIRE_ARCH_CONTEXT_H
 #define COMMON_WIRE_ARCH_CONTEXT_H
-
-#include <ucontext.h>
 
 #include "common/wire/system.h"
 

@@ -6,79 +6,8 @@ enum {
     ARCH_CONTEXT_REGISTERS = 31,
     ARCH_RED_ZONE_BYTES = 0,
     ARCH_SAVED_WORDS = 1, /* the frame pointer; the others are saved above */
-    ARCH_SYSCALL_BYTES = 4,
     ARCH_OLD_DESCRIPTOR_BYTES = 1792,
-    ARCH_RESULT_REPLACES_ARGUMENT = true,
 };
-
-static inline void arch_context_registers(const ucontext_t *context, uint64_t *registers)
-{
-    for (size_t i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
-        registers[i] = context->uc_mcontext.regs[i];
-}
-
-static inline uintptr_t arch_context_sp(const ucontext_t *context)
-{
-    return context->uc_mcontext.sp;
-}
-
-static inline uintptr_t arch_context_ip(const ucontext_t *context)
-{
-    return context->uc_mcontext.pc;
-}
-
-static inline bool arch_is_syscall(uintptr_t address)
-{
-    return system_can_read(address & -sizeof(uint64_t)) &&
-           *(const uint32_t *)address == ARCH_SYSCALL_INSTRUCTION;
-}
-
-static inline bool arch_context_left_syscall(const ucontext_t *context)
-{
-    return arch_is_syscall(arch_context_ip(context) - ARCH_SYSCALL_BYTES);
-}
-
-/* The kernel's first record holds them, after a header. Callers rely on the second eight. */
-static inline uintptr_t arch_context_vectors(const ucontext_t *context, uint64_t *size_bytes)
-{
-    enum { HEADER_BYTES = 16, EIGHT_BYTES = 8 * 16 };
-    bool at_call = arch_context_left_syscall(context) || arch_is_syscall(arch_context_ip(context));
-    *size_bytes = at_call ? EIGHT_BYTES : 4 * EIGHT_BYTES;
-    return (uintptr_t)context->uc_mcontext.__reserved + HEADER_BYTES + (at_call ? EIGHT_BYTES : 0);
-}
-
-static inline long arch_context_syscall(const ucontext_t *context, uint64_t *state)
-{
-    for (size_t i = 0; i < 6; i++)
-        state[i] = context->uc_mcontext.regs[i];
-    state[6] = arch_context_sp(context);
-    state[7] = arch_context_ip(context);
-    return (long)context->uc_mcontext.regs[0];
-}
-
-static inline void arch_context_set_result(ucontext_t *context, long result)
-{
-    context->uc_mcontext.regs[0] = (uint64_t)result;
-}
-
-static inline void arch_context_repeat_syscall(ucontext_t *context, long number, uint64_t first)
-{
-    context->uc_mcontext.regs[8] = (uint64_t)number;
-    context->uc_mcontext.regs[0] = first;
-    context->uc_mcontext.pc -= ARCH_SYSCALL_BYTES;
-}
-
-static inline void arch_context_fail_repeated_syscall(ucontext_t *context, long negative_errno)
-{
-    arch_context_set_result(context, negative_errno);
-    context->uc_mcontext.pc += ARCH_SYSCALL_BYTES;
-}
-
-static inline long arch_context_syscall_number(const ucontext_t *context, bool in_libc)
-{
-    (void)in_libc;
-    return (long)context->uc_mcontext.regs[8];
-}
 
 /* x19 to x28 follow the frame record. Above them may be unused words, up to the record of `exit`.
  */
@@ -114,10 +43,6 @@ static inline int64_t arch_tls_extent(size_t static_bytes, size_t descriptor_byt
             "stp d10, d11, [sp, 112]; stp d12, d13, [sp, 128]; stp d14, d15, [sp, 144]\n"          \
             "mov x4, x3; mov x3, x2; mov x2, x1; mov x1, x0; mov x0, sp; bl " #target "\n"         \
             ARCH_END_FUNCTION(name, 160, "ret"))
-
-#define ARCH_DEFINE_SIGNAL_RETURN(name)                                                            \
-    __asm__(".pushsection .text; .p2align 2; .globl " #name "; .hidden " #name "; nop\n"           \
-            #name ": mov x8, 139; svc 0; .popsection")
 /* clang-format on */
 
 #endif

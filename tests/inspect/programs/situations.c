@@ -181,7 +181,7 @@ static void *signal_main_in_pauses(void *unused)
     pause_with_leak();
     signal_in_pause = 0;
     await_main_in(SYS_epoll_pwait);
-    pause_with_leak(); /* from now on the shim waits in its place */
+    pause_with_leak(); /* from now on the tracer follows the wait */
     await_main_in(SYS_epoll_pwait);
     signal_in_pause = 1;
     pause_with_leak();

@@ -77,10 +77,8 @@ static void wait_in(long kind)
         assert(epoll_wait(events, &event, 1, 20) >= 0);
     for (; kind == 13 && !done; naps[kind]++)
         assert(sigtimedwait(&wanted, NULL, &nap) == -1 && errno == EAGAIN);
-    /* libc has no function for this call, so one that just begins may be interrupted. */
-    for (; kind == 14 && !done; naps[kind] += errno == ETIMEDOUT)
-        assert(syscall(SYS_futex, &(int){0}, FUTEX_WAIT, 0, &nap) == -1 &&
-               (errno == ETIMEDOUT || errno == EINTR));
+    for (; kind == 14 && !done; naps[kind]++)
+        assert(syscall(SYS_futex, &(int){0}, FUTEX_WAIT, 0, &nap) == -1 && errno == ETIMEDOUT);
     sigaddset(&wanted, SIGRTMIN);
     if (kind == 11)
         pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
@@ -139,7 +137,7 @@ int main(int count, char **arguments)
     drain(gathered[0]);
     for (int kind = 0; kind < KINDS; kind++)
         pthread_join(threads[kind], NULL);
-    /* glibc's own use of the signal still works. */
+    /* This signals every thread, and waits for each. */
     pthread_create(&threads[0], NULL, run, (void *)6);
     assert(setuid(getuid()) == 0 && write(stream[1], "ab", 2) == 2);
     pthread_join(threads[0], NULL);

@@ -1,0 +1,47 @@
+#include "recorder/stop/orphans.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "common/base/proc.h"
+#include "common/wire/inspect.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+
+static bool listens_for_children(int init)
+{
+    return proc_has_signal(init, "SigCgt:", SIGCHLD) || proc_has_signal(init, "SigBlk:", SIGCHLD) ||
+           proc_has_signal(init, "SigIgn:", SIGCHLD);
+}
+
+static bool has_dead_copy(int init)
+{
+    id_list tids = {0}, children = {0};
+    bool is_found = false;
+    proc_list_threads(init, &tids);
+    for (size_t i = 0; i < tids.count; i++)
+        proc_list_children(init, tids.items[i], &children);
+    for (size_t i = 0; i < children.count && !is_found; i++) {
+        char *name = proc_field(proc_path(children.items[i], "comm").text, "");
+        is_found =
+            name != NULL && strcmp(name, COPY_NAME) == 0 && !proc_is_alive(children.items[i]);
+        free(name);
+    }
+    ARRAY_FREE(tids);
+    ARRAY_FREE(children);
+    return is_found;
+}
+
+bool orphans_are_collected(const image *owner)
+{
+    struct stat own;
+    if (!owner->foreign_pids && stat("/proc/self/ns/pid", &own) == 0 &&
+        own.st_ino == FIRST_PID_NAMESPACE_INODE)
+        return true;
+    int init = owner->foreign_pids ? owner->pid : 1;
+    while (init > 1 && proc_own_tid(init) != 1)
+        init = (int)proc_stat(init, STAT_PARENT);
+    /* The recorder's own pid 1 adopts no orphan of another namespace. */
+    return init > (owner->foreign_pids ? 1 : 0) && listens_for_children(init) &&
+           !has_dead_copy(init);
+}
