@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analyzer/text/summary.h"
+#include "analyzer/text/text.h"
 #include "common/base/text.h"
 #include "common/store/store.h"
 #include "common/wire/spawn.h"

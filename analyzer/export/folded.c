@@ -4,23 +4,29 @@
 #include <string.h>
 
 #include "analyzer/export/export.h"
+#include "analyzer/query/stack_tree.h"
 #include "common/base/text.h"
-#include "common/sites/stacks.h"
 
-static char *spell_function(const char *function)
+/* Replaces each name with one that is safe on a terminal and has no ";". */
+static void respell_names(stack_tree *tree)
 {
-    char *spelt = text_copy_safe(function);
-    for (char *separator = spelt; (separator = strchr(separator, ';')) != NULL;)
-        *separator = ':';
-    return spelt;
+    for (call_name *name = tree->names.items; name < tree->names.items + tree->names.count;
+         name++) {
+        char *spelt = text_copy_safe(name->text);
+        for (char *separator = spelt; (separator = strchr(separator, ';')) != NULL;)
+            *separator = ':';
+        name->text = string_pool_add(&tree->whole->profile->catalog.strings, spelt);
+        free(spelt);
+    }
 }
 
-static void write_path(FILE *out, const call_tree *tree, uint32_t node, name_list *names)
+static void write_path(FILE *out, const stack_tree *tree, size_t id, name_list *names)
 {
-    size_t count = tree->items[node].depth;
+    const named_call *calls = tree->calls.items;
+    size_t count = calls[id].depth;
     ARRAY_EXTEND(*names, count);
-    for (; node != 0; node = tree->items[node].parent)
-        names->items[tree->items[node].depth - 1] = tree->items[node].function;
+    for (; id != 0; id = calls[id].parent)
+        names->items[calls[id].depth - 1] = tree->names.items[calls[id].name].text;
     for (size_t i = 0; i < count; i++) {
         fputs_unlocked(names->items[i], out);
         putc_unlocked(i + 1 < count ? ';' : ' ', out);
@@ -30,33 +36,27 @@ static void write_path(FILE *out, const call_tree *tree, uint32_t node, name_lis
 bool render_folded(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
-    call_tree tree = {0}, base = {0};
-    uint32_t *twins = NULL;
-    call_tree_build(whole->profile, whole->index, whole->metric, whole->options->site,
-                    spell_function, &tree);
-    if (whole->base != NULL) {
-        call_tree_build(whole->base->profile, whole->base->index, whole->metric, 0, spell_function,
-                        &base);
-        twins = call_tree_align(&tree, &base);
-    }
+    stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
+    stack_amount *amounts = stack_tree_weigh(&tree, whole->metric);
+    respell_names(&tree);
 
+    /* Of equal stacks, the one whose last call was seen first comes first. */
     ranking lines = {.limit = whole->options->top};
-    for (size_t node = 1; node < tree.count; node++)
-        if (tree.items[node].self > 0 || (twins != NULL && base.items[twins[node]].self > 0))
-            ranking_offer(&lines, node, tree.items[node].self);
+    for (size_t i = 0; i < tree.stacks.count; i++)
+        ranking_offer(&lines, id_pair(tree.stacks.items[i], (uint32_t)i), amounts[i].value);
     ranking_finish(&lines);
 
     name_list names = {0};
     for (size_t i = 0; i < lines.count && !ferror(out); i++) {
-        write_path(out, &tree, (uint32_t)lines.items[i].index, &names);
-        if (twins != NULL)
-            fprintf(out, "%" PRIu64 " ", base.items[twins[lines.items[i].index]].self);
-        fprintf(out, "%" PRIu64 "\n", lines.items[i].score);
+        uint32_t stack = (uint32_t)lines.items[i].index;
+        write_path(out, &tree, tree.stacks.items[stack], &names);
+        if (whole->base != NULL)
+            fprintf(out, "%" PRIu64 " ", amounts[stack].before);
+        fprintf(out, "%" PRIu64 "\n", amounts[stack].value);
     }
     ARRAY_FREE(names);
     ranking_free(&lines);
-    free(twins);
-    ARRAY_FREE(base);
-    ARRAY_FREE(tree);
+    free(amounts);
+    stack_tree_free(&tree);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "analyzer/inspect/by_site.h"
 
 #include "common/base/id_map.h"
+#include "common/base/order.h"
 
 uint32_t site_finder_find(site_finder self, uint32_t origin_id)
 {
@@ -37,24 +38,15 @@ static site_finding *row_of(summer *self, uint32_t site_id, uint32_t kept_site)
     return &self->rows.items[place - 1];
 }
 
-static int descending(uint64_t left, uint64_t right)
-{
-    return (left < right) - (left > right);
-}
-
 /* What a site's heads and the blocks that they keep alive add up to. */
 static uint64_t structure_bytes(const site_finding *row)
 {
     return row->direct_bytes + row->kept_bytes;
 }
 
-static int compare_findings(const void *first, const void *second, void *of_heads)
-{
-    const site_finding *left = first, *right = second;
-    int order = *(bool *)of_heads ? descending(structure_bytes(left), structure_bytes(right))
-                                  : descending(left->bytes, right->bytes);
-    return order != 0 ? order : descending(right->site, left->site);
-}
+DEFINE_ORDER(compare_findings, site_finding, DESCENDING(item->bytes), item->site)
+DEFINE_ORDER(compare_heads, site_finding, DESCENDING(structure_bytes(item)), item->site)
+DEFINE_ORDER(compare_spans, span_leak, DESCENDING(item->bytes), item->span)
 
 /* Drops the empty rows, and ranks the others. */
 static finding_list finish(summer *self, bool of_heads)
@@ -68,8 +60,7 @@ static finding_list finish(summer *self, bool of_heads)
             self->rows.items[count++] = *row;
     }
     self->rows.count = count;
-    if (count > 0)
-        qsort_r(self->rows.items, count, sizeof *self->rows.items, compare_findings, &of_heads);
+    ARRAY_SORT(self->rows, of_heads ? compare_heads : compare_findings);
     return self->rows;
 }
 
@@ -137,13 +128,6 @@ finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t
     return finish(&sums, false);
 }
 
-static int compare_spans(const void *first, const void *second)
-{
-    const span_leak *left = first, *right = second;
-    int order = descending(left->bytes, right->bytes);
-    return order != 0 ? order : descending(right->span, left->span);
-}
-
 span_leak_list by_span_leaks(const profile *whole, const inspection *only)
 {
     span_leak_list spans = {0};
@@ -162,7 +146,6 @@ span_leak_list by_span_leaks(const profile *whole, const inspection *only)
         }
     }
     id_map_free(&places);
-    if (spans.count > 0)
-        qsort(spans.items, spans.count, sizeof *spans.items, compare_spans);
+    ARRAY_SORT(spans, compare_spans);
     return spans;
 }

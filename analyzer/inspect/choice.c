@@ -13,6 +13,7 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
     if (part->inspections.count == 0 && part->catalog.processes.count > 1)
         *ARRAY_PUSH(out->inspections) = (inspection){.name = "exit",
                                                      .cause = INSPECTION_AT_EXIT,
+                                                     .cause_is_inferred = true,
                                                      .process = process_shift + 1,
                                                      .unmeasured = "its file has no inspection"};
     for (size_t i = 0; i < part->inspections.count; i++) {

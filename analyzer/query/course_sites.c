@@ -50,14 +50,6 @@ static uint64_t *weigh_changes(const heap_course *course)
     return worths;
 }
 
-static void choose_ranked(ranking *best, bool *chosen)
-{
-    ranking_finish(best);
-    for (size_t i = 0; i < best->count; i++)
-        chosen[best->items[i].index] = true;
-    ranking_free(best);
-}
-
 /* A site that is never large can still hold most of a small heap, as at the start. */
 static void choose_leaders(const heap_course *course, bool *chosen)
 {
@@ -91,8 +83,8 @@ void course_sites_choose(const heap_course *course, size_t most, bool *chosen)
         if (worths[id] > 0)
             ranking_offer(&changing, id, worths[id]);
     }
-    choose_ranked(&largest, chosen);
-    choose_ranked(&changing, chosen);
+    ranking_mark(&largest, chosen);
+    ranking_mark(&changing, chosen);
     choose_leaders(course, chosen);
     free(worths);
 }

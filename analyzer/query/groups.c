@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/number.h"
 #include "common/base/ranking.h"
 #include "common/base/tree.h"
 
@@ -98,24 +97,4 @@ size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out)
     free(links);
     ranking_free(&best);
     return best.offered;
-}
-
-static double ratio(uint64_t amount, uint64_t divisor)
-{
-    return divisor > 0 ? (double)amount / (double)divisor : 0;
-}
-
-span_rates groups_span_rates(const span_figures *spent)
-{
-    return (span_rates){
-        1e9 * ratio(spent->calls, number_less(spent->last_end_ns, spent->first_start_ns)),
-        1e9 * ratio(spent->work_bytes, spent->duration_ns.total),
-        ratio(spent->total.allocated_bytes, spent->work_bytes)};
-}
-
-progress_rates groups_progress_rates(const figures *sums, uint64_t units, uint64_t duration_ns)
-{
-    const cost *heap = &sums->totals[ORIGIN_HEAP];
-    return (progress_rates){1e9 * ratio(units, duration_ns), ratio(heap->calls, units),
-                            ratio(heap->bytes, units)};
 }

@@ -32,20 +32,4 @@ typedef ARRAY(span_branch) span_tree;
  * Returns how many there are in all. */
 size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out);
 
-/* A rate that has no meaning, for want of time or work to divide by, is 0. */
-typedef struct {
-    double calls_per_second;      /* from the start of the first call to the end of the last */
-    double work_bytes_per_second; /* of the time inside the calls */
-    double allocated_per_work_byte;
-} span_rates;
-
-span_rates groups_span_rates(const span_figures *spent);
-
-typedef struct {
-    double per_second, allocations_per_unit, bytes_per_unit;
-} progress_rates;
-
-/* Spreads all the heap's allocations over `units` of progress. */
-progress_rates groups_progress_rates(const figures *sums, uint64_t units, uint64_t duration_ns);
-
 #endif

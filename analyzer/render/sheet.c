@@ -368,8 +368,7 @@ void cell_figure(sheet *self, const char *key, figure_type type, uint64_t value)
 void cell_share(sheet *self, const char *key, uint64_t part, uint64_t whole)
 {
     if (shown_row(self) != NULL)
-        set_body(self, key, CELL_SHARE, spell_share(part, whole).text,
-                 (double)part / (double)number_max(whole, 1));
+        set_body(self, key, CELL_SHARE, spell_share(part, whole).text, spell_divide(part, whole));
 }
 
 void cell_change(sheet *self, const char *key, figure_type type, uint64_t before, uint64_t after)

@@ -27,6 +27,12 @@ quantity spell_change(const report *whole, figure_type type, uint64_t before, ui
 quantity spell_ratio(double value, bool is_estimate);
 quantity spell_share(uint64_t part, uint64_t whole);
 
+/* A rate that has no meaning, for want of anything to divide by, is 0. */
+static inline double spell_divide(uint64_t amount, uint64_t divisor)
+{
+    return divisor > 0 ? (double)amount / (double)divisor : 0;
+}
+
 /* A whole number from a rate, which a damaged profile can make too large for one. */
 static inline uint64_t spell_round(double value)
 {

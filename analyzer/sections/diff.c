@@ -108,10 +108,7 @@ static bool *choose_changes(const sheet *out, const site_change *changes, size_t
             if (before != after)
                 ranking_offer(&largest, i, number_max(before, after) - number_min(before, after));
         }
-        ranking_finish(&largest);
-        for (size_t i = 0; i < largest.count; i++)
-            chosen[largest.items[i].index] = true;
-        ranking_free(&largest);
+        ranking_mark(&largest, chosen);
     }
     return chosen;
 }

@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "analyzer/query/rss_gap.h"
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/shell.h"
@@ -179,7 +178,7 @@ static void write_peak(sheet *out)
     uint64_t peak_bytes = sums->totals[ORIGIN_HEAP].peak_bytes;
     quantity peak_rss = format_bytes(sums->peak_rss_bytes);
     char rss[64] = "", when[48] = "";
-    if (rss_is_much_shared(sums) && !whole->filtered)
+    if (figures_share_much(sums) && !whole->filtered)
         snprintf(rss, sizeof rss, "   (peak PSS %.12s, RSS %.12s)",
                  format_bytes(sums->peak_pss_bytes).text, peak_rss.text);
     else if (sums->peak_rss_bytes > 0 && !whole->filtered)
@@ -200,7 +199,7 @@ static void write_peak(sheet *out)
     free(path);
     if (out->html != NULL && sums->peak_rss_bytes > 0)
         sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "of whole processes%s",
-                    rss_is_much_shared(sums) ? rss : "");
+                    figures_share_much(sums) ? rss : "");
 }
 
 static void write_margins(sheet *out)
@@ -238,8 +237,9 @@ size_t section_totals(sheet *out)
     if (report_is_cut_short(whole))
         snprintf(more, sizeof more, " at %s", format_duration(whole->to_ns).text);
     else if (whole->profile->run.state == STATE_RUNNING && !whole->filtered &&
-             rss_latest_bytes(sums) > 0)
-        snprintf(more, sizeof more, "   (RSS now %s)", format_bytes(rss_latest_bytes(sums)).text);
+             figures_latest_rss_bytes(sums) > 0)
+        snprintf(more, sizeof more, "   (RSS now %s)",
+                 format_bytes(figures_latest_rss_bytes(sums)).text);
     sheet_total(out,
                 report_is_cut_short(whole) ? "Live" : report_metric_title(whole, METRIC_LIVE).text,
                 "live_bytes", spell_bytes(whole, heap->live_bytes), " in %s block%s%s",
@@ -253,30 +253,40 @@ size_t section_totals(sheet *out)
     return 0;
 }
 
+/* Says why the peak RSS is far above the peak heap, as far as the totals can tell. */
 static void suggest_inspecting(sheet *out)
 {
-    enum { MUCH_BYTES = 1 << 20 };
-    const profile *whole = out->whole->profile;
-    const figures *sums = &whole->figures;
+    enum {
+        MUCH_LIVE_BYTES = 1 << 20,
+        NOTABLE_GAP_BYTES = 16 << 20, /* a smaller gap may be just code and libraries */
+        BLOCK_OVERHEAD_BYTES = 16,    /* on average: glibc adds 8 bytes and rounds up to 16 */
+    };
+    const report *whole = out->whole;
+    const run_facts *run = &whole->profile->run;
+    const figures *sums = &whole->profile->figures;
     const cost *heap = &sums->totals[ORIGIN_HEAP];
-    rss_gap gap = rss_gap_find(out->whole);
+    uint64_t resident_bytes =
+        figures_share_much(sums) ? sums->peak_pss_bytes : sums->peak_rss_bytes;
+    uint64_t gap_bytes =
+        number_less(resident_bytes, number_plus(heap->peak_bytes, run->ring_bytes));
+    uint64_t mapped_bytes = sums->totals[ORIGIN_MAPPING].peak_bytes;
+    uint64_t overhead_bytes = heap->peak_blocks * BLOCK_OVERHEAD_BYTES;
     char cause[128] = "";
-    if (gap.cause == RSS_GAP_MAPPINGS)
+    if (mapped_bytes > gap_bytes / 4)
         snprintf(cause, sizeof cause,
                  "The program's own mappings reached %s: see --metric mapped-peak. ",
-                 format_bytes(gap.cause_bytes).text);
-    else if (gap.cause == RSS_GAP_SMALL_BLOCKS)
+                 format_bytes(mapped_bytes).text);
+    else if (overhead_bytes > gap_bytes / 2)
         snprintf(cause, sizeof cause,
                  "Its blocks are so small that the allocator adds about %s to them. ",
-                 format_bytes(gap.cause_bytes).text);
-    if (gap.cause != RSS_GAP_NONE)
+                 format_bytes(overhead_bytes).text);
+    if (!whole->filtered && gap_bytes >= number_max(NOTABLE_GAP_BYTES, heap->peak_bytes))
         sheet_note(out, "Note: ",
                    "The heap explains only %s of the peak %s. %sRecord with --inspect to see what "
                    "the rest is.",
-                   spell_share(heap->peak_bytes, rss_resident_bytes(sums)).text,
-                   rss_is_much_shared(sums) ? "PSS" : "RSS", cause);
-    else if (heap->live_bytes >= MUCH_BYTES && whole->run.sample_bytes == 0 &&
-             !out->whole->replayed)
+                   spell_share(heap->peak_bytes, resident_bytes).text,
+                   figures_share_much(sums) ? "PSS" : "RSS", cause);
+    else if (heap->live_bytes >= MUCH_LIVE_BYTES && run->sample_bytes == 0 && !whole->replayed)
         sheet_note(
             out, "Note: ",
             "record with --inspect to see which live blocks leaked, and who holds the rest.");

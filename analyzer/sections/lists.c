@@ -10,20 +10,21 @@ size_t section_progress(sheet *out)
                                                    {"allocs/unit", "allocations_per_unit"},
                                                    {"bytes/unit", "unit_bytes"}}};
     const profile *whole = out->whole->profile;
+    const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     bool is_sampled = whole->run.sample_bytes > 0;
     group_list points = {0};
     groups_by_name(whole, ORIGIN_PROGRESS, &points);
     list_begin(out, &PROGRESS);
     for (size_t i = 0; i < points.count && list_row(out); i++) {
         uint64_t units = points.items[i].spent.calls;
-        progress_rates rates =
-            groups_progress_rates(&whole->figures, units, report_recorded_ns(out->whole));
+        double unit_bytes = spell_divide(heap->bytes, units);
         row_text(out, "name", points.items[i].name);
         row_figure(out, "count", AS_COUNT, units);
-        row_ratio(out, "per_second", rates.per_second, false);
-        row_ratio(out, "allocations_per_unit", rates.allocations_per_unit, is_sampled);
-        row_ratio(out, "allocated_bytes_per_unit", rates.bytes_per_unit, is_sampled);
-        cell_figure(out, "unit_bytes", AS_HEAP_BYTES, spell_round(rates.bytes_per_unit));
+        row_ratio(out, "per_second", 1e9 * spell_divide(units, report_recorded_ns(out->whole)),
+                  false);
+        row_ratio(out, "allocations_per_unit", spell_divide(heap->calls, units), is_sampled);
+        row_ratio(out, "allocated_bytes_per_unit", unit_bytes, is_sampled);
+        cell_figure(out, "unit_bytes", AS_HEAP_BYTES, spell_round(unit_bytes));
     }
     free(points.items);
     return list_end(out, points.count);

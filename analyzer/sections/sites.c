@@ -1,7 +1,6 @@
 /* The sections that list sites. */
 #include <ctype.h>
 
-#include "analyzer/query/waste.h"
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
@@ -272,34 +271,4 @@ size_t section_growth(sheet *out)
     else if (shown == 0 && out->detailed)
         sheet_line(out, "The run is too short to tell what grows: that takes a few seconds.");
     return shown;
-}
-
-size_t section_waste(sheet *out)
-{
-    static const list_form WASTE = {"waste", "Waste",
-                                    .columns = {{"WASTE", "site"},
-                                                {"times", "calls"},
-                                                {"bytes", "bytes"},
-                                                {"what, and the fix", "advice"},
-                                                {"site", "place"}}};
-    static const struct {
-        const char *name, *advice;
-    } KINDS[] = {[WASTE_REGROWTH] = {"regrowth", "regrown: reserve"},
-                 [WASTE_TEMPORARY] = {"temporary", "freed at once: reuse"},
-                 [WASTE_COPIES] = {"copies", "large copies: share"}};
-    waste_list findings = {0};
-    waste_find(out->whole->profile, &out->whole->sites, &findings);
-    list_begin(out, &WASTE);
-    for (size_t i = 0; i < findings.count && list_row(out); i++) {
-        const waste *one = &findings.items[i];
-        row_text(out, "kind", KINDS[one->kind].name);
-        row_text(out, "function", report_site(out->whole, one->site)->function);
-        row_figure(out, "site", AS_SITE, one->site);
-        row_figure(out, "calls", AS_HEAP_COUNT, one->calls);
-        row_figure(out, "bytes", AS_HEAP_BYTES, one->bytes);
-        cell_text(out, "advice", "%s", KINDS[one->kind].advice);
-        cell_site(out, "place", report_site(out->whole, one->site));
-    }
-    free(findings.items);
-    return list_end(out, findings.count);
 }

@@ -1,9 +1,10 @@
 /* The sections on spans. */
 #include "analyzer/sections/sections.h"
+#include "common/base/number.h"
 
 static uint64_t mean(uint64_t total, uint64_t calls)
 {
-    return calls > 0 ? spell_round((double)total / (double)calls) : 0;
+    return spell_round(spell_divide(total, calls));
 }
 
 static void add_call_cost(sheet *out, const call_cost *spent)
@@ -47,11 +48,20 @@ void section_span_fields(sheet *out, const span_figures *spent)
     add_distribution(out, "duration_ns", AS_TIME, &spent->duration_ns, spent->calls);
     add_distribution(out, "bytes_per_call", AS_HEAP_BYTES, &spent->allocated_bytes, spent->calls);
 
-    span_rates rates = groups_span_rates(spent);
-    row_ratio(out, "calls_per_second", rates.calls_per_second, false);
+    /* Calls are over the time from the first one's start to the last one's end, and work is over
+     * the time inside them. */
+    uint64_t period_ns = number_less(spent->last_end_ns, spent->first_start_ns);
+    double work_rate = 1e9 * spell_divide(spent->work_bytes, spent->duration_ns.total);
+    double per_byte = spell_divide(spent->total.allocated_bytes, spent->work_bytes);
+    row_ratio(out, "calls_per_second", 1e9 * spell_divide(spent->calls, period_ns), false);
     row_figure(out, "work_bytes", AS_BYTES, spent->work_bytes);
-    row_ratio(out, "work_bytes_per_second", rates.work_bytes_per_second, false);
-    row_ratio(out, "allocated_per_work_byte", rates.allocated_per_work_byte, false);
+    row_ratio(out, "work_bytes_per_second", work_rate, false);
+    row_ratio(out, "allocated_per_work_byte", per_byte, false);
+    if (spent->work_bytes > 0 && !sheet_is_json(out)) {
+        cell_spelt(out, "rate", work_rate, "%s/s", format_bytes(spell_round(work_rate)).text);
+        cell_spelt(out, "per_byte", per_byte, "%s B",
+                   spell_ratio(per_byte, out->whole->profile->run.sample_bytes > 0).text);
+    }
     if (spent->calls <= 1)
         cell_spelt(out, "calls_per_second", 0, "%s", "");
 }
@@ -195,14 +205,8 @@ size_t section_throughput(sheet *out)
 
     list_begin(out, &THROUGHPUT);
     for (size_t i = 0; i < best.count && list_row(out); i++) {
-        const span_figures *spent = &whole->figures.spans.items[best.items[i].index];
-        span_rates rates = groups_span_rates(spent);
         row_span(out, "path", &whole->catalog, (uint32_t)best.items[i].index);
-        section_span_fields(out, spent);
-        cell_spelt(out, "rate", rates.work_bytes_per_second, "%s/s",
-                   format_bytes(spell_round(rates.work_bytes_per_second)).text);
-        cell_spelt(out, "per_byte", rates.allocated_per_work_byte, "%s B",
-                   spell_ratio(rates.allocated_per_work_byte, whole->run.sample_bytes > 0).text);
+        section_span_fields(out, &whole->figures.spans.items[best.items[i].index]);
     }
     size_t shown = list_end(out, best.offered);
     ranking_free(&best);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analyzer/sections/sections.h"
-#include "analyzer/text/summary.h"
 #include "common/base/suggest.h"
 #include "common/base/text.h"
 

@@ -18,4 +18,8 @@ bool text_section_check(const char *name, error *failure);
 /* The verdicts on budgets and on --max-increase, if there are any. */
 void render_text_verdicts(FILE *out, const report *whole);
 
+/* What the launcher prints when its program has ended: warnings, totals, leaks, the top sites, what
+ * grows, and the command that tells more about `path`. */
+void render_summary(FILE *out, profile *loaded, const char *path);
+
 #endif

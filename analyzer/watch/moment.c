@@ -56,10 +56,6 @@ moment *moment_read(const report_options *options, error *failure)
     }
     self->whole = report_from_profile(&self->loaded, options);
     find_shares(self);
-    const figures *sums = &self->loaded.figures;
-    for (size_t i = 0; i < sums->timeline.count; i++)
-        if (sums->timeline.items[i].process == 0)
-            self->rss_bytes = sums->timeline.items[i].rss_bytes;
     return self;
 }
 

@@ -20,7 +20,6 @@ typedef struct {
     profile loaded;
     report *whole;
     heap_share total;
-    uint64_t rss_bytes;
     uint64_t gain_period_ns; /* what `gained_bytes` is over: 10 s, as near as the history allows */
     heap_share *origins;     /* by id */
 } moment;

@@ -94,7 +94,8 @@ static void write_totals(const view *self, FILE *out)
     fprintf(out, "heap %s  peak %s  RSS %s  allocating %s/s",
             spell_bytes(now->whole, now->total.live_bytes).text,
             spell_bytes(now->whole, now->loaded.figures.totals[ORIGIN_HEAP].peak_bytes).text,
-            format_bytes(now->rss_bytes).text, spell_bytes(now->whole, self->rate).text);
+            format_bytes(figures_latest_rss_bytes(&now->loaded.figures)).text,
+            spell_bytes(now->whole, self->rate).text);
 }
 
 void view_write_line(const view *self, FILE *out)

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "analyzer/text/summary.h"
+#include "analyzer/text/text.h"
 #include "analyzer/watch/view.h"
 #include "common/base/clock.h"
 #include "common/base/number.h"

@@ -2,6 +2,8 @@
 #ifndef COMMON_BASE_RANKING_H
 #define COMMON_BASE_RANKING_H
 
+#include <stdbool.h>
+
 #include "common/base/memory.h"
 
 typedef struct {
@@ -22,6 +24,9 @@ void ranking_offer(ranking *self, size_t index, uint64_t score);
 
 /* Leaves the highest in `items`, highest first, and among equals the lowest index first. */
 void ranking_finish(ranking *self);
+
+/* Finishes and frees the ranking, and sets the flag at the index of each item that it kept. */
+void ranking_mark(ranking *self, bool *flags);
 
 void ranking_free(ranking *self);
 

@@ -2,6 +2,14 @@
 
 #include "common/base/number.h"
 
+uint64_t figures_latest_rss_bytes(const figures *self)
+{
+    for (size_t i = self->timeline.count; i-- > 0;)
+        if (self->timeline.items[i].process == 0)
+            return self->timeline.items[i].rss_bytes;
+    return 0;
+}
+
 void figures_free(figures *self)
 {
     for (size_t span = 0; span < self->spans.count; span++)

@@ -86,6 +86,15 @@ typedef struct {
     ARRAY(snapshot) history;          /* by time, evenly spaced; at most 64 */
 } figures;
 
+/* Of the whole run, in the last step of its timeline; or 0. */
+uint64_t figures_latest_rss_bytes(const figures *self);
+
+/* Whether processes share so much that the peak PSS says more than the peak RSS, which is a sum. */
+static inline bool figures_share_much(const figures *self)
+{
+    return self->peak_pss_bytes > 0 && self->peak_pss_bytes < self->peak_rss_bytes / 10 * 9;
+}
+
 /* All zeroes is an empty `figures`, and so is a freed one. */
 void figures_free(figures *self);
 

@@ -47,34 +47,8 @@ static inline bool stack_frame_shows(const stack_frame *one, bool caller_is_own)
     return one->own || caller_is_own;
 }
 
-/* ---- Stacks merged by function name, as folded output and flame graphs show them. */
-
-typedef struct {
-    uint32_t parent; /* below the node's own index */
-    uint32_t depth;  /* 0 for the root */
-    const char *function;
-    uint32_t location, frame_depth; /* of the first frame that was merged into it */
-    uint64_t self, total;
-} call_node;
-
-/* Item 0 is a root with no name, whose total is that of the metric. As built, no other node has
- * a total of 0, and no two children of a node have the same name. */
-typedef ARRAY(call_node) call_tree;
-
 /* The depth of a location's innermost frame that is shown. The calls of heapprof.h are inlined, and
  * so would end the stacks of counts and pools. */
 uint32_t stack_innermost_shown(const run_catalog *catalog, const location *call);
-
-/* Returns the name to merge a function under, allocated with malloc. */
-typedef char *function_speller(const char *function);
-
-/* Replaces `*out`. With `only_site` above 0, it takes only that site's stacks. `spell` may be NULL.
- * Names are added to the catalog's pool. */
-void call_tree_build(profile *whole, site_index *index, metric which, uint32_t only_site,
-                     function_speller *spell, call_tree *out);
-
-/* Adds the paths that only `other` has to `tree`, with values of 0. Returns the node of `other` for
- * each node of `tree`, or 0 where it has none; the caller frees that. */
-uint32_t *call_tree_align(call_tree *tree, const call_tree *other);
 
 #endif

@@ -209,7 +209,7 @@ def test_a_diff_has_a_comparison_and_a_differential_flame_graph(browser, batch, 
     assert totals(browser)["Peak heap"] == "7.0 MiB+40.0%"
     assert browser.texts("#verdicts .broken b") == ["increase peak<=5%", "load: increase peak<=0"]
     assert "Budgets" in visit_every_tab(browser)
-    [row] = browser.card("Changed sites")
+    [row] = [row for row in browser.card("Changed sites") if row["Peak"]]
     assert "load_rows" in row["Function"] and row["Peak"] == "+2.0 MiB"
     assert "2.0 MiB to 4.0 MiB" in browser.each("[aria-label='Changed sites'] .worse", "node.title")
     colours = dict(browser.each("#flame div", "[node.textContent, node.className]"))

@@ -1,6 +1,5 @@
 /* The text report's shape, on random runs that fill every section. */
 #include "analyzer/render/grid.h"
-#include "analyzer/text/summary.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
 #include "tests/support/store_fixture.h"
