@@ -22,7 +22,7 @@ typedef union {
     run_row run;
     const char *text;
     totals_row totals;
-    span_row span;
+    span_totals_row span;
     span_path_row path;
     worst_call_row worst;
     process_row process;
@@ -240,17 +240,18 @@ static const struct {
 };
 
 /* Takes the row that `query` stands on. Returns false if it cannot be right. */
-typedef bool row_reader(void *context, const table *layout, sqlite3_stmt *query, uint64_t id);
+typedef bool row_reader(void *context, const table_layout *layout, sqlite3_stmt *query,
+                        uint64_t id);
 
-static bool table_is_damaged(const store *source, const table *layout, error *failure)
+static bool table_is_damaged(const store *source, const table_layout *layout, error *failure)
 {
     char part[64];
     snprintf(part, sizeof part, "table %s", layout->name);
     return database_damaged(source, part, failure);
 }
 
-static bool read_table(store *source, const table *layout, row_reader *read_row, void *context,
-                       error *failure)
+static bool read_table(store *source, const table_layout *layout, row_reader *read_row,
+                       void *context, error *failure)
 {
     if (layout->is_added && !table_exists(layout, source->database, "main"))
         return true;
@@ -271,7 +272,8 @@ static bool read_table(store *source, const table *layout, row_reader *read_row,
     return code == SQLITE_DONE || database_fail(source, code, failure);
 }
 
-static bool read_with_taker(void *context, const table *layout, sqlite3_stmt *query, uint64_t id)
+static bool read_with_taker(void *context, const table_layout *layout, sqlite3_stmt *query,
+                            uint64_t id)
 {
     loader *self = context;
     any_row row;
@@ -280,21 +282,21 @@ static bool read_with_taker(void *context, const table *layout, sqlite3_stmt *qu
            self->take(self, id, &row);
 }
 
-static bool links_are_sound(const table *layout, const char *row, const profile *loaded)
+static bool links_are_sound(const table_layout *layout, const char *row, const profile *loaded)
 {
     for (const field *each = layout->fields; each < layout->fields + layout->field_count; each++) {
-        if (each->link == LINK_NONE)
+        if (each->link_offset == 0)
             continue;
         uint32_t id;
         memcpy(&id, row + each->offset, sizeof id);
-        size_t count = schema_list_at(loaded, each->link_offset).count;
-        if (each->link == LINK_CATALOG ? id >= count : id == 0 || id > count)
+        if (id >= schema_list_at(loaded, each->link_offset).count)
             return false;
     }
     return true;
 }
 
-static bool read_into_list(void *context, const table *layout, sqlite3_stmt *query, uint64_t id)
+static bool read_into_list(void *context, const table_layout *layout, sqlite3_stmt *query,
+                           uint64_t id)
 {
     profile *out = context;
     any_list list = schema_list_at(out, layout->list_offset);
@@ -302,13 +304,13 @@ static bool read_into_list(void *context, const table *layout, sqlite3_stmt *que
         array_extend(list.items, &list.count, &list.capacity, list.count + 1, layout->row_bytes);
     memcpy((char *)out + layout->list_offset, &list, sizeof list);
     char *row = list.items + (list.count - 1) * layout->row_bytes;
-    /* Other lists may link to an added one, so its ids may have no gap. */
+    /* An added list has never been written with a gap in its ids. */
     return (!layout->is_added || id == list.count) &&
            table_read_row(layout, query, &out->catalog.strings, row) &&
            links_are_sound(layout, row, out);
 }
 
-bool load_list(store *source, const table *layout, profile *out, error *failure)
+bool load_list(store *source, const table_layout *layout, profile *out, error *failure)
 {
     assert(layout->row_bytes > 0 && schema_list_at(out, layout->list_offset).count == 0);
     return read_table(source, layout, read_into_list, out, failure) &&

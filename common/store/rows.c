@@ -26,7 +26,7 @@ static const char *sql_type_of(const field *self)
     return is_text(self->type) ? "TEXT" : "INTEGER";
 }
 
-static void append_definition(sqlite3_str *sql, const table *self)
+static void append_definition(sqlite3_str *sql, const table_layout *self)
 {
     sqlite3_str_appendf(sql, "%s (id INTEGER PRIMARY KEY", self->name);
     for (const field *each = self->fields; each < self->fields + self->field_count; each++)
@@ -34,7 +34,7 @@ static void append_definition(sqlite3_str *sql, const table *self)
     sqlite3_str_appendall(sql, ");");
 }
 
-char *table_definition(const table *self)
+char *table_definition(const table_layout *self)
 {
     sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_appendall(sql, "CREATE TABLE ");
@@ -43,24 +43,26 @@ char *table_definition(const table *self)
 }
 
 /* With `name` NULL, tells whether the table itself is there. */
-static bool has_column(const table *self, sqlite3 *database, const char *schema, const char *name)
+static bool has_column(const table_layout *self, sqlite3 *database, const char *schema,
+                       const char *name)
 {
     /* Any other failure must not pass for an old file. It shows when the table is read. */
     return sqlite3_table_column_metadata(database, schema, self->name, name, NULL, NULL, NULL, NULL,
                                          NULL) != SQLITE_ERROR;
 }
 
-bool table_exists(const table *self, sqlite3 *database, const char *schema)
+bool table_exists(const table_layout *self, sqlite3 *database, const char *schema)
 {
     return has_column(self, database, schema, NULL);
 }
 
-static bool lacks_added(const table *self, sqlite3 *database, const char *schema, const field *each)
+static bool lacks_added(const table_layout *self, sqlite3 *database, const char *schema,
+                        const field *each)
 {
     return each->is_added && !has_column(self, database, schema, each->name);
 }
 
-static bool is_outdated(const table *self, sqlite3 *database)
+static bool is_outdated(const table_layout *self, sqlite3 *database)
 {
     for (size_t i = 0; i < self->field_count; i++)
         if (lacks_added(self, database, "main", &self->fields[i]))
@@ -77,7 +79,7 @@ static int run(sqlite3 *database, sqlite3_str *sql)
     return code;
 }
 
-int table_upgrade(const table *self, sqlite3 *database, const char *schema)
+int table_upgrade(const table_layout *self, sqlite3 *database, const char *schema)
 {
     sqlite3_str *sql = sqlite3_str_new(NULL);
     if (self->is_added && !table_exists(self, database, schema)) {
@@ -92,7 +94,7 @@ int table_upgrade(const table *self, sqlite3 *database, const char *schema)
     return run(database, sql);
 }
 
-int table_shadow(const table *self, sqlite3 *database)
+int table_shadow(const table_layout *self, sqlite3 *database)
 {
     const char *name = self->name;
     if (!is_outdated(self, database) || table_exists(self, database, "temp"))
@@ -167,8 +169,8 @@ static int bind(const field *self, const void *row, sqlite3_stmt *statement, int
     return sqlite3_bind_int64(statement, place, integer_in(self, row));
 }
 
-int table_write_row(const table *self, sqlite3 *database, sqlite3_stmt **statement, uint64_t id,
-                    const void *row)
+int table_write_row(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement,
+                    uint64_t id, const void *row)
 {
     int code = SQLITE_OK;
     if (*statement == NULL) {
@@ -199,7 +201,7 @@ void field_answer(const field *self, const void *row, sqlite3_context *answer)
         sqlite3_result_int64(answer, integer_in(self, row));
 }
 
-uint64_t table_hash_row(const table *self, const void *row)
+uint64_t table_hash_row(const table_layout *self, const void *row)
 {
     uint64_t hash = 0;
     for (const field *each = self->fields; each < self->fields + self->field_count; each++) {
@@ -213,7 +215,7 @@ uint64_t table_hash_row(const table *self, const void *row)
     return hash | 1;
 }
 
-int table_select(const table *self, sqlite3 *database, sqlite3_stmt **statement)
+int table_select(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement)
 {
     sqlite3_str *sql = sqlite3_str_new(database);
     sqlite3_str_appendall(sql, "SELECT rowid");
@@ -280,7 +282,8 @@ static bool read_field(const field *self, sqlite3_stmt *statement, int place, st
     }
 }
 
-bool table_read_row(const table *self, sqlite3_stmt *statement, string_pool *strings, void *row)
+bool table_read_row(const table_layout *self, sqlite3_stmt *statement, string_pool *strings,
+                    void *row)
 {
     for (size_t i = 0; i < self->field_count; i++) {
         const field *each = &self->fields[i];

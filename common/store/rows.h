@@ -22,21 +22,15 @@ typedef enum {
     FIELD_BLOB, /* a `blob`; when read, it lasts until the next row is */
 } field_type;
 
-/* What the id in a list's row refers to, for the loader to check. */
-typedef enum {
-    LINK_NONE,
-    LINK_CATALOG, /* an array whose item 0 stands for none: the id is an index */
-    LINK_LIST,    /* another list: the id is an index plus one, and never 0 */
-} link_kind;
-
 typedef struct {
     const char *name;
     field_type type;
     size_t offset;
     const char *const *choices; /* ends with NULL */
     bool is_added;              /* since the first release: in a file without it, it reads as 0 */
-    link_kind link;
-    size_t link_offset; /* of that array in the profile */
+    /* In a list, for the loader to check: the offset in the profile of the catalog's array that
+     * this id indexes, or 0. */
+    size_t link_offset;
 } field;
 
 /* For a list of fields, which first defines ROW as its struct. */
@@ -60,7 +54,7 @@ typedef struct {
     /* For a list, which is a table that holds one ARRAY of the profile: see schema.h. */
     size_t list_offset, row_bytes;
     bool (*is_sound)(const void *loaded); /* checks what links cannot, given the profile; or NULL */
-} table;
+} table_layout;
 
 /* Starts the initializer of a table. */
 #define TABLE(label, list) .name = (label), .fields = (list), .field_count = COUNT_OF(list)
@@ -69,35 +63,36 @@ typedef struct {
 char *sql_finish(sqlite3_str *sql);
 
 /* Returns its CREATE TABLE statement, which the caller frees with sqlite3_free. */
-char *table_definition(const table *self);
+char *table_definition(const table_layout *self);
 
 /* Returns an SQLite code. `*statement` is prepared if it is NULL, and the caller finalizes it. */
-int table_write_row(const table *self, sqlite3 *database, sqlite3_stmt **statement, uint64_t id,
-                    const void *row);
+int table_write_row(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement,
+                    uint64_t id, const void *row);
 
 /* Gives one value of a row, but no blob, as the answer of a virtual table. */
 void field_answer(const field *self, const void *row, sqlite3_context *answer);
 
 /* A hash of the row's values, which tells whether it has changed. Never 0. */
-uint64_t table_hash_row(const table *self, const void *row);
+uint64_t table_hash_row(const table_layout *self, const void *row);
 
 /* Gives the table in `schema` the added columns that it lacks, as NULL, or creates it if it is an
  * added table. For copies only: a profile is never upgraded in place. Returns an SQLite code. */
-int table_upgrade(const table *self, sqlite3 *database, const char *schema);
+int table_upgrade(const table_layout *self, sqlite3 *database, const char *schema);
 
 /* If the file's table needs an upgrade, hides it from this connection's queries behind an upgraded
  * temporary copy. Returns an SQLite code. */
-int table_shadow(const table *self, sqlite3 *database);
+int table_shadow(const table_layout *self, sqlite3 *database);
 
 /* Whether `schema` has the table. */
-bool table_exists(const table *self, sqlite3 *database, const char *schema);
+bool table_exists(const table_layout *self, sqlite3 *database, const char *schema);
 
 /* Prepares to read the rows in order, with NULL for an added column that the file lacks. Returns an
  * SQLite code. */
-int table_select(const table *self, sqlite3 *database, sqlite3_stmt **statement);
+int table_select(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement);
 
 /* Reads the current row of table_select into a zeroed struct. Returns false if a value does not
  * suit its field. */
-bool table_read_row(const table *self, sqlite3_stmt *statement, string_pool *strings, void *row);
+bool table_read_row(const table_layout *self, sqlite3_stmt *statement, string_pool *strings,
+                    void *row);
 
 #endif

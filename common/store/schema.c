@@ -92,7 +92,7 @@ static const field site_fields[] = {
 #undef ROW
 /* clang-format on */
 
-#define ROW span_row
+#define ROW span_totals_row
 static const field span_fields[] = {
     FIELD(TEXT, "path", path),
     FIGURE("calls", sums.calls),
@@ -245,7 +245,7 @@ static bool timeline_is_in_order(const void *loaded)
 }
 
 /* A new table is {TABLE("name", its_fields), LIST(its.array), .is_added = true}. */
-const table schema_tables[] = {
+const table_layout schema_tables[] = {
     [TABLE_RUN] = {TABLE("run", run_fields)},
     [TABLE_WARNINGS] = {TABLE("warnings", text_fields), LIST(warnings)},
     [TABLE_TOTALS] = {TABLE("totals", totals_fields)},

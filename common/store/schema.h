@@ -13,7 +13,7 @@ typedef enum {
     TABLE_WARNINGS,        /* const char * */
     TABLE_TOTALS,          /* totals_row */
     TABLE_SITES,           /* site */
-    TABLE_SPANS,           /* span_row */
+    TABLE_SPANS,           /* span_totals_row */
     TABLE_SPAN_PATHS,      /* span_path_row */
     TABLE_WORST_CALLS,     /* worst_call_row */
     TABLE_PROCESSES,       /* process_row */
@@ -40,16 +40,13 @@ typedef enum {
 
 /* A list is a table that holds one ARRAY of the profile, with item N as the row of id N + 1. It
  * needs no code: it is written, loaded and checked by its description. Lists are loaded after all
- * other tables, in the order above, so one comes after those that it links to. */
+ * other tables. */
 /* clang-format off */
 #define LIST(member)                                                                               \
     .list_offset = offsetof(profile, member), .row_bytes = sizeof *((profile *)NULL)->member.items
 /* A uint32_t of a list's row that is 0 or an id in the catalog, as in catalog.stacks. */
 #define ID_IN(label, member, array)                                                                \
-    {FIELD_PARTS(ID, label, member), .link = LINK_CATALOG, .link_offset = offsetof(profile, array)}
-/* One that is the id of a row of another list. */
-#define ROW_IN(label, member, array)                                                               \
-    {FIELD_PARTS(ID, label, member), .link = LINK_LIST, .link_offset = offsetof(profile, array)}
+    {FIELD_PARTS(ID, label, member), .link_offset = offsetof(profile, array)}
 /* clang-format on */
 
 /* Any ARRAY, whatever its items. */
@@ -74,11 +71,11 @@ typedef struct {
     const char *path;
     span_figures sums;
     uint64_t mean_ns;
-} span_row;
+} span_totals_row;
 
 typedef struct {
     span_path path;
-    uint64_t unmeasured_calls; /* a path with no calls has no span_row, but may have these */
+    uint64_t unmeasured_calls; /* a path with no calls has no span_totals_row, but may have these */
 } span_path_row;
 
 typedef struct {
@@ -121,7 +118,7 @@ typedef struct {
 /* The id in `pages` of page `number`, counted from 0, of a kind. */
 uint64_t schema_page_id(packed_page_kind kind, uint64_t number);
 
-extern const table schema_tables[TABLE_KINDS];
+extern const table_layout schema_tables[TABLE_KINDS];
 
 /* What follows "CREATE VIEW" or "CREATE TEMP VIEW" for the one view. */
 extern const char schema_frames_view[];

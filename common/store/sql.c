@@ -33,7 +33,7 @@ typedef struct {
     event_rows rows;
 } events_cursor;
 
-static const table *const events_layout = &unpacked_tables[UNPACKED_EVENTS];
+static const table_layout *const events_layout = &unpacked_tables[UNPACKED_EVENTS];
 
 static int events_connect(sqlite3 *database, void *owner, int count, const char *const *arguments,
                           sqlite3_vtab **out, char **message)

@@ -119,7 +119,7 @@ static void write_run(summary_writer *self, const profile *summary)
 
 static void write_list(summary_writer *self, const profile *summary, table_kind kind)
 {
-    const table *layout = &schema_tables[kind];
+    const table_layout *layout = &schema_tables[kind];
     any_list list = schema_list_at(summary, layout->list_offset);
     for (size_t i = 0; i < list.count; i++)
         update_row(self, kind, i + 1, list.items + i * layout->row_bytes);
@@ -148,7 +148,7 @@ static void write_processes(summary_writer *self, const profile *summary)
 static void write_spans(summary_writer *self, const profile *summary)
 {
     for (uint32_t id = 1; id < summary->catalog.spans.count; id++) {
-        span_row row = {0};
+        span_totals_row row = {0};
         if (id < summary->figures.spans.count)
             row.sums = summary->figures.spans.items[id];
         update_row(self, TABLE_SPAN_PATHS, id,

@@ -92,7 +92,7 @@ static const field event_fields[] = {
 };
 #undef ROW
 
-const table unpacked_tables[] = {
+const table_layout unpacked_tables[] = {
     [UNPACKED_STACKS] = {TABLE("stacks", stack_fields)},
     [UNPACKED_COSTS] = {TABLE("costs", cost_fields)},
     [UNPACKED_EVENTS] = {TABLE("events", event_fields)},
@@ -190,7 +190,7 @@ bool event_rows_next(event_rows *self, error *failure)
 }
 
 typedef struct {
-    table layout;
+    table_layout layout;
     sqlite3 *database;
     sqlite3_stmt *insert;
     int code;

@@ -6,7 +6,7 @@
 
 typedef enum { UNPACKED_STACKS, UNPACKED_COSTS, UNPACKED_EVENTS, UNPACKED_KINDS } unpacked_kind;
 
-extern const table unpacked_tables[UNPACKED_KINDS];
+extern const table_layout unpacked_tables[UNPACKED_KINDS];
 
 /* Makes one of them an ordinary table in `schema` of `destination`, in place of any of its name.
  * Returns an SQLite code; SQLITE_ABORT means that `failure` tells why the events are unreadable. */

@@ -18,15 +18,15 @@ typedef struct {
 #define ROW finding
 static const field finding_fields[] = {
     ID_IN("stack", stack, catalog.stacks),
-    ROW_IN("warning", warning, warnings),
+    FIELD(U32, "warning", warning),
     ADDED(U64, "bytes", bytes),
     ADDED(TEXT, "remark", remark),
 };
 #undef ROW
 
-static const table findings = {TABLE("findings", finding_fields), .is_added = true,
-                               .list_offset = offsetof(later_profile, findings),
-                               .row_bytes = sizeof(finding)};
+static const table_layout findings = {TABLE("findings", finding_fields), .is_added = true,
+                                      .list_offset = offsetof(later_profile, findings),
+                                      .row_bytes = sizeof(finding)};
 
 static const char first_findings[] =
     "CREATE TABLE findings (id INTEGER PRIMARY KEY, stack INTEGER, warning INTEGER);"
@@ -132,7 +132,6 @@ static void the_ids_of_an_added_table_are_checked(void **state)
     fixture *self = *state;
     static const char *const forgeries[] = {
         "UPDATE findings SET stack = (SELECT stack_count + 1 FROM run)",
-        "UPDATE findings SET warning = 2",
         "UPDATE findings SET warning = NULL",
         "UPDATE findings SET id = 2",
         "ALTER TABLE findings RENAME COLUMN stack TO other",
