@@ -70,6 +70,9 @@ struct heapprof_calls {
     heapprof_heap_call (*heap_begin)(const void *old);
     heapprof_heap_call (*heap_begin_free)(const void *block);
     void (*heap_end)(heapprof_heap_call call, const void *block, size_t size);
+    /* For bindings whose span_check has frames of its own, where old pointers could hide a leak:
+     * takes the inspection that the budget needs, if any, for the check that follows. */
+    void (*span_inspect)(heapprof_span span, const char *budget, size_t budget_length);
 };
 
 /* ---- Finding the library. */

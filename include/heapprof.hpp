@@ -17,7 +17,7 @@ namespace heapprof
 class verdict
 {
   public:
-    verdict(heapprof_span span, const char *limits) noexcept
+    HEAPPROF_INLINE_ verdict(heapprof_span span, const char *limits) noexcept
         : held_(heapprof_span_verify(span, limits, text_, sizeof text_))
     {
     }
@@ -86,22 +86,28 @@ class scope
     }
 
     /* Ends the span and checks it against limits such as "allocations <= 10, peak <= 64 KiB".
-     * Every failure is explained on stderr, a missing library too. */
-    bool check(const char *limits) noexcept
+     * Every failure is explained on stderr, a missing library too.
+     *
+     * This and verify() have no frame of their own. One would lie where the span's work had its
+     * frames, and a pointer that was left in an unused word there would hide a leak. */
+    HEAPPROF_INLINE_ bool check(const char *limits) noexcept
     {
-        if (HEAPPROF_LOADED_)
-            return heapprof_span_check(release(), limits);
-        std::fprintf(stderr, "heapprof: \"%s\": %s\n", limits ? limits : "", verify(limits).text());
-        return false;
+        return HEAPPROF_LOADED_ ? heapprof_span_check(release(), limits) : refuse(limits);
     }
 
     /* The same, but the explanation is in the result. */
-    verdict verify(const char *limits) noexcept
+    HEAPPROF_INLINE_ verdict verify(const char *limits) noexcept
     {
         return {release(), limits};
     }
 
   private:
+    __attribute__((__noinline__)) bool refuse(const char *limits) noexcept
+    {
+        std::fprintf(stderr, "heapprof: \"%s\": %s\n", limits ? limits : "", verify(limits).text());
+        return false;
+    }
+
     heapprof_span release() noexcept
     {
         heapprof_span span = span_;
@@ -133,13 +139,20 @@ class context_guard
     heapprof_context previous_;
 };
 
+/* Not inlined, so that no pointer of the work's stays in the frame or the registers of its caller.
+ */
+template <typename Work> __attribute__((__noinline__)) void run_(Work &&work)
+{
+    std::forward<Work>(work)();
+}
+
 /* Runs `work` in a span, and returns whether it kept to `limits`; if not, stderr says why.
  *
  *     EXPECT_TRUE(heapprof::within_budget("parse", "allocations <= 1", [&] { parse(text); })); */
 template <typename Work> bool within_budget(const char *name, const char *limits, Work &&work)
 {
     scope span(name);
-    std::forward<Work>(work)();
+    run_(std::forward<Work>(work));
     return span.check(limits);
 }
 
@@ -149,7 +162,7 @@ template <typename Work> bool within_budget(const char *name, const char *limits
 template <typename Work> verdict verify_budget(const char *name, const char *limits, Work &&work)
 {
     scope span(name);
-    std::forward<Work>(work)();
+    run_(std::forward<Work>(work));
     return span.verify(limits);
 }
 

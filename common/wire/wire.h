@@ -101,7 +101,8 @@ typedef enum {
     MESSAGE_ANNOTATE,       /* wire_annotation, address, size */
     /* Requests: messages whose last argument is a ticket, which the reply repeats. */
     REQUEST_MEASURE, /* of the span that this ring ended last: handle, has a budget; the budget */
-    REQUEST_PATCH,   /* module's start; a patch_request */
+    REQUEST_LIMITS_LEAKS, /* ; a budget. The reply's `success` tells if it has such a limit. */
+    REQUEST_PATCH,        /* module's start; a patch_request */
     REQUEST_FLUSH,
     REQUEST_SYNC,    /* answered as soon as it is read */
     REQUEST_STOP,    /* of the other threads: the window, or -1 for good; the tid to spare */

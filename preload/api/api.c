@@ -5,6 +5,7 @@
 #include "preload/bind/start.h"
 #include "preload/core/run.h"
 #include "preload/inspect/inspect.h"
+#include "preload/record/clear.h"
 #include "preload/record/coz.h"
 #include "preload/record/notice.h"
 #include "preload/record/record.h"
@@ -83,23 +84,53 @@ static bool span_measure(heapprof_span span, heapprof_cost *cost, size_t cost_si
 /* The calls that may inspect are entered through code that tells where the caller's roots start. */
 ARCH_DEFINE_SPILLING_CALL(api_span_verify, api_spilled_span_verify);
 ARCH_DEFINE_SPILLING_CALL(api_span_check, api_spilled_span_check);
+ARCH_DEFINE_SPILLING_CALL(api_span_inspect, api_spilled_span_inspect);
 ARCH_DEFINE_SPILLING_CALL(api_inspect, api_spilled_inspect);
 
 bool api_span_verify(heapprof_span span, const char *budget, char *text, size_t text_size);
 bool api_span_check(heapprof_span span, const char *budget);
+void api_span_inspect(heapprof_span span, const char *budget, size_t length);
 void api_inspect(const char *name);
 bool api_spilled_span_verify(uintptr_t stack_start, heapprof_span span, const char *budget,
                              char *text, size_t text_size);
 bool api_spilled_span_check(uintptr_t stack_start, heapprof_span span, const char *budget);
+void api_spilled_span_inspect(uintptr_t stack_start, heapprof_span span, const char *budget,
+                              size_t length);
 void api_spilled_inspect(uintptr_t stack_start, const char *name);
+
+/* The span whose leaks the recorder has ready for this thread's next check. */
+static __thread heapprof_span inspected_span;
+
+static bool limits_leaks(const char *budget, size_t length)
+{
+    producer *owner = start_and_follow(FOLLOW_RUN) && shim.inspects ? producer_enter() : NULL;
+    if (owner == NULL)
+        return false;
+    message request = {REQUEST_LIMITS_LEAKS, .text = budget,
+                       .length = length < WIRE_MAX_TEXT ? length : WIRE_MAX_TEXT};
+    bool answer = lane_request(&owner->lane, &request) && owner->lane.ring->success;
+    producer_leave(owner);
+    return answer;
+}
+
+void api_spilled_span_inspect(uintptr_t stack_start, heapprof_span span, const char *budget,
+                              size_t length)
+{
+    if (limits_leaks(budget, length))
+        inspect_span(span, stack_start);
+    inspected_span = span;
+}
 
 bool api_spilled_span_verify(uintptr_t stack_start, heapprof_span span, const char *budget,
                              char *text, size_t text_size)
 {
     heapprof_cost unused;
-    if (budget != NULL && start_and_follow(FOLLOW_RUN) && shim.inspects &&
-        chars_contain(budget, "leaked"))
-        inspect_span(span, stack_start);
+    if (budget != NULL && shim.inspects && span != inspected_span) {
+        if (text != NULL) /* it may be on the stack, and hold old pointers */
+            clear_range((uintptr_t)text, (uintptr_t)text + text_size);
+        api_spilled_span_inspect(stack_start, span, budget, chars_length(budget, WIRE_MAX_TEXT));
+    }
+    inspected_span = 0;
     return judge(span, budget != NULL ? budget : "", &unused, text, text_size);
 }
 
@@ -261,4 +292,5 @@ EXPORT const struct heapprof_calls heapprof_api = {
     .heap_begin = own_allocator_begin,
     .heap_begin_free = own_allocator_begin_free,
     .heap_end = own_allocator_end,
+    .span_inspect = api_span_inspect,
 };

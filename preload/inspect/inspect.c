@@ -14,14 +14,13 @@
 #include "preload/record/announce.h"
 #include "preload/record/join.h"
 #include "preload/record/producer.h"
+#include "preload/unwind/program_frames.h"
 
 enum {
     REALLOC_WAIT_NS = 2000000000,
     /* The thread that answers a knock may hold a lock that a realloc needs. It then leaves the
      * knock to a later hook. */
     KNOCK_REALLOC_WAIT_NS = 10000000,
-    EXIT_CODE_BYTES = 48,
-    EXIT_FRAME_WORDS = 256,
 };
 
 typedef struct {
@@ -39,7 +38,6 @@ typedef struct {
 /* What is looked up at the start, while the list of modules cannot change. */
 static struct {
     address_range libc, allocator;
-    uintptr_t exit;
     address_range static_tls;
     size_t tls_offset_field; /* within a link_map, or 0 */
 } known;
@@ -258,8 +256,7 @@ void inspect_prepare(void)
         return;
     shim.page_bytes = getauxval(AT_PAGESZ);
     system_marks_mappings = true;
-    known.exit = (uintptr_t)lookup_find_in_libc("exit");
-    known.libc = shim_object_range((const void *)known.exit);
+    known.libc = shim_object_range(lookup_find_in_libc("exit"));
     known.allocator = shim_object_range(lookup_find_next("malloc"));
     /* From 2.34, glibc exports what it tells debuggers. A field is its bits, count and offset. */
     const uint32_t *field = lookup_find_in_libc("_thread_db_link_map_l_tls_offset");
@@ -287,19 +284,14 @@ void inspect_span(heapprof_span span, uintptr_t stack_start)
     inspect(&(inspect_request){CAUSE_SPAN, "", span, .stack_start = stack_start});
 }
 
-/* The frames of exit lie where those of main's callees did, and their unused words still hold those
- * pointers. So the roots start at the registers that were saved on entry to exit, if it was called.
- */
-static uintptr_t skip_frames_of_exit(uintptr_t stack_start, uint64_t *registers)
+static void skip_own_frames(inspect_request *request)
 {
-    const uintptr_t *word = (const uintptr_t *)stack_start;
-    for (size_t i = ARCH_SAVED_WORDS; i < EXIT_FRAME_WORDS; i++) {
-        if ((uintptr_t)&word[i] % shim.page_bytes == 0 && !system_can_read((uintptr_t)&word[i]))
-            break;
-        if (arch_code_address(word[i]) - (known.exit + 1) < EXIT_CODE_BYTES)
-            return arch_roots_above_exit(&word[i], registers);
-    }
-    return stack_start;
+    uintptr_t registers[ARCH_REGISTERS];
+    if (!shim.inspects || !program_frames_find(registers))
+        return;
+    request->stack_start = registers[ARCH_REGISTER_SP];
+    for (size_t i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
+        request->registers[i] = registers[i];
 }
 
 void inspect_spilled_at_exit(uintptr_t stack_start, bool final);
@@ -307,8 +299,7 @@ void inspect_spilled_at_exit(uintptr_t stack_start, bool final)
 {
     inspect_request request = {CAUSE_EXIT, "exit", .stack_start = stack_start,
                                .keeps_stopped = final};
-    if (shim.inspects)
-        request.stack_start = skip_frames_of_exit(stack_start, request.registers);
+    skip_own_frames(&request);
     inspect(&request);
 }
 
@@ -317,7 +308,9 @@ ARCH_DEFINE_SPILLING_CALL(inspect_at_exit, inspect_spilled_at_exit);
 void inspect_spilled_at_exec(uintptr_t stack_start);
 void inspect_spilled_at_exec(uintptr_t stack_start)
 {
-    inspect(&(inspect_request){CAUSE_EXEC, "exec", .stack_start = stack_start});
+    inspect_request request = {CAUSE_EXEC, "exec", .stack_start = stack_start};
+    skip_own_frames(&request);
+    inspect(&request);
 }
 
 ARCH_DEFINE_SPILLING_CALL(inspect_at_exec, inspect_spilled_at_exec);

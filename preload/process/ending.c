@@ -11,6 +11,7 @@
 #include "preload/process/lifecycle.h"
 
 void __cxa_finalize(void *object);
+void _IO_list_lock(void);
 
 static __thread int quick_exit_status;
 
@@ -80,6 +81,10 @@ static void at_exit(int status, void *unused)
     if (!is_recorded_process())
         return;
     __cxa_finalize(NULL);
+    /* The flush leaves each stream's buffer to be freed with libc's other leftovers. A thread that
+     * then closed its stream would lose that buffer, so the list of streams stays locked. */
+    if (shim.inspects)
+        _IO_list_lock();
     fcloseall(); /* in glibc, this is exit's own flush */
     ending_report(status, true);
 }

@@ -311,7 +311,8 @@ unwind_rule cfi_learn(uintptr_t return_address)
 }
 
 bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
-              bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context)
+              bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context,
+              uintptr_t *last)
 {
     SHIM_ASSERT(this_thread.guarded);
     inquiry self = {.real_memory = true};
@@ -329,5 +330,7 @@ bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
            unwinder.get_register(&cursor, UNW_REG_IP, &ip) == 0 &&
            unwinder.get_register(&cursor, ARCH_REGISTER_SP, &sp) == 0 && visit(context, ip, sp))
         continue;
+    for (int i = 0; last != NULL && self.described && i < ARCH_REGISTERS; i++)
+        last[i] = unwinder.get_register(&cursor, i, &ip) == 0 ? ip : 0;
     return !self.described;
 }

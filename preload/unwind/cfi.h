@@ -49,8 +49,10 @@ unwind_rule cfi_ask_libunwind(uintptr_t return_address);
 address_range cfi_function_at(uintptr_t ip);
 
 /* Unwinds in full from saved registers, with libunwind alone. Calls `visit` for each frame until it
- * returns false. Returns whether the walk ended for lack of unwind data. */
+ * returns false. Returns whether the walk ended for lack of unwind data. Unless it is NULL, `last`
+ * gets the registers of the last frame. */
 bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
-              bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context);
+              bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context,
+              uintptr_t *last);
 
 #endif

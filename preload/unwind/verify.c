@@ -51,7 +51,7 @@ static bool compare_frame(void *context, uintptr_t ip, uintptr_t sp)
 static void compare(void *context)
 {
     comparison *self = context;
-    bool lacked_data = cfi_walk(self->registers, compare_frame, self);
+    bool lacked_data = cfi_walk(self->registers, compare_frame, self, NULL);
     /* A remembered stack also holds what showed that its outermost frame has no caller. */
     uint32_t spare = self->found != NULL ? STACK_CHECKS_PER_FRAME - 1 : 0;
     while (take_check(self) != NULL)

@@ -149,3 +149,12 @@ void verdict_give(profile_draft *draft, event_sink *sink, ring *source, uint64_t
     draft_send(draft);
     writer_explain(draft->writer, &broken, answer);
 }
+
+void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t ticket)
+{
+    limits allowed;
+    error failure;
+    source->shared->success =
+        limits_parse(budget, &allowed, &failure) && allowed.given[LIMIT_LEAKED];
+    reply_give(ring_owe_reply(source, ticket));
+}

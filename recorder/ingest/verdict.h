@@ -9,4 +9,7 @@
 void verdict_give(profile_draft *draft, event_sink *sink, ring *source, uint64_t handle,
                   const char *budget, uint64_t ticket);
 
+/* Replies in the ring whether a budget has a limit on leaks, and so needs an inspection. */
+void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t ticket);
+
 #endif

@@ -3,7 +3,7 @@ import platform
 import re
 
 import pytest
-from conftest import compile_program, finished, record
+from conftest import ROOT, compile_program, execute, finished, need, record
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
@@ -58,3 +58,14 @@ def test_glibs_slices_hide_no_leak(tmp_path):
     program = compile_program("loses_table.c", "-l:libglib-2.0.so.0")
     run = record(tmp_path, program, env={**INSPECT, "G_SLICE": None})
     assert 100000 < run.json()["totals"]["leaked_bytes"] < 101000 and run.stderr == ""
+
+
+@pytest.mark.parametrize("level", ["0", "3"])
+def test_a_budget_in_rust_sees_the_last_block_that_was_lost(tmp_path, level):
+    crate = tmp_path / "libheapprof.rlib"
+    execute(need("rustc"), "--edition=2021", "--crate-type=lib", "--crate-name=heapprof",
+            f"-Copt-level={level}", ROOT / "bindings/rust/src/lib.rs", "-o", crate)
+    execute(need("rustc"), "--edition=2021", f"-Copt-level={level}", f"--extern=heapprof={crate}",
+            ROOT / "tests/leaks/programs/loses_last.rs", "-o", tmp_path / "program")
+    run = record(tmp_path, tmp_path / "program", env=INSPECT, status=101)
+    assert run.stdout == "false\nfalse\n1000\n" and 'budget "assert' in run.stderr

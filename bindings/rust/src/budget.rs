@@ -85,6 +85,16 @@ impl Span {
         Some((calls, self.release()))
     }
 
+    /// Takes the inspection that a limit on leaks needs. It has no frame of its own: one would lie
+    /// where the span's work had its frames, and a pointer that was left there would hide a leak.
+    #[inline(always)]
+    fn inspect_for(&self, limits: &str) {
+        if let Some(calls) = calls() {
+            // SAFETY: the library reads no more than the length that it is given.
+            unsafe { (calls.span_inspect)(self.handle, limits.as_ptr(), limits.len()) }
+        }
+    }
+
     /// Ends the span and gives its exact cost, or `None` when it was not measured.
     #[inline]
     pub fn measure(self) -> Option<Cost> {
@@ -96,16 +106,26 @@ impl Span {
 
     /// Ends the span and checks it against limits such as `"allocations <= 10, peak <= 64 KiB"`.
     /// A failure is explained on stderr.
-    #[inline]
+    #[inline(always)]
     pub fn check(self, limits: &str) -> Result<(), BudgetError> {
+        self.inspect_for(limits);
         self.judge(limits, None)
     }
 
     /// As [`check`](Self::check), but the explanation is in the error.
-    #[inline]
+    #[inline(always)]
     #[allow(unknown_lints)] // Rust 1.63 lacks the next
     #[allow(clippy::result_large_err)] // a box would be charged to the span around this one
     pub fn verify(self, limits: &str) -> Result<(), BudgetFailure> {
+        self.inspect_for(limits);
+        self.explain(limits)
+    }
+
+    /// This and `judge` are not inlined, since their buffers would be unused words of the caller's.
+    #[inline(never)]
+    #[allow(unknown_lints)]
+    #[allow(clippy::result_large_err)]
+    fn explain(self, limits: &str) -> Result<(), BudgetFailure> {
         // Not zeroed or moved while the span is open: a debug build would call memcpy for that.
         let mut buffer = MaybeUninit::<[u8; TEXT_BYTES]>::uninit();
         let start = buffer.as_mut_ptr().cast::<u8>();
@@ -122,7 +142,7 @@ impl Span {
     }
 
     /// `text` has room for `TEXT_BYTES`.
-    #[inline]
+    #[inline(never)]
     fn judge(self, limits: &str, text: Option<*mut u8>) -> Result<(), BudgetError> {
         // Limits that were cut short might pass.
         if calls().is_some() && (limits.len() > MAX_TEXT_BYTES || limits.as_bytes().contains(&0)) {
@@ -147,10 +167,26 @@ impl Span {
 /// When `work` breaks `limits`, with the figures and the lines; or when it was not measured.
 #[track_caller]
 pub fn assert_budget<T>(name: &str, limits: &str, work: impl FnOnce() -> T) -> T {
-    let span = span(name);
-    let result = work();
-    if let Err(failure) = span.verify(limits) {
-        panic!("budget \"{name}: {limits}\": {failure}");
+    let mut open = None;
+    let result = run(name, &mut open, work);
+    if let Some(span) = open {
+        span.inspect_for(limits);
+        assert_held(span, name, limits);
     }
     result
+}
+
+/// Not inlined, so that no pointer of the work's stays in the frame or the registers of its caller.
+#[inline(never)]
+fn run<T>(name: &str, open: &mut Option<Span>, work: impl FnOnce() -> T) -> T {
+    *open = Some(span(name));
+    work()
+}
+
+#[inline(never)]
+#[track_caller]
+fn assert_held(span: Span, name: &str, limits: &str) {
+    if let Err(failure) = span.explain(limits) {
+        panic!("budget \"{name}: {limits}\": {failure}");
+    }
 }

@@ -33,6 +33,7 @@ pub struct Calls {
     pub heap_begin: extern "C" fn(usize) -> u64,
     pub heap_begin_free: extern "C" fn(usize) -> u64,
     pub heap_end: extern "C" fn(u64, usize, usize),
+    pub span_inspect: unsafe extern "C" fn(u64, Text, usize),
 }
 
 /// The address of a symbol, or null. Stable Rust has no other way to name a weak one.

@@ -9,19 +9,6 @@ enum {
     ARCH_OLD_DESCRIPTOR_BYTES = 1792,
 };
 
-/* x19 to x28 follow the frame record. Above them may be unused words, up to the record of `exit`.
- */
-static inline uintptr_t arch_roots_above_exit(const uintptr_t *return_address, uint64_t *registers)
-{
-    enum { KEPT_REGISTERS = 10, MAX_FRAME_BYTES = 1024 };
-    uintptr_t record = (uintptr_t)(return_address - 1), next_record = return_address[-1];
-    if (next_record - (uintptr_t)&return_address[1 + KEPT_REGISTERS] > MAX_FRAME_BYTES)
-        return record;
-    for (size_t i = 0; i < KEPT_REGISTERS; i++)
-        registers[i] = return_address[1 + i];
-    return next_record;
-}
-
 /* The variables lie above the thread pointer, and the descriptor below it. */
 static inline int64_t arch_tls_offset(int64_t loaders_offset)
 {

@@ -10,15 +10,6 @@ enum {
     ARCH_SAVED_WORDS = 6,
 };
 
-/* Takes the place of the address that leads back into `exit`. Returns where the roots on the stack
- * start, and gives those of the caller's registers that were saved below that. */
-/* NOLINTNEXTLINE(readability-non-const-parameter) */
-static inline uintptr_t arch_roots_above_exit(const uintptr_t *return_address, uint64_t *registers)
-{
-    (void)registers;
-    return (uintptr_t)(return_address - ARCH_SAVED_WORDS);
-}
-
 /* Where a module's variables lie, from the thread pointer, given the loader's offset for them. */
 static inline int64_t arch_tls_offset(int64_t loaders_offset)
 {
