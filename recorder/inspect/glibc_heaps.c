@@ -8,7 +8,10 @@ enum {
     /* A thread's heap is aligned to its largest size: 64 MiB, or four huge pages. */
     HEAP_ALIGNMENT = 256 << 10,
     MOST_HEADER_BYTES = 128,
-    LEAST_SEGMENT_BYTES = 1 << 20,
+    /* A segment ends in two empty chunks, but for the newest, which has the padding of M_TOP_PAD.
+     */
+    FENCE_BYTES = 16,
+    LEAST_NEWEST_BYTES = 64 << 10,
     CHUNK_ALIGNMENT = 16,
     PREVIOUS_IN_USE = 1, /* the only flag in the size of a chunk of the main arena's heap */
     WALK_WORDS = 8192,
@@ -103,7 +106,8 @@ static uint64_t measure_segment(process_capture *capture, uint64_t start)
         if (size == 0 || size % CHUNK_ALIGNMENT != 0 || size > end - at)
             break;
         at += size;
-        if (at % capture->map.page_bytes == 0 && at - start >= LEAST_SEGMENT_BYTES)
+        if (at % capture->map.page_bytes == 0 &&
+            (size == FENCE_BYTES || at - start >= LEAST_NEWEST_BYTES))
             segment_bytes = at - start;
     }
     return segment_bytes;
