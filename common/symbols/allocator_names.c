@@ -66,7 +66,7 @@ static bool only_renames(const char *suffix)
  */
 static const char *without_rust_crate(const char *symbol)
 {
-    const char *crate = symbol[0] == '_' && symbol[1] == 'R' ? strstr(symbol, "7___rustc") : NULL;
+    const char *crate = strncmp(symbol, "_RNvCs", 6) == 0 ? strstr(symbol, "7___rustc") : NULL;
     const char *rest = crate != NULL ? crate + strlen("7___rustc") : "";
     rest += strspn(rest, "0123456789");
     return *rest == '_' ? rest + 1 : symbol;

@@ -41,8 +41,8 @@ typedef struct {
     const char *exports[8];          /* a library that has its own interface exports one of these */
     const char *private_prefixes[8]; /* of its other functions */
     const char *libraries[6];        /* their file names, up to ".so" */
-    /* To find it without symbols: a function that it imports, and a part of its messages. That is
-     * in two halves, so that no program of ours seems to hold the allocator. */
+    /* To find it without symbols: a function that it imports, and what comes before and after the
+     * word "malloc" in one of its messages. */
     const char *import, *signature[2];
 } known_allocator;
 

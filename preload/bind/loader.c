@@ -51,7 +51,7 @@ void __gmon_start__(void)
     hook_module_starts(__builtin_return_address(0));
 }
 
-/* That program's own calls this, which is then the first that the shim hears once libc is ready. */
+/* A gprof program's __gmon_start__ calls this. It is the shim's first call once libc is ready. */
 ARCH_DEFINE_FORWARDER(__monstartup, before_monstartup);
 
 void *before_monstartup(void);

@@ -6,8 +6,9 @@
 
 static size_t first_module_count; /* how many patching_start has seen */
 
-/* The exported hooks need not pass through a second hook. But they count no operator that is apart
- * from malloc, so such a one keeps its patch. */
+/* Makes the exported hooks call a patched allocator's trampolines, so that no call passes two
+ * hooks. An operator new from another module than malloc's keeps its patch, which is all that
+ * counts it. */
 static void skip_patches(void)
 {
 #define SKIP(name) next_allocator.name = allocators_original(next_allocator.name);
@@ -23,7 +24,7 @@ static void skip_patches(void)
 bool patching_start(void)
 {
     const struct link_map *own = lookup_own_object(), *definer = lookup_first_definer("malloc");
-    /* The flag means nothing until libc has started, and by then it has set `environ`. */
+    /* shim_is_alone reads a flag of libc's, which is valid only once libc has set `environ`. */
     bool is_alone = environ == NULL || shim_is_alone();
     bool is_followed = definer == own, is_after_shim = false;
     for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next) {

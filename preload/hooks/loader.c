@@ -9,7 +9,8 @@
 
 /* A module that only uses an allocator other than libc's is on no stack, so nothing would announce
  * it, and the recorder could not know that calls pass the shim by. So once such an allocator may be
- * loaded, every module is announced. Each known one imports madvise. Under the shim's lock. */
+ * loaded, every module is announced. Most import madvise, and TBB's is announced when it is
+ * patched. Changed under the shim's lock. */
 static bool announces_all;
 
 static bool is_announced_early(const struct link_map *map)
@@ -91,6 +92,7 @@ static void drop_unloaded(void *freed_record)
     /* Joining announces the modules, so it must not happen halfway through dropping one. */
     join_if_forked();
     for (known_module *module = NULL; (module = modules_next(module)) != NULL;) {
+        /* Relaxed: the lock of shim_guarded orders it with each store. */
         const struct link_map *map = atomic_load_explicit(&module->map, memory_order_relaxed);
         if (map != freed_record && lookup_object_at((const void *)module->range.start) == map)
             continue;

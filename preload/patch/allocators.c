@@ -60,7 +60,7 @@ static int flags_for(const struct link_map *map, bool is_interposed, bool includ
     return may_hide_allocator(map) ? 0 : NOT_WORTH_ASKING;
 }
 
-/* What comes before the loader in its list came with the program, and is never unloaded. */
+/* The modules that are listed before the loader came with the program, and are never unloaded. */
 static bool is_permanent(const struct link_map *wanted)
 {
     const struct link_map *map = _r_debug.r_map;

@@ -39,10 +39,6 @@ static bool warn_of_losses(const commit_sources *self, bool final)
                      "recording was stopped for %s of the run's %s; its figures, and any budget on "
                      "them, cover only the rest",
                      format_duration(run->stopped_ns).text, format_duration(run->duration_ns).text);
-    if (self->accounts->unseen_frees > 0)
-        profile_warn(&self->draft->profile,
-                     "some blocks were freed by calls that are not followed; they "
-                     "count as live until their address is used again");
     return lost_process || run->lost_events > 0 || self->damage->text[0] != '\0';
 }
 

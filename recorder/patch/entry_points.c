@@ -7,6 +7,9 @@
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"
 
+/* Reading this many symbols takes about a millisecond, for which the program may be waiting. */
+enum { FEW_SYMBOLS = 30000, PREFETCHED_SYMBOLS = 8 };
+
 typedef struct {
     entry_list *out;
     uint32_t suspects; /* the allocators whose `import` the module has */
@@ -47,7 +50,7 @@ static void note_function(symbol_search *self, const Elf64_Sym *symbol, const ch
     bool is_listed = allocator_names_find(name, &meaning);
     if (meaning.is_entry && !meaning.is_clone)
         *ARRAY_PUSH(out->points) = point_of(symbol, name, meaning);
-    else if (is_listed || allocator_names_is_private(name))
+    else if (is_listed)
         *ARRAY_PUSH(out->others) = point_of(symbol, name, meaning);
     if (meaning.role == ROLE_SLOW_PATH || (meaning.role == ROLE_PROOF && !meaning.is_clone))
         out->held |= 1U << meaning.allocator;
@@ -59,6 +62,17 @@ static void note_function(symbol_search *self, const Elf64_Sym *symbol, const ch
         name[0] == '_' && name[1] == '_' && strcmp(name, "__interceptor_malloc") == 0;
 }
 
+/* A second pass, which most modules are spared. */
+static void add_private_functions(entry_list *out, const elf_symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->count; i++) {
+        const char *name = elf_symbols_string(symbols, symbols->entries[i].st_name);
+        if (allocator_names_is_private(name))
+            *ARRAY_PUSH(out->others) =
+                point_of(&symbols->entries[i], name, (allocator_function){.role = ROLE_OTHER});
+    }
+}
+
 /* Returns whether the table has private functions, which `strip -x` leaves out. */
 static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t table)
 {
@@ -67,6 +81,8 @@ static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t tab
     bool has_private = false;
     for (size_t i = 0; i < symbols.count; i++) {
         const Elf64_Sym *symbol = &symbols.entries[i];
+        if (i + PREFETCHED_SYMBOLS < symbols.count) /* the names are in no order */
+            __builtin_prefetch(elf_symbols_string(&symbols, symbol[PREFETCHED_SYMBOLS].st_name));
         const char *name = elf_symbols_string(&symbols, symbol->st_name);
         int type = ELF64_ST_TYPE(symbol->st_info);
         if (symbol->st_shndx == SHN_UNDEF && table == SHT_DYNSYM)
@@ -75,25 +91,41 @@ static bool read_symbols(symbol_search *self, const elf_file *file, uint32_t tab
             note_function(self, symbol, name);
         has_private |= type == STT_FUNC && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
     }
+    if (self->out->held != 0)
+        add_private_functions(self->out, &symbols);
     return has_private;
+}
+
+/* Whether the bytes from `start` to `end` have an allocator's signature around the word at `word`.
+ */
+static bool has_signature(const char *start, const char *word, const char *end, int allocator)
+{
+    const char *before = known_allocators[allocator].signature[0];
+    const char *after = known_allocators[allocator].signature[1], *rest = word + strlen("malloc");
+    return (size_t)(word - start) >= strlen(before) && (size_t)(end - rest) >= strlen(after) &&
+           memcmp(word - strlen(before), before, strlen(before)) == 0 &&
+           memcmp(rest, after, strlen(after)) == 0;
 }
 
 static uint32_t find_signatures(const elf_file *binary, uint32_t suspects)
 {
-    const Elf_Data *constants =
-        suspects != 0 ? elf_rawdata(section_named(binary->elf, ".rodata"), NULL) : NULL;
+    /* BOLT keeps the original constants under another name. */
+    Elf_Scn *section = section_named(binary->elf, ".bolt.org.rodata");
+    section = section != NULL ? section : section_named(binary->elf, ".rodata");
+    const Elf_Data *constants = suspects != 0 ? elf_rawdata(section, NULL) : NULL;
+    if (constants == NULL || constants->d_buf == NULL)
+        return 0;
+    const char *start = constants->d_buf, *end = start + constants->d_size;
     uint32_t found = 0;
-    for (int id = 0; constants != NULL && constants->d_buf != NULL && suspects >> id != 0; id++) {
-        const char *const *halves = known_allocators[id].signature;
-        char *text = suspects >> id & 1 ? text_format("%s%s", halves[0], halves[1]) : NULL;
-        if (text != NULL && memmem(constants->d_buf, constants->d_size, text, strlen(text)) != NULL)
-            found |= 1U << id;
-        free(text);
-    }
+    for (const char *at = start;
+         (at = memmem(at, (size_t)(end - at), "malloc", strlen("malloc"))) != NULL; at++)
+        for (int id = 0; suspects >> id != 0; id++)
+            found |= (uint32_t)(suspects >> id & 1 && has_signature(start, at, end, id)) << id;
     return found;
 }
 
-/* Of several names for one function, the one that asks the most of its hook comes first. */
+/* A function with several names is hooked by the first: a new before a malloc, a free before a
+ * delete. */
 static int rank(const entry_point *point)
 {
     patch_action action = point->meaning.shape.action;
@@ -111,8 +143,9 @@ static int compare_points(const void *left_point, const void *right_point)
 static void keep_held_points(entry_list *self)
 {
     entry_point *points = self->points.items;
-    if (points != NULL)
-        qsort(points, self->points.count, sizeof *points, compare_points);
+    if (points == NULL)
+        return;
+    qsort(points, self->points.count, sizeof *points, compare_points);
     size_t kept = 0;
     for (size_t i = 0; i < self->points.count; i++)
         if (self->held >> points[i].meaning.allocator & 1 &&
@@ -129,10 +162,12 @@ void entry_points_find(entry_list *out, const elf_file *binary, const char *path
     read_symbols(&search, binary, SHT_DYNSYM);
     out->exported = out->held;
     out->hidden = out->exported == 0 ? find_signatures(binary, search.suspects) : 0;
-    out->has_symbols = sources != READ_EXPORTS && read_symbols(&search, binary, SHT_SYMTAB);
+    GElf_Shdr table;
+    if (sources != READ_EXPORTS && elf_file_section(binary, SHT_SYMTAB, &table) != NULL &&
+        (sources == READ_ALL || table.sh_size <= FEW_SYMBOLS * sizeof(Elf64_Sym)))
+        out->has_symbols = read_symbols(&search, binary, SHT_SYMTAB);
     elf_file debug = {0};
-    if (!out->has_symbols && sources == READ_DEBUG_FILE_TOO &&
-        debug_file_open(&debug, binary, path))
+    if (!out->has_symbols && sources == READ_ALL && debug_file_open(&debug, binary, path))
         out->has_symbols = read_symbols(&search, &debug, SHT_SYMTAB);
     elf_file_close(&debug);
     out->held = search.is_sanitized ? 0 : out->held | 1 << ALLOCATOR_OPERATORS;

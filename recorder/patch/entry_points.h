@@ -28,7 +28,11 @@ typedef struct {
     python_kind python;         /* the interpreter that it holds */
 } entry_list;
 
-typedef enum { READ_EXPORTS, READ_OWN_SYMBOLS, READ_DEBUG_FILE_TOO } symbol_sources;
+typedef enum {
+    READ_EXPORTS,
+    READ_IF_QUICK, /* also its own table of symbols, unless that is large */
+    READ_ALL,      /* that table, or else its debug file's */
+} symbol_sources;
 
 /* `binary` was loaded from `path`. Operators new are listed even if they only wrap malloc. A
  * sanitizer's allocator is left out: it guards its own code and its callers' stacks. */

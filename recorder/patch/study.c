@@ -78,17 +78,17 @@ void study_read(module_study *self, const elf_file *file, const char *path, bool
     entry_list *entries = &self->entries;
     bool is_runtime = runtime_has_module(path);
     entry_points_find(entries, file, path,
-                      is_program   ? READ_DEBUG_FILE_TOO
+                      is_program   ? READ_ALL
                       : is_runtime ? READ_EXPORTS
-                                   : READ_OWN_SYMBOLS);
+                                   : READ_IF_QUICK);
     /* The shim itself knows whether an exported malloc is followed. */
     bool checks_points = entries->points.count > 0 && !(entries->exported & 1 << ALLOCATOR_LIBC) &&
                          !(is_runtime && holds_only_operators(entries));
     bool checks_others = false;
     for (size_t i = 0; i < entries->others.count; i++)
         checks_others |= may_be_unfollowed(entries, &entries->others.items[i]);
-    module_code module =
-        checks_points || checks_others ? module_code_read(file, entries) : (module_code){0};
+    module_code module = checks_points || checks_others ? module_code_read(file, entries)
+                                                        : (module_code){.entries = entries};
     const entry_point *own = checks_points ? find_own_entry(&module, false) : NULL;
     self->unpatched = entries->hidden != 0 ? describe_hidden(entries->hidden)
                       : own != NULL        ? describe_unpatched(own)
@@ -112,10 +112,12 @@ static char *find_gap(const module_code *module, const char *path, bool is_progr
         return memory_copy_text(
             "has an allocator that comes before the profiler's, and no symbols "
             "to show that all its calls are seen; keep them, or its debug file");
-    /* A library that is there to replace malloc has no callers inside it. An ordinary CPython
-     * reaches its mimalloc only through pointers to entry points. */
-    if (runtime_has_module(path) || (!is_program && entries->exported == 1 << ALLOCATOR_LIBC) ||
-        entries->python == PYTHON_ORDINARY)
+    /* A library that is only an allocator has no callers inside it. An ordinary CPython reaches its
+     * mimalloc only through pointers to entry points. */
+    bool is_only_allocator =
+        entries->exported == 1 << ALLOCATOR_LIBC ||
+        (entries->exported != 0 && strstr(text_base_name(path), "alloc") != NULL);
+    if ((is_only_allocator && !is_program) || entries->python == PYTHON_ORDINARY)
         return NULL;
     char *finding = ways_in_find(module, path);
     char *gap = finding == NULL
@@ -141,9 +143,9 @@ void study_plan(module_study *self, const elf_file *file, const char *path, bool
 {
     entry_list *entries = &self->entries;
     self->is_planned = true;
-    if (!entries->has_symbols) {
+    if (!entries->has_symbols && !is_program) {
         entry_points_free(entries);
-        entry_points_find(entries, file, path, READ_DEBUG_FILE_TOO);
+        entry_points_find(entries, file, path, READ_ALL);
     }
     if (entries->points.count == 0)
         return;

@@ -10,7 +10,11 @@
 #include "common/symbols/debug_file.h"
 #include "recorder/patch/block_source.h"
 
-enum { MAX_CALLER_LEVELS = 8, MAX_INLINED_BYTES = 512 /* a larger function is left as a call */ };
+enum {
+    MAX_CALLER_LEVELS = 8, /* no allocator has longer chains of its own, or more such functions */
+    MAX_MARKS = 128,
+    MAX_INLINED_BYTES = 512, /* a larger function is left as a call */
+};
 
 typedef enum {
     MARK_INNER,  /* a function that only the allocator may call */
@@ -29,6 +33,7 @@ typedef struct {
     Dwarf *dwarf; /* or NULL */
     ARRAY(mark) marks;
     id_map ids;          /* from an address to its place in `marks`, plus 1 */
+    id_map cleared;      /* the functions that use a MARK_SHARED, and have no entry point inlined */
     const char *inliner; /* as the debug information names it, or NULL */
 } caller_search;
 
@@ -113,26 +118,34 @@ static bool mark_entries(caller_search *self, bool is_known)
     return leaves_marks || !has_own_source;
 }
 
+static void mark_user(caller_search *self, mark *used, uint64_t instruction_end)
+{
+    uint64_t user = module_code_function(self->module, instruction_end - 1);
+    bool is_shared = used->kind == MARK_SHARED;
+    if (user == used->address || (used->is_used && id_map_find(&self->ids, user) != 0) ||
+        (is_shared && id_map_find(&self->cleared, user) != 0) ||
+        !ends_instruction(self->module, user, instruction_end))
+        return;
+    used->is_used = true;
+    if (is_shared && is_cleared(self, instruction_end - 1))
+        id_map_add(&self->cleared, user, 1);
+    else
+        add_mark(self, user, MARK_CALLER);
+}
+
 /* Marks the functions that use the marks from `first` on. */
 static void mark_callers(caller_search *self, size_t first)
 {
-    const module_code *module = self->module;
     size_t end = self->marks.count;
-    for (size_t i = 0; i < module->code.count; i++) {
-        code_segment part = module->code.items[i];
+    for (size_t i = 0; i < self->module->code.count; i++) {
+        code_segment part = self->module->code.items[i];
         size_t offset = 0;
         code_use use;
-        while (instructions_next_use(part.bytes, part.size_bytes, part.address, &offset, &use)) {
+        while (self->marks.count <= MAX_MARKS &&
+               instructions_next_use(part.bytes, part.size_bytes, part.address, &offset, &use)) {
             uint32_t id = use.kind != USE_READS ? id_map_find(&self->ids, use.target) : 0;
-            if (id <= first || id > end)
-                continue;
-            mark *used = &self->marks.items[id - 1];
-            uint64_t user = module_code_function(module, use.end - 1);
-            if (user == used->address || !ends_instruction(module, user, use.end))
-                continue;
-            used->is_used = true;
-            if (used->kind != MARK_SHARED || !is_cleared(self, use.end - 1))
-                add_mark(self, user, MARK_CALLER);
+            if (id > first && id <= end)
+                mark_user(self, &self->marks.items[id - 1], use.end);
         }
     }
 }
@@ -150,9 +163,9 @@ static bool has_outside_caller(caller_search *self)
 {
     for (size_t first = 0, level = 0; first < self->marks.count; level++) {
         size_t end = self->marks.count;
-        if (level == MAX_CALLER_LEVELS)
-            return true;
         mark_callers(self, first);
+        if (level == MAX_CALLER_LEVELS || self->marks.count > MAX_MARKS)
+            return true;
         for (const mark *last = self->marks.items + first; first < end; first++, last++)
             if (last->kind == MARK_CALLER && !last->is_used &&
                 !is_allocators(self->module->entries, last->address))
@@ -195,5 +208,6 @@ char *ways_in_find(const module_code *module, const char *path)
     elf_file_close(&debug);
     ARRAY_FREE(search.marks);
     id_map_free(&search.ids);
+    id_map_free(&search.cleared);
     return finding;
 }

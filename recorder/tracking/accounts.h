@@ -15,6 +15,7 @@ typedef struct {
     guard_table guards;
     fork_list forks;
     uint64_t unseen_frees; /* blocks whose address was allocated again with no free between */
+    uint32_t unseen_free_process; /* the last process that had one */
 } event_accounts;
 
 #endif

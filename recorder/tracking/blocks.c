@@ -32,7 +32,12 @@ static RARE void free_unseen(event_accounts *self, const thread_view *view, uint
     block stale;
     if (heap_release(view->process->live, address, &stale))
         blocks_emit_free(self, view, &stale, 0);
-    self->unseen_frees++;
+    if (self->unseen_frees++ == 0 || self->unseen_free_process != view->process->id)
+        draft_add_blind_spot(
+            self->draft, view->process->id, BLIND_ALLOCATOR_CALLS, "free",
+            "some blocks were freed by calls that are not followed, such as the "
+            "reset of an arena; they count as live until their address is used again");
+    self->unseen_free_process = view->process->id;
 }
 
 FLATTENED void blocks_allocate_any(event_accounts *self, thread_view *view, known_stack *stack,

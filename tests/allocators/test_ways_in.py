@@ -52,6 +52,14 @@ def test_an_arena_that_is_not_exported_is_unmeasured_until_it_is(tmp_path):
     assert_counted(record(tmp_path, compile_program("replaced_new.cpp", *flags, "-rdynamic")))
 
 
+def test_a_free_that_passes_the_shim_by_is_unmeasured_once_its_address_returns(tmp_path):
+    (tmp_path / "unseen_free.c").write_text(
+        "#include <stdlib.h>\nvoid __libc_free(void *) __attribute__((weak));\n"
+        "int main(void) { for (int i = 0; i < 2; i++) __libc_free(malloc(10)); }\n")
+    run = record(tmp_path, compile_program(tmp_path / "unseen_free.c"))
+    assert "freed by calls that are not followed" in doubt(run)
+
+
 def with_fast_path(way, suffix=""):
     return compile_program("inlined_fast_path.c", f'-DSLOW_PATH="_mi_malloc_generic{suffix}"',
                            f"-DWAY={way}", "-Wl,--export-dynamic-symbol=mi_malloc")
