@@ -162,9 +162,8 @@ static void list_sites(site_writer *self)
 {
     sheet *out = self->out;
     const report *whole = out->whole;
-    list_form form = {"sites", "Sites", .cut = CUT_NEVER,
-                      .columns = {{"", "id"}, {"site", "place"}},
-                      .html_columns = {{"peak falls by", "saving"}}};
+    list_form form = {"sites", "Sites", .cut = CUT_NEVER, COLUMNS({"", "id"}, {"site", "place"}),
+                      HTML_COLUMNS({"peak falls by", "saving"})};
     quantity keys[METRIC_KINDS];
     for (metric which = 0; which < METRIC_KINDS; which++) {
         keys[which] = section_metric_key(which);

@@ -1,25 +1,23 @@
 #include "analyzer/query/excerpt.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 enum { LONGEST_LINE = 400, LARGEST_FILE_BYTES = 64 << 20, TAB_WIDTH = 4 };
 
-/* Returns false at the end of the file, and at a NUL, which no source file holds. */
-static bool read_line(FILE *file, char line[LONGEST_LINE + TAB_WIDTH])
+static char *copy_plain(const char *line)
 {
+    char plain[LONGEST_LINE + TAB_WIDTH];
     size_t length = 0;
-    int letter;
-    while ((letter = getc_unlocked(file)) > 0 && letter != '\n') {
-        if (length >= LONGEST_LINE || letter == '\r')
+    for (; *line != '\0' && *line != '\n' && length < LONGEST_LINE; line++) {
+        if (*line == '\r')
             continue;
         do
-            line[length++] = (char)(letter == '\t' ? ' ' : letter);
-        while (letter == '\t' && length % TAB_WIDTH != 0);
+            plain[length++] = (char)(*line == '\t' ? ' ' : *line);
+        while (*line == '\t' && length % TAB_WIDTH != 0);
     }
-    line[length] = '\0';
-    return letter == '\n' || (letter == EOF && length > 0);
+    plain[length] = '\0';
+    return memory_copy_text(plain);
 }
 
 excerpt excerpt_read(const char *path, uint32_t line, uint32_t around)
@@ -33,10 +31,17 @@ excerpt excerpt_read(const char *path, uint32_t line, uint32_t around)
     FILE *file = fopen(path, "re");
     if (file == NULL)
         return result;
-    char text[LONGEST_LINE + TAB_WIDTH];
-    for (uint64_t number = 1; number <= (uint64_t)line + around && read_line(file, text); number++)
+    char *text = NULL;
+    size_t room = 0;
+    /* Reading also ends at a NUL, which no source file holds. */
+    for (uint64_t number = 1; number <= (uint64_t)line + around; number++) {
+        ssize_t length = getline(&text, &room, file);
+        if (length <= 0 || strlen(text) != (size_t)length)
+            break;
         if (number >= result.first_line)
-            *ARRAY_PUSH(result.lines) = memory_copy_text(text);
+            *ARRAY_PUSH(result.lines) = copy_plain(text);
+    }
+    free(text);
     fclose(file);
     if (result.first_line + result.lines.count <= line)
         excerpt_free(&result);

@@ -401,6 +401,10 @@ void report_rank_sites(const report *self, metric which, size_t limit, ranking *
 bool report_measures(const report *self, metric which)
 {
     const metric_facts *facts = metric_describe(which);
+    for (size_t i = 0; facts->needs_inspection && i < self->profile->inspections.count; i++)
+        if (self->profile->inspections.items[i].is_chosen &&
+            self->profile->inspections.items[i].unmeasured != NULL)
+            return false;
     return facts->needs_inspection         ? self->profile->figures.has_leaks
            : facts->kind == ORIGIN_COPY    ? self->profile->run.copies
            : facts->kind == ORIGIN_MAPPING ? self->profile->run.mappings

@@ -100,7 +100,7 @@ static inline bool report_covers(const report *self, uint64_t time_ns)
     return time_ns >= self->from_ns && time_ns <= self->to_ns;
 }
 
-/* Whether the run measured a metric at all. If not, its figures are 0 but mean nothing. */
+/* Whether the run measured a metric, in each of its processes. If not, a 0 means nothing. */
 bool report_measures(const report *self, metric which);
 
 /* Whether there is a base, and both runs measured the metric. */

@@ -6,19 +6,20 @@
 
 #include "common/base/text.h"
 
-static bool is_plain(unsigned char letter)
-{
-    return letter >= ' ' && letter < 0x7f && letter != '"' && letter != '\\' && letter != '<';
-}
+/* Printable ASCII, but for the three characters that may need an escape. */
+static const bool IS_PLAIN[256] = {
+    [' ' ... '!'] = true, ['#' ... ';'] = true, ['=' ... '['] = true, [']' ... '~'] = true};
 
 static void write_quoted(FILE *out, const char *text)
 {
     putc_unlocked('"', out);
     while (*text != '\0') {
-        if (is_plain((unsigned char)*text)) {
-            putc_unlocked(*text++, out);
-            continue;
-        }
+        const char *start = text;
+        while (IS_PLAIN[(unsigned char)*text])
+            text++;
+        fwrite_unlocked(start, 1, (size_t)(text - start), out);
+        if (*text == '\0')
+            break;
         uint32_t code_point;
         size_t length = text_decode(text, &code_point);
         /* Only these are markup in a script element, so templates can stay readable. */

@@ -1,6 +1,6 @@
 /* What a section of the report is written to: lists of typed rows, and notes.
  *
- *     static const list_form MARKS = {"marks", "Marks", .columns = {{"MARKS", "name"}, ...}};
+ *     static const list_form MARKS = {"marks", "Marks", COLUMNS({"MARKS", "name"}, ...)};
  *     list_begin(out, &MARKS);
  *     for (size_t i = 0; i < count && list_row(out); i++) {
  *         row_text(out, "name", marks[i].name);
@@ -40,6 +40,10 @@ typedef struct {
     list_column
         html_columns[GRID_MAX_COLUMNS - LIST_COLUMNS]; /* further ones, in which 0 is blank */
 } list_form;
+
+/* For a list_form: each column's heading and key, from left to right. */
+#define COLUMNS(...) .columns = {__VA_ARGS__}
+#define HTML_COLUMNS(...) .html_columns = {__VA_ARGS__}
 
 typedef struct open_list open_list;
 

@@ -52,17 +52,11 @@ static void add_group(sheet *out, const breakdown_row *one)
 size_t section_groups(sheet *out)
 {
     static const list_form FORMS[] = {{"groups", .more = "--top 0",
-                                       .columns = {{"  ", ""},
-                                                   {"total", "total"},
-                                                   {"share", "share"},
-                                                   {"self", "self"},
-                                                   {"share", "self_share"}}},
+                                       COLUMNS({"  ", ""}, {"total", "total"}, {"share", "share"},
+                                               {"self", "self"}, {"share", "self_share"})},
                                       {"groups", .more = "--top 0",
-                                       .columns = {{"  ", ""},
-                                                   {"before", "was"},
-                                                   {"after", "total"},
-                                                   {"change", "change"},
-                                                   {"of self", "self_change"}}}};
+                                       COLUMNS({"  ", ""}, {"before", "was"}, {"after", "total"},
+                                               {"change", "change"}, {"of self", "self_change"})}};
     const report *whole = out->whole;
     const report_options *options = whole->options;
     if (options->by == BY_NOTHING)
@@ -143,10 +137,8 @@ static void write_modules(sheet *out)
 size_t section_callers(sheet *out)
 {
     static const list_form CALLERS = {
-        .columns = {{"CALLERS", ""},
-                    {"total", "total"},
-                    {"share", "share"},
-                    {"function, with all it calls (--by function)", "name"}}};
+        COLUMNS({"CALLERS", ""}, {"total", "total"}, {"share", "share"},
+                {"function, with all it calls (--by function)", "name"})};
     const breakdown *callers = out->callers;
     if (callers == NULL)
         return 0;

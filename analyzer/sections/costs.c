@@ -7,13 +7,20 @@
 static const char *const GROUPS[ORIGIN_KINDS] = {
     [ORIGIN_MAPPING] = "mappings", [ORIGIN_POOL] = "pools", [ORIGIN_COUNT] = "counts"};
 
-static void add_group(sheet *out, const char *group, const cost costs[ORIGIN_KINDS],
-                      bool with_leaks)
+/* The figures of a kind's group by their place in JSON, from 1 until a NULL. */
+static const cost_figure *const *figures_in_order(origin_kind kind)
 {
-    const cost_figure *by_place[COST_FIGURES + 1] = {0};
-    for (const cost_figure *each = cost_figures; each < cost_figures + COST_FIGURES; each++)
-        if (GROUPS[each->kind] == group)
-            by_place[each->json_place] = each;
+    static const cost_figure *orders[ORIGIN_KINDS][COST_FIGURES + 2];
+    if (orders[kind][1] == NULL)
+        for (const cost_figure *each = cost_figures; each < cost_figures + COST_FIGURES; each++)
+            if (GROUPS[each->kind] == GROUPS[kind])
+                orders[kind][each->json_place] = each;
+    return orders[kind];
+}
+
+static void add_group(sheet *out, origin_kind kind, const cost costs[ORIGIN_KINDS], bool with_leaks)
+{
+    const cost_figure *const *by_place = figures_in_order(kind);
     for (size_t place = 1; by_place[place] != NULL; place++) {
         const cost_figure *each = by_place[place];
         uint64_t value = cost_at(&costs[each->kind], each->offset);
@@ -25,12 +32,12 @@ static void add_group(sheet *out, const char *group, const cost costs[ORIGIN_KIN
 
 static void add_costs(sheet *out, const cost costs[ORIGIN_KINDS], bool always_leaks)
 {
-    add_group(out, NULL, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
+    add_group(out, ORIGIN_HEAP, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
     for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
         if (GROUPS[kind] == NULL || (costs[kind].calls == 0 && costs[kind].peak_bytes == 0))
             continue;
         row_begin_group(out, GROUPS[kind]);
-        add_group(out, GROUPS[kind], costs, false);
+        add_group(out, kind, costs, false);
         row_end_group(out);
     }
 }
@@ -44,7 +51,7 @@ void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
 {
     cost costs[ORIGIN_KINDS] = {0};
     costs[kind] = *spent;
-    add_group(out, GROUPS[kind], costs, false);
+    add_group(out, kind, costs, false);
 }
 
 void section_total_fields(sheet *out, const char *key, const figures *sums)

@@ -28,16 +28,19 @@ static void add_total(sheet *out, const char *label, metric which)
     const report *whole = out->whole;
     uint64_t before = metric_among(which, whole->base->profile->figures.totals);
     uint64_t after = metric_among(which, whole->profile->figures.totals);
-    bool is_known = report_compares(whole, which);
-    bool is_short = out->text != NULL && metric_describe(which)->needs_inspection;
-    if ((before == 0 && after == 0 && which != METRIC_PEAK) || (is_short && !is_known) ||
-        !list_row(out))
+    /* Text is short of room, and leaves leaks out unless both runs have some figure for them. */
+    bool is_left_out =
+        which == METRIC_LEAKED && out->text != NULL &&
+        !(whole->profile->figures.has_leaks && whole->base->profile->figures.has_leaks);
+    if ((before == 0 && after == 0 && which != METRIC_PEAK) || is_left_out || !list_row(out))
         return;
     cell_text(out, "figure", "%s", label != NULL ? label : report_metric_title(whole, which).text);
     section_comparison_cells(out, type_of(which), before, after);
-    if (is_known)
+    if (report_compares(whole, which))
         return;
-    row_null(out, report_measures(whole, which) ? "before" : "after", NOT_MEASURED);
+    for (const report *side = whole; side != NULL; side = side->base)
+        if (!report_measures(side, which))
+            row_null(out, side == whole ? "after" : "before", NOT_MEASURED);
     row_null(out, "change", "");
     row_null(out, "rise", "");
 }
@@ -45,11 +48,9 @@ static void add_total(sheet *out, const char *label, metric which)
 static void list_totals(sheet *out)
 {
     static const list_form TOTALS = {NULL, "Totals", .cut = CUT_NEVER,
-                                     .columns = {{"TOTALS", "figure"},
-                                                 {"before", "before"},
-                                                 {"after", "after"},
-                                                 {"change", "change"},
-                                                 {"", "rise"}}};
+                                     COLUMNS({"TOTALS", "figure"}, {"before", "before"},
+                                             {"after", "after"}, {"change", "change"},
+                                             {"", "rise"})};
     static const struct {
         const char *label;
         metric which;
@@ -118,13 +119,9 @@ static size_t list_changes(sheet *out, const char *key, const char *title,
                            const site_change *changes, size_t count)
 {
     list_form form = {key, title, "--top 0", CUT_NEVER,
-                      .columns = {{"CHANGES", "state"},
-                                  {"peak", "peak"},
-                                  {"allocated", "allocated"},
-                                  {"calls", "allocations"},
-                                  {"live", "live"},
-                                  {"copied", "copied"},
-                                  {"function", "place"}}};
+                      COLUMNS({"CHANGES", "state"}, {"peak", "peak"}, {"allocated", "allocated"},
+                              {"calls", "allocations"}, {"live", "live"}, {"copied", "copied"},
+                              {"function", "place"})};
     form.columns[6].heading = key != NULL ? "function" : "name";
     for (metric which = 0, further = 0; which < METRIC_KINDS; which++) {
         list_column column = {metric_describe(which)->name, metric_describe(which)->name};
@@ -201,14 +198,11 @@ static void add_span_change(sheet *out, const span_change *one)
 
 static void list_span_changes(sheet *out)
 {
-    static const list_form SPANS = {"spans", "Changed spans", "--top 0",
-                                    .columns = {{"SPANS", "path"},
-                                                {"calls", "calls"},
-                                                {"allocations", "allocations"},
-                                                {"allocated", "allocated_bytes"},
-                                                {"peak", "peak_bytes"},
-                                                {"retained", "retained_bytes"},
-                                                {"copied", "copied_bytes"}}};
+    static const list_form SPANS = {
+        "spans", "Changed spans", "--top 0",
+        COLUMNS({"SPANS", "path"}, {"calls", "calls"}, {"allocations", "allocations"},
+                {"allocated", "allocated_bytes"}, {"peak", "peak_bytes"},
+                {"retained", "retained_bytes"}, {"copied", "copied_bytes"})};
     const diff *changes = &out->whole->changes;
     size_t count = 0;
     list_begin(out, &SPANS);

@@ -3,12 +3,10 @@
 
 size_t section_progress(sheet *out)
 {
-    static const list_form PROGRESS = {"progress", "Progress", "--show progress --top 0",
-                                       .columns = {{"PROGRESS", "name"},
-                                                   {"units", "count"},
-                                                   {"per second", "per_second"},
-                                                   {"allocs/unit", "allocations_per_unit"},
-                                                   {"bytes/unit", "unit_bytes"}}};
+    static const list_form PROGRESS = {
+        "progress", "Progress", "--show progress --top 0",
+        COLUMNS({"PROGRESS", "name"}, {"units", "count"}, {"per second", "per_second"},
+                {"allocs/unit", "allocations_per_unit"}, {"bytes/unit", "unit_bytes"})};
     const profile *whole = out->whole->profile;
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     bool is_sampled = whole->run.sample_bytes > 0;
@@ -64,25 +62,21 @@ static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, b
 size_t section_counts(sheet *out)
 {
     static const list_form BY_NAME = {
-        "counts", "Counts",
-        .html_columns = {{"", "name"}, {"events", "events"}, {"total", "total"}}};
+        "counts", "Counts", HTML_COLUMNS({"", "name"}, {"events", "events"}, {"total", "total"})};
     static const list_form BY_PLACE = {"count_sites", "Counts by site", "--show counts --top 0",
-                                       .columns = {{"COUNTS", "name"},
-                                                   {"events", "events"},
-                                                   {"total", "total"},
-                                                   {"site", "place"},
-                                                   {"span", "span"}}};
+                                       COLUMNS({"COUNTS", "name"}, {"events", "events"},
+                                               {"total", "total"}, {"site", "place"},
+                                               {"span", "span"})};
     list_groups(out, &BY_NAME, ORIGIN_COUNT, false);
     return list_groups(out, &BY_PLACE, ORIGIN_COUNT, true);
 }
 
 size_t section_pools(sheet *out)
 {
-    static const list_form BY_NAME = {"pools", "Pools",
-                                      .html_columns = {{"", "name"}, BLOCK_COLUMNS}};
+    static const list_form BY_NAME = {"pools", "Pools", HTML_COLUMNS({"", "name"}, BLOCK_COLUMNS)};
     static const list_form BY_PLACE = {
         "pool_sites", "Pools by site", "--show pools --top 0",
-        .columns = {{"POOLS", "name"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"}}};
+        COLUMNS({"POOLS", "name"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"})};
     list_groups(out, &BY_NAME, ORIGIN_POOL, false);
     return list_groups(out, &BY_PLACE, ORIGIN_POOL, true);
 }
@@ -91,14 +85,14 @@ size_t section_mappings(sheet *out)
 {
     static const list_form BY_PLACE = {
         "mapping_sites", "Mappings", "--show mappings --top 0",
-        .columns = {{"MAPPINGS", "site"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"}}};
+        COLUMNS({"MAPPINGS", "site"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"})};
     return list_groups(out, &BY_PLACE, ORIGIN_MAPPING, true);
 }
 
 size_t section_marks(sheet *out)
 {
     static const list_form MARKS = {"marks", "Marks", "--show marks --top 0", CUT_BUT_IN_JSON,
-                                    .columns = {{"MARKS", "name"}, {"at", "time_ns"}}};
+                                    COLUMNS({"MARKS", "name"}, {"at", "time_ns"})};
     const run_catalog *catalog = &out->whole->profile->catalog;
     size_t count = 0;
     list_begin(out, &MARKS);
@@ -150,22 +144,16 @@ static void add_process(sheet *out, uint32_t id)
 /* JSON has them all, in order of id. Readers get the largest first. */
 size_t section_processes(sheet *out)
 {
-    static const list_form PROCESSES = {"processes",
-                                        "Processes",
-                                        "--show processes --top 0",
-                                        CUT_BUT_IN_JSON,
-                                        .columns = {{"PROCESSES", "id"},
-                                                    {"pid", "pid"},
-                                                    {"own peak", "peak_bytes"},
-                                                    {"calls", "allocations"},
-                                                    {"peak RSS", "peak_rss_bytes"},
-                                                    {"end", "ending"},
-                                                    {"command", "command"}},
-                                        .html_columns = {{"parent", "parent"},
-                                                         {"from", "start_ns"},
-                                                         {"until", "end_ns"},
-                                                         {"allocated", "allocated_bytes"},
-                                                         {"live", "live_bytes"}}};
+    static const list_form PROCESSES = {
+        "processes",
+        "Processes",
+        "--show processes --top 0",
+        CUT_BUT_IN_JSON,
+        COLUMNS({"PROCESSES", "id"}, {"pid", "pid"}, {"own peak", "peak_bytes"},
+                {"calls", "allocations"}, {"peak RSS", "peak_rss_bytes"}, {"end", "ending"},
+                {"command", "command"}),
+        HTML_COLUMNS({"parent", "parent"}, {"from", "start_ns"}, {"until", "end_ns"},
+                     {"allocated", "allocated_bytes"}, {"live", "live_bytes"})};
     const figures *sums = &out->whole->profile->figures;
     const bool *kept = out->whole->kept.processes;
     ranking best = {0};
@@ -186,7 +174,7 @@ size_t section_threads(sheet *out)
 {
     static const list_form THREADS = {
         "threads", "Threads", "--show threads --top 0", CUT_BUT_IN_JSON,
-        .columns = {{"THREADS", "id"}, {"tid", "tid"}, {"process", "process"}, {"name", "name"}}};
+        COLUMNS({"THREADS", "id"}, {"tid", "tid"}, {"process", "process"}, {"name", "name"})};
     const run_catalog *catalog = &out->whole->profile->catalog;
     size_t count = 0;
     list_begin(out, &THREADS);

@@ -43,7 +43,7 @@ static void add_cost(sheet *out, const char *label, figure_type type, uint64_t v
 static void list_costs(sheet *out, const site *one)
 {
     static const list_form COSTS = {
-        .columns = {{"COST", "label"}, {"", "value"}, {"of the run", "share"}, {"", "companion"}}};
+        COLUMNS({"COST", "label"}, {"", "value"}, {"of the run", "share"}, {"", "companion"})};
     static const metric SHOWN[] = {METRIC_PEAK,   METRIC_ALLOCATED, METRIC_TEMPORARY, METRIC_LIVE,
                                    METRIC_COPIED, METRIC_MAPPED,    METRIC_POOLED,    METRIC_COUNT};
     const report *whole = out->whole;
@@ -86,13 +86,11 @@ static void add_bar(sheet *out, uint64_t part, uint64_t whole)
 static void list_histograms(sheet *out, const site_detail *detail)
 {
     static const list_form SIZES = {"sizes", .cut = CUT_NEVER,
-                                    .columns = {{"SIZES", "range"},
-                                                {"calls", "allocations"},
-                                                {"bytes", "allocated_bytes"},
-                                                {"", "bar"}}};
+                                    COLUMNS({"SIZES", "range"}, {"calls", "allocations"},
+                                            {"bytes", "allocated_bytes"}, {"", "bar"})};
     static const list_form LIFETIMES = {
         "lifetimes", .cut = CUT_NEVER,
-        .columns = {{"LIFETIMES", "range"}, {"blocks", "blocks"}, {"", "bar"}}};
+        COLUMNS({"LIFETIMES", "range"}, {"blocks", "blocks"}, {"", "bar"})};
     static const char *const RANGES[LIFETIME_CLASSES + 1] = {
         "under 1 ms",  "1 to 10 ms",     "10 to 100 ms", "0.1 to 1 s", "1 to 10 s",
         "10 to 100 s", "100 to 1,000 s", "longer",       "not freed"};
@@ -141,10 +139,8 @@ static void list_spans(sheet *out, const site_detail *detail)
 {
     origin_kind kind = metric_describe(detail->metric)->kind;
     bool is_count = kind == ORIGIN_COUNT;
-    list_form form = {.columns = {{"SPANS", ""},
-                                  {is_count ? "events" : "calls", "calls"},
-                                  {is_count ? "total" : "bytes", "bytes"},
-                                  {"span", "span"}}};
+    list_form form = {COLUMNS({"SPANS", ""}, {is_count ? "events" : "calls", "calls"},
+                              {is_count ? "total" : "bytes", "bytes"}, {"span", "span"})};
     if (detail->spans.count == 0 || (detail->spans.count == 1 && detail->spans.items->span == 0))
         return;
     sheet_gap(out);
@@ -170,7 +166,7 @@ static bool same_place(const stack_frame *a, const stack_frame *b)
 static void list_frames(sheet *out, const stack_frame_list *frames)
 {
     static const list_form FRAMES = {"frames", .cut = CUT_NEVER,
-                                     .columns = {{"", "function"}, {"", "place"}}};
+                                     COLUMNS({"", "function"}, {"", "place"})};
     bool folds = out->text != NULL, any_own = false;
     for (size_t i = 0; folds && i < frames->count; i++)
         any_own |= frames->items[i].own;

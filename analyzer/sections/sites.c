@@ -73,12 +73,9 @@ size_t section_ranking(sheet *out, const char *heading, metric which, bool summi
 
     quantity key = section_metric_key(which);
     list_form form = {NULL, facts->title, .cut = CUT_NEVER,
-                      .columns = {{heading, "id"},
-                                  {facts->unit, key.text},
-                                  {"share", "share"},
-                                  {facts->companion_unit, "companion"},
-                                  {"site", "place"},
-                                  {"via", "via"}}};
+                      COLUMNS({heading, "id"}, {facts->unit, key.text}, {"share", "share"},
+                              {facts->companion_unit, "companion"}, {"site", "place"},
+                              {"via", "via"})};
     size_t others = best.offered;
     list_begin(out, &form);
     for (size_t i = 0; i < best.count; i++) {
@@ -124,12 +121,10 @@ static const char *why_nothing(const run_facts *run, origin_kind kind)
 /* JSON's list of all sites, and the text of --what-if. */
 static size_t list_sites(sheet *out)
 {
-    static const list_form SITES = {"sites", .columns = {{"  #", "id"},
-                                                         {"saving", "saving"},
-                                                         {"share", "share"},
-                                                         {"new peak", "peak_without_bytes"},
-                                                         {"held at peak", "peak_bytes"},
-                                                         {"site", "place"}}};
+    static const list_form SITES = {"sites",
+                                    COLUMNS({"  #", "id"}, {"saving", "saving"}, {"share", "share"},
+                                            {"new peak", "peak_without_bytes"},
+                                            {"held at peak", "peak_bytes"}, {"site", "place"})};
     const report *whole = out->whole;
     ranking best = {.limit = out->most_rows};
     for (size_t i = 0; i < whole->sites.count; i++)
@@ -201,12 +196,9 @@ size_t section_copies(sheet *out)
 /* A site is hot by its share of the calls or of the bytes, whichever is higher. */
 size_t section_hot_sites(sheet *out)
 {
-    static const list_form HOT = {.columns = {{"HOT SITES", "id"},
-                                              {"calls", "allocations"},
-                                              {"bytes", "allocated_bytes"},
-                                              {"temporary", "share"},
-                                              {"site", "place"},
-                                              {"via", "via"}}};
+    static const list_form HOT = {COLUMNS({"HOT SITES", "id"}, {"calls", "allocations"},
+                                          {"bytes", "allocated_bytes"}, {"temporary", "share"},
+                                          {"site", "place"}, {"via", "via"})};
     static const uint64_t WHOLE_SCORE = UINT64_C(1) << 50;
     const report *whole = out->whole;
     const cost *total = &whole->profile->figures.totals[ORIGIN_HEAP];
@@ -237,14 +229,10 @@ size_t section_hot_sites(sheet *out)
 size_t section_growth(sheet *out)
 {
     static const list_form GROWING = {"growing", "Growing steadily",
-                                      .columns = {{"GROWING", "site"},
-                                                  {"rate", "bytes_per_second"},
-                                                  {"grew by", "grown_bytes"},
-                                                  {"from", "from_ns"},
-                                                  {"until", "to_ns"},
-                                                  {"held now", "still_held_bytes"},
-                                                  {"site", "place"},
-                                                  {"via", "via"}}};
+                                      COLUMNS({"GROWING", "site"}, {"rate", "bytes_per_second"},
+                                              {"grew by", "grown_bytes"}, {"from", "from_ns"},
+                                              {"until", "to_ns"}, {"held now", "still_held_bytes"},
+                                              {"site", "place"}, {"via", "via"})};
     const growth_list *growing = &out->whole->growing;
     list_begin(out, &GROWING);
     for (size_t i = 0; i < growing->count && list_row(out); i++) {

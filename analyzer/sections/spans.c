@@ -91,14 +91,11 @@ static void add_call(sheet *out, const span_call *call)
 
 static void list_calls(sheet *out, const span_figures *spent)
 {
-    static const list_form CALLS = {"worst_calls", "Worst calls", .cut = CUT_NEVER,
-                                    .html_columns = {{"start", "start_ns"},
-                                                     {"time", "duration_ns"},
-                                                     {"allocations", "allocations"},
-                                                     {"allocated", "allocated_bytes"},
-                                                     {"peak", "peak_bytes"},
-                                                     {"retained", "retained_bytes"},
-                                                     {"tags", "tags"}}};
+    static const list_form CALLS = {
+        "worst_calls", "Worst calls", .cut = CUT_NEVER,
+        HTML_COLUMNS({"start", "start_ns"}, {"time", "duration_ns"}, {"allocations", "allocations"},
+                     {"allocated", "allocated_bytes"}, {"peak", "peak_bytes"},
+                     {"retained", "retained_bytes"}, {"tags", "tags"})};
     list_begin(out, &CALLS);
     for (size_t i = 0; i < spent->worst_call_count && list_row(out); i++)
         add_call(out, &spent->worst_calls[i]);
@@ -135,36 +132,25 @@ static void list_tree(sheet *out, const list_form *form, const span_tree *tree, 
 size_t section_spans(sheet *out)
 {
     static const list_form TIME = {NULL, "Time of a call",
-                                   .columns = {{"TIME", "span"},
-                                               {"total", "duration_ns.total"},
-                                               {"min", "duration_ns.min"},
-                                               {"mean", "mean_ns"},
-                                               {"p50", "duration_ns.p50"},
-                                               {"p95", "duration_ns.p95"},
-                                               {"p99", "duration_ns.p99"},
-                                               {"max", "duration_ns.max"},
-                                               {"calls/s", "calls_per_second"}}};
-    static const list_form BYTES = {NULL, "Bytes a call",
-                                    .columns = {{"BYTES A CALL", "span"},
-                                                {"min", "bytes_per_call.min"},
-                                                {"p50", "bytes_per_call.p50"},
-                                                {"p95", "bytes_per_call.p95"},
-                                                {"p99", "bytes_per_call.p99"},
-                                                {"max", "bytes_per_call.max"},
-                                                {"mean copied", "mean_copied"}}};
+                                   COLUMNS({"TIME", "span"}, {"total", "duration_ns.total"},
+                                           {"min", "duration_ns.min"}, {"mean", "mean_ns"},
+                                           {"p50", "duration_ns.p50"}, {"p95", "duration_ns.p95"},
+                                           {"p99", "duration_ns.p99"}, {"max", "duration_ns.max"},
+                                           {"calls/s", "calls_per_second"})};
+    static const list_form BYTES = {
+        NULL, "Bytes a call",
+        COLUMNS({"BYTES A CALL", "span"}, {"min", "bytes_per_call.min"},
+                {"p50", "bytes_per_call.p50"}, {"p95", "bytes_per_call.p95"},
+                {"p99", "bytes_per_call.p99"}, {"max", "bytes_per_call.max"},
+                {"mean copied", "mean_copied"})};
     list_form spans = {"spans", "Spans", "--show spans --top 0",
-                       .columns = {{"SPANS", "span"},
-                                   {"calls", "calls"},
-                                   {"allocs/call", "mean_allocations"},
-                                   {"bytes/call", "mean_bytes"},
-                                   {"self", "self_share"},
-                                   {"peak", "peak_bytes"},
-                                   {"retained", "retained_bytes"},
-                                   {"time p50", "duration_ns.p50"},
-                                   {"p99", "duration_ns.p99"}},
-                       .html_columns = {{"copied", "copied_bytes"},
-                                        {"unfinished", "unfinished_calls"},
-                                        {"unmeasured", "unmeasured_calls"}}};
+                       COLUMNS({"SPANS", "span"}, {"calls", "calls"},
+                               {"allocs/call", "mean_allocations"}, {"bytes/call", "mean_bytes"},
+                               {"self", "self_share"}, {"peak", "peak_bytes"},
+                               {"retained", "retained_bytes"}, {"time p50", "duration_ns.p50"},
+                               {"p99", "duration_ns.p99"}),
+                       HTML_COLUMNS({"copied", "copied_bytes"}, {"unfinished", "unfinished_calls"},
+                                    {"unmeasured", "unmeasured_calls"})};
     if (out->whole->base != NULL && sheet_is_json(out))
         return 0;        /* the key is the diff's */
     if (out->detailed) { /* the times have a table of their own */
@@ -190,12 +176,10 @@ size_t section_spans(sheet *out)
 size_t section_throughput(sheet *out)
 {
     static const list_form THROUGHPUT = {NULL, "Throughput",
-                                         .columns = {{"THROUGHPUT", ""},
-                                                     {"work", "work_bytes"},
-                                                     {"rate", "rate"},
-                                                     {"calls/s", "calls_per_second"},
-                                                     {"allocated per byte", "per_byte"},
-                                                     {"span", "path"}}};
+                                         COLUMNS({"THROUGHPUT", ""}, {"work", "work_bytes"},
+                                                 {"rate", "rate"}, {"calls/s", "calls_per_second"},
+                                                 {"allocated per byte", "per_byte"},
+                                                 {"span", "path"})};
     const profile *whole = out->whole->profile;
     ranking best = {.limit = out->most_rows};
     for (size_t span = 1; span < whole->figures.spans.count; span++)
@@ -215,12 +199,9 @@ size_t section_throughput(sheet *out)
 
 size_t section_worst_calls(sheet *out)
 {
-    static const list_form WORST = {.columns = {{"WORST CALLS", ""},
-                                                {"allocated", "allocated_bytes"},
-                                                {"peak", "peak_bytes"},
-                                                {"time", "duration_ns"},
-                                                {"at", "start_ns"},
-                                                {"span and tags", "tags"}}};
+    static const list_form WORST = {COLUMNS({"WORST CALLS", ""}, {"allocated", "allocated_bytes"},
+                                            {"peak", "peak_bytes"}, {"time", "duration_ns"},
+                                            {"at", "start_ns"}, {"span and tags", "tags"})};
     const profile *whole = out->whole->profile;
     ranking best = {.limit = out->most_rows};
     for (size_t span = 1; span < whole->figures.spans.count; span++) {

@@ -30,10 +30,9 @@ static void add_words(sheet *out, const char *key, void (*write)(FILE *, const v
 
 size_t section_budgets(sheet *out)
 {
-    static const list_form BUDGETS = {
-        "budgets", "Budgets", .cut = CUT_NEVER,
-        .html_columns = {
-            {"", "status"}, {"limit", "limit"}, {"outcome", "outcome"}, {"source", "source"}}};
+    static const list_form BUDGETS = {"budgets", "Budgets", .cut = CUT_NEVER,
+                                      HTML_COLUMNS({"", "status"}, {"limit", "limit"},
+                                                   {"outcome", "outcome"}, {"source", "source"})};
     const verdict_list *verdicts = &out->whole->verdicts;
     if (out->text != NULL)
         render_verdicts(out->text, verdicts, out->most_rows);
@@ -96,13 +95,10 @@ static void write_causes(FILE *out, const increase_list *given)
 size_t section_limits(sheet *out)
 {
     static const list_form LIMITS = {"limits", "Limits on the increase", .cut = CUT_NEVER,
-                                     .columns = {{"LIMITS", "status"},
-                                                 {"on the increase", "limit"},
-                                                 {"before", "before"},
-                                                 {"after", "after"},
-                                                 {"change", "change"},
-                                                 {"", "rise"}},
-                                     .html_columns = {{"behind it", "outcome"}}};
+                                     COLUMNS({"LIMITS", "status"}, {"on the increase", "limit"},
+                                             {"before", "before"}, {"after", "after"},
+                                             {"change", "change"}, {"", "rise"}),
+                                     HTML_COLUMNS({"behind it", "outcome"})};
     static const char *const WORDS[] = {
         [VERDICT_HELD] = "ok", [VERDICT_BROKEN] = "FAILED", [VERDICT_UNMEASURED] = "UNMEASURED"};
     const increase_list *given = &out->whole->increases;

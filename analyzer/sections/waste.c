@@ -94,11 +94,9 @@ static void find_waste(const profile *run, const site_list *sites, waste_list *o
 size_t section_waste(sheet *out)
 {
     static const list_form WASTE = {"waste", "Waste",
-                                    .columns = {{"WASTE", "site"},
-                                                {"times", "calls"},
-                                                {"bytes", "bytes"},
-                                                {"what, and the fix", "advice"},
-                                                {"site", "place"}}};
+                                    COLUMNS({"WASTE", "site"}, {"times", "calls"},
+                                            {"bytes", "bytes"}, {"what, and the fix", "advice"},
+                                            {"site", "place"})};
     waste_list findings = {0};
     find_waste(out->whole->profile, &out->whole->sites, &findings);
     list_begin(out, &WASTE);

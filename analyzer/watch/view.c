@@ -152,11 +152,10 @@ static void write_rows(const view *self, sheet *out, size_t first, size_t count)
              format_duration(self->shown->gain_period_ns).text);
     list_form form = {
         .cut = CUT_NEVER,
-        .columns = {{self->order == ORDER_SIZE ? "*live" : "live", "live"},
-                    {"blocks", "blocks"},
-                    {gain, "gain"},
-                    {self->order == ORDER_ALLOCATED ? "*allocated" : "allocated", "allocated"},
-                    {TITLES[self->listing], "name"}}};
+        COLUMNS({self->order == ORDER_SIZE ? "*live" : "live", "live"}, {"blocks", "blocks"},
+                {gain, "gain"},
+                {self->order == ORDER_ALLOCATED ? "*allocated" : "allocated", "allocated"},
+                {TITLES[self->listing], "name"})};
     list_begin(out, &form);
     for (size_t i = first; i < first + count && list_row(out); i++) {
         const heap_share *one = &self->rows.items[i];
@@ -176,7 +175,7 @@ static void write_rows(const view *self, sheet *out, size_t first, size_t count)
 
 static void write_frames(const view *self, sheet *out)
 {
-    static const list_form FRAMES = {.columns = {{"", "place"}}};
+    static const list_form FRAMES = {COLUMNS({"", "place"})};
     stack_frame_list frames = {0};
     stack_frames(&self->shown->loaded.catalog, self->shown->whole->index,
                  self->rows.items[self->chosen].id, &frames);

@@ -77,10 +77,10 @@ def test_the_child_that_leaks_most_comes_first_and_the_rest_are_counted(browser,
     assert browser.card("Leaked")[0]["Bytes"] == "488.3 KiB"
 
 
-@pytest.mark.parametrize("other", ["not inspected", "killed"])
+@pytest.mark.parametrize("other", ["not inspected", "killed", "killed-child"])
 def test_leaks_that_one_run_did_not_measure_are_not_compared(browser, holders, tmp_path, other):
-    run = (record_varied(tmp_path, "killed", env=INSPECTED, status=-9) if other == "killed"
-           else record_varied(tmp_path, "holders"))
+    run = (record_varied(tmp_path, "holders") if other == "not inspected"
+           else record_varied(tmp_path, other, env=INSPECTED, status=None))
     for before, after, sides in [(holders, run, ["10.4 KiB", "not measured"]),
                                  (run, holders, ["not measured", "10.4 KiB"])]:
         browser.open(write_page(after, "--diff", before.profile))

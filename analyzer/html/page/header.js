@@ -50,7 +50,8 @@ function drawVerdicts(verdicts, onclick) {
 // How a total has changed, if the base measured it too.
 function drawRise(key) {
     const after = data.totals[key], before = data.diff?.totals.before[key] ?? after;
-    const isKnown = data.metrics.find((metric) => metric.key === key)?.is_comparable ?? before > 0;
+    const isKnown = key === "peak_rss_bytes" ? before > 0
+        : data.metrics.find((metric) => metric.key === key)?.is_comparable;
     return isKnown && after !== before && element("span", after > before ? "worse" : "better",
         formatChange(after - before,
             before > 0 ? (bytes) => `${(100 * bytes / before).toFixed(1)}%` : formatBytes));

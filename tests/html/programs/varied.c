@@ -1,5 +1,5 @@
 /* Gives every list of the report some rows.
- * usage: varied random SEED | children | holders | killed */
+ * usage: varied random SEED | children | holders | killed | killed-child */
 #include <heapprof.h>
 
 #include <signal.h>
@@ -150,6 +150,8 @@ int main(int argc, char **argv)
         children();
     } else if (strcmp(argv[1], "holders") == 0) {
         holders();
+    } else if (strcmp(argv[1], "killed-child") == 0 && fork() != 0) {
+        wait(NULL);
     } else {
         lose_block(1);
         raise(SIGKILL);
