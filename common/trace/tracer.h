@@ -3,6 +3,8 @@
 #ifndef COMMON_TRACE_TRACER_H
 #define COMMON_TRACE_TRACER_H
 
+#include <signal.h>
+
 #include "common/base/error.h"
 #include "common/base/proc.h"
 #include "common/trace/cpu.h"
@@ -68,7 +70,9 @@ bool tracer_tend(tracer *self, uint64_t *timeout_ns);
 /* Takes the reports of all threads, so that the process can end. Returns whether any is left. */
 bool tracer_collect(tracer *self);
 
-/* Waits for a SIGCHLD, by which the kernel announces a report. Returns whether one came. */
+/* The kernel announces a report with SIGCHLD, which tracer_stop_all blocks. The second function
+ * waits for one, and returns whether it came. */
+sigset_t tracer_report_signals(void);
 bool tracer_await_report(uint64_t timeout_ns);
 
 /* Lets a thread run to the next entry or exit of a system call. */
@@ -84,6 +88,13 @@ bool tracer_halt(tracer *self, traced_thread *thread, uint64_t deadline_ns);
 /* Call before borrowing a stopped thread, or a sleep that it is in could start afresh. Returns
  * false if the thread has moved on meanwhile. */
 bool tracer_reveal_deadline(tracer *self, traced_thread *thread);
+
+/* A stop makes epoll_wait, sigtimedwait and calls on sockets with a timeout fail with EINTR. They
+ * are restarted instead, unless a signal handler really runs. */
+void tracer_hide_interruption(traced_thread *thread);
+
+/* Returns NULL unless the thread is traced. */
+traced_thread *tracer_find(const tracer *self, pid_t tid);
 
 bool tracer_write_registers(const traced_thread *thread);
 bool tracer_read(const tracer *self, uint64_t address, void *out, size_t size_bytes);

@@ -20,6 +20,7 @@ typedef struct {
 
     /* These publish nothing, and are relaxed. */
     _Atomic bool should_borrow, should_leave;
+    _Atomic bool is_idle;     /* the tracer has no thread */
     _Atomic bool was_refused; /* the last try to trace the process */
 } tracer_orders;
 

@@ -259,6 +259,8 @@ void tracing_run(int orders_id)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     spawn_close_from(3);
+    setsid(); /* what stops the recorder's group must not stop the tracer, and the threads with it
+               */
     prctl(PR_SET_NAME, "heapprof-tracer");
     /* A filter that kills for ptrace then leaves no core file. */
     prctl(PR_SET_DUMPABLE, 0);
@@ -268,7 +270,10 @@ void tracing_run(int orders_id)
         uint64_t timeout_ns = IDLE_POLL_NS;
         bool is_needed = tracer_tend(&self.process, &timeout_ns);
         uint32_t number = last_asked(&self);
-        if (number != atomic_load_explicit(&orders->answered, memory_order_relaxed)) {
+        bool is_asked = number != atomic_load_explicit(&orders->answered, memory_order_relaxed);
+        atomic_store_explicit(&orders->is_idle, !is_asked && self.process.threads.count == 0,
+                              memory_order_relaxed);
+        if (is_asked) {
             obey_stop(&self, number);
         } else if (atomic_load_explicit(&orders->should_borrow, memory_order_relaxed)) {
             borrow_for_inspection(&self);

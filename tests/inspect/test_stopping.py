@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from conftest import (LAUNCHER, LIBRARY, compile_program, environment, execute, record,
+from conftest import (IS_AARCH64, LAUNCHER, LIBRARY, compile_program, environment, execute, record,
                       record_until_flushed, recorder_of, unshare, wait_until)
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
@@ -19,8 +19,7 @@ def fragile(name):
 
 def profiled(way, folder, *settings):
     """The start of a command whose recorder, too, is under the filter."""
-    number = execute("gcc", "-E", "-P", "-", input="#include <sys/syscall.h>\nSYS_ptrace").stdout
-    under = [compile_program("filtered.c"), "except", number.split()[-1], way]
+    under = [compile_program("filtered.c"), "except", "117" if IS_AARCH64 else "101", way]
     return [*([] if way == "traced" else under), "env", f"LD_PRELOAD={LIBRARY}",
             f"HEAPPROF_OUT={folder}/profile.sqlite", *settings]
 
