@@ -145,7 +145,8 @@ try_result tracer_stop_all(tracer *self, error *failure)
     sigset_t reports = tracer_report_signals();
     sigprocmask(SIG_BLOCK, &reports, NULL);
     seizing = self;
-    signal(SIGCHLD, collect_ended);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = collect_ended, .sa_flags = SA_RESTART},
+              NULL);
     forget_gone(self);
     self->job_stopped = false;
     try_result result = TRY_DONE;

@@ -139,11 +139,12 @@ static bool note_all(listing *self)
 
 bool threads_describe(wire_window *window)
 {
+    static _Atomic uint32_t never_woken;
     listing self = {.window = window};
     uint64_t start_ns = system_now_ns();
     bool is_listed;
     /* A pass that finds all of them stopped is the last, since only they could start another. */
-    for (;; system_wait(&(_Atomic uint32_t){0}, 0, PASS_NS)) {
+    for (;; system_wait(&never_woken, 0, PASS_NS)) {
         self.pass++;
         self.patience_ns = 0;
         if (!window->has_all_threads)

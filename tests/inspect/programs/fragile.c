@@ -27,6 +27,7 @@ static void await_threads(int count)
 static void fill_fiber(void)
 {
     volatile char frame[3000];
+    frame[0] = 0;
     for (ready++;;)
         frame[0]++;
 }
