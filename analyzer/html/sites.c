@@ -164,6 +164,7 @@ static void list_sites(site_writer *self)
     const report *whole = out->whole;
     list_form form = {"sites", "Sites", .cut = CUT_NEVER, COLUMNS({"", "id"}, {"site", "place"}),
                       HTML_COLUMNS({"peak falls by", "saving"})};
+    _Static_assert(METRIC_KINDS < COUNT_OF(form.html_columns), "each metric needs a column");
     quantity keys[METRIC_KINDS];
     for (metric which = 0; which < METRIC_KINDS; which++) {
         keys[which] = section_metric_key(which);
