@@ -12,7 +12,7 @@ typedef struct {
 
 typedef ARRAY(function_line) function_line_list;
 
-/* All zeroes is an empty one. */
+/* All zeroes is an empty matcher. */
 typedef struct {
     function_line_list known; /* each function's lines, as the first file that had it gave them */
     id_map starts;            /* by function: where its lines start in `known`, plus 1 */
@@ -23,7 +23,7 @@ typedef struct {
  * from another build with just as many lines, they are taken to be the same lines, in order. */
 void line_matcher_add_file(line_matcher *self, function_line_list *lines);
 
-/* What a line of the latest file is called in the sum. */
+/* Returns the number that a line of the file added last has in the merged profile. */
 uint32_t line_matcher_find(const line_matcher *self, uint32_t function, uint32_t line);
 
 void line_matcher_free(line_matcher *self);

@@ -11,7 +11,7 @@
 /* Fills the catalog, run facts and warnings of a fresh profile, and each source's placement. */
 void merge_catalogs(profile_source *sources, size_t count, profile *out);
 
-/* Then sums the sources' figures into it. */
+/* After merge_catalogs, sums the sources' figures into the same profile. */
 void merge_figures(const profile_source *sources, size_t count, profile *out);
 
 /* Changes the ids in one of a source's events to the merged ones. */

@@ -33,7 +33,7 @@ void span_index_free(span_index *self)
     ARRAY_FREE(self->matches);
 }
 
-/* Gives 0 if the span's path ends with `names`, and with `anchored` has no more than those. */
+/* Compares the end of a span's path with `names`. With `anchored`, it compares the whole path. */
 static int compare_ending(const span_path *spans, uint32_t span, const name_path *names,
                           bool anchored)
 {

@@ -5,7 +5,7 @@
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 
-/* Shared among the graphs. With the merged branches beside them, they make about 2 MB. */
+/* All graphs together have at most ALL_BOXES. With their merged branches, that is about 2 MB. */
 enum { ALL_BOXES = 100000, MOST_BOXES = 8000, MOST_TOTALS = 10000 };
 
 typedef struct {

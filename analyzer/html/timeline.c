@@ -5,7 +5,7 @@
 
 enum { PEAK_SITES = 20, TIMELINE_SITES = 120, LANE_PATHS = 16, MOST_MARKS = 100 };
 
-/* A run of N zeroes is [N]. */
+/* Writes the changes, with a run of N zeroes shortened to [N]. */
 static void write_changes(json_writer *json, const char *key, const int64_t *changes, size_t count)
 {
     json_begin_array(json, key);
@@ -23,7 +23,7 @@ static void write_changes(json_writer *json, const char *key, const int64_t *cha
     json_end_array(json);
 }
 
-/* `first` is a figure of the first step. */
+/* Writes one member of every step. `first` points to that member in the first step. */
 static void write_series(json_writer *json, const char *key, const heap_course *course,
                          const uint64_t *first)
 {
@@ -57,7 +57,7 @@ static void write_moments(json_writer *json, const heap_course *course)
     json_end_array(json);
 }
 
-/* Most sites are alike on all tracks, so each track is written less the one before it. */
+/* Most sites are alike on all tracks, so a track is written as its difference from the last. */
 static void write_holder(json_writer *json, const heap_course *course, uint32_t site_id)
 {
     int64_t changes[COURSE_STEPS], earlier[COURSE_STEPS] = {0};

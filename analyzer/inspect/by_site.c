@@ -10,7 +10,7 @@ uint32_t site_finder_find(site_finder self, uint32_t origin_id)
                : 0;
 }
 
-/* Gives the inspections that are asked for, one a call, and then NULL. Start with NULL. */
+/* Steps through `only`, or else the chosen inspections. NULL starts and ends the walk. */
 static const inspection *next_of(const profile *whole, const inspection *only,
                                  const inspection *previous)
 {
@@ -64,7 +64,7 @@ static finding_list finish(summer *self, bool of_heads)
     return self->rows;
 }
 
-/* `kept` sums by the head's site and the kept block's. */
+/* `own` sums leaks by site. `kept` sums them by the site of their head and their own site. */
 static void add_leaks(site_finder sites, const inspection *found, summer *own, summer *kept)
 {
     uint32_t *head_sites = memory_allocate(found->leaks.count, sizeof *head_sites);

@@ -75,7 +75,7 @@ static const inspection *find_earlier(const profile *whole, const inspection *fo
     return NULL;
 }
 
-/* What stays the same from one inspection to the next. The root of a shared holder may not. */
+/* A key that matches a holder across inspections. A shared holder's root may change. */
 static uint64_t identity(site_finder sites, const holder_node *node)
 {
     if (node->kind == HOLDER_SHARED)
@@ -83,7 +83,7 @@ static uint64_t identity(site_finder sites, const holder_node *node)
     return (uintptr_t)node->root + (uintptr_t)node->file * 31 + ((uint64_t)node->line << 44);
 }
 
-/* Holders with one identity are compared as one, and the first of them gets the difference. */
+/* Holders with the same key are summed, and the growth of the sum is given to the first. */
 static void find_growth(site_finder sites, ranked_holder *rows, size_t count)
 {
     const inspection *earlier = count > 0 ? find_earlier(sites.whole, rows->found) : NULL;

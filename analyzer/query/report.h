@@ -72,7 +72,7 @@ bool report_passed(const report *self);
 /* Whether --thread and --process keep a thread. */
 bool report_keeps_thread(const report *self, uint32_t thread_id);
 
-/* The time that rates are over: the period, or less if recording was stopped for a part of it. */
+/* The time to divide by for a rate: the period, or less if recording was stopped in it. */
 uint64_t report_recorded_ns(const report *self);
 
 /* Whether the figures end before the run did. */

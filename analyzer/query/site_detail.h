@@ -27,7 +27,7 @@ typedef struct {
 /* The lifetimes of a class are below its bound. The last has UINT64_MAX. */
 uint64_t lifetime_bound_ns(size_t class_index);
 
-/* `folded` is that of stacks_merge_alike. Free `*out` even after a failure. */
+/* `folded` is passed to stacks_merge_alike. Free `*out` even after a failure. */
 bool site_detail_find(const report *whole, uint32_t site_id, bool folded, site_detail *out,
                       error *failure);
 void site_detail_free(site_detail *self);

@@ -198,8 +198,9 @@ static void write_peak(sheet *out)
     free(fitted);
     free(path);
     if (out->html != NULL && sums->peak_rss_bytes > 0)
-        sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "of whole processes%s",
-                    figures_share_much(sums) ? rss : "");
+        sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "%s%s",
+                    figures_share_much(sums) ? "the peak PSS is " : "of whole processes",
+                    figures_share_much(sums) ? format_bytes(sums->peak_pss_bytes).text : "");
 }
 
 static void write_margins(sheet *out)

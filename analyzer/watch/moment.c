@@ -33,7 +33,7 @@ static void find_shares(moment *self)
         const cost *spent = &run->figures.origins.items[id];
         if (source->kind != ORIGIN_HEAP)
             continue;
-        /* What an ended process never freed is gone, but the end of the run shows it. */
+        /* While the run goes on, ended processes hold nothing. After it, their blocks are shown. */
         bool holds = run->run.state != STATE_RUNNING ||
                      run->catalog.processes.items[source->process].end == END_NONE;
         share_add(&self->origins[id],

@@ -7,7 +7,7 @@
 typedef enum { ORDER_SIZE, ORDER_GROWTH, ORDER_ALLOCATED } share_order;
 typedef enum { LISTING_SITES, LISTING_SPANS, LISTING_STACKS } listing_kind;
 
-/* That of a site, of a span path with the spans inside it, or of a stack. */
+/* The part of the heap that belongs to a site, a stack, or a span with those inside it. */
 typedef struct {
     uint32_t id;
     uint64_t live_bytes, live_blocks, allocated_bytes;

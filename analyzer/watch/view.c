@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/sites/stacks.h"
 
-/* A site's id is its rank, which changes. Returns 0 if `next` lacks it. */
+/* Returns a site's id in a newer moment, or 0. Ids are ranks, so they change. */
 static uint32_t find_again(const moment *next, const site *wanted)
 {
     for (size_t i = 0; i < next->whole->sites.count; i++) {
@@ -31,7 +31,7 @@ static void list_rows(view *self, uint32_t chosen_id)
 void view_advance(view *self, moment *next)
 {
     moment *last = self->shown;
-    /* Until the user moves, the choice stays with whatever leads. */
+    /* Until the user moves the cursor, it stays on the first row. */
     uint32_t chosen_id = self->chosen > 0 ? self->rows.items[self->chosen].id : 0;
     if (chosen_id != 0 && self->listing == LISTING_SITES)
         chosen_id = find_again(next, report_site(last->whole, chosen_id));

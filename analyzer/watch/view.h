@@ -6,7 +6,7 @@
 
 typedef enum { VIEW_UP = 256, VIEW_DOWN, VIEW_OPEN, VIEW_BACK } view_key; /* or a character */
 
-/* All zeroes is the first view, before it has a moment. */
+/* Start one as all zeroes, and give it a moment with view_advance. */
 typedef struct {
     moment *shown;
     uint64_t rate; /* bytes a second */

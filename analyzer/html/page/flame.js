@@ -166,7 +166,7 @@ export function flameTab(panel) {
 
     const site = sitesById.get(data.chosen_site);
     fill(panel,
-        site && element("div", { class: "notice short line", id: "flame-site" },
+        site && element("div", { class: "notice line", id: "flame-site" },
             element("b", {}, `Only site ${site.id}:\u2002`), siteName(site)),
         element("div", "split narrow",
             element("section", "card",
