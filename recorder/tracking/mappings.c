@@ -20,10 +20,10 @@ static int compare_ranges(const void *left_item, const void *right_item)
            (right->start >= left->start + left->record.size);
 }
 
-static void insert(mapping_list *list, uint64_t start, block record)
+static void insert(mapping_list *list, mapping new_mapping)
 {
     mapping *added = memory_allocate(1, sizeof *added);
-    *added = (mapping){start, record};
+    *added = new_mapping;
     if (tsearch(added, &list->root, compare_ranges) == NULL)
         memory_exhausted();
 }
@@ -37,11 +37,11 @@ static mapping take_out(mapping_list *list, mapping *found)
 }
 
 static void keep_part(event_accounts *accounts, mapping_list *list, thread_view *view,
-                      const block *whole, uint64_t start, uint64_t size)
+                      const mapping *whole, uint64_t start, uint64_t size)
 {
-    insert(
-        list, start,
-        blocks_emit_non_heap(accounts, view, whole->origin, whole->owner, size, EVENT_REMAINDER));
+    block part = blocks_emit_non_heap(accounts, view, whole->record.origin, whole->record.owner,
+                                      size, EVENT_REMAINDER);
+    insert(list, (mapping){start, part, whole->cut_from != 0 ? whole->cut_from : whole->start});
 }
 
 /* A mapping with any byte in the range, or NULL. */
@@ -50,7 +50,7 @@ static mapping *find_overlap(const mapping_list *list, uint64_t start, uint64_t 
     if (start >= ADDRESS_LIMIT)
         return NULL;
     mapping *const *found =
-        tfind(&(mapping){start, {.size = end - start}}, &list->root, compare_ranges);
+        tfind(&(mapping){.start = start, .record.size = end - start}, &list->root, compare_ranges);
     return found != NULL ? *found : NULL;
 }
 
@@ -68,10 +68,23 @@ static void remove_range(event_accounts *accounts, mapping_list *list, thread_vi
         scopes_hold(&accounts->spans, old.record.owner);
         blocks_emit_free(accounts, view, &old.record, 0);
         if (old.start + old.record.size > end)
-            keep_part(accounts, list, view, &old.record, end, old.start + old.record.size - end);
+            keep_part(accounts, list, view, &old, end, old.start + old.record.size - end);
         if (old.start < start)
-            keep_part(accounts, list, view, &old.record, old.start, start - old.start);
+            keep_part(accounts, list, view, &old, old.start, start - old.start);
         scopes_release(&accounts->spans, old.record.owner);
+    }
+}
+
+/* Removes the parts, between two addresses, of the mapping that was made at `cut_from`. */
+static void remove_parts(event_accounts *accounts, mapping_list *list, thread_view *view,
+                         uint64_t cut_from, uint64_t start, uint64_t end)
+{
+    for (const mapping *found; start < end && (found = find_overlap(list, start, end)) != NULL;) {
+        mapping part = *found;
+        if (part.cut_from == cut_from)
+            remove_range(accounts, list, view, part.start, part.record.size);
+        remove_parts(accounts, list, view, cut_from, start, part.start);
+        start = part.start + part.record.size;
     }
 }
 
@@ -79,8 +92,12 @@ void mappings_remove(event_accounts *accounts, mapping_list *list, thread_view *
                      uint64_t start, uint64_t size)
 {
     const mapping *whole = size == 0 ? find_overlap(list, start, start + 1) : NULL;
-    remove_range(accounts, list, view, start,
-                 whole != NULL && whole->start == start ? whole->record.size : size);
+    if (whole != NULL && whole->start == start && whole->cut_from == 0)
+        size = whole->record.size;
+    if (size != 0)
+        remove_range(accounts, list, view, start, size);
+    else if (start != 0)
+        remove_parts(accounts, list, view, start, start, ADDRESS_LIMIT);
 }
 
 void mappings_add(event_accounts *accounts, mapping_list *list, thread_view *view, uint32_t stack,
@@ -90,7 +107,8 @@ void mappings_add(event_accounts *accounts, mapping_list *list, thread_view *vie
         return;
     remove_range(accounts, list, view, start, size);
     uint32_t origin_id = blocks_charge(accounts, view, stack, ORIGIN_MAPPING, NULL).origin;
-    insert(list, start, blocks_emit_non_heap(accounts, view, origin_id, view->scope, size, 0));
+    block record = blocks_emit_non_heap(accounts, view, origin_id, view->scope, size, 0);
+    insert(list, (mapping){.start = start, .record = record});
 }
 
 void mappings_begin_move(event_accounts *accounts, mapping_list *list, thread_view *view,
@@ -110,11 +128,11 @@ void mappings_begin_move(event_accounts *accounts, mapping_list *list, thread_vi
 void mappings_end_move(event_accounts *accounts, mapping_list *list, thread_view *view,
                        uint32_t stack, uint64_t start, uint64_t size, bool counted)
 {
-    mapping old = {view->remapping_start, view->remapping};
+    mapping old = {.start = view->remapping_start, .record = view->remapping};
     view->remapping = (block){0};
     if (start == 0 && old.record.size > 0) {
         remove_range(accounts, list, view, old.start, old.record.size);
-        keep_part(accounts, list, view, &old.record, old.start, old.record.size);
+        keep_part(accounts, list, view, &old, old.start, old.record.size);
     } else if (start != 0 && old.record.origin != 0 && counted) {
         mappings_add(accounts, list, view, stack, start, size);
     } else if (start != 0) {

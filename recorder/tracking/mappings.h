@@ -7,6 +7,7 @@
 typedef struct {
     uint64_t start;
     block record;
+    uint64_t cut_from; /* if it is what was left of a larger mapping, where that started; or 0 */
 } mapping;
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
 void mappings_add(event_accounts *accounts, mapping_list *list, thread_view *view, uint32_t stack,
                   uint64_t start, uint64_t size);
 
-/* A size of 0 stands for all of the mapping that starts there, as with shmdt. */
+/* A size of 0 stands for all that is left of the mapping that was made there, as with shmdt. */
 void mappings_remove(event_accounts *accounts, mapping_list *list, thread_view *view,
                      uint64_t start, uint64_t size);
 

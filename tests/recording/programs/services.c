@@ -211,6 +211,7 @@ static void shared_memory(char **arguments)
     int segment = shmget(IPC_PRIVATE, MIB, 0600);
     void *first = shmat(segment, NULL, 0);
     shmctl(segment, IPC_RMID, NULL);
+    CHECK(munmap((char *)first + MIB / 4, MIB / 4) == 0); /* shmdt takes both parts that are left */
     CHECK(shmat(segment, NULL, 0) != MAP_FAILED && shmdt(first) == 0);
     map_file(memfd_create("pool", 0), 2 * (size_t)MIB, MAP_SHARED);
     map_file(open("/dev/zero", O_RDWR), 4 * (size_t)MIB, MAP_PRIVATE);
