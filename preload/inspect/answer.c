@@ -8,6 +8,7 @@
 
 #include "common/wire/chars.h"
 #include "common/wire/spawn.h"
+#include "preload/record/collected.h"
 
 enum { COPY_POLL_NS = 20000000, PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
 
@@ -224,6 +225,10 @@ static bool answer_some(session *self)
     }
 }
 
+/* The last copy, and what its parent used. The recorder must not take them for the program's. */
+static pid_t copy_pid;
+static struct rusage parent_usage;
+
 static int be_copy(void *argument)
 {
     wire_window *window = argument;
@@ -251,7 +256,7 @@ static int be_parent_of_copy(void *argument)
     wire_window *window = argument;
     uint32_t answered = atomic_load_explicit(&window->answered, memory_order_relaxed);
     spawn_leave_program();
-    int copy = clone(be_copy, stack + sizeof stack, SIGCHLD, window);
+    int copy = copy_pid = clone(be_copy, stack + sizeof stack, SIGCHLD, window);
     while (copy > 0 && atomic_load_explicit(&window->answered, memory_order_relaxed) == answered &&
            SYSCALL(wait4, copy, NULL, WNOHANG) == 0)
         system_wait(&window->answered, answered, COPY_POLL_NS);
@@ -271,20 +276,26 @@ static bool start_copy(wire_window *window)
         SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 0);
     int parent = clone(be_parent_of_copy, stack + sizeof stack, CLONE_VM | CLONE_VFORK, window);
     if (parent > 0)
-        SYSCALL(wait4, parent, &status, __WALL);
+        SYSCALL(wait4, parent, &status, __WALL, &parent_usage);
     if (subreaper)
         SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 1);
     return status == 0;
 }
 
-void answer_questions(wire_window *window, const lane *request)
+void answer_questions(wire_window *window, lane *request)
 {
     session self = {window, request, -1};
     bool resumes = answer_some(&self);
     if (self.maps >= 0)
         SYSCALL(close, self.maps);
-    if (!resumes || (window->argument != 0 && start_copy(window)))
+    copy_pid = 0;
+    if (resumes && !(window->argument != 0 && start_copy(window))) {
+        give_answer(window);
+        answer_some(&self);
+    }
+    if (copy_pid == 0)
         return;
-    give_answer(window);
-    answer_some(&self);
+    lane_send(request, &(message){MESSAGE_FORKED, .arguments = {(uint64_t)copy_pid}});
+    lane_send(request,
+              &(message){MESSAGE_REAPED, .arguments = {0, 0, collected_faults_of(&parent_usage)}});
 }

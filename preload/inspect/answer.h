@@ -10,7 +10,7 @@
 /* Returns when the program may go on. If the recorder allows it, that is as soon as a hidden copy
  * of the process has taken over. `request` is the lane that sent REQUEST_INSPECT: the recorder
  * replies to that only if it has no questions. */
-void answer_questions(wire_window *window, const lane *request);
+void answer_questions(wire_window *window, lane *request);
 
 #pragma GCC visibility pop
 

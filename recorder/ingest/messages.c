@@ -330,9 +330,6 @@ static bool handle_process_message(const message_targets *self, ring *source,
         inspector_stop(self->inspector, source, arguments);
         return true;
     case REQUEST_INSPECT:
-        /* The process may collect a helper for its copy, whose page faults are not told. */
-        if (arguments[1] == CAUSE_CALL || arguments[1] == CAUSE_KNOCK)
-            children_note_ended(self->tasks, owner, 0, 0, UINT32_MAX);
         inspector_take(self->inspector, source, arguments, content->text);
         return true;
     case REQUEST_EXITING:

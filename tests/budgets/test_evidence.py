@@ -167,7 +167,7 @@ def test_children_that_never_join_and_the_shims_own_hide_nothing(way, tmp_path):
 
 @pytest.mark.parametrize("way", ["raw-exec", "raw-child"])
 def test_a_raw_system_call_is_noticed_though_the_process_is_killed_later(way, tmp_path):
-    assert "raw system call" in verdict(last_words(tmp_path, way), PEAK)["reason"]
+    assert "raw system call" in verdict(last_words(tmp_path, "--inspect", way), PEAK)["reason"]
 
 
 def test_what_is_lost_before_an_exec_is_found(tmp_path):

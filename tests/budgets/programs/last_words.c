@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,7 @@ int main(int count, char **arguments)
         if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
             syscall(SYS_execve, "/bin/sh", (char *[]){"sh", "-c", "sleep 0", NULL}, NULL);
         syscall(SYS_wait4, -1, NULL, 0, NULL);
+        heapprof_inspect("its helper does not make up for that child");
         heapprof_flush();
         sleep(1);
         heapprof_flush();
@@ -60,7 +62,12 @@ int main(int count, char **arguments)
         }
         return 0;
     } else if (strcmp(way, "inspects") == 0) {
-        heapprof_inspect("early");
+        /* The copy that an inspection makes is an orphan, which comes to this process. */
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+        if (fork() == 0)
+            heapprof_inspect("early");
+        while (wait(NULL) > 0)
+            continue;
         return 0;
     } else if (strcmp(way, "stop") == 0) {
         usleep(1000);
