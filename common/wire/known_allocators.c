@@ -13,6 +13,7 @@ static const function_row libc[] = {
     {"realloc", {PATCH_REALLOCATES, .block = 1, .size = 2}},
     {"reallocf", {PATCH_REALLOCATES_OR_FREES, .block = 1, .size = 2}},
     {"reallocarray", {PATCH_REALLOCATES, .block = 1, .count = 2, .size = 3}},
+    {"malloc_usable_size", .role = ROLE_USABLE_SIZE},
     {0},
 };
 
@@ -93,6 +94,7 @@ static const function_row cpython[] = {
 };
 
 static const function_row tcmalloc[] = {
+    {"malloc_size", .role = ROLE_USABLE_SIZE},
     {"malloc_skip_new_handler", {PATCH_ALLOCATES, .size = 1}},
     {"new{,array}{,_aligned}{,_nothrow}", {PATCH_ALLOCATES_OR_THROWS, .size = 1}},
     {"delete{,array}{,_sized}{,_aligned}{,_nothrow}", {PATCH_FREES, .block = 1}},

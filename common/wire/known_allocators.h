@@ -18,6 +18,7 @@ typedef enum {
     ROLE_RUST_DEFAULT, /* its presence shows that the global allocator is malloc */
     ROLE_SLOW_PATH,    /* what each copy of the fast path calls when it has no block at hand */
     ROLE_HEAP_VISITOR, /* lists the blocks of a heap, for PATCH_DESTROYS_HEAP */
+    ROLE_USABLE_SIZE,  /* as malloc_usable_size */
 } function_role;
 
 typedef struct {

@@ -58,7 +58,7 @@ typedef struct {
     uint64_t original; /* the trampoline: call it as the function */
     uint64_t function;
     uint64_t address; /* of the jump: the function's, or just after its landing pad */
-    uint64_t helper;
+    uint64_t helper; /* the allocator's malloc_usable_size, or 0, unless the action names another */
     patch_shape shape;
     /* The compiler may have let callers keep values in registers that the function does not touch.
      * The stub then changes no register to pass `self`, and `hook` must save them all. */

@@ -54,23 +54,11 @@ static inline size_t as_requested(size_t size)
     return this_thread.requested_size;
 }
 
-/* Clears a new block from `kept` on. Inspections read glibc's spare bytes, so those count too. */
-ALWAYS_INLINE void *clear_new(const allocator *from, void *block, size_t kept, size_t size)
-{
-    if (LIKELY(!shim.inspects) || block == NULL)
-        return block;
-    if (!from->may_nest && from->usable_size != NULL)
-        size = from->usable_size(block);
-    if (kept < size)
-        clear_block((char *)block + kept, size - kept);
-    return block;
-}
-
 ALWAYS_INLINE void *hook_malloc(const allocator *from, bool in_run, size_t size)
 {
     if (!enter_allocator(from, in_run))
         return from->malloc(size);
-    void *block = clear_new(from, leave_allocator(from->malloc(size)), 0, size);
+    void *block = clear_new(from->usable_size, leave_allocator(from->malloc(size)), 0, size);
     return record_result(block, UNLIKELY(size == 1) ? as_requested(size) : size, ARCH_CALLER());
 }
 
@@ -183,12 +171,16 @@ ALWAYS_INLINE void *hook_realloc(const allocator *from, bool in_run, void *old, 
     if (!enter_allocator(from, in_run))
         return from->realloc(old, size);
     uint64_t replaced = begin_realloc(old);
-    /* The program may have used all that the old block really had, so only the rest is cleared. */
-    size_t kept = SIZE_MAX;
-    if (UNLIKELY(shim.inspects) && (old == NULL || from->usable_size != NULL))
-        kept = old != NULL ? from->usable_size(old) : 0;
-    void *block = clear_new(from, leave_allocator(from->realloc(old, size)), kept, size);
+    size_t kept = clear_kept_bytes(from->usable_size, old);
+    void *block =
+        clear_new(from->usable_size, leave_allocator(from->realloc(old, size)), kept, size);
     return finish_realloc(replaced, block, size, block == NULL && size != 0, ARCH_CALLER());
+}
+
+/* An allocator that lacks one of the aligned functions leaves it to glibc. */
+ALWAYS_INLINE usable_size_function *aligned_usable_size(const allocator *from)
+{
+    return from->may_nest ? NULL : from->usable_size;
 }
 
 ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void **result,
@@ -197,7 +189,8 @@ ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void *
     if (!enter_allocator(from, in_run))
         return from->posix_memalign(result, alignment, size);
     int failure = from->posix_memalign(result, alignment, size);
-    record_result(clear_new(from, leave_allocator(failure == 0 ? *result : NULL), 0, size),
+    record_result(clear_new(aligned_usable_size(from),
+                            leave_allocator(failure == 0 ? *result : NULL), 0, size),
                   as_requested(size), ARCH_CALLER());
     return failure;
 }
@@ -210,7 +203,8 @@ ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void *
 ALWAYS_INLINE void *finish_aligned(const allocator *from, void *block, size_t size)
 {
     leave_allocator(NULL);
-    return record_result(clear_new(from, block, 0, size), as_requested(size), ARCH_CALLER());
+    return record_result(clear_new(aligned_usable_size(from), block, 0, size), as_requested(size),
+                         ARCH_CALLER());
 }
 
 #pragma GCC visibility pop

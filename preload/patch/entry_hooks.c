@@ -102,6 +102,11 @@ ALWAYS_INLINE void note_free(const patch_site *site, void *block, uintptr_t call
     this_thread.in_allocator = site->shape.action == PATCH_FREES;
 }
 
+ALWAYS_INLINE usable_size_function *usable_size_of(const patch_site *site)
+{
+    return (usable_size_function *)site->helper;
+}
+
 static uintptr_t argument(const entry_call *call, uint8_t number)
 {
     return number != 0 ? call->arguments[number - 1] : 0;
@@ -121,7 +126,8 @@ static void *reallocate(entry_call *call, void *old, size_t size)
 {
     patch_action action = call->site->shape.action;
     uint64_t replaced = begin_realloc(old);
-    void *block = forward_as_allocator(call);
+    size_t kept = clear_kept_bytes(usable_size_of(call->site), old);
+    void *block = clear_new(usable_size_of(call->site), forward_as_allocator(call), kept, size);
     bool freed = action == PATCH_REALLOCATES_OR_FREES || (action == PATCH_REALLOCATES && size == 0);
     return finish_realloc(replaced, block, size, block == NULL && !freed, call->caller);
 }
@@ -154,6 +160,8 @@ static void *allocate_through(entry_call *call, void **place, size_t size)
     uint64_t replaced = begin_realloc(reallocates ? *place : NULL);
     void *result = forward_as_allocator(call);
     bool failed = (int)(uintptr_t)result != 0 || place == NULL;
+    if (!failed && !reallocates)
+        clear_new(usable_size_of(call->site), *place, 0, size);
     finish_realloc(replaced, failed ? NULL : *place, size, failed, call->caller);
     return result;
 }
@@ -200,7 +208,8 @@ static void *count_call(entry_call *call)
     size_t size = size_asked(call);
     switch ((patch_action)call->site->shape.action) {
     case PATCH_ALLOCATES:
-        return record_result(clear_block(forward_as_allocator(call), size), size, call->caller);
+        result = clear_new(usable_size_of(call->site), forward_as_allocator(call), 0, size);
+        return record_result(result, size, call->caller);
     case PATCH_ALLOCATES_OR_THROWS:
     case PATCH_ALLOCATES_PAIR:
         return clear_block(allocate_or_throw(call, size), size);
@@ -255,7 +264,8 @@ static void *on_allocation(PARAMETERS, double site)
     if (!is_outermost())
         return original(ARGUMENTS);
     this_thread.in_allocator = true;
-    void *block = clear_block(leave_allocator(original(ARGUMENTS)), first);
+    void *block =
+        clear_new(usable_size_of(site_in(site)), leave_allocator(original(ARGUMENTS)), 0, first);
     return record_result(block, UNLIKELY(first == 1) ? as_requested(first) : first, ARCH_CALLER());
 }
 

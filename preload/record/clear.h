@@ -18,6 +18,32 @@ ALWAYS_INLINE void *clear_block(void *block, size_t size)
     return block;
 }
 
+/* An allocator's malloc_usable_size. The two functions below also take NULL for one. */
+typedef size_t usable_size_function(void *block);
+
+/* Clears a new block from `kept` on, with its spare bytes: a realloc would make those its contents.
+ */
+ALWAYS_INLINE void *clear_new(usable_size_function *usable_size, void *block, size_t kept,
+                              size_t size)
+{
+    if (LIKELY(!shim.inspects) || block == NULL)
+        return block;
+    size_t usable = usable_size != NULL ? usable_size(block) : 0;
+    size = usable > size ? usable : size;
+    if (kept < size)
+        clear_range((uintptr_t)block + kept, (uintptr_t)block + size);
+    return block;
+}
+
+/* How much of a block a realloc must keep: the program may have used all that it really had. */
+ALWAYS_INLINE size_t clear_kept_bytes(usable_size_function *usable_size, void *old)
+{
+    if (LIKELY(!shim.inspects) || old == NULL)
+        return 0;
+    size_t usable = usable_size != NULL ? usable_size(old) : 0;
+    return usable != 0 ? usable : SIZE_MAX;
+}
+
 #pragma GCC visibility pop
 
 #endif

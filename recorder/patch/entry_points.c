@@ -196,3 +196,19 @@ uint64_t entry_points_other(const entry_list *self, function_role role)
             return self->others.items[i].address;
     return 0;
 }
+
+/* A home-made malloc may have only a stub. If a module has two, either may be the wrong one. */
+uint64_t entry_points_usable_size(const entry_list *self, const entry_point *point)
+{
+    uint64_t found = 0;
+    for (size_t i = 0; i < self->others.count && self->held >> FIRST_NAMED_ALLOCATOR != 0; i++) {
+        const entry_point *other = &self->others.items[i];
+        if (other->meaning.role != ROLE_USABLE_SIZE || other->meaning.is_clone ||
+            other->is_indirect || other->meaning.allocator != point->meaning.allocator)
+            continue;
+        if (found != 0 && found != other->address)
+            return 0;
+        found = other->address;
+    }
+    return found;
+}

@@ -46,4 +46,7 @@ const entry_point *entry_points_at(const entry_list *self, uint64_t address);
 /* The address of a function that is no entry point and has this role, or 0. */
 uint64_t entry_points_other(const entry_list *self, function_role role);
 
+/* The address of the function that tells the usable size of an entry point's blocks, or 0. */
+uint64_t entry_points_usable_size(const entry_list *self, const entry_point *point);
+
 #endif

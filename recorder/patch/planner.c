@@ -93,7 +93,9 @@ static const char *add_site(planning *self)
     if (point->is_indirect)
         return "is chosen when the program starts";
     /* The linker often keeps mi_heap_destroy, which nobody calls, and drops what lists a heap. */
-    site.helper = entry_points_other(self->entries, ROLE_HEAP_VISITOR);
+    site.helper = site.shape.action == PATCH_DESTROYS_HEAP
+                      ? entry_points_other(self->entries, ROLE_HEAP_VISITOR)
+                      : entry_points_usable_size(self->entries, point);
     if (site.shape.action == PATCH_DESTROYS_HEAP && site.helper == 0)
         return NULL;
     const char *reason = displace(self, &site);
@@ -166,7 +168,7 @@ bool planner_place(const planned_site *self, uint64_t bias, uint64_t place, patc
     *out = (patch_site){.self = place,
                         .function = bias + self->function,
                         .address = bias + self->address,
-                        .helper = bias + self->helper,
+                        .helper = self->helper != 0 ? bias + self->helper : 0,
                         .shape = self->shape,
                         .keeps_registers = self->keeps_registers,
                         .needs_landing_pads = self->needs_landing_pads,
