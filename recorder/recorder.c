@@ -8,9 +8,8 @@ static run_facts first_facts(const wire_control *control)
     clock_gettime(CLOCK_REALTIME, &now);
     return (run_facts){
         .started_unix_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-        .sample_bytes = control->sample_bytes,
-        .copies = control->copies,
-        .mappings = control->mappings,
+#define STORED(type, field, ...) .field = control->field,
+#include "common/wire/setting_list.h"
     };
 }
 

@@ -186,11 +186,10 @@ static void merge_run(run_facts *sum, const run_facts *part)
     sum->recorded_ns = number_max(sum->recorded_ns, part->recorded_ns);
     sum->stopped_ns = number_max(sum->stopped_ns, part->stopped_ns);
     sum->events_from_ns = number_max(sum->events_from_ns, part->events_from_ns);
-    sum->sample_bytes = number_max(sum->sample_bytes, part->sample_bytes);
     sum->lost_events += part->lost_events;
     sum->attached = sum->attached || part->attached;
-    sum->copies = sum->copies && part->copies;
-    sum->mappings = sum->mappings && part->mappings;
+#define STORED(type, field, combine, ...) sum->field = (type)combine(sum->field, part->field);
+#include "common/wire/setting_list.h"
     sum->recorder_bytes += part->recorder_bytes;
     sum->ring_bytes += part->ring_bytes;
     sum->waited_ns += part->waited_ns;

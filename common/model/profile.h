@@ -16,10 +16,10 @@ typedef struct {
     uint64_t stopped_ns;     /* for how long recording was stopped in any running process */
     uint64_t events_from_ns; /* above 0 when the oldest events gave way; set by the store */
     uint64_t last_chunk;     /* the number of the newest stored chunk; set by the store */
-    uint64_t sample_bytes;   /* the mean sampling interval; 0 when every event counts */
     uint64_t lost_events;
-    bool attached;         /* to a running process, whose older blocks are not known */
-    bool copies, mappings; /* whether they were followed */
+    bool attached; /* to a running process, whose older blocks are not known */
+#define STORED(type, field, ...) type field;
+#include "common/wire/setting_list.h"
     /* The profiler's own cost: the recorder's peak RSS, the rings, and the program's waits. */
     uint64_t recorder_bytes, ring_bytes, waited_ns;
     /* With HEAPPROF_VERIFY=1: stacks compared with a full unwind, and those that differed. */

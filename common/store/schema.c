@@ -43,6 +43,8 @@ static const field run_fields[] = {
     ADDED(U64, "last_chunk", facts.last_chunk),
     ADDED(BOOL, "attached", facts.attached),
     ADDED(U64, "stopped_ns", facts.stopped_ns),
+#define STORED(type, field, combine, ...) __VA_ARGS__
+#include "common/wire/setting_list.h"
 };
 #undef ROW
 

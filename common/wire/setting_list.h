@@ -3,8 +3,14 @@
  *
  *     SETTING(type, field, variable, default, then an option_spec of common/options/options.h)
  *
- * Define SETTING before including this file. */
+ * A setting that the profile keeps has a second row, which gives a field of run_facts:
+ *
+ *     STORED(type, field, the function that combines two files' values, its new column)
+ *
+ * The column is as `ADDED(BOOL, "name", facts.field),`. Released ones have fixed places in
+ * common/store/schema.c. Define SETTING or STORED before including this file. */
 /* clang-format off */
+#ifdef SETTING
 SETTING(bool, copies, "HEAPPROF_COPIES", "1", "--no-copies", NULL, option_switch,
         "leave memcpy and memmove out", .implied = "0")
 SETTING(bool, children, "HEAPPROF_CHILDREN", "1", "--no-children", NULL, option_switch,
@@ -27,3 +33,11 @@ SETTING(uint64_t, sample_seed, "HEAPPROF_SEED", "0", .read = option_number,
         .most = UINT64_MAX, .wanted = "a whole number")
 #endif
 #undef SETTING
+#endif
+
+#ifdef STORED
+STORED(uint64_t, sample_bytes, number_max, ) /* the mean interval; 0 when every event counts */
+STORED(bool, copies, number_min, )
+STORED(bool, mappings, number_min, )
+#undef STORED
+#endif
