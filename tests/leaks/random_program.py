@@ -166,7 +166,9 @@ class Program:
 
     def busy(self, thread, _):
         thread.process.has_busy_thread = True
-        return f"start_{self.random.choice(['allocating', 'writing'])}_thread();"
+        # A stream points to the end of its buffer, where all but glibc put another block.
+        kinds = ["allocating", "writing" if self.allocator == "glibc" else "allocating"]
+        return f"start_{self.random.choice(kinds)}_thread();"
 
     def child(self, parent, depth):
         # These two can be left locked by a fork.
