@@ -27,7 +27,8 @@ static bool all_were_followed(const run_catalog *catalog, error *reason)
         if (one->end == END_NONE)
             return error_set(reason,
                              "process %u ran on after the detach; let it end while it is recorded, "
-                             "or check the recorded period with --to end, or --inspection NAME",
+                             "or check the recorded period with heapprof-analyze --to end, or its "
+                             "leaks with --inspection NAME",
                              id);
         if (!one->is_followed_to_end)
             return error_set(

@@ -111,6 +111,7 @@ def test_the_run_ends_with_the_program(tmp_path):
     profiler.communicate(timeout=120)
     assert (profiler.returncode, run.json()["state"]) == (0, "complete")
     assert figures(run, "serve", "allocations") == (1000,)
+    analyze(run.profile, "--budget", "peak <= 1 GiB")
 
 
 def test_a_duration_detaches_and_the_file_has_the_default_name(tmp_path):
@@ -244,8 +245,10 @@ def test_an_inspection_finds_new_leaks_and_no_older_block(tmp_path, ending):
     assert last["name"] == ending and 290_000 <= last["leaked_bytes"] <= 300_000
 
 
-def test_spans_start_to_work_in_a_loop_that_is_already_running(tmp_path):
-    with started(compile_program("looping.c")) as program:
+@pytest.mark.parametrize("linker", ["bfd", "mold"])
+def test_spans_start_to_work_in_a_loop_that_is_already_running(tmp_path, linker):
+    need(f"ld.{linker}")
+    with started(compile_program("looping.c", f"-fuse-ld={linker}")) as program:
         program.ask(".")
         with attached(program.pid, tmp_path) as run:
             program.ask("xyz")

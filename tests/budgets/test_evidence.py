@@ -187,6 +187,11 @@ def test_an_inspection_before_a_kill_is_not_the_last_word(way, cause, tmp_path):
     assert verdict(run, LEAKED)["status"] == "unmeasured"
 
 
+def test_memory_that_could_not_be_read_leaves_leaks_unmeasured(tmp_path):
+    run = launch(tmp_path, "--inspect", compile_program("hiding_places.c"), "unreadable")
+    assert "protected memory" in verdict(run, "leaked <= 1 GiB")["reason"]
+
+
 def edit(run, script):
     with contextlib.closing(sqlite3.connect(run.profile)) as database:
         database.executescript(script)
