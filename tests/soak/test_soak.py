@@ -33,7 +33,7 @@ class Visitor:
 
     def __init__(self, chance, folder):
         self.chance, self.folder = chance, Path(tempfile.mkdtemp(dir=folder))
-        self.done = collections.Counter()
+        self.done, self.history = collections.Counter(), collections.deque(maxlen=5)
         self.attacher, self.refusal = None, ""
         self.profile = self.folder / "first.sqlite" if chance.random() < 0.6 else None
 
@@ -85,6 +85,7 @@ class Visitor:
         is_done = (self.attach(pid) if kind == "attach"
                    else self.detach() if kind == "detach" else self.control("inspect"))
         self.done[kind] += is_done
+        self.history.append(kind if is_done else self.refusal)
         return is_done
 
 
@@ -123,7 +124,7 @@ def test_the_cases_notice_nothing(tmp_path, capsys):
                     visitor.visit(program.pid)
                 output, said = program.communicate(timeout=60)
                 assert (program.returncode, output.decode()) == (
-                    case.get("exit", 0), case["stdout"]), f"{name}: {said}"
+                    case.get("exit", 0), case["stdout"]), f"{name}: {said} after {visitor.history}"
     report(capsys, "cases", total)
 
 
@@ -165,5 +166,6 @@ def test_a_busy_program_notices_nothing(tmp_path, capsys, name):
                 assert any(program.poll() is not None or visitor.visit(program.pid)
                            for _ in range(MOST_MISSES)), visitor.refusal
             output, said = program.communicate(timeout=120)
-            assert (program.returncode, (first_line + output).decode(), said) == (0, expected, b"")
+            assert not said, f"{said.decode()} after {visitor.history}"
+            assert (program.returncode, (first_line + output).decode()) == (0, expected)
     report(capsys, name, total)
