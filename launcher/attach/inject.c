@@ -237,7 +237,9 @@ static _Noreturn void be_tracer(injection *self, int answers)
     uint64_t timeout_ns = STOP_PATIENCE_NS;
     tracer_answer answer = {self->failure, tracer_tend(&self->process, &timeout_ns)};
     bool is_told = write(answers, &answer, sizeof answer) > 0;
-    spawn_close_from(0);
+    /* Whoever waits for the launcher's files to close must not wait for a transfer too. */
+    self->process.memory = dup2(self->process.memory, 0);
+    spawn_close_from(1);
     while (tracer_tend(&self->process, &timeout_ns))
         tracer_await_report(timeout_ns);
     _exit(!is_told);

@@ -59,6 +59,15 @@ def test_a_write_that_waits_is_not_cut_short(tmp_path):
         assert (program.wait(120), size_bytes) == (0, 1 << 20)
 
 
+def test_no_transfer_that_is_under_way_is_cut_short(tmp_path):
+    with started(compile_program("transfers.c")) as program:
+        program.ask(".")
+        for _ in range(ATTACHES):
+            execute(LAUNCHER, "-q", "-p", program.pid, "--duration", "5ms", "-o",
+                    tmp_path / "p.sqlite", status=None)
+        program.finish()
+
+
 @pytest.mark.parametrize("state", ["suspended", "polling", "sleeping"])
 def test_a_signal_that_comes_to_a_borrowed_thread_ends_its_wait(tmp_path, state):
     with awkward(state) as program:
