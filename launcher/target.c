@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 #include "common/wire/arch/arch.h"
+#include "common/wire/filter.h"
 
 #define LIBRARY_NAME "libheapprof.so"
 #define PRELOAD_SEPARATORS " :$"
@@ -74,6 +75,10 @@ bool target_can_be_profiled(const char *name, const char *path, error *obstacle)
 {
     elf_traits traits;
     obstacle->text[0] = '\0';
+    const char *fatal = filter_find_fatal(CALLS_OF_NEW_RUN);
+    if (fatal != NULL)
+        return error_set(obstacle, "a seccomp filter would kill %s for %s, which profiling needs",
+                         name, fatal);
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool is_elf = file >= 0 && elf_inspect(file, &traits);
     if (file >= 0)

@@ -40,6 +40,7 @@ $(BUILD)/fuzzers/shim/fuzz_eh_frame: tests/shim/fuzz_eh_frame.c preload/unwind/e
 	$(CC) $(COMMON) -I. $(ANALYZER_FLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.c,$^) -o $@
 
 $(BUILD)/fuzzers/inspect/fuzz_proc_files: $(BUILD)/obj/instrumented/thread_files.o
+$(BUILD)/fuzzers/attach/fuzz_seccomp: $(BUILD)/obj/instrumented/filter.o
 $(BUILD)/obj/instrumented/%.o: common/wire/%.c
 	$(SAY)
 	$(CC) $(COMMON) -I. $(ANALYZER_FLAGS) -c $< -o $@

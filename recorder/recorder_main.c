@@ -8,6 +8,7 @@
 
 #include "common/base/number.h"
 #include "common/symbols/elf_file.h"
+#include "common/wire/filter.h"
 #include "common/wire/system.h"
 #include "recorder/output/claim.h"
 #include "recorder/output/pulse.h"
@@ -92,6 +93,13 @@ static writer *open_output(wire_control *control, claimed_file *output, error *f
         error_set(failure, "the recorder cannot start a thread: %s", strerror(cause));
     if (cause != 0 || !settings_read(control, failure))
         return NULL;
+    const char *fatal = control->inspect ? filter_find_fatal(CALLS_TO_INSPECT) : NULL;
+    if (fatal != NULL) {
+        error_set(failure,
+                  "a seccomp filter would kill the program for %s, which an inspection needs",
+                  fatal);
+        return NULL;
+    }
     control->recorder_uid = geteuid();
     if (control->keep_file &&
         !claim_output(settings_output(), control->program, control->first_pid, output, failure))

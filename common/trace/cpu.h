@@ -44,9 +44,6 @@ extern const uint8_t cpu_stubs[CPU_STUB_BYTES];
 /* The part of a context's `vector` that a thread relies on across a system call. */
 extern const address_range cpu_vectors_kept;
 
-/* As seccomp filters see it. */
-extern const uint32_t cpu_audit_architecture;
-
 /* Whether the kernel restarts a call on the tracer's word, unless a handler runs first, also where
  * signals are delivered. If not, cpu_restart_syscall steps the thread back to the call there, and
  * the registers do not show a deadline that the kernel keeps until the thread has entered its sleep

@@ -27,6 +27,11 @@ static uint64_t hash_output(char *const *environment)
                                              : chars_hash(output, chars_length(output, SIZE_MAX));
 }
 
+run_address run_address_unstarted(char *const *environment)
+{
+    return (run_address){.output_hash = hash_output(environment)};
+}
+
 void run_address_write(const run_address *self, line *out)
 {
     const uint64_t fields[] = {self->segment, self->token, self->output_hash};
@@ -48,6 +53,13 @@ bool run_address_find(char *const *environment, run_address *out)
     *out = (run_address){fields[0], fields[1], fields[2]};
     uint64_t output_hash = hash_output(environment);
     return output_hash == 0 || output_hash == out->output_hash;
+}
+
+void run_address_revoke(char *const *environment)
+{
+    char *text = (char *)environment_find(environment, RUN_VARIABLE);
+    for (size_t i = 0; text != NULL && i < 2 * (size_t)HEX_DIGITS && text[i] != '\0'; i++)
+        text[i] = '0';
 }
 
 /* With prlimit64, as libc does: a service's filter often kills for setrlimit. */
@@ -184,7 +196,7 @@ static void describe_run(const run_plan *plan, wire_control *control)
 
 wire_control *spawn_run(const run_plan *plan, run_address *address, line *failure)
 {
-    *address = (run_address){.output_hash = hash_output(plan->environment)};
+    *address = run_address_unstarted(plan->environment);
     /* The program's choice of libraries, this one included, must not reach the recorder. */
     char **environment = environment_edit(plan->environment, "LD_", NULL);
     launch *self = environment != NULL ? system_map(sizeof *self) : NULL;

@@ -24,12 +24,18 @@ typedef struct {
  * reason to `failure`. Fills `*address` either way. The recorder is no child that wait can see. */
 wire_control *spawn_run(const run_plan *plan, run_address *address, line *failure);
 
+/* The address of a run that has not started, which keeps its children from trying again. */
+run_address run_address_unstarted(char *const *environment);
+
 /* Writes "HEAPPROF_RUN=...". */
 void run_address_write(const run_address *self, line *out);
 
 /* Finds the run that a program with this environment belongs to: none, if HEAPPROF_OUT has been
  * changed since HEAPPROF_RUN was set. */
 bool run_address_find(char *const *environment, run_address *out);
+
+/* Sets the token of HEAPPROF_RUN to 0, in place, so that the shim of a new program does nothing. */
+void run_address_revoke(char *const *environment);
 
 /* Closes every descriptor from `first` up. */
 void spawn_close_from(unsigned first);

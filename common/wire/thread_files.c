@@ -4,8 +4,7 @@
 
 enum { READ_BYTES = 1024, LINE_BYTES = 192, PATH_BYTES = 64 };
 
-/* Calls `visit` with the first LINE_BYTES of each line. */
-static void read_lines(const char *path, void (*visit)(void *out, const char *text), void *out)
+void thread_read_lines(const char *path, void (*visit)(void *out, const char *text), void *out)
 {
     char block[READ_BYTES] = "", text[LINE_BYTES];
     line current = LINE_IN(text);
@@ -35,7 +34,7 @@ static const char *path_of(char path[PATH_BYTES], int32_t pid, int32_t tid, cons
     return path;
 }
 
-static uint64_t read_number(const char **text, unsigned base)
+uint64_t thread_read_number(const char **text, unsigned base)
 {
     uint64_t number = 0;
     for (char digit; ((digit = **text) >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f');
@@ -53,13 +52,15 @@ static void note_status(void *out, const char *text)
     } else if ((value = chars_after(text, "State:\t")) != NULL) {
         status->dead = *value == 'Z' || *value == 'X';
         status->running = *value == 'R';
+    } else if ((value = chars_after(text, "Seccomp:\t")) != NULL) {
+        status->is_unfiltered = *value == '0';
     }
 }
 
 thread_status thread_parse_status(const char *path)
 {
     thread_status status = {0};
-    read_lines(path, note_status, &status);
+    thread_read_lines(path, note_status, &status);
     return status;
 }
 
@@ -74,11 +75,11 @@ thread_status thread_read_status(int32_t pid, int32_t tid)
 static void note_call(void *out, const char *text)
 {
     enum { ARGUMENTS = 6 };
-    thread_call call = {.number = (long)read_number(&text, 10)};
+    thread_call call = {.number = (long)thread_read_number(&text, 10)};
     for (size_t i = 0; i <= ARGUMENTS; i++) {
         if ((text = chars_after(text, " 0x")) == NULL)
             return;
-        *(i < ARGUMENTS ? &call.arguments[i] : &call.stack_pointer) = read_number(&text, 16);
+        *(i < ARGUMENTS ? &call.arguments[i] : &call.stack_pointer) = thread_read_number(&text, 16);
     }
     *(thread_call *)out = call;
 }
@@ -86,7 +87,7 @@ static void note_call(void *out, const char *text)
 thread_call thread_parse_call(const char *path)
 {
     thread_call call = {.number = -1};
-    read_lines(path, note_call, &call);
+    thread_read_lines(path, note_call, &call);
     return call;
 }
 

@@ -4,8 +4,15 @@
 
 #include "common/wire/system.h"
 
+/* Calls `visit` with each line of a file, less its end if it is very long. */
+void thread_read_lines(const char *path, void (*visit)(void *out, const char *text), void *out);
+
+/* Reads digits, with lower-case letters in base 16, and moves past them. */
+uint64_t thread_read_number(const char **text, unsigned base);
+
 typedef struct {
     bool dead, running;
+    bool is_unfiltered; /* known to have no seccomp filter */
     char name[16];
 } thread_status;
 

@@ -28,7 +28,7 @@ typedef struct {
     tracer process;
     process_survey survey;
     const char *library_path;
-    bool inspects;
+    filter_check filters;
     attach_request request;
     uint64_t entry;
     borrowed_thread thread;
@@ -152,13 +152,13 @@ static try_result work_on_thread(injection *self)
 static try_result work_on_stopped_process(injection *self)
 {
     tracer *process = &self->process;
+    if (!seccomp_check_stopped(&self->filters, process, &self->failure))
+        return TRY_FAILED;
     if (process->job_stopped)
         return report(self, TRY_FAILED, "it is stopped; let it go on first, with kill -CONT");
     for (size_t i = 0; i < process->threads.count; i++)
         if (cpu_has_shadow_stack(process->threads.items[i].tid))
             return report(self, TRY_FAILED, HOST_HAS_SHADOW_STACK);
-    if (!seccomp_permits_shim(process, self->inspects, &self->failure))
-        return TRY_FAILED;
     if (!safe_point_free_loader(process, &self->survey))
         return report(self, TRY_LATER, "a thread stays in the dynamic loader");
     survey_read_mappings(&self->survey);
@@ -250,10 +250,11 @@ bool inject_shim(pid_t pid, const char *library_path, const run_address *run, bo
 {
     injection work = {.process = {.pid = pid, .memory = -1, .patience_ns = STOP_PATIENCE_NS},
                       .library_path = library_path,
-                      .inspects = inspects,
                       .request.run = *run};
     int answers[2];
     signal(SIGCHLD, SIG_DFL);
+    if (!seccomp_check_running(&work.filters, pid, inspects, failure))
+        return false;
     if (pipe(answers) != 0)
         return error_set(failure, "cannot make a pipe");
     pid_t child = fork();

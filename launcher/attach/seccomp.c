@@ -1,130 +1,130 @@
 #include "launcher/attach/seccomp.h"
 
 #include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/wire/filter.h"
+#include "common/wire/system.h"
+
 #define WAY_OUT "; start it under heapprof instead, or without the filter"
+#define UNREADABLE                                                                                 \
+    "it has a seccomp filter, which could kill it for the profiler's calls, and which only root "  \
+    "outside a container can check" WAY_OUT
 
-/* What dlopen, the allocator beneath it and the shim may call. */
-/* clang-format off */
-#define NEEDED_CALLS(X)                                                                            \
-    X(openat) X(read) X(pread64) X(close) X(fstat) X(newfstatat) X(readlinkat) X(getcwd)           \
-    X(memfd_create) X(mmap) X(munmap) X(mprotect) X(madvise) X(brk) X(shmget) X(shmat) X(shmctl)   \
-    X(shmdt) X(futex) X(getpid) X(getppid) X(gettid) X(geteuid) X(getegid) X(tgkill) X(prctl)      \
-    X(rt_sigprocmask) X(rt_sigreturn) X(restart_syscall) X(clock_gettime) X(prlimit64) X(fcntl)   \
-    X(getrusage)
+enum { NEEDED = CALLS_TO_RECORD | CALLS_TO_ATTACH, MAX_ANCESTORS = 1024 };
+enum { GET_DISPATCH_CONFIGURATION = 0x4211 }; /* a request to ptrace, which older headers lack */
 
-/* What an inspection may call too. It copes with an error from each. */
-#define INSPECTING_CALLS(X)                                                                        \
-    X(clone) X(wait4) X(exit) X(setsid) X(close_range) X(getdents64) X(mincore) X(getsockopt)      \
-    X(rt_sigaction) X(rt_tgsigqueueinfo)
-/* clang-format on */
-
-/* The accumulator of a filter, whose value is not known once it has loaded an argument. */
-typedef struct {
-    bool known;
-    uint32_t value;
-} accumulator;
-
-typedef struct {
-    const struct sock_filter *code;
-    size_t length;
-    uint32_t number;
-    bool may_fail;
-    size_t steps_left;
-} filter_run;
-
-static bool holds(uint16_t test, uint32_t value, uint32_t operand)
+static int64_t count_filters(int64_t tid)
 {
-    return test == BPF_JEQ   ? value == operand
-           : test == BPF_JGT ? value > operand
-           : test == BPF_JGE ? value >= operand
-                             : (value & operand) != 0;
+    return proc_status_number((int)tid, "Seccomp_filters:");
 }
 
-static accumulator load(const filter_run *run, uint32_t offset)
+/* Filters are inherited and only ever added. So equal numbers mean equal filters if both processes
+ * descend from one that has that number too. */
+static bool has_ancestor_with_our_filters(pid_t pid)
 {
-    if (offset == offsetof(struct seccomp_data, arch))
-        return (accumulator){true, cpu_audit_architecture};
-    return (accumulator){offset == offsetof(struct seccomp_data, nr), run->number};
+    id_list ours = {0};
+    for (int64_t next = getppid(); next > 0 && ours.count < MAX_ANCESTORS;
+         next = proc_stat((int)next, STAT_PARENT))
+        *ARRAY_PUSH(ours) = (int)next;
+    int64_t common = 0;
+    for (int depth = 0;
+         common == 0 && depth < MAX_ANCESTORS && (pid = (pid_t)proc_stat(pid, STAT_PARENT)) > 0;
+         depth++)
+        for (size_t i = 0; i < ours.count; i++)
+            common = ours.items[i] == pid ? pid : common;
+    ARRAY_FREE(ours);
+    return common != 0 && count_filters(common) == count_filters(getpid());
 }
 
-static bool allows_from(filter_run *run, size_t at, accumulator held)
+/* A status that does not tell shows nothing, unless the kernel has no seccomp at all. */
+static bool is_shown_harmless(const filter_check *self, pid_t tid)
 {
-    for (; at < run->length && run->steps_left > 0; at++, run->steps_left--) {
-        struct sock_filter step = run->code[at];
-        uint32_t action = step.k & SECCOMP_RET_ACTION_FULL;
-        bool is_test = step.code == (BPF_JMP | BPF_JEQ) || step.code == (BPF_JMP | BPF_JGT) ||
-                       step.code == (BPF_JMP | BPF_JGE) || step.code == (BPF_JMP | BPF_JSET);
-        if (step.code == (BPF_RET | BPF_K))
-            return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
-                   (action == SECCOMP_RET_ERRNO && run->may_fail);
-        if (step.code == (BPF_LD | BPF_W | BPF_ABS))
-            held = load(run, step.k);
-        else if (step.code == (BPF_ALU | BPF_AND | BPF_K))
-            held.value &= step.k;
-        else if (step.code == (BPF_JMP | BPF_JA))
-            at += step.k;
-        else if (is_test && held.known)
-            at += holds(BPF_OP(step.code), held.value, step.k) ? step.jt : step.jf;
-        else if (is_test && allows_from(run, at + 1 + step.jt, held))
-            at += step.jf;
-        else
-            return false;
+    int64_t mode = proc_status_number(tid, "Seccomp:");
+    return mode == SECCOMP_MODE_DISABLED ||
+           (mode == PROC_UNKNOWN && prctl(PR_GET_SECCOMP) < 0 && errno == EINVAL) ||
+           (mode == SECCOMP_MODE_FILTER && count_filters(tid) == self->harmless_filters);
+}
+
+bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *obstacle)
+{
+    *out = (filter_check){.inspects = inspects};
+    int64_t own_filters = count_filters(getpid());
+    if (own_filters > 0 && has_ancestor_with_our_filters(pid)) {
+        const char *fatal = filter_find_fatal(NEEDED | (inspects ? CALLS_TO_INSPECT : 0));
+        if (fatal != NULL)
+            return error_set(obstacle,
+                             "its seccomp filter forbids %s, which profiling needs" WAY_OUT, fatal);
+        out->harmless_filters = own_filters;
     }
-    return false;
+    bool may_read = geteuid() == 0 && prctl(PR_GET_SECCOMP) <= 0, is_unshown = false;
+    id_list threads = {0};
+    proc_list_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count && !may_read; i++)
+        is_unshown |= !is_shown_harmless(out, threads.items[i]) && proc_is_alive(threads.items[i]);
+    ARRAY_FREE(threads);
+    return !is_unshown || error_set(obstacle, UNREADABLE);
 }
 
-bool seccomp_filter_allows(const struct sock_filter *code, size_t length, long number,
-                           bool may_fail)
+/* Has a sleep begin again, where it would go on in restart_syscall. */
+static void avoid_restart_syscall(traced_thread *thread)
 {
-    filter_run run = {code, length, (uint32_t)number, may_fail, (size_t)16 * BPF_MAXINSNS};
-    return allows_from(&run, 0, (accumulator){0});
+    if (cpu_kernel_restarts_on_request && thread->call.result == RESTART_WITH_BLOCK &&
+        tracer_is_restarting(thread)) {
+        cpu_restart_syscall(&thread->registers, &thread->call, false);
+        tracer_write_registers(thread);
+    }
 }
 
-static bool check_filters(pid_t tid, bool inspects, error *obstacle)
+static bool check_filters(const filter_check *self, traced_thread *thread, error *obstacle)
 {
-    static const struct {
-        long number;
-        const char *name;
-        bool inspecting;
-    } needed[] = {
-#define NEEDED(name) {SYS_##name, #name, false},
-#define INSPECTING(name) {SYS_##name, #name, true},
-        NEEDED_CALLS(NEEDED) INSPECTING_CALLS(INSPECTING)
-#ifdef SYS_readlink
-            NEEDED(readlink)
-#endif
-    };
     static struct sock_filter code[BPF_MAXINSNS];
-    long index = 0;
-    for (long length; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, code)) > 0; index++)
-        for (size_t i = 0; i < COUNT_OF(needed); i++)
-            if ((inspects || !needed[i].inspecting) &&
-                !seccomp_filter_allows(code, (size_t)length, needed[i].number,
-                                       needed[i].inspecting))
-                return error_set(obstacle, "its seccomp filter forbids %s, which profiling needs%s",
-                                 needed[i].name, WAY_OUT);
-    return index > 0 ||
-           error_set(obstacle, "it has a seccomp filter, which could kill it for the profiler's "
-                               "calls, and which only root outside a container can check" WAY_OUT);
+    const char *forbidden = NULL;
+    bool may_restart = true;
+    long index = 0, length;
+    for (; (length = SYSCALL(ptrace, PTRACE_SECCOMP_GET_FILTER, thread->tid, index, code)) > 0;
+         index++) {
+        struct sock_fprog filter = {(unsigned short)length, code};
+        may_restart &= filter_allows(&filter, SYS_restart_syscall, false);
+        if (forbidden == NULL)
+            forbidden = filter_find_forbidden(&filter, NEEDED, false);
+        /* An inspection copes with an error from each of its calls. */
+        if (forbidden == NULL && self->inspects)
+            forbidden = filter_find_forbidden(&filter, CALLS_TO_INSPECT, true);
+    }
+    bool has_read_all = index > 0 && length == -ENOENT;
+    if (!has_read_all || !may_restart)
+        avoid_restart_syscall(thread);
+    if (forbidden != NULL)
+        return error_set(obstacle, "its seccomp filter forbids %s, which profiling needs" WAY_OUT,
+                         forbidden);
+    return has_read_all || error_set(obstacle, UNREADABLE);
 }
 
-bool seccomp_permits_shim(const tracer *process, bool inspects, error *obstacle)
+/* As Wine does. The shim's calls would go to the program's handler of SIGSYS. */
+static bool check_dispatch(pid_t tid, error *obstacle)
 {
-    long own_filters = proc_status_number(getpid(), "Seccomp_filters:");
+    struct {
+        uint64_t mode, rest[3];
+    } dispatch = {0};
+    SYSCALL(ptrace, GET_DISPATCH_CONFIGURATION, tid, sizeof dispatch, &dispatch);
+    return dispatch.mode == 0 ||
+           error_set(obstacle, "it handles its own system calls (syscall user dispatch), so it "
+                               "could not make the profiler's");
+}
+
+bool seccomp_check_stopped(const filter_check *self, tracer *process, error *obstacle)
+{
+    bool permitted = true;
+    /* Also after a refusal, since each thread has been stopped. */
     for (size_t i = 0; i < process->threads.count; i++) {
-        pid_t tid = process->threads.items[i].tid;
-        if (process->threads.items[i].status != THREAD_STOPPED ||
-            proc_status_number(tid, "Seccomp:") == SECCOMP_MODE_DISABLED)
-            continue;
-        /* In one container both have the same filters, under which the recorder has started. */
-        if (own_filters > 0 && own_filters == proc_status_number(tid, "Seccomp_filters:"))
-            continue;
-        if (!check_filters(tid, inspects, obstacle))
-            return false;
+        traced_thread *thread = &process->threads.items[i];
+        if (thread->status == THREAD_STOPPED)
+            permitted &=
+                (is_shown_harmless(self, thread->tid) || check_filters(self, thread, obstacle)) &&
+                check_dispatch(thread->tid, obstacle);
     }
-    return true;
+    return permitted;
 }

@@ -1,17 +1,21 @@
-/* Whether a process's seccomp filters would let the shim work. A forbidden call may kill it. */
+/* Whether a process may make the shim's system calls. A forbidden call could kill it. Each thread
+ * has filters of its own, which only root with no filter can read. */
 #ifndef LAUNCHER_ATTACH_SECCOMP_H
 #define LAUNCHER_ATTACH_SECCOMP_H
 
-#include <linux/filter.h>
-
 #include "common/trace/tracer.h"
 
-/* Checks every thread of a stopped process. */
-bool seccomp_permits_shim(const tracer *process, bool inspects, error *obstacle);
+typedef struct {
+    bool inspects;
+    /* A thread with this many filters has no more than it inherited along with heapprof, and those
+     * let the calls through. */
+    int64_t harmless_filters;
+} filter_check;
 
-/* Whether a filter allows a system call whatever its arguments, or if it `may_fail`, at worst
- * answers with an error. What cannot be followed is a no. */
-bool seccomp_filter_allows(const struct sock_filter *code, size_t length, long number,
-                           bool may_fail);
+/* Refuses what can be refused without a stop, which itself makes a thread call restart_syscall. */
+bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *obstacle);
+
+/* Checks every thread of a stopped process. */
+bool seccomp_check_stopped(const filter_check *self, tracer *process, error *obstacle);
 
 #endif

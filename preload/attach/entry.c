@@ -106,7 +106,7 @@ static void do_step(void *argument)
 attach_result attach_entry(attach_request *request);
 attach_result attach_entry(attach_request *request)
 {
-    if (shim.process == NULL)
+    if (shim.process == NULL && !shim_prepare())
         return refuse(request, "the profiler could not get memory in it");
     if (request->step == ATTACH_PREPARE) {
         if (following(FOLLOW_RUN) && control_is_served(shim.control))

@@ -11,7 +11,8 @@
     X(mmap) X(munmap) X(mremap) X(shmat) X(shmdt) X(dlmopen) X(dlclose) X(pthread_setname_np)      \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
-    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pidfd_spawn) X(pidfd_spawnp)
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pidfd_spawn) X(pidfd_spawnp)                \
+    X(prctl) X(syscall) X(clone)
 /* clang-format on */
 
 enum { MAX_PERMANENT_MODULES = 1024 };

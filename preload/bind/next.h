@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
@@ -39,6 +40,7 @@ void __lsan_enable(void);
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \
     X(sigaltstack)                                                                                 \
     X(mmap) X(munmap) X(mremap) X(dlopen) X(dlmopen) X(dlclose)                                    \
+    X(prctl) X(syscall) X(clone) X(mlockall)                                                       \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(_exit) X(_Exit) X(quick_exit) X(on_exit)      \

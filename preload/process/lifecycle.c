@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "common/wire/filter.h"
 #include "common/wire/spawn.h"
 #include "preload/core/run.h"
 #include "preload/elf/lookup.h"
@@ -101,7 +102,7 @@ static void enter_run(void *plan)
     preloaded = is_preloaded_by(shim_environment()) || !lookup_shim_is_linked();
     if (!run_address_find(shim_environment(), &address))
         shim.control = create_run();
-    else if (address.token != 0)
+    else
         shim.control = attach_run();
     if (shim.control != NULL)
         begin_recording(plan);
@@ -173,6 +174,27 @@ static void say_that_musl_is_not_profiled(void)
                  " is linked against musl, and heapprof needs glibc" RUN_UNPROFILED);
 }
 
+/* Whether the shim may make system calls. A filter that was there before the run is tried out.
+ * One that a process of the run has added since was looked at then: see bind/confinement.c. */
+static bool may_make_calls(void)
+{
+    if (run_address_find(shim_environment(), &address))
+        return address.token != 0;
+    const char *fatal = filter_find_fatal(CALLS_OF_NEW_RUN);
+    if (fatal == NULL)
+        return true;
+    char text[160];
+    line said = LINE_IN(text), variable = LINE_IN(run_variable);
+    address = run_address_unstarted(shim_environment());
+    run_address_write(&address, &variable);
+    line_add(&said, "heapprof: a seccomp filter would kill the program for ");
+    line_add(&said, fatal);
+    line_add(&said, RUN_UNPROFILED "\n");
+    if (filter_find_fatal(CALLS_TO_SPEAK) == NULL)
+        shim_write_to_stderr(text, said.length);
+    return false;
+}
+
 bool lifecycle_start(const start_plan *plan)
 {
     uint32_t unstarted = 0;
@@ -188,6 +210,8 @@ bool lifecycle_start(const start_plan *plan)
     shim.loader = shim_object_range((const void *)_r_debug.r_ldbase);
     shim.arguments = find_arguments();
     shim.came_late = was_loaded_by_attach();
+    if (!shim.came_late && !may_make_calls())
+        return true;
     bool prepared = shim_prepare();
     if (prepared && !shim.came_late)
         shim_guarded(enter_run, (void *)plan);

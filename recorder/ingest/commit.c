@@ -19,8 +19,9 @@ static bool warn_of_losses(const commit_sources *self, bool final)
     bool lost_process = read_statistic(&self->control->lost_processes) > 0;
     if (lost_process)
         profile_warn(&self->draft->profile,
-                     "a process stopped recording early: it could not get memory, or "
-                     "could not share it with the recorder");
+                     "a process stopped recording early: it could not get memory or share it with "
+                     "the recorder, or it added a seccomp filter or a thread that the profiler "
+                     "cannot work with");
     if (run->lost_events > 0)
         profile_warn(&self->draft->profile,
                      "events were lost in signal handlers that nested too deeply");

@@ -131,7 +131,7 @@ static const char *why_absent(expectation expected)
 {
     if (expected.fate == FATE_JOINS)
         return "could not join the run, and is not in the profile: it is static or setuid, or ran "
-               "as another user or on musl";
+               "as another user, on musl or under a seccomp filter";
     if (expected.fate == FATE_ELSEWHERE)
         return "did not join the run, and is not in the profile: it has a run of its own, by "
                "another HEAPPROF_OUT or launcher";

@@ -1,9 +1,12 @@
 /* Any bytes can be judged as a filter. If it is said to allow a call, then running it does allow
  * that call, here with arguments from the input. */
+#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
 
-#include "launcher/attach/seccomp.h"
+#include "common/base/memory.h"
+#include "common/wire/filter.h"
+#include "common/wire/system.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -54,14 +57,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (length == 0 || length > BPF_MAXINSNS)
         return 0;
     memcpy(&call, bytes, sizeof call);
-    call.arch = cpu_audit_architecture;
+    call.arch = ARCH_AUDIT;
     struct sock_filter *code = memory_allocate(length, sizeof *code);
     memcpy(code, bytes + sizeof call, length * sizeof *code);
     uint32_t action = action_of(code, length, &call);
+    struct sock_fprog filter = {(unsigned short)length, code};
     bool passes = action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
-    if ((seccomp_filter_allows(code, length, call.nr, false) && !passes) ||
-        (seccomp_filter_allows(code, length, call.nr, true) && !passes &&
-         action != SECCOMP_RET_ERRNO))
+    if ((filter_allows(&filter, call.nr, false) && !passes) ||
+        (filter_allows(&filter, call.nr, true) && !passes && action != SECCOMP_RET_ERRNO))
         abort();
     free(code);
     return 0;

@@ -49,6 +49,11 @@ def test_a_signal_handler_without_unwind_data_is_not_borrowed(tmp_path):
         assert "no safe point came" in refusal(program, tmp_path)
 
 
+def test_a_program_that_handles_its_own_system_calls_is_refused(tmp_path):
+    with delicate("dispatch") as program:
+        assert "handles its own system calls" in refusal(program, tmp_path)
+
+
 def test_a_program_that_may_make_no_code_is_refused(tmp_path):
     with delicate("no-new-code") as program:
         assert "start it under heapprof" in refusal(program, tmp_path)

@@ -1,3 +1,4 @@
+#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -5,18 +6,21 @@
 
 #include <cmocka.h>
 
-#include "launcher/attach/seccomp.h"
+#include "common/base/memory.h"
+#include "common/wire/filter.h"
+#include "common/wire/system.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define TEST(kind, value, yes, no) BPF_JUMP(BPF_JMP | (kind) | BPF_K, value, yes, no)
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define ALLOWS(code, number) seccomp_filter_allows(code, COUNT_OF(code), number, false)
+#define FILTER(code) (&(struct sock_fprog){COUNT_OF(code), (struct sock_filter *)(code)})
+#define ALLOWS(code, number) filter_allows(FILTER(code), number, false)
 
 static void a_call_is_judged_by_its_number(void **state)
 {
     (void)state;
     const struct sock_filter code[] = {LOAD(arch),
-                                       TEST(BPF_JEQ, cpu_audit_architecture, 0, 3),
+                                       TEST(BPF_JEQ, ARCH_AUDIT, 0, 3),
                                        LOAD(nr),
                                        TEST(BPF_JGE, 100, 1, 0),
                                        TEST(BPF_JEQ, 7, 1, 2),
@@ -26,8 +30,8 @@ static void a_call_is_judged_by_its_number(void **state)
     assert_true(ALLOWS(code, 99));
     assert_false(ALLOWS(code, 100));
     assert_false(ALLOWS(code, 7));
-    assert_true(seccomp_filter_allows(code, COUNT_OF(code), 7, true));
-    assert_false(seccomp_filter_allows(code, COUNT_OF(code), 100, true));
+    assert_true(filter_allows(FILTER(code), 7, true));
+    assert_false(filter_allows(FILTER(code), 100, true));
 }
 
 static void a_call_must_be_allowed_with_any_arguments(void **state)

@@ -4,13 +4,13 @@ A new call goes into that table, and nothing here needs to change. If the second
 is a setting such as `HEAPPROF_MMAP=1`, the call is allowed only in a run with that setting, and
 such a run is tried. Any other row is compared with the sources alone.
 """
-import functools
 import re
 
 import pytest
 
 from conftest import (LAUNCHER, LIBRARY, ROOT, SANITIZED, Run, analyze, compile_program, execute,
                       inclusive, need, source_of)
+from filters import call_numbers, filtered
 
 ALWAYS, LAUNCHED, INSPECTED = "Always", "Under the launcher", "HEAPPROF_INSPECT=1"
 DENIED_TO_SERVICES = "mincore setrlimit setpriority sched_setaffinity chown fchown fchownat".split()
@@ -23,17 +23,6 @@ def documented():
     for when, names in re.findall(r"^\|[^|]+\| ([^|]+) \| (`.+) \|$", section, re.MULTILINE):
         calls.setdefault(when.strip("`"), set()).update(re.findall(r"`(\w+)`", names))
     return calls
-
-
-@functools.lru_cache(maxsize=None)
-def call_numbers():
-    macros = execute(need("gcc"), "-E", "-dM", "-", input="#include <sys/syscall.h>").stdout
-    return dict(re.findall(r"#define __NR_(\w+) (\d+)", macros))
-
-
-def filtered(mode, names, action):
-    numbers = ",".join(call_numbers()[name] for name in names if name in call_numbers())
-    return [compile_program("filtered.c"), mode, numbers, action]
 
 
 def program():

@@ -6,7 +6,6 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <linux/audit.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -63,7 +62,6 @@ const uint8_t cpu_stubs[CPU_STUB_BYTES] = {
 };
 /* clang-format on */
 
-const uint32_t cpu_audit_architecture = AUDIT_ARCH_AARCH64;
 const address_range cpu_vectors_kept = {128, 128}; /* v8 to v15 */
 const bool cpu_kernel_restarts_on_request = false;
 

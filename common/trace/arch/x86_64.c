@@ -3,7 +3,6 @@
 #include <cpuid.h>
 #include <elf.h>
 #include <errno.h>
-#include <linux/audit.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -35,7 +34,6 @@ const uint8_t cpu_stubs[CPU_STUB_BYTES] = {
 };
 /* clang-format on */
 
-const uint32_t cpu_audit_architecture = AUDIT_ARCH_X86_64;
 const address_range cpu_vectors_kept = {0};
 const bool cpu_kernel_restarts_on_request = true;
 

@@ -25,6 +25,7 @@ enum { ARCH_REGISTER_BP = 29, ARCH_REGISTER_SP = 31, ARCH_REGISTER_IP = 32, ARCH
 enum { ARCH_HAS_LINK_REGISTER = true, ARCH_REGISTER_LINK = 30 };
 
 #define ARCH_NAME "AArch64"
+#define ARCH_AUDIT AUDIT_ARCH_AARCH64        /* of <linux/audit.h>, as seccomp filters see it */
 #define ARCH_TAG_BITS ((uint64_t)0xff << 56) /* of a pointer, which are no part of its address */
 #define ARCH_ELF_MACHINE EM_AARCH64
 #define ARCH_ADDRESS_BITS 48

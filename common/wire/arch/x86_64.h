@@ -19,7 +19,8 @@ enum { ARCH_REGISTER_BP = 6, ARCH_REGISTER_SP = 7, ARCH_REGISTER_IP = 16, ARCH_R
 enum { ARCH_HAS_LINK_REGISTER = false, ARCH_REGISTER_LINK = 0 };
 
 #define ARCH_NAME "x86-64"
-#define ARCH_TAG_BITS 0 /* of a pointer, which are no part of its address */
+#define ARCH_AUDIT AUDIT_ARCH_X86_64 /* of <linux/audit.h>, as seccomp filters see it */
+#define ARCH_TAG_BITS 0              /* of a pointer, which are no part of its address */
 #define ARCH_ELF_MACHINE EM_X86_64
 #define ARCH_ADDRESS_BITS 47
 #define ARCH_CLOCK_SOURCE "tsc\n" /* the kernel's name for arch_cycles */
