@@ -98,11 +98,20 @@ static bool has_answered(const tracer_orders *orders)
            atomic_load_explicit(&orders->asked, memory_order_relaxed);
 }
 
+/* A tracer that someone has stopped is continued, since the program is waiting for it. */
+static bool has_ended(pid_t tracer_pid)
+{
+    int status = 0;
+    pid_t found = waitpid(tracer_pid, &status, WNOHANG | WUNTRACED);
+    if (found > 0 && WIFSTOPPED(status))
+        return kill(tracer_pid, SIGCONT) != 0;
+    return found != 0;
+}
+
 static void poll_one(stopper *self, bool final)
 {
     bool is_over = self->owner == NULL || self->owner->ended || final;
-    if (self->orders != NULL && (self->owes_reply || is_over) &&
-        waitpid(self->tracer_pid, NULL, WNOHANG) != 0)
+    if (self->orders != NULL && (self->owes_reply || is_over) && has_ended(self->tracer_pid))
         drop_orders(self);
     if (self->owes_reply && (self->orders == NULL || is_over || has_answered(self->orders))) {
         self->owes_reply = false;

@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -86,7 +87,7 @@ def assert_given_up(run, output="done\n", status=0):
 
 def stopped_recorder(work, folder):
     env = {"HEAPPROF_INSPECT": int(work.startswith("inspect"))}
-    with waiting(folder, program(), work, env=env) as (run, child):
+    with waiting(folder, program(), *work.split("+"), env=env) as (run, child):
         with stopped(recorder_of(run.profile)):
             let_finish(run, child)
     assert_given_up(run, "failed\ndone\n" if work == "budget" else "done\n")
@@ -137,6 +138,16 @@ def assert_whole(run):
     assert (run.stdout, run.stderr, finished(run)["state"]) == ("done\n", "", "complete")
 
 
+def stopped_tracer(folder):
+    with waiting(folder, program(), "inspect", "thread",
+                 env={"HEAPPROF_INSPECT": 1}) as (run, child):
+        recorder = recorder_of(run.profile)
+        [tracer] = Path(f"/proc/{recorder}/task/{recorder}/children").read_text().split()
+        os.kill(int(tracer), signal.SIGSTOP)
+        let_finish(run, child)
+    assert_whole(run)
+
+
 def long_job(folder):
     with waiting(folder, program(), "flush", env=on_slow_disk(folder)) as (run, child):
         (folder / "busy").touch()
@@ -163,10 +174,11 @@ def frozen_as_a_whole(folder):
 
 SITUATIONS = {
     **{f"stopped_{work}": functools.partial(stopped_recorder, work)
-       for work in "ring timer threads fork flush budget inspect inspected_exit exit".split()},
+       for work in ("ring", "timer", "threads", "fork", "flush", "budget", "exit", "exit+thread",
+                    "inspect", "inspect+thread", "inspected_exit", "inspected_exit+thread")},
     **{f"stuck_{work}": functools.partial(stuck_disk, work) for work in ("flush", "exit")},
     **{check.__name__: check for check in (stuck_at_the_start, launcher_with_a_budget, steering,
-                                           attached, long_job, frozen_as_a_whole)}}
+                                           attached, stopped_tracer, long_job, frozen_as_a_whole)}}
 
 
 @pytest.fixture(scope="module")

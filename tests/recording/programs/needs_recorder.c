@@ -1,4 +1,5 @@
-/* Prints "flushed" and reads a letter. It then does something that waits for the recorder. */
+/* Prints "flushed" and reads a letter. It then does something that waits for the recorder.
+ * With a second argument, it has an idle thread and has been inspected before. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -30,6 +31,12 @@ static void fill_rings(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
 static void ignore(int number)
 {
     (void)number;
@@ -38,6 +45,9 @@ static void ignore(int number)
 int main(int count, char **arguments)
 {
     const char *work = count > 1 ? arguments[1] : "";
+    pthread_t idle;
+    if (count > 2 && pthread_create(&idle, NULL, rest, NULL) == 0)
+        heapprof_inspect("before");
     heapprof_flush();
     puts("flushed");
     fflush(stdout);
