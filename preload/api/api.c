@@ -265,7 +265,8 @@ static void probe(void (*allocate_and_free)(void))
     producer_leave(owner);
 }
 
-EXPORT const struct heapprof_calls heapprof_api = {
+/* Weak, because heapprof.h has declared it so, and Clang lets no symbol change its binding. */
+EXPORT __attribute__((weak)) const struct heapprof_calls heapprof_api = {
     .size = sizeof heapprof_api,
     .span_begin = spans_begin,
     .span_end = spans_end,
