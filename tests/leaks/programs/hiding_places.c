@@ -87,7 +87,8 @@ static void *lend_a_local(void *unused)
     word local = NULL;
     older = &local;
     sem_post(&ready);
-    pause();
+    for (;;)
+        pause();
     return unused;
 }
 

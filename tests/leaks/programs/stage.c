@@ -202,9 +202,8 @@ static NOINLINE void sleep_holding(void)
 {
     void *volatile held = __atomic_exchange_n(&handed, NULL, __ATOMIC_SEQ_CST);
     sem_post(&started);
-    for (;;)
+    while (held != NULL)
         pause();
-    (void)held;
 }
 
 static NOINLINE void allocate_for_ever(void)
