@@ -126,8 +126,8 @@ static int be_parent(void *argument)
 {
     launch *self = argument;
     spawn_leave_program();
-    int recorder = clone(exec_recorder, self->recorder_stack + STACK_BYTES,
-                         CLONE_VM | CLONE_VFORK | SIGCHLD, self);
+    int recorder = system_clone(exec_recorder, self->recorder_stack + STACK_BYTES,
+                                CLONE_VM | CLONE_VFORK | SIGCHLD, self);
     if (recorder < 0 || self->exec_result != 0)
         fail_start(self, "cannot run ", self->exec_result);
     while (is_starting(self->control)) {
@@ -152,8 +152,8 @@ static void start_recorder(launch *self)
     if (subreaper)
         SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 0);
     uint64_t mask = system_block_signals();
-    int parent = clone(be_parent, self->parent_stack + STACK_BYTES,
-                       self->parent_stays ? 0 : CLONE_VM | CLONE_VFORK, self);
+    int parent = system_clone(be_parent, self->parent_stack + STACK_BYTES,
+                              self->parent_stays ? 0 : CLONE_VM | CLONE_VFORK, self);
     while (parent > 0 &&
            SYSCALL(wait4, parent, NULL, __WALL | (self->parent_stays ? WNOHANG : 0)) == 0 &&
            is_starting(self->control))

@@ -55,6 +55,10 @@ static inline void system_explain_share(int negative_errno, line *out)
         line_add(out, " (a quarter of kernel.shmmni and kernel.shmall is left to programs)");
 }
 
+/* libc's clone, by a name that neither the shim nor the program replaces. */
+int system_clone(int (*function)(void *), void *stack_top, int flags, void *argument,
+                 ...) __asm__("__clone");
+
 bool system_can_read(uintptr_t address);
 
 /* Sleeps while `*word` is `value`, for at most `timeout_ns`. Works across processes. */

@@ -6,7 +6,8 @@
 #ifndef PRELOAD_ELF_IMPORTS_H
 #define PRELOAD_ELF_IMPORTS_H
 
-__asm__(".weak _r_debug, __libc_stack_end, __register_atfork, __cxa_at_quick_exit, fcloseall\n"
+__asm__(".weak _r_debug, __libc_stack_end, __clone, fcloseall\n"
+        ".weak __register_atfork, __cxa_at_quick_exit\n"
         ".weak _IO_list_lock");
 
 #endif

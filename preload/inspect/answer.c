@@ -256,7 +256,7 @@ static int be_parent_of_copy(void *argument)
     wire_window *window = argument;
     uint32_t answered = atomic_load_explicit(&window->answered, memory_order_relaxed);
     spawn_leave_program();
-    int copy = copy_pid = clone(be_copy, stack + sizeof stack, SIGCHLD, window);
+    int copy = copy_pid = system_clone(be_copy, stack + sizeof stack, SIGCHLD, window);
     while (copy > 0 && atomic_load_explicit(&window->answered, memory_order_relaxed) == answered &&
            SYSCALL(wait4, copy, NULL, WNOHANG) == 0)
         system_wait(&window->answered, answered, COPY_POLL_NS);
@@ -274,7 +274,8 @@ static bool start_copy(wire_window *window)
     SYSCALL(prctl, PR_GET_CHILD_SUBREAPER, &subreaper);
     if (subreaper)
         SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 0);
-    int parent = clone(be_parent_of_copy, stack + sizeof stack, CLONE_VM | CLONE_VFORK, window);
+    int parent =
+        system_clone(be_parent_of_copy, stack + sizeof stack, CLONE_VM | CLONE_VFORK, window);
     if (parent > 0)
         SYSCALL(wait4, parent, &status, __WALL, &parent_usage);
     if (subreaper)
