@@ -56,6 +56,14 @@ uint64_t module_code_function(const module_code *self, uint64_t address)
     return count > 0 ? self->starts.items[count - 1] : 0;
 }
 
+use_search module_code_uses(const module_code *self, uint64_t address, size_t size_bytes)
+{
+    size_t available = 0;
+    const uint8_t *bytes = code_walk_bytes(&self->code, address, &available);
+    return (use_search){bytes, size_bytes < available ? size_bytes : available, address,
+                        .highest = INT64_MAX};
+}
+
 bool module_code_is_variable(const module_code *self, uint64_t address)
 {
     bool is_writable = false;
@@ -81,11 +89,10 @@ uint64_t module_code_stub_pointer(const module_code *self, uint64_t function)
     } while (next.flow == FLOW_NEXT);
     if (next.flow != FLOW_IMPORT_JUMP)
         return 0;
-    size_t available, offset = 0;
-    const uint8_t *bytes = code_walk_bytes(&self->code, function, &available);
+    use_search search = module_code_uses(self, function, end - function);
     uint64_t pointer = 0;
     code_use use;
-    while (instructions_next_use(bytes, end - function, function, &offset, &use))
+    while (instructions_next_use(&search, &use))
         pointer = use.kind == USE_READS ? use.target : pointer;
     return pointer;
 }

@@ -20,6 +20,9 @@ void module_code_free(module_code *self);
 /* The start of the function that holds an address, or 0. */
 uint64_t module_code_function(const module_code *self, uint64_t address);
 
+/* A search for all the uses in at most `size_bytes` of code. */
+use_search module_code_uses(const module_code *self, uint64_t address, size_t size_bytes);
+
 /* Whether an address is that of a variable, which the program can change while it runs. */
 bool module_code_is_variable(const module_code *self, uint64_t address);
 

@@ -59,12 +59,14 @@ static bool is_cleared(caller_search *self, uint64_t address)
 }
 
 /* The search for uses decodes nothing, so it also finds bytes that only look like one. */
-static bool ends_instruction(const module_code *module, uint64_t function, uint64_t end)
+static bool is_real(const module_code *module, uint64_t function, code_use use)
 {
-    instruction next;
-    while (function < end && code_walk_decode(&module->code, function, &next))
-        function += next.length;
-    return function <= end;
+    instruction last = {0};
+    for (; function < use.end; function += last.length)
+        if (!code_walk_decode(&module->code, function, &last))
+            return true;
+    return function == use.end &&
+           (use.kind != USE_CALLS || (last.flow != FLOW_NEXT && last.target == use.target));
 }
 
 /* Whether an entry point may get its blocks from a function. */
@@ -81,14 +83,13 @@ static bool is_helper(const module_code *module, uint64_t function)
 static bool mark_uses(caller_search *self, const entry_point *point, use_kind kind)
 {
     const module_code *module = self->module;
-    size_t available = 0, offset = 0;
-    const uint8_t *bytes = code_walk_bytes(&module->code, point->address, &available);
-    size_t size_bytes = point->size_bytes <= available ? point->size_bytes : 0;
+    use_search search = module_code_uses(module, point->address, point->size_bytes);
     bool any = false;
     code_use use;
-    while (instructions_next_use(bytes, size_bytes, point->address, &offset, &use)) {
-        if (use.kind == kind && ends_instruction(module, point->address, use.end) &&
-            (kind == USE_CALLS ? is_helper : module_code_is_variable)(module, use.target)) {
+    while (instructions_next_use(&search, &use)) {
+        if (use.kind == kind &&
+            (kind == USE_CALLS ? is_helper : module_code_is_variable)(module, use.target) &&
+            is_real(module, point->address, use)) {
             add_mark(self, use.target, MARK_SHARED);
             any = true;
         }
@@ -118,16 +119,15 @@ static bool mark_entries(caller_search *self, bool is_known)
     return leaves_marks || !has_own_source;
 }
 
-static void mark_user(caller_search *self, mark *used, uint64_t instruction_end)
+static void mark_user(caller_search *self, mark *used, code_use use)
 {
-    uint64_t user = module_code_function(self->module, instruction_end - 1);
+    uint64_t user = module_code_function(self->module, use.end - 1);
     bool is_shared = used->kind == MARK_SHARED;
     if (user == used->address || (used->is_used && id_map_find(&self->ids, user) != 0) ||
-        (is_shared && id_map_find(&self->cleared, user) != 0) ||
-        !ends_instruction(self->module, user, instruction_end))
+        (is_shared && id_map_find(&self->cleared, user) != 0) || !is_real(self->module, user, use))
         return;
     used->is_used = true;
-    if (is_shared && is_cleared(self, instruction_end - 1))
+    if (is_shared && is_cleared(self, use.end - 1))
         id_map_add(&self->cleared, user, 1);
     else
         add_mark(self, user, MARK_CALLER);
@@ -137,15 +137,19 @@ static void mark_user(caller_search *self, mark *used, uint64_t instruction_end)
 static void mark_callers(caller_search *self, size_t first)
 {
     size_t end = self->marks.count;
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (const mark *one = self->marks.items + first; one < self->marks.items + end; one++) {
+        lowest = one->address < lowest ? one->address : lowest;
+        highest = one->address > highest ? one->address : highest;
+    }
     for (size_t i = 0; i < self->module->code.count; i++) {
         code_segment part = self->module->code.items[i];
-        size_t offset = 0;
+        use_search search = {part.bytes, part.size_bytes, part.address, lowest, highest, 0};
         code_use use;
-        while (self->marks.count <= MAX_MARKS &&
-               instructions_next_use(part.bytes, part.size_bytes, part.address, &offset, &use)) {
+        while (self->marks.count <= MAX_MARKS && instructions_next_use(&search, &use)) {
             uint32_t id = use.kind != USE_READS ? id_map_find(&self->ids, use.target) : 0;
             if (id > first && id <= end)
-                mark_user(self, &self->marks.items[id - 1], use.end);
+                mark_user(self, &self->marks.items[id - 1], use);
         }
     }
 }

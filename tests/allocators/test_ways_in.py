@@ -72,6 +72,12 @@ def test_a_way_past_mimallocs_entry_points_is_unmeasured(tmp_path, way, suffix):
     assert "inlined into its callers" in doubt(record(tmp_path, with_fast_path(way, suffix)))
 
 
+def test_so_is_a_call_of_a_slow_path_that_has_another_name(tmp_path):
+    program = compile_program("inlined_fast_path.c", '-DSLOW_PATH="renamed"', "-DWAY=inlined",
+                              "-Wl,--export-dynamic-symbol=mi_malloc")
+    assert "inlined into its callers" in doubt(record(tmp_path, program))
+
+
 def test_such_ways_do_no_harm_while_nothing_calls_them(tmp_path):
     run = record(tmp_path, with_fast_path("mi_malloc", ".constprop.0"))
     assert doubt(run) is None

@@ -122,35 +122,44 @@ bool instructions_decode(const uint8_t *bytes, size_t size, uint64_t address, in
     return true;
 }
 
-/* An address takes two instructions: an adrp for its page, and soon after it an add, load or store
- * with the rest. Finds the page for the one at `at`. */
-static bool find_page(const uint8_t *bytes, size_t at, uint64_t address, uint64_t *page)
+/* A load or store at `at` has a fixed address if its base comes from an adrp shortly before, maybe
+ * by way of an add. Finds that base. */
+static bool find_base(const use_search *self, size_t at, uint64_t *base)
 {
-    enum { FARTHEST_BYTES = 16 * WORD };
-    uint32_t base = word_at(bytes + at) >> 5 & 31;
+    enum { FARTHEST_BYTES = 64 * WORD };
+    uint32_t wanted = word_at(self->bytes + at) >> 5 & 31;
+    *base = 0;
     for (size_t back = WORD; back <= at && back <= FARTHEST_BYTES; back += WORD) {
-        uint32_t word = word_at(bytes + at - back);
-        if ((word & 0x9f00001f) == (0x90000000 | base)) {
-            *page = target_of(word, address + at - back);
+        uint32_t word = word_at(self->bytes + at - back);
+        if ((word & 0xffc0001f) == (0x91000000 | wanted)) { /* add */
+            *base += word >> 10 & 0xfff;
+            wanted = word >> 5 & 31;
+        } else if ((word & 0x9f00001f) == (0x90000000 | wanted)) { /* adrp */
+            *base += target_of(word, self->address + at - back);
             return true;
         }
     }
     return false;
 }
 
-bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
-                           code_use *out)
+bool instructions_next_use(use_search *self, code_use *out)
 {
-    for (size_t at = *offset + -(address + *offset) % WORD; at + WORD <= size; at += WORD) {
+    const uint8_t *bytes = self->bytes;
+    uint64_t address = self->address;
+    bool seeks_data = self->highest - address >= self->size_bytes;
+    for (size_t at = self->offset + -(address + self->offset) % WORD; at + WORD <= self->size_bytes;
+         at += WORD) {
         uint32_t word = word_at(bytes + at);
-        bool adds = word >> 22 == 0x91 << 2, accesses = (word & 0x3b000000) == 0x39000000;
         *out = (code_use){address + at + WORD, target_of(word, address + at), USE_CALLS};
-        *offset = at + WORD;
+        self->offset = at + WORD;
         if (is_jump_or_call(word) || branch_bits(word) != 0)
             return true;
-        if ((adds || accesses) && find_page(bytes, at, address, &out->target)) {
-            out->target += (uint64_t)(word >> 10 & 0xfff) << (adds ? 0 : word >> 30);
-            out->kind = accesses && word >> 22 & 1 ? USE_READS : USE_CHANGES;
+        bool is_pair = (word & 0x3b800000) == 0x29000000,
+             is_single = (word & 0x3b000000) == 0x39000000;
+        if (seeks_data && (is_pair || is_single) && find_base(self, at, &out->target)) {
+            out->target += is_pair ? signed_field(word, 15, 7) << (2 + (word >> 31))
+                                   : (uint64_t)(word >> 10 & 0xfff) << (word >> 30);
+            out->kind = word >> 22 & 1 ? USE_READS : USE_CHANGES;
             return true;
         }
     }

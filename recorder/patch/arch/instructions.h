@@ -58,10 +58,17 @@ typedef struct {
     use_kind kind;
 } code_use;
 
-/* Finds the next bytes from `*offset` on that read as a use of a fixed address, and moves `*offset`
- * on. It decodes nothing, so it is quick enough for all of a program's code. */
-bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
-                           code_use *out);
+typedef struct {
+    const uint8_t *bytes;
+    size_t size_bytes;
+    uint64_t address;         /* of the first byte */
+    uint64_t lowest, highest; /* targets beyond these may be passed over */
+    size_t offset;            /* where the search goes on */
+} use_search;
+
+/* Finds the next bytes that read as a use of a fixed address. It decodes nothing, so it is quick
+ * enough for all of a program's code. */
+bool instructions_next_use(use_search *self, code_use *out);
 
 static inline bool instruction_goes_on(const instruction *self)
 {

@@ -101,22 +101,42 @@ static code_use use_of_operand(uint8_t opcode, uint8_t modrm, uint64_t operand_e
                       .kind = loads || compares || transfers ? USE_READS : USE_CHANGES};
 }
 
-bool instructions_next_use(const uint8_t *bytes, size_t size, uint64_t address, size_t *offset,
-                           code_use *out)
+/* Reads the byte at `at` as the one before a distance: the opcode of a call, jump or branch, or a
+ * ModRM byte. */
+static bool read_use(const use_search *self, size_t at, code_use *out)
 {
+    uint8_t byte = self->bytes[at], before = at > 0 ? self->bytes[at - 1] : 0;
+    uint64_t end = self->address + at + 2;
     int32_t distance;
-    /* `at` is the byte before a distance: the opcode of a call, jump or branch, or a ModRM byte. */
-    for (size_t at = *offset; at + sizeof distance < size; at++) {
-        uint8_t byte = bytes[at], before = at > 0 ? bytes[at - 1] : 0;
-        bool transfers = (byte & 0xfe) == 0xe8 || (before == 0x0f && byte >> 4 == 8);
-        if (!transfers && (byte & 0xc7) != 5)
-            continue;
-        uint64_t end = address + at + 1 + sizeof distance;
-        *out = transfers ? (code_use){end, .kind = USE_CALLS} : use_of_operand(before, byte, end);
-        memcpy(&distance, bytes + at + 1, sizeof distance);
-        out->target = out->end + (uint64_t)distance;
-        *offset = at + 1;
+    if (byte == 0xeb || byte >> 4 == 7) { /* the distance is one byte */
+        *out = (code_use){end, end + (uint64_t)(int8_t)self->bytes[at + 1], USE_CALLS};
         return true;
+    }
+    bool transfers = (byte & 0xfe) == 0xe8 || (before == 0x0f && byte >> 4 == 8);
+    if ((!transfers && (byte & 0xc7) != 5) || at + sizeof distance >= self->size_bytes)
+        return false;
+    end += sizeof distance - 1;
+    *out = transfers ? (code_use){end, .kind = USE_CALLS} : use_of_operand(before, byte, end);
+    memcpy(&distance, self->bytes + at + 1, sizeof distance);
+    out->target = out->end + (uint64_t)distance;
+    return true;
+}
+
+bool instructions_next_use(use_search *self, code_use *out)
+{
+    enum { MARGIN_BYTES = 144 }; /* covers a distance of one byte, and an instruction's length */
+    uint64_t start = self->address - self->lowest + MARGIN_BYTES;
+    uint64_t width = self->highest - self->lowest + 2 * (uint64_t)MARGIN_BYTES;
+    for (size_t at = self->offset; at + 1 < self->size_bytes; at++) {
+        int32_t distance = 0;
+        if (at + sizeof distance < self->size_bytes)
+            memcpy(&distance, self->bytes + at + 1, sizeof distance);
+        /* Nearly all bytes are far from the targets, and are no distance to them either. */
+        if ((start + at <= width || start + at + (uint64_t)distance <= width) &&
+            read_use(self, at, out)) {
+            self->offset = at + 1;
+            return true;
+        }
     }
     return false;
 }
