@@ -163,7 +163,8 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
         only != NULL ? only->unmeasured == NULL : out->whole->profile->figures.has_leaks;
     if (shown == 0 && is_known && out->detailed)
         sheet_line(out, "Nothing leaked.");
-    return shown;
+    size_t suppressions = section_list_suppressed(out, only, shown > 0 || out->detailed);
+    return number_max(shown, suppressions);
 }
 
 size_t section_leaks(sheet *out)

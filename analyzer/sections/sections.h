@@ -116,4 +116,8 @@ const char *section_command(const process *one, size_t width);
 /* "exit 0", "killed by SIGKILL" */
 quantity section_process_end(const process *one);
 
+/* What each suppression accepted in one inspection, or in all the chosen ones if `only` is NULL.
+ * Returns the number of rows. With none, JSON has no such key. */
+size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_rows);
+
 #endif

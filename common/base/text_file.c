@@ -15,8 +15,9 @@ static bool check_utf8(const char *path, const char *text, size_t size, error *f
     uint32_t letter;
     for (size_t at = 0, line = 1, length; at < size; at += length) {
         if ((length = text_decode(text + at, &letter)) == 0 || letter == 0)
-            return error_set(failure, "%s:%zu: is not UTF-8 text; save the file as UTF-8", path,
-                             line);
+            return error_set(failure, "%s:%zu: %s; save the file as UTF-8", path, line,
+                             length == 0 ? "is in another encoding"
+                                         : "holds a NUL byte, as UTF-16 does");
         line += letter == '\n' || (letter == '\r' && text[at + 1] != '\n');
     }
     return true;

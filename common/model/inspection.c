@@ -44,6 +44,8 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     out->unmeasured = string_pool_add(strings, out->unmeasured);
     for (size_t i = 0; i < out->notes.count; i++)
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
+    for (size_t i = 0; i < out->leaks.count; i++)
+        out->leaks.items[i].suppression = string_pool_add(strings, out->leaks.items[i].suppression);
     for (size_t i = 0; i < out->holders.count; i++) {
         holder_node *node = &out->holders.items[i];
         node->root = string_pool_add(strings, node->root);

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t bytes, blocks;               /* 0 for a group that only leads to others */
     uint64_t direct_bytes, direct_blocks; /* the part of them that are heads */
     bool suppressed;                      /* see common/suppress/suppressions.h */
+    const char *suppression; /* the label of what accepted it; NULL in profiles of format 2 */
 } leak_group;
 
 typedef enum {

@@ -46,6 +46,7 @@ const field leak_fields[] = {
     FIGURE("direct_bytes", leak.direct_bytes),
     FIGURE("direct_blocks", leak.direct_blocks),
     FIELD(BOOL, "is_suppressed", leak.suppressed),
+    ADDED(TEXT_OR_NULL, "suppression", leak.suppression),
 };
 const field holder_fields[] = {
     FIELD(ID, "inspection", inspection),

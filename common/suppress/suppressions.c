@@ -3,9 +3,15 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/base/id_map.h"
+#include "common/base/text.h"
 #include "common/base/text_file.h"
 #include "common/budget/budget.h"
+
+/* The lines of a text that are still to be read. */
+typedef struct {
+    char *rest;
+    size_t number; /* of the last one that was read */
+} line_reader;
 
 static char *skip_spaces(char *text)
 {
@@ -27,35 +33,150 @@ static void trim_end(char *text)
     *end = '\0';
 }
 
-static bool add_line(suppression_list *self, char *line, error *failure)
+/* Returns the next line that is neither blank nor a comment, trimmed; or NULL. */
+static char *next_line(line_reader *self)
 {
-    line = skip_spaces(line);
-    trim_end(line);
-    if (*line == '\0')
-        return true;
-    if (strcmp(line, "{") == 0)
-        return error_set(failure, "this is valgrind's syntax; write lines of leak:PATTERN");
-    char *colon = strncasecmp(line, "leak", 4) == 0 ? skip_spaces(line + 4) : NULL;
-    if (colon == NULL || *colon != ':')
-        return error_set(failure, "\"%.80s\" does not start with \"leak:\"", line);
-    char *pattern = skip_spaces(colon + 1);
+    for (char *line; (line = text_file_next_line(&self->rest)) != NULL;) {
+        self->number++;
+        trim_end(line = skip_spaces(line));
+        if (*line != '\0')
+            return line;
+    }
+    return NULL;
+}
+
+/* Returns what follows "KEY:", or NULL if the line has another start. */
+static char *value_of(char *line, const char *key)
+{
+    char *colon = strncasecmp(line, key, strlen(key)) == 0 ? skip_spaces(line + strlen(key)) : NULL;
+    return colon != NULL && *colon == ':' ? skip_spaces(colon + 1) : NULL;
+}
+
+static void free_suppression(suppression *self)
+{
+    for (size_t i = 0; i < self->frames.count; i++)
+        frame_pattern_free(&self->frames.items[i]);
+    ARRAY_FREE(self->frames);
+    free(self->label);
+}
+
+/* ---- Valgrind's entries. */
+
+/* Blocks that are possibly lost or still reachable are no leaks here, so those kinds take nothing.
+ */
+static bool read_leak_kinds(suppression *entry, char *list, error *failure)
+{
+    enum { ALL, DEFINITE, INDIRECT };
+    static const char *const kinds[] = {
+        [ALL] = "all", [DEFINITE] = "definite", [INDIRECT] = "indirect", "possible", "reachable",
+        "none"};
+    entry->takes_definite = entry->takes_indirect = false;
+    for (const char *word; (word = strtok_r(NULL, ", \t", &list)) != NULL;) {
+        size_t kind = 0;
+        while (kind < COUNT_OF(kinds) && strcasecmp(word, kinds[kind]) != 0)
+            kind++;
+        if (kind == COUNT_OF(kinds))
+            return error_set(failure,
+                             "\"%.80s\" is no kind of leak: write definite, indirect, possible, "
+                             "reachable, all or none",
+                             word);
+        entry->takes_definite |= kind == ALL || kind == DEFINITE;
+        entry->takes_indirect |= kind == ALL || kind == INDIRECT;
+    }
+    return true;
+}
+
+/* Whether valgrind shows two frames where a profile has one, the second: its own allocation
+ * functions call each other, and so does the start-up code, whose inlined calls it knows. */
+static bool is_one_frame(const frame_pattern *inner, const frame_pattern *outer, bool is_first)
+{
+    if (inner->full_name == NULL || outer->full_name == NULL)
+        return false;
+    if (function_start_up_name(outer->full_name) != NULL)
+        return strcmp(inner->full_name, "call_init") == 0 ||
+               function_start_up_name(inner->full_name) != NULL;
+    return is_first &&
+           ((strcmp(inner->glob, "malloc") == 0 && strcmp(outer->glob, "realloc") == 0) ||
+            (strcmp(inner->glob, "memalign") == 0 && strcmp(outer->glob, "posix_memalign") == 0));
+}
+
+static bool add_frame(suppression *entry, const char *line, error *failure)
+{
+    frame_pattern next;
+    bool valid = frame_pattern_read(line, &next, failure);
+    size_t count = entry->frames.count;
+    if (count > 0 && is_one_frame(&entry->frames.items[count - 1], &next, count == 1))
+        frame_pattern_free(&entry->frames.items[--entry->frames.count]);
+    *ARRAY_PUSH(entry->frames) = next;
+    return valid;
+}
+
+static bool names_a_frame(const suppression *entry)
+{
+    for (size_t i = 0; i < entry->frames.count; i++)
+        if (entry->frames.items[i].kind != PATTERN_ANY_FRAMES)
+            return true;
+    return false;
+}
+
+/* Reads what follows "{". An entry that is not about leaks takes no kind of them. */
+static bool read_entry(suppression *entry, line_reader *lines, error *failure)
+{
+    char *name = next_line(lines), *kind = next_line(lines), *line;
+    if (kind == NULL || strchr(kind, ':') == NULL || value_of(kind, "fun") != NULL ||
+        value_of(kind, "obj") != NULL || value_of(kind, "match-leak-kinds") != NULL)
+        return error_set(failure,
+                         "after \"{\" come a line with a name, and one such as Memcheck:Leak");
+    entry->label = memory_copy_text(name);
+    bool is_leak = strcasestr(kind, "Memcheck") != NULL &&
+                   strcasecmp(skip_spaces(strchr(kind, ':') + 1), "Leak") == 0;
+    entry->takes_definite = entry->takes_indirect = is_leak;
+    while ((line = next_line(lines)) != NULL && strcmp(line, "}") != 0 && strcmp(line, "{") != 0) {
+        char *kinds = value_of(line, "match-leak-kinds");
+        if (is_leak && !(kinds != NULL ? read_leak_kinds(entry, kinds, failure)
+                                       : add_frame(entry, line, failure)))
+            return false;
+    }
+    if (line == NULL || *line == '{')
+        return error_set(failure, "the entry \"%.80s\" needs a \"}\" at its end", name);
+    return !is_leak || names_a_frame(entry) ||
+           error_set(failure, "the entry \"%.80s\" needs a frame such as fun:malloc", name);
+}
+
+/* ---- Files. */
+
+static bool read_pattern(suppression *out, char *line, error *failure)
+{
+    const char *pattern = value_of(line, "leak");
+    if (pattern == NULL)
+        return error_set(failure,
+                         "\"%.80s\" does not start with \"leak:\", and is no \"{\" of valgrind's",
+                         line);
     if (*pattern == '\0')
         return error_set(failure, "\"leak:\" needs a function, a file or a library after it");
-    *ARRAY_PUSH(*self) = memory_copy_text(pattern);
+    out->label = text_format("leak:%s", pattern);
+    out->pattern = out->label + strlen("leak:");
     return true;
 }
 
 bool suppressions_add_text(suppression_list *self, const char *name, const char *text,
                            error *failure)
 {
-    char *copy = memory_copy_text(text), *rest = copy, *line;
+    char *copy = memory_copy_text(text), *line;
+    line_reader lines = {.rest = copy};
     bool valid = true;
     error cause;
-    for (size_t number = 1; valid && (line = text_file_next_line(&rest)) != NULL; number++)
-        valid = add_line(self, line, &cause) ||
-                error_set(failure, "%s:%zu: %s", name, number, cause.text);
+    while (valid && (line = next_line(&lines)) != NULL) {
+        suppression next = {0};
+        valid = strcmp(line, "{") == 0 ? read_entry(&next, &lines, &cause)
+                                       : read_pattern(&next, line, &cause);
+        if (valid && (next.pattern != NULL || next.takes_definite || next.takes_indirect))
+            *ARRAY_PUSH(*self) = next;
+        else
+            free_suppression(&next);
+    }
     free(copy);
-    return valid;
+    return valid || error_set(failure, "%s:%zu: %s", name, lines.number, cause.text);
 }
 
 bool suppressions_add_file(suppression_list *self, const char *path, error *failure)
@@ -69,7 +190,7 @@ bool suppressions_add_file(suppression_list *self, const char *path, error *fail
 void suppressions_free(suppression_list *self)
 {
     for (size_t i = 0; i < self->count; i++)
-        free(self->items[i]);
+        free_suppression(&self->items[i]);
     ARRAY_FREE(*self);
 }
 
@@ -90,89 +211,4 @@ char *suppressions_file_in_options(const char *options)
         name = value + length + (value[length] != '\0');
     }
     return path_length > 0 ? memcpy(memory_allocate(path_length + 1, 1), path, path_length) : NULL;
-}
-
-bool suppression_matches(const char *pattern, const char *text)
-{
-    if (text == NULL || *text == '\0')
-        return false;
-    const char *end = text + strlen(text);
-    bool is_anchored = *pattern == '^';
-    for (pattern += is_anchored;; is_anchored = false) {
-        size_t length = strcspn(pattern, "*$"), left = (size_t)(end - text);
-        if (pattern[length] == '$')
-            return (is_anchored ? left == length : left >= length) &&
-                   memcmp(end - length, pattern, length) == 0;
-        const char *found = memmem(text, left, pattern, length);
-        if (found == NULL || (is_anchored && found != text))
-            return false;
-        if (pattern[length] == '\0')
-            return true;
-        text = found + length;
-        pattern += length + 1;
-    }
-}
-
-enum { MATCH_NO = 1, MATCH_YES };
-
-typedef struct {
-    const suppression_list *patterns;
-    const run_catalog *catalog;
-    id_map texts, stacks; /* what is known of each pooled string, and of each stack */
-    ARRAY(uint32_t) unknown;
-} matcher;
-
-static bool text_matches(matcher *self, const char *text)
-{
-    uint32_t known = id_map_find(&self->texts, (uintptr_t)text);
-    if (known != 0)
-        return known == MATCH_YES;
-    bool matches = false;
-    for (size_t i = 0; i < self->patterns->count && !matches; i++)
-        matches = suppression_matches(self->patterns->items[i], text);
-    id_map_add(&self->texts, (uintptr_t)text, matches ? MATCH_YES : MATCH_NO);
-    return matches;
-}
-
-static bool location_matches(matcher *self, uint32_t id)
-{
-    const location *call = &self->catalog->locations.items[id];
-    const frame *frames = self->catalog->frames.items + call->first_frame;
-    for (uint32_t depth = 0; depth < call->frame_count; depth++)
-        if (text_matches(self, frames[depth].function) || text_matches(self, frames[depth].file))
-            return true;
-    return text_matches(self, self->catalog->modules.items[call->module].path);
-}
-
-static bool stack_matches(matcher *self, uint32_t stack)
-{
-    const stack_node *nodes = self->catalog->stacks.items;
-    uint32_t known = 0;
-    for (; stack != 0 && (known = id_map_find(&self->stacks, stack)) == 0;
-         stack = nodes[stack].parent)
-        *ARRAY_PUSH(self->unknown) = stack;
-    bool matches = known == MATCH_YES;
-    while (self->unknown.count > 0) {
-        stack = self->unknown.items[--self->unknown.count];
-        matches = matches || location_matches(self, nodes[stack].location);
-        id_map_add(&self->stacks, stack, matches ? MATCH_YES : MATCH_NO);
-    }
-    return matches;
-}
-
-void suppressions_apply(const suppression_list *self, const run_catalog *catalog, inspection *found,
-                        size_t count)
-{
-    matcher known = {.patterns = self, .catalog = catalog};
-    for (const inspection *one = found; self->count > 0 && count-- > 0; one++) {
-        leak_group *groups = one->leaks.items;
-        for (size_t i = 0; i < one->leaks.count; i++)
-            groups[i].suppressed =
-                groups[i].suppressed ||
-                (groups[i].parent != 0 && groups[groups[i].parent - 1].suppressed) ||
-                stack_matches(&known, catalog->origins.items[groups[i].origin].stack);
-    }
-    id_map_free(&known.texts);
-    id_map_free(&known.stacks);
-    ARRAY_FREE(known.unknown);
 }

@@ -1,0 +1,63 @@
+/* The list of what each suppression accepted. */
+#include "analyzer/sections/sections.h"
+#include "common/base/id_map.h"
+
+typedef struct {
+    const char *label;
+    uint64_t bytes, blocks;
+} accepted;
+
+typedef ARRAY(accepted) accepted_list;
+
+static int compare_accepted(const void *first, const void *second)
+{
+    const accepted *left = first, *right = second;
+    return left->bytes != right->bytes ? (left->bytes < right->bytes ? 1 : -1)
+                                       : strcmp(left->label, right->label);
+}
+
+/* `numbers` maps a label, which is a pooled string, to its index in `sums` plus one. */
+static void add_accepted(const inspection *found, id_map *numbers, accepted_list *sums)
+{
+    for (size_t i = 0; i < found->leaks.count; i++) {
+        const leak_group *group = &found->leaks.items[i];
+        if (group->suppression == NULL || group->blocks == 0)
+            continue;
+        uint32_t number =
+            id_map_add(numbers, (uintptr_t)group->suppression, (uint32_t)sums->count + 1);
+        if (number > sums->count)
+            ARRAY_PUSH(*sums)->label = group->suppression;
+        sums->items[number - 1].bytes += group->bytes;
+        sums->items[number - 1].blocks += group->blocks;
+    }
+}
+
+size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_rows)
+{
+    static const list_form FORM = {
+        "suppressions", "Suppressed", "--show leaks --top 0", CUT_BUT_IN_JSON,
+        .columns = {{"SUPPRESSED BY", "pattern"}, {"bytes", "bytes"}, {"blocks", "blocks"}}};
+    const profile *whole = out->whole->profile;
+    accepted_list sums = {0};
+    id_map numbers = {0};
+    for (size_t i = 0; i < whole->inspections.count; i++) {
+        const inspection *found = &whole->inspections.items[i];
+        if (only != NULL ? found == only : found->is_chosen)
+            add_accepted(found, &numbers, &sums);
+    }
+    id_map_free(&numbers);
+    if (sums.count == 0)
+        return 0;
+    qsort(sums.items, sums.count, sizeof *sums.items, compare_accepted);
+    if (follows_rows)
+        sheet_gap(out);
+    list_begin(out, &FORM);
+    for (size_t i = 0; i < sums.count && list_row(out); i++) {
+        row_text(out, "pattern", sums.items[i].label);
+        row_figure(out, "bytes", AS_BYTES, sums.items[i].bytes);
+        row_figure(out, "blocks", AS_COUNT, sums.items[i].blocks);
+    }
+    size_t shown = list_end(out, sums.count);
+    ARRAY_FREE(sums);
+    return shown;
+}
