@@ -60,7 +60,7 @@ static const option_spec OPTIONS[] = {
     {"--budgets", "FILE", read_budgets, "the same for the budgets in FILE",
      .refuses = NO_FILE | CONTROL, FIELD(budgets)},
     {"--suppress", "FILE", read_suppress,
-     .help = "leave out the leaks that match its leak:PATTERN lines"},
+     .help = "accept the leaks in a file for LeakSanitizer or valgrind"},
     {"--control", "PROFILE", option_text, "steer the run that is writing PROFILE", .mode = CONTROL,
      .refuses = ATTACH, FIELD(control)},
     {"--quiet", NULL, option_switch, "print no summary", .letter = 'q', FIELD(quiet)},

@@ -145,7 +145,8 @@ static void finish_sample(pprof_writer *self, const origin *source, const cost *
         const process *owner = &self->whole->profile->catalog.processes.items[source->process];
         uint32_t site_id = site_index_find(self->whole->index, source->stack);
         add_label(self, "site", LABEL_TEXT, label_index(self, LABELS_SITE, site_id));
-        add_label(self, "name", LABEL_TEXT, pprof_tables_string(&self->tables, source->name));
+        if (source->kind != ORIGIN_HEAP)
+            add_label(self, "name", LABEL_TEXT, pprof_tables_string(&self->tables, source->name));
         add_label(self, "process", LABEL_TEXT, pprof_tables_string(&self->tables, owner->command));
         add_label(self, "pid", LABEL_NUMBER, (uint32_t)owner->pid);
     }

@@ -113,11 +113,12 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
                                     : " (--show inspections lists them)");
 }
 
-/* Whether its process did nothing after it but end. */
+/* Whether its process did nothing after it but end, or had said that nothing later counts. */
 static bool is_final(const profile *whole, const inspection *found)
 {
     end_kind end = whole->catalog.processes.items[found->process].end;
-    if (found->cause == INSPECTION_AT_EXIT) /* the status of an exit is not always learned */
+    if (found->cause == INSPECTION_AT_EXIT ||
+        found->cause == INSPECTION_BY_LEAK_CHECK) /* the status of an exit is not always learned */
         return end == END_EXIT || end == END_UNKNOWN;
     return found->cause == INSPECTION_AT_EXEC && end == END_EXEC;
 }
@@ -139,6 +140,10 @@ bool choice_make(profile *whole, const char *name, error *failure)
     } *processes = memory_allocate(whole->catalog.processes.count, sizeof *processes);
     for (size_t i = 0; i < whole->inspections.count; i++) {
         inspection *found = &whole->inspections.items[i];
+        const inspection *earlier = processes[found->process].last;
+        if (name == NULL && earlier != NULL && earlier->cause == INSPECTION_BY_LEAK_CHECK &&
+            is_final(whole, earlier))
+            continue;
         if (has_name(found, name, &processes[found->process].seen))
             processes[found->process].last = found;
     }

@@ -38,7 +38,7 @@ void groups_by_place(const profile *whole, const site_index *index, origin_kind 
         if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0)
             continue;
         *ARRAY_PUSH(*out) =
-            (cost_group){.name = source->name != NULL ? source->name : "",
+            (cost_group){.name = source->name != NULL && kind != ORIGIN_HEAP ? source->name : "",
                          .span = index != NULL ? source->span : 0,
                          .site = index != NULL ? site_index_find(index, source->stack) : 0,
                          .spent = *spent};

@@ -38,7 +38,7 @@ OPTION(const char *, inspection, "--inspection", "NAME", option_text,
        "leaks, holders and RSS at this inspection (default: the last)",
        .once = true, .refuses = MODE_DATABASE)
 OPTION(name_list, suppression_paths, "--suppress", "FILE", read_name,
-       "leave out the leaks that match LeakSanitizer's leak:PATTERN lines", .refuses = MODE_DATABASE)
+       "accept the leaks in a file for LeakSanitizer or valgrind", .refuses = MODE_DATABASE)
 OPTION(bool, watch, "--watch", NULL, option_switch, "follow a running profile, live",
        .mode = MODE_WATCH, .does = "follows one whole profile and writes no report",
        .refuses = MODE_PUSH)

@@ -25,8 +25,8 @@ static void add_accepted(const inspection *found, id_map *numbers, accepted_list
             continue;
         uint32_t number =
             id_map_add(numbers, (uintptr_t)group->suppression, (uint32_t)sums->count + 1);
-        if (number > sums->count)
-            ARRAY_PUSH(*sums)->label = group->suppression;
+        ARRAY_EXTEND(*sums, number);
+        sums->items[number - 1].label = group->suppression;
         sums->items[number - 1].bytes += group->bytes;
         sums->items[number - 1].blocks += group->blocks;
     }
@@ -38,6 +38,9 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
         "suppressions", "Suppressed", "--show leaks --top 0", CUT_BUT_IN_JSON,
         .columns = {{"SUPPRESSED BY", "pattern"}, {"bytes", "bytes"}, {"blocks", "blocks"}}};
     const profile *whole = out->whole->profile;
+    /* Format 2 does not say what accepted its leaks, so its list may lack some. */
+    if (whole->format_version == 2 && (out->text == NULL || !out->detailed))
+        return 0;
     accepted_list sums = {0};
     id_map numbers = {0};
     for (size_t i = 0; i < whole->inspections.count; i++) {

@@ -5,7 +5,6 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
 
 #define BYTE_ORDER_MARK "\ufeff"
 
@@ -34,12 +33,12 @@ char *text_file_read(const char *path, size_t most_bytes, error *failure)
         size += fwrite(block, 1, fread(block, 1, sizeof block, file), copy);
     int cause = errno;
     char *text = text_finish(&contents);
-    bool valid = false;
+    bool valid = false, is_large = most_bytes >= 1 << 20;
     if (file == NULL || ferror(file))
         error_set(failure, "%s: %s; name a text file that you can read", path, strerror(cause));
     else if (size > most_bytes)
-        error_set(failure, "%s: such a file may have at most %s; shorten it, or check the name",
-                  path, format_bytes(most_bytes).text);
+        error_set(failure, "%s: such a file may have at most %zu %s; shorten it, or check the name",
+                  path, most_bytes >> (is_large ? 20 : 10), is_large ? "MiB" : "KiB");
     else
         valid = check_utf8(path, text, size, failure);
     if (file != NULL && file != stdin)

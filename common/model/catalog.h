@@ -56,8 +56,10 @@ typedef enum {
 /* What an event is charged to. */
 typedef struct {
     uint32_t process, stack, span;
-    uint32_t kind;    /* an origin_kind */
-    const char *name; /* of the pool, count or progress point; otherwise NULL */
+    uint32_t kind; /* an origin_kind */
+    /* Of the pool, count or progress point. For the heap of an inspected run, the allocation
+     * function unless that is malloc: see common/wire/allocation_function.h. Otherwise NULL. */
+    const char *name;
 } origin;
 
 typedef enum { END_NONE, END_UNKNOWN, END_EXIT, END_SIGNAL, END_EXEC } end_kind;

@@ -11,6 +11,7 @@ const char *const inspection_cause_names[] = {[INSPECTION_BY_CALL] = "call",
                                               [INSPECTION_BY_REQUEST] = "request",
                                               [INSPECTION_AT_EXIT] = "exit",
                                               [INSPECTION_AT_EXEC] = "exec",
+                                              [INSPECTION_BY_LEAK_CHECK] = "leak-check",
                                               [INSPECTION_CAUSES] = NULL};
 
 void inspection_free(inspection *self)
@@ -40,7 +41,11 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     UNSHARE(out->shares);
     UNSHARE(out->pages);
     out->name = string_pool_add(strings, out->name);
-    out->suppressions = string_pool_add(strings, out->suppressions);
+    const char **settings[] = {&out->sanitizer.suppressions, &out->sanitizer.default_options,
+                               &out->sanitizer.options, &out->sanitizer.folder,
+                               &out->sanitizer.program};
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        *settings[i] = string_pool_add(strings, *settings[i]);
     out->unmeasured = string_pool_add(strings, out->unmeasured);
     for (size_t i = 0; i < out->notes.count; i++)
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);

@@ -96,9 +96,18 @@ typedef enum {
     INSPECTION_BY_CALL,    /* of the program's own, such as heapprof_inspect */
     INSPECTION_BY_REQUEST, /* of `heapprof --control` */
     INSPECTION_AT_EXIT,
-    INSPECTION_AT_EXEC, /* just before the call, which may yet have failed */
+    INSPECTION_AT_EXEC,       /* just before the call, which may yet have failed */
+    INSPECTION_BY_LEAK_CHECK, /* __lsan_do_leak_check, which stands for the one at exit */
     INSPECTION_CAUSES
 } inspection_cause;
+
+/* How a process has set up LeakSanitizer. What it has not set, or is not known, is NULL. */
+typedef struct {
+    const char *suppressions, *default_options; /* what its __lsan_default_ functions gave */
+    const char *options;                        /* its LSAN_OPTIONS */
+    const char *folder, *program;               /* where a relative file of suppressions may be */
+    bool is_turned_off;
+} sanitizer_settings;
 
 extern const char *const inspection_cause_names[INSPECTION_CAUSES + 1]; /* ends with NULL */
 
@@ -111,7 +120,7 @@ typedef struct {
     uint64_t live_bytes, live_blocks;
     uint64_t ignored_bytes, ignored_blocks; /* lost, but for the program's own __lsan_ calls */
 
-    const char *suppressions; /* what __lsan_default_suppressions gave, or NULL; not stored */
+    sanitizer_settings sanitizer; /* not stored */
 
     /* Why leaks and holders could not be found, as "the run is sampled"; NULL if they were. */
     const char *unmeasured;

@@ -34,6 +34,8 @@ typedef enum {
     QUESTION_READ,
     /* The text that the function at `argument` returns. */
     QUESTION_CALL,
+    /* As `length`, 1 if the int that the function at `argument` returns is not 0, or else 0. */
+    QUESTION_TEST,
     QUESTION_END, /* has no answer */
 } wire_question;
 
@@ -61,7 +63,15 @@ typedef enum {
 } wire_obstacle;
 
 /* The second argument. */
-typedef enum { CAUSE_CALL, CAUSE_EXIT, CAUSE_EXEC, CAUSE_KNOCK, CAUSE_SPAN } wire_cause;
+typedef enum {
+    CAUSE_CALL,
+    CAUSE_EXIT,
+    CAUSE_EXEC,
+    CAUSE_KNOCK,
+    CAUSE_SPAN,
+    CAUSE_LEAK_CHECK, /* __lsan_do_leak_check */
+    CAUSE_LEAK_QUERY, /* its recoverable form, which is not stored: a REQUEST_LEAKS follows */
+} wire_cause;
 
 /* The first argument of MESSAGE_ANNOTATE. */
 typedef enum {

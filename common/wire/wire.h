@@ -68,6 +68,7 @@ typedef enum {
     RECORD_SPAN_END,      /* SPAN_LEFT and SPAN_JUDGED; handle; ticks */
     RECORD_CONTEXT,       /* ; handle */
     RECORD_PROGRESS,      /* name */
+    RECORD_FUNCTION,      /* stack, the allocation_function of its later blocks */
 
     /* Messages. The value is the length of the text; three arguments and the text follow. */
     MESSAGE_START,       /* ppid, shim's code address, stopped; the command's arguments */
@@ -103,6 +104,7 @@ typedef enum {
     REQUEST_MEASURE, /* of the span that this ring ended last: handle, has a budget; the budget */
     REQUEST_LIMITS_LEAKS, /* ; a budget. The reply's `success` tells if it has such a limit. */
     REQUEST_PATCH,        /* module's start; a patch_request */
+    REQUEST_LEAKS,        /* whether this ring's last inspection found any; see CAUSE_LEAK_QUERY */
     REQUEST_FLUSH,
     REQUEST_SYNC,    /* answered as soon as it is read */
     REQUEST_STOP,    /* of the other threads: the window, or -1 for good; the tid to spare */

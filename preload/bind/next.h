@@ -32,6 +32,8 @@ void __lsan_register_root_region(const void *start, size_t size);
 void __lsan_unregister_root_region(const void *start, size_t size);
 void __lsan_disable(void);
 void __lsan_enable(void);
+void __lsan_do_leak_check(void);
+int __lsan_do_recoverable_leak_check(void);
 
 #pragma GCC visibility push(hidden)
 
@@ -47,6 +49,7 @@ void __lsan_enable(void);
     X(daemon) X(pthread_setname_np) X(_coz_get_counter) X(pidfd_spawn) X(pidfd_spawnp)             \
     X(pidfd_getpid) X(shmat) X(shmdt) X(brk) X(sbrk)                                               \
     X(makecontext) X(__lsan_ignore_object) X(__lsan_register_root_region)                          \
+    X(__lsan_do_leak_check) X(__lsan_do_recoverable_leak_check)                                    \
     X(__lsan_unregister_root_region) X(__lsan_disable) X(__lsan_enable) X(pthread_getcpuclockid)
 /* clang-format on */
 

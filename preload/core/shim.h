@@ -65,6 +65,8 @@ typedef struct {
     bool in_allocator;  /* a hook has called an allocator, whose own calls must not count */
     bool guarded;       /* it is inside shim_guarded */
     bool probing;       /* its events are a probe's, and are dropped */
+    uint8_t
+        called; /* the allocation_function of the block that is being made, if the run inspects */
     bool has_several_producers;
     bool keeps_gate;
     uint16_t realloc_depth;       /* counted if the run inspects */

@@ -19,11 +19,11 @@
 
 /* C++'s operator new and operator delete, by their mangled names. */
 #define NEW_FORMS(X)                                                                               \
-    X(_Znwm, 0) X(_Znam, 0)                                                                        \
-    X(_ZnwmRKSt9nothrow_t, NEW_NOTHROW) X(_ZnamRKSt9nothrow_t, NEW_NOTHROW)                        \
-    X(_ZnwmSt11align_val_t, NEW_ALIGNED) X(_ZnamSt11align_val_t, NEW_ALIGNED)                      \
+    X(_Znwm, 0) X(_Znam, NEW_ARRAY)                                                                \
+    X(_ZnwmRKSt9nothrow_t, NEW_NOTHROW) X(_ZnamRKSt9nothrow_t, NEW_ARRAY | NEW_NOTHROW)            \
+    X(_ZnwmSt11align_val_t, NEW_ALIGNED) X(_ZnamSt11align_val_t, NEW_ARRAY | NEW_ALIGNED)          \
     X(_ZnwmSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)                               \
-    X(_ZnamSt11align_val_tRKSt9nothrow_t, NEW_ALIGNED | NEW_NOTHROW)
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, NEW_ARRAY | NEW_ALIGNED | NEW_NOTHROW)
 #define DELETE_FORMS(X)                                                                            \
     X(_ZdlPv, 0) X(_ZdaPv, 0) X(_ZdlPvm, 0) X(_ZdaPvm, 0)                                          \
     X(_ZdlPvRKSt9nothrow_t, 0) X(_ZdaPvRKSt9nothrow_t, 0)                                          \
@@ -34,7 +34,7 @@
 #define SIZED_FREES(X) X(free_sized, 0) X(free_aligned_sized, 0) X(sdallocx, 0)
 /* clang-format on */
 
-enum { NEW_NOTHROW = 1, NEW_ALIGNED = 2 };
+enum { NEW_NOTHROW = 1, NEW_ALIGNED = 2, NEW_ARRAY = 4 };
 
 /* A function that a program may lack. Each takes at most three arguments, all in registers. */
 typedef struct {

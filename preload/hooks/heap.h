@@ -120,7 +120,7 @@ ALWAYS_INLINE void *hook_calloc(const allocator *from, bool in_run, size_t count
 {
     if (!enter_allocator(from, in_run))
         return from->calloc(count, size);
-    void *block = leave_allocator(from->calloc(count, size));
+    void *block = record_called(CALLED_calloc, leave_allocator(from->calloc(count, size)));
     frame_registers caller = ARCH_CALLER();
     return record_result(block, as_unprofiled(count, size, caller.ip) * size, caller);
 }
@@ -174,6 +174,7 @@ ALWAYS_INLINE void *hook_realloc(const allocator *from, bool in_run, void *old, 
     size_t kept = clear_kept_bytes(from->usable_size, old);
     void *block =
         clear_new(from->usable_size, leave_allocator(from->realloc(old, size)), kept, size);
+    record_called(old != NULL ? CALLED_realloc : CALLED_realloc_null, block);
     return finish_realloc(replaced, block, size, block == NULL && size != 0, ARCH_CALLER());
 }
 
@@ -183,29 +184,29 @@ ALWAYS_INLINE usable_size_function *aligned_usable_size(const allocator *from)
     return from->may_nest ? NULL : from->usable_size;
 }
 
+ALWAYS_INLINE void *finish_aligned(const allocator *from, allocation_function function, void *block,
+                                   size_t size)
+{
+    record_called(function, leave_allocator(block));
+    return record_result(clear_new(aligned_usable_size(from), block, 0, size), as_requested(size),
+                         ARCH_CALLER());
+}
+
 ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void **result,
                                       size_t alignment, size_t size)
 {
     if (!enter_allocator(from, in_run))
         return from->posix_memalign(result, alignment, size);
     int failure = from->posix_memalign(result, alignment, size);
-    record_result(clear_new(aligned_usable_size(from),
-                            leave_allocator(failure == 0 ? *result : NULL), 0, size),
-                  as_requested(size), ARCH_CALLER());
+    finish_aligned(from, CALLED_posix_memalign, failure == 0 ? *result : NULL, size);
     return failure;
 }
 
 /* The body of aligned_alloc, memalign, valloc and pvalloc, which differ only in their arguments. */
 #define HOOK_ALIGNED(from, in_run, name, arguments, size)                                          \
-    (enter_allocator(from, in_run) ? finish_aligned(from, (from)->name arguments, size)            \
-                                   : (from)->name arguments)
-
-ALWAYS_INLINE void *finish_aligned(const allocator *from, void *block, size_t size)
-{
-    leave_allocator(NULL);
-    return record_result(clear_new(aligned_usable_size(from), block, 0, size), as_requested(size),
-                         ARCH_CALLER());
-}
+    (enter_allocator(from, in_run)                                                                 \
+         ? finish_aligned(from, CALLED_##name, (from)->name arguments, size)                       \
+         : (from)->name arguments)
 
 #pragma GCC visibility pop
 

@@ -22,12 +22,17 @@ ALWAYS_INLINE void *hook_new(const optional_function *form, bool in_run, int fla
     new_function *next = (new_function *)form->function;
     SHIM_ASSERT(next != NULL);
     if (!form->is_allocators || !in_run || this_thread.in_allocator) {
-        if (UNLIKELY(size == 0 || flags & NEW_ALIGNED)) {
+        /* The C++ library's new[] jumps to its new, so no frame tells of it. */
+        bool is_noted = flags & NEW_ARRAY && shim.inspects && in_run && !this_thread.in_allocator;
+        if (UNLIKELY(size == 0 || flags & NEW_ALIGNED || is_noted)) {
+            if (is_noted)
+                this_thread.called = CALLED_new_array;
             size_t unit = flags & NEW_ALIGNED ? second : 1;
             this_thread.requested_size = size;
             this_thread.rounded_size = (size + (size == 0) + unit - 1) & -unit;
             void *block = next(size, second, third);
             this_thread.rounded_size = 0;
+            this_thread.called = CALLED_malloc;
             return block;
         }
         return next(size, second, third);
@@ -37,9 +42,13 @@ ALWAYS_INLINE void *hook_new(const optional_function *form, bool in_run, int fla
      * thread's newest, which is how this one knows not to count it again. */
     void *newest = this_thread.newest_block;
     this_thread.newest_block = NULL;
+    if (UNLIKELY(shim.inspects) && this_thread.called == CALLED_malloc)
+        this_thread.called = flags & NEW_ARRAY ? CALLED_new_array : CALLED_new;
     nesting_may_be_in_new = true;
     void *block = next(size, second, third);
     nesting_may_be_in_new = false;
+    if (block == NULL)
+        this_thread.called = CALLED_malloc;
     if (this_thread.newest_block == NULL && block == NULL)
         this_thread.newest_block = newest;
     return block == this_thread.newest_block

@@ -214,6 +214,9 @@ static bool answer_some(session *self)
         case QUESTION_READ:
             answer_read(self->window);
             break;
+        case QUESTION_TEST:
+            self->window->length = ((int (*)(void))self->window->argument)() != 0;
+            break;
         case QUESTION_CALL:
             answer_call(self->window);
             break;

@@ -279,6 +279,11 @@ void inspect_now(const char *name, uintptr_t stack_start)
     inspect(&(inspect_request){CAUSE_CALL, name, .stack_start = stack_start});
 }
 
+void inspect_for_sanitizer(wire_cause cause, uintptr_t stack_start)
+{
+    inspect(&(inspect_request){cause, "__lsan_do_leak_check", .stack_start = stack_start});
+}
+
 void inspect_span(heapprof_span span, uintptr_t stack_start)
 {
     inspect(&(inspect_request){CAUSE_SPAN, "", span, .stack_start = stack_start});

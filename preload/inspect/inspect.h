@@ -15,6 +15,7 @@ void inspect_prepare(void);
  * for the verdict on it. */
 void inspect_now(const char *name, uintptr_t stack_start);
 void inspect_span(heapprof_span span, uintptr_t stack_start);
+void inspect_for_sanitizer(wire_cause cause, uintptr_t stack_start);
 
 /* If `final`, the other threads stay stopped and the caller must end the process. */
 void inspect_at_exit(bool final);

@@ -89,7 +89,7 @@ ALWAYS_INLINE void *allocate_or_throw(entry_call *call, size_t size)
         this_thread.newest_block = newest;
     return (uintptr_t)block - (uintptr_t)counted < MAX_HEADER_BYTES
                ? block
-               : record_result(block, size, call->caller);
+               : record_result(record_called(CALLED_new, block), size, call->caller);
 }
 
 /* A delete is not marked as `in_allocator` either, since it may pass free another address. If it
@@ -128,6 +128,7 @@ static void *reallocate(entry_call *call, void *old, size_t size)
     uint64_t replaced = begin_realloc(old);
     size_t kept = clear_kept_bytes(usable_size_of(call->site), old);
     void *block = clear_new(usable_size_of(call->site), forward_as_allocator(call), kept, size);
+    record_called(old != NULL ? CALLED_realloc : CALLED_realloc_null, block);
     bool freed = action == PATCH_REALLOCATES_OR_FREES || (action == PATCH_REALLOCATES && size == 0);
     return finish_realloc(replaced, block, size, block == NULL && !freed, call->caller);
 }
@@ -209,6 +210,7 @@ static void *count_call(entry_call *call)
     switch ((patch_action)call->site->shape.action) {
     case PATCH_ALLOCATES:
         result = clear_new(usable_size_of(call->site), forward_as_allocator(call), 0, size);
+        record_called(call->site->shape.count != 0 ? CALLED_calloc : CALLED_malloc, result);
         return record_result(result, size, call->caller);
     case PATCH_ALLOCATES_OR_THROWS:
     case PATCH_ALLOCATES_PAIR:

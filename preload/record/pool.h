@@ -23,6 +23,7 @@ typedef struct producer {
     span_batch free_spans, retired_spans;
     name_cache names;
     stack_memory stacks;
+    uint8_t called[WIRE_STACK_IDS]; /* by stack: the last RECORD_FUNCTION */
 } producer;
 
 /* Gives this thread a producer that is not busy, and makes it the thread's current one. Returns

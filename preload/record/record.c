@@ -56,6 +56,8 @@ static NOINLINE uint32_t record_new_stack(producer *self, uintptr_t ip, uintptr_
     announce_new_modules(&self->lane);
     if (!send_frames(&self->lane, &self->stacks, trace))
         return RECORD_NO_STACK;
+    if (UNLIKELY(shim.inspects))
+        self->called[trace.id] = CALLED_malloc;
     if (UNLIKELY(shim.verify) && !trace.shortened)
         count_verified(verify_walked(self->stacks.frames, trace.depth));
     return trace.id;
@@ -69,11 +71,30 @@ NOINLINE uint32_t record_find_stack(producer *self, uintptr_t ip, uintptr_t sp, 
     return known != NULL ? record_id_of(self, known) : record_new_stack(self, ip, sp, bp, place);
 }
 
+/* Sends the thread's allocation function if the stack had another. Leaves the lane ready for one
+ * record; or else leaves the producer and returns NULL. */
+static NOINLINE producer *send_function(producer *self, uint32_t stack)
+{
+    uint8_t called = this_thread.called;
+    this_thread.called = CALLED_malloc;
+    if (self->called[stack] == called)
+        return self;
+    if (!lane_prepare(&self->lane, 1 + LANE_RECORD_WORDS)) {
+        producer_leave(self);
+        return NULL;
+    }
+    self->lane.cursor[0] = wire_header(RECORD_FUNCTION, stack, self->called[stack] = called);
+    lane_publish(&self->lane, 1);
+    return self;
+}
+
 void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip, uintptr_t sp,
                         uintptr_t bp)
 {
     uint32_t stack;
     producer *self = record_enter((frame_registers){ip, sp, bp}, &stack);
+    if (UNLIKELY(shim.inspects) && self != NULL)
+        self = send_function(self, stack);
     if (UNLIKELY(self == NULL)) {
         if (replaced != 0)
             record_bare_realloc(replaced, size);

@@ -2,6 +2,7 @@
 #ifndef PRELOAD_RECORD_RECORD_H
 #define PRELOAD_RECORD_RECORD_H
 
+#include "common/wire/allocation_function.h"
 #include "preload/record/producer.h"
 #include "preload/record/sample.h"
 
@@ -66,6 +67,15 @@ ALWAYS_INLINE producer *record_try_to_enter(frame_registers caller, uint32_t *st
  * was given. */
 void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip, uintptr_t sp,
                         uintptr_t bp);
+
+/* Tells record_allocation which function made `block`, unless an operator new has called that one.
+ * Returns `block`. */
+ALWAYS_INLINE void *record_called(allocation_function function, void *block)
+{
+    if (UNLIKELY(shim.inspects) && block != NULL && this_thread.called == CALLED_malloc)
+        this_thread.called = (uint8_t)function;
+    return block;
+}
 
 /* Records the free of a realloc whose new block does not count. `size` tells if it grew. */
 void record_bare_realloc(uint64_t replaced, size_t size);

@@ -92,9 +92,9 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
                                 size_t available)
 {
     static const uint8_t lengths[MESSAGE_START] = {
-        [RECORD_STACK] = 2,    [RECORD_TIME] = 2,         [RECORD_SPAN_BEGIN] = 3,
-        [RECORD_SPAN_END] = 3, [RECORD_CONTEXT] = 2,      [RECORD_PROGRESS] = 1,
-        [RECORD_REALLOC] = 3,  [RECORD_REALLOC_BEGIN] = 1};
+        [RECORD_STACK] = 2,    [RECORD_TIME] = 2,          [RECORD_SPAN_BEGIN] = 3,
+        [RECORD_SPAN_END] = 3, [RECORD_CONTEXT] = 2,       [RECORD_PROGRESS] = 1,
+        [RECORD_REALLOC] = 3,  [RECORD_REALLOC_BEGIN] = 1, [RECORD_FUNCTION] = 1};
     record_kind kind = wire_kind(header);
     uint64_t value = wire_value(header);
     event_accounts *accounts = self->targets.accounts;
@@ -140,6 +140,13 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
     case RECORD_CONTEXT:
         scopes_set_context(&accounts->spans, &source->image->spans, source->thread, words[1]);
         return length;
+    case RECORD_FUNCTION: {
+        if (wire_stack(header) >= source->stacks.count || value >= CALLED_KINDS)
+            return 0;
+        known_stack *known = &source->stacks.items[wire_stack(header)];
+        *known = (known_stack){.stack = known->stack, .called = (uint16_t)value};
+        return length;
+    }
     case RECORD_PROGRESS:
         count_progress(accounts, source, value);
         return length;

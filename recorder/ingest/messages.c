@@ -318,6 +318,9 @@ static bool handle_process_message(const message_targets *self, ring *source,
     case REQUEST_LIMITS_LEAKS:
         verdict_tell_if_limits_leaks(source, content->text, arguments[2]);
         return true;
+    case REQUEST_LEAKS:
+        verdict_on_leaks(self->draft, source, arguments[2]);
+        return true;
     case REQUEST_FLUSH: {
         reply answer = ring_owe_reply(source, arguments[2]);
         commit_profile(self->commits, false, &answer, 1);

@@ -158,3 +158,26 @@ void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t tic
         limits_parse(budget, &allowed, &failure) && allowed.given[LIMIT_LEAKED];
     reply_give(ring_owe_reply(source, ticket));
 }
+
+void verdict_on_leaks(profile_draft *draft, ring *source, uint64_t ticket)
+{
+    inspection *found = &source->span_leaks;
+    wire_ring *shared = source->shared;
+    char sites[sizeof shared->text - 128] = "";
+    if (found->leaks.count > 0 && draft->writer != NULL) {
+        draft_send(draft);
+        writer_judge_leaks(draft->writer, found, sites, sizeof sites);
+    }
+    leak_totals lost = inspection_leak_totals(found);
+    shared->success = found->unmeasured != NULL || lost.blocks == 0;
+    shared->text[0] = '\0';
+    if (found->unmeasured != NULL)
+        snprintf(shared->text, sizeof shared->text, "heapprof: a leak check is unmeasured: %s\n",
+                 found->unmeasured);
+    else if (lost.blocks > 0)
+        snprintf(shared->text, sizeof shared->text, "heapprof: a leak check found %s leaked\n%s",
+                 format_bytes(lost.bytes).text, sites);
+    inspection_free(found);
+    *found = (inspection){0};
+    reply_give(ring_owe_reply(source, ticket));
+}

@@ -12,4 +12,7 @@ void verdict_give(profile_draft *draft, event_sink *sink, ring *source, uint64_t
 /* Replies in the ring whether a budget has a limit on leaks, and so needs an inspection. */
 void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t ticket);
 
+/* Answers a REQUEST_LEAKS. Its reply succeeds unless leaks are known, and its text says why. */
+void verdict_on_leaks(profile_draft *draft, ring *source, uint64_t ticket);
+
 #endif

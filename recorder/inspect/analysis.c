@@ -1,4 +1,5 @@
 #include "recorder/inspect/analysis.h"
+#include "recorder/inspect/sanitizer.h"
 
 #include "common/base/number.h"
 #include "common/base/text.h"
@@ -241,27 +242,6 @@ static void describe_holders(analysis *self, const example_list *examples)
     }
 }
 
-/* LeakSanitizer calls this function of the program's too. A module without a build id could have
- * been rebuilt, and then the address would be wrong. */
-static void ask_for_suppressions(analysis *self)
-{
-    process_capture *capture = self->capture;
-    for (size_t i = 0; i < capture->modules.count && self->out->suppressions == NULL; i++) {
-        const loaded_module *owner = &capture->modules.items[i];
-        uint64_t address;
-        if (owner->range.module == 0 || owner->range.is_shim || owner->file.build_id[0] == '\0' ||
-            text_starts_with(owner->file.path, "/usr/lib") ||
-            text_starts_with(owner->file.path, "/lib/") ||
-            text_starts_with(owner->file.path, "/lib64/") ||
-            !variables_find_function(roots_symbols(&self->roots, owner),
-                                     "__lsan_default_suppressions", &address))
-            continue;
-        char *text = channel_call(&capture->process, owner->range.bias + address);
-        self->out->suppressions = string_pool_add(self->strings, text);
-        free(text);
-    }
-}
-
 static void follow_pointers(analysis *self, bool leaks_only)
 {
     block_census *census = &self->capture->census;
@@ -280,7 +260,7 @@ static void follow_pointers(analysis *self, bool leaks_only)
     lost_find(census, &self->scan.edges, &reversed, fates, self->out);
     free(fates);
     if (self->out->leaks.count > 0)
-        ask_for_suppressions(self);
+        sanitizer_call_hooks(self->capture, &self->roots, self->strings, &self->out->sanitizer);
     dominator_tree tree =
         leaks_only ? (dominator_tree){0} : graph_dominators(&self->scan.edges, &reversed);
     graph_free(&self->scan.edges);

@@ -237,3 +237,9 @@ char *channel_call(channel *self, uint64_t function)
         ask(self, QUESTION_CALL) ? number_min(self->window->length, WINDOW_DATA_BYTES) : 0;
     return memcpy(memory_allocate(length + 1, 1), self->window->data, length);
 }
+
+bool channel_test(channel *self, uint64_t function)
+{
+    self->window->argument = function;
+    return ask(self, QUESTION_TEST) && self->window->length == 1;
+}

@@ -45,4 +45,7 @@ void channel_finish_reading(channel_reader *self);
 /* Calls a function of the program's, and returns the text that it gives. The caller frees it. */
 char *channel_call(channel *self, uint64_t function);
 
+/* Calls a function that returns an int, and returns whether that was not 0. */
+bool channel_test(channel *self, uint64_t function);
+
 #endif

@@ -3,6 +3,7 @@
 #include "common/base/number.h"
 #include "common/base/side_work.h"
 #include "recorder/inspect/analysis.h"
+#include "recorder/inspect/sanitizer.h"
 #include "recorder/stop/stoppers.h"
 
 /* Each may keep a copy of its process alive. One more waits for the oldest. */
@@ -148,6 +149,8 @@ static inspection_cause stored_cause(wire_cause cause)
         return INSPECTION_AT_EXIT;
     case CAUSE_EXEC:
         return INSPECTION_AT_EXEC;
+    case CAUSE_LEAK_CHECK:
+        return INSPECTION_BY_LEAK_CHECK;
     case CAUSE_KNOCK:
         return INSPECTION_BY_REQUEST;
     default:
@@ -170,11 +173,13 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
     work->was_knocked_for = cause == CAUSE_KNOCK;
     self->knock_answers += cause == CAUSE_KNOCK;
     owner->owes_inspection &= cause != CAUSE_KNOCK;
+    if (obstacle == NULL)
+        sanitizer_read_process(owner->pid, &work->strings, &work->found.sanitizer);
     if (obstacle != NULL)
         reply_give(ring_owe_reply(source, arguments[2]));
     else
         capture_take(&work->capture, window, owner, self->accounts, self->control->attached, cause);
-    if (cause != CAUSE_SPAN) {
+    if (cause != CAUSE_SPAN && cause != CAUSE_LEAK_QUERY) {
         queue_job(self, owner, work);
         return;
     }

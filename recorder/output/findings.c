@@ -1,7 +1,9 @@
 #include "recorder/output/findings.h"
 
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/text.h"
 
@@ -17,38 +19,82 @@ static void read_file(run_suppressions *self, const char *path)
 
 void findings_read_suppressions(run_suppressions *out)
 {
-    *out = (run_suppressions){0};
-    const char *own = getenv("HEAPPROF_SUPPRESS"), *options = getenv("LSAN_OPTIONS");
+    *out = (run_suppressions){.folder = getcwd(NULL, 0)};
+    const char *own = getenv("HEAPPROF_SUPPRESS");
     char *paths = memory_copy_text(own != NULL ? own : ""), *rest = paths;
     for (const char *path; (path = strsep(&rest, ":")) != NULL;)
         if (*path != '\0')
             read_file(out, path);
     free(paths);
-    char *named = options != NULL ? suppressions_file_in_options(options) : NULL;
-    if (named != NULL)
-        read_file(out, named);
-    free(named);
 }
 
-static void note_problem(run_catalog *catalog, inspection *found, const error *problem)
+void findings_free_suppressions(run_suppressions *self)
 {
-    *ARRAY_PUSH(found->notes) = string_pool_take(
-        &catalog->strings, text_format("some suppressions were not applied: %s", problem->text));
+    suppressions_free(&self->patterns);
+    free(self->folder);
+}
+
+/* Reads `name` from `folder`, which may be NULL, if it is there. Returns whether it was. */
+static bool read_from(run_suppressions *out, const char *folder, const char *name)
+{
+    char *path = text_format("%s/%s", folder != NULL ? folder : "", name);
+    bool exists = folder != NULL && access(path, F_OK) == 0;
+    if (exists)
+        read_file(out, path);
+    free(path);
+    return exists;
+}
+
+/* LSAN_OPTIONS overrides the program's defaults. A process that has none takes the run's. */
+static void read_options_file(run_suppressions *out, const sanitizer_settings *settings,
+                              const char *run_folder)
+{
+    const char *given = settings->options != NULL ? settings->options : getenv("LSAN_OPTIONS");
+    char *options =
+        text_format("%s:%s", settings->default_options != NULL ? settings->default_options : "",
+                    given != NULL ? given : "");
+    char *name = suppressions_file_in_options(options);
+    char *program = settings->program != NULL ? memory_copy_text(settings->program) : NULL;
+    if (name != NULL && *name == '/')
+        read_file(out, name);
+    else if (name != NULL && !read_from(out, settings->folder, name) &&
+             !read_from(out, run_folder, name) &&
+             !read_from(out, program != NULL ? dirname(program) : NULL, name))
+        error_set(&out->problem, "%s: no such file in the working folder, or beside the program",
+                  name);
+    free(program);
+    free(name);
+    free(options);
+}
+
+static void apply(const run_suppressions *rules, run_catalog *catalog, inspection *found)
+{
+    suppressions_apply(&rules->patterns, catalog, found, 1);
+    if (rules->problem.text[0] == '\0')
+        return;
+    char *note = text_format("some suppressions were not applied: %s", rules->problem.text);
+    *ARRAY_PUSH(found->notes) = string_pool_add(&catalog->strings, note);
+    free(note);
 }
 
 void findings_suppress(const run_suppressions *rules, run_catalog *catalog, inspection *found)
 {
-    suppressions_apply(&rules->patterns, catalog, found, 1);
-    if (rules->problem.text[0] != '\0')
-        note_problem(catalog, found, &rules->problem);
-    if (found->suppressions == NULL)
+    const sanitizer_settings *settings = &found->sanitizer;
+    for (size_t i = 0; i < found->leaks.count && settings->is_turned_off; i++) {
+        found->leaks.items[i].suppressed = true;
+        found->leaks.items[i].suppression =
+            string_pool_add(&catalog->strings, "__lsan_is_turned_off()");
+    }
+    apply(rules, catalog, found);
+    if (found->leaks.count == 0)
         return;
-    suppression_list own = {0};
-    error problem;
-    if (!suppressions_add_text(&own, "__lsan_default_suppressions", found->suppressions, &problem))
-        note_problem(catalog, found, &problem);
-    suppressions_apply(&own, catalog, found, 1);
-    suppressions_free(&own);
+    run_suppressions own = {0};
+    read_options_file(&own, settings, rules->folder);
+    if (settings->suppressions != NULL)
+        suppressions_add_text(&own.patterns, "__lsan_default_suppressions", settings->suppressions,
+                              &own.problem);
+    apply(&own, catalog, found);
+    findings_free_suppressions(&own);
 }
 
 void findings_add(profile *saved, symbolizer *symbols, const run_suppressions *rules,

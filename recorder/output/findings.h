@@ -10,12 +10,15 @@
 typedef struct {
     suppression_list patterns;
     error problem; /* why some are missing, or "" */
+    char *folder;  /* where the run started, or NULL */
 } run_suppressions;
 
-/* Reads the files that HEAPPROF_SUPPRESS and LSAN_OPTIONS name, from the current folder. */
+/* Reads the files that HEAPPROF_SUPPRESS names, from the current folder. */
 void findings_read_suppressions(run_suppressions *out);
+void findings_free_suppressions(run_suppressions *self);
 
-/* Applies those and the process's own. One that could not be read becomes a note. */
+/* Applies those, and the process's settings for LeakSanitizer. A file that could not be read
+ * becomes a note. */
 void findings_suppress(const run_suppressions *rules, run_catalog *catalog, inspection *found);
 
 /* Adds a copy of `found` to the profile. */

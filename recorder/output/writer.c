@@ -286,7 +286,7 @@ static void free_writer(writer *self)
         chunk_destroy(self->spare_chunks.items[i]);
     free(self->spare_chunks.items);
     destroy_figures(self->spare_figures);
-    suppressions_free(&self->suppressions.patterns);
+    findings_free_suppressions(&self->suppressions);
     free(self->sites.items);
     site_index_destroy(self->folding);
     symbolizer_destroy(self->symbols);

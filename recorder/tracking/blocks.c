@@ -6,9 +6,13 @@
 RARE void blocks_find_origin(event_accounts *self, const thread_view *view, known_stack *stack,
                              uint32_t span, origin_kind kind)
 {
+#define AS_NAME(function, name) name,
+    static const char *const names[] = {ALLOCATION_FUNCTIONS(AS_NAME)};
+    const char *name = string_pool_add(&self->draft->profile.catalog.strings,
+                                       kind == ORIGIN_HEAP ? names[stack->called] : NULL);
     stack->use = blocks_use(span, kind);
     stack->origin = interner_origin(&self->draft->ids,
-                                    (origin){view->process->id, stack->stack, span, kind, NULL});
+                                    (origin){view->process->id, stack->stack, span, kind, name});
 }
 
 FLATTENED void blocks_emit_free(event_accounts *self, const thread_view *view, const block *freed,

@@ -3,6 +3,7 @@
 #ifndef RECORDER_TRACKING_BLOCKS_H
 #define RECORDER_TRACKING_BLOCKS_H
 
+#include "common/wire/allocation_function.h"
 #include "recorder/tracking/accounts.h"
 
 #define HOT_PATH static inline __attribute__((always_inline))
@@ -12,8 +13,11 @@ typedef struct {
     uint32_t stack;  /* in the catalog */
     uint32_t origin; /* for `use` */
     uint32_t use; /* a span path and a kind, as blocks_use spells them; 0 if there is no origin */
-    uint32_t copy_sum; /* where in the sink its small copies were last summed */
+    uint16_t copy_sum; /* where in the sink its small copies were last summed */
+    uint16_t called;   /* the allocation_function of its blocks */
 } known_stack;
+
+_Static_assert(MAX_COPY_SUMS <= UINT16_MAX, "a known_stack has 16 bits for one");
 
 /* The rare cases of the inline functions below. */
 void blocks_find_origin(event_accounts *self, const thread_view *view, known_stack *stack,
@@ -167,7 +171,7 @@ HOT_PATH void blocks_copy(event_accounts *self, thread_view *view, known_stack *
     }
     if (sink->copy_count == MAX_COPY_SUMS)
         sink_flush_copies(&self->sink);
-    stack->copy_sum = sink->copy_count++;
+    stack->copy_sum = (uint16_t)sink->copy_count++;
     sink->copies[stack->copy_sum] = next;
 }
 

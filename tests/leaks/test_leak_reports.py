@@ -80,7 +80,8 @@ def test_suppressions_reach_the_run_by_option_and_by_lsan_options(tmp_path):
 
 
 @pytest.mark.parametrize("text, cause", [("leak:a\nrace:b\n", "known:2: \"race:b\""),
-                                         ("{\n", "Memcheck:Leak"), ("#" * (2 << 20), "at most 1 MiB")],
+                                         ("{\n", "Memcheck:Leak"),
+                                         ("#" * (2 << 20), "at most 1 MiB")],
                          ids=["kind", "valgrind", "size"])
 def test_a_bad_suppression_file_stops_the_launcher_first(text, cause, tmp_path):
     (tmp_path / "known").write_text(text)

@@ -1,0 +1,60 @@
+/* Exports LeakSanitizer's calls for a leak check. They reach the sanitizer if that is loaded too,
+ * and otherwise do nothing unless the run inspects. Neither ever ends the program. */
+#include "common/wire/chars.h"
+#include "preload/bind/next.h"
+#include "preload/bind/start.h"
+#include "preload/core/run.h"
+#include "preload/inspect/inspect.h"
+#include "preload/record/producer.h"
+
+/* They are entered through code that tells where the caller's roots start. */
+ARCH_DEFINE_SPILLING_CALL(leak_check_final, leak_check_spilled_final);
+ARCH_DEFINE_SPILLING_CALL(leak_check_recoverable, leak_check_spilled_recoverable);
+
+void leak_check_final(void);
+int leak_check_recoverable(void);
+void leak_check_spilled_final(uintptr_t stack_start);
+int leak_check_spilled_recoverable(uintptr_t stack_start);
+
+/* The first call in a process stands for the check at its exit. Later ones do nothing. */
+void leak_check_spilled_final(uintptr_t stack_start)
+{
+    static _Atomic int32_t checked_pid; /* relaxed: it orders nothing */
+    if (NEXT(__lsan_do_leak_check) != NULL)
+        next.__lsan_do_leak_check();
+    if (!start_and_follow(FOLLOW_RUN) || !shim.inspects)
+        return;
+    int32_t pid = (int32_t)SYSCALL(getpid);
+    if (atomic_exchange_explicit(&checked_pid, pid, memory_order_relaxed) != pid)
+        inspect_for_sanitizer(CAUSE_LEAK_CHECK, stack_start);
+}
+
+/* Returns 1 if something has leaked that is not suppressed, and then lists that on stderr. */
+int leak_check_spilled_recoverable(uintptr_t stack_start)
+{
+    if (NEXT(__lsan_do_recoverable_leak_check) != NULL)
+        return next.__lsan_do_recoverable_leak_check();
+    if (!start_and_follow(FOLLOW_RUN) || !shim.inspects)
+        return 0;
+    inspect_for_sanitizer(CAUSE_LEAK_QUERY, stack_start);
+    producer *owner = producer_enter();
+    if (owner == NULL)
+        return 0;
+    const wire_ring *reply = owner->lane.ring;
+    bool is_answered = lane_request(&owner->lane, &(message){.kind = REQUEST_LEAKS});
+    bool has_leaks = is_answered && !reply->success;
+    if (is_answered && reply->text[0] != '\0')
+        shim_write_to_stderr(reply->text, chars_length(reply->text, sizeof reply->text));
+    producer_leave(owner);
+    return has_leaks;
+}
+
+EXPORT void __lsan_do_leak_check(void)
+{
+    leak_check_final();
+}
+
+EXPORT int __lsan_do_recoverable_leak_check(void)
+{
+    return leak_check_recoverable();
+}
