@@ -90,15 +90,19 @@ static void charge_spans(profile *whole)
             sums->spans.items[id].leaked_bytes;
 }
 
-/* `*seen` counts the earlier ones of its process that had the name before the "#". */
+/* `*seen` counts the earlier ones of its process that had the name before the "#". A stand-in may
+ * have had any name, and after one the count is not known. */
 static bool has_name(const inspection *found, const char *wanted, uint32_t *seen)
 {
-    if (wanted == NULL || strcmp(found->name, wanted) == 0)
+    if (found->stands_for > 0)
+        *seen = UINT32_MAX;
+    if (wanted == NULL || found->stands_for > 0 || strcmp(found->name, wanted) == 0)
         return true;
     size_t length = strlen(found->name);
     char *end;
-    return strncmp(wanted, found->name, length) == 0 && wanted[length] == '#' &&
-           strtoul(wanted + length + 1, &end, 10) == ++*seen && *end == '\0';
+    return *seen != UINT32_MAX && strncmp(wanted, found->name, length) == 0 &&
+           wanted[length] == '#' && strtoul(wanted + length + 1, &end, 10) == ++*seen &&
+           *end == '\0';
 }
 
 static bool explain_no_such(const profile *whole, const char *name, error *failure)

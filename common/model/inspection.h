@@ -116,6 +116,9 @@ typedef struct {
     inspection_cause cause;
     bool cause_is_inferred; /* its file is of format 2, which stores none */
     uint32_t process;
+    /* Above 0, this is no inspection, but stands for so many of its process that were dropped to
+     * keep the file within its size bound. Their names are not known, and it is unmeasured. */
+    uint64_t stands_for;
     uint64_t time_ns, pause_ns;
     uint64_t live_bytes, live_blocks;
     uint64_t ignored_bytes, ignored_blocks; /* lost, but for the program's own __lsan_ calls */

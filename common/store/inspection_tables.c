@@ -28,6 +28,7 @@ const field inspection_fields[] = {
     FIGURE("rss_profiler_bytes", found.resident_bytes[RESIDENT_PROFILER]),
     FIGURE("rss_other_bytes", found.resident_bytes[RESIDENT_OTHER]),
     ADDED_CHOICE("cause", found.cause, inspection_cause_names),
+    ADDED(U64, "stands_for", found.stands_for),
 };
 #undef ROW
 

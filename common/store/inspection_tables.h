@@ -25,7 +25,7 @@ typedef struct {
     };
 } part_row;
 
-extern const field inspection_fields[21], note_fields[2], leak_fields[10], holder_fields[15],
+extern const field inspection_fields[22], note_fields[2], leak_fields[10], holder_fields[15],
     share_fields[6], page_use_fields[8];
 
 /* Gives each row to `write`. `part` is PARTS for an inspection_row, and otherwise the kind of a

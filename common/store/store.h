@@ -30,6 +30,8 @@ bool store_is_profile(int descriptor);
  * way. Returns NULL on failure. */
 store *store_create(const char *path, uint64_t max_size_bytes, error *failure);
 
+uint64_t store_max_size_bytes(const store *self);
+
 /* Adds the next chunk; they are numbered from 1. Readers see it after the next commit. */
 void store_add_chunk(store *self, const chunk *events);
 

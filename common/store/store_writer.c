@@ -122,6 +122,11 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
     return self;
 }
 
+uint64_t store_max_size_bytes(const store *self)
+{
+    return self->writer->max_size_bytes;
+}
+
 /* ---- Chunks in memory. */
 
 static size_t first_pending(const store_writer *self)

@@ -7,6 +7,7 @@
 #include "recorder/output/early_ends.h"
 #include "recorder/output/findings.h"
 #include "recorder/output/generated.h"
+#include "recorder/output/inspection_room.h"
 #include "recorder/output/pulse.h"
 
 /* Enough for the seconds that the debug information of a very large program takes to read. */
@@ -141,6 +142,7 @@ static void commit(writer *self, job *work)
         profile_warn(&self->saved, SYMBOLS_DESCRIPTOR_WARNING);
     const figures *sums = &self->saved.figures;
     site_index_sum(self->folding, sums->origins.items, sums->origins.count, &self->sites);
+    inspection_room_enforce(&self->saved, store_max_size_bytes(self->file));
     findings_set_sites(&self->saved, self->folding);
     if (work->commit.final)
         early_ends_warn(&self->early_ends, &self->saved, self->folding);
