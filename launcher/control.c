@@ -124,6 +124,7 @@ static bool exchange(wire_control *control, steer_command command, const char *n
     mailbox->command = command;
     mailbox->refusal[0] = '\0';
     snprintf(mailbox->name, sizeof mailbox->name, "%s", name);
+    /* Publishes the command. Pairs with the acquire by which the recorder finds it. */
     atomic_fetch_add_explicit(&mailbox->asked, 1, memory_order_release);
     control_ring_doorbell(control);
     return await_answer(control);
