@@ -26,6 +26,15 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     return hook_mremap(NEXT(mremap), &next_allocator, old, old_size, size, flags, target);
 }
 
+/* glibc may put a stack or a heap where a forked child lacks one of its parent's mappings. */
+EXPORT int madvise(void *address, size_t size, int advice)
+{
+    int result = NEXT(madvise)(address, size, advice);
+    if (result == 0 && advice == MADV_DONTFORK)
+        annotate_holding_locks(ANNOTATE_NOT_FORKED, (uintptr_t)address, size);
+    return result;
+}
+
 EXPORT void *shmat(int id, const void *address, int flags)
 {
     return hook_shmat(NEXT(shmat), &next_allocator, id, address, flags);

@@ -40,7 +40,7 @@ int __lsan_do_recoverable_leak_check(void);
 /* clang-format off */
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \
-    X(sigaltstack)                                                                                 \
+    X(sigaltstack) X(madvise)                                                                      \
     X(mmap) X(munmap) X(mremap) X(dlopen) X(dlmopen) X(dlclose)                                    \
     X(prctl) X(syscall) X(clone) X(mlockall)                                                       \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \

@@ -17,6 +17,7 @@ typedef ARRAY(address_range) range_list;
 typedef struct {
     area_list mapped; /* USE_MAPPED where the program has mapped, USE_ALLOCATOR where that has */
     area_list fiber_stacks;
+    area_list not_forked; /* USE_MAPPED where a child may lack the mapping */
     struct root_region *roots;
     ARRAY(ignored_address) ignored;
     id_map ignored_numbers; /* from an address to its index plus one */
@@ -28,7 +29,8 @@ void annotations_add(annotation_set *self, uint64_t kind, address_range range, u
 /* The regions that the program has registered as roots, by their start. They may overlap. */
 range_list annotations_roots(const annotation_set *self);
 
-annotation_set annotations_copy(const annotation_set *self);
+/* What holds for a child that is forked now. */
+annotation_set annotations_for_child(const annotation_set *self);
 void annotations_free(annotation_set *self);
 
 #endif

@@ -91,8 +91,8 @@ void forks_begin(fork_list *self, uint64_t key, process_blocks *parent,
         free_if_unused(drop_inheritance(take_unclaimed(self, 0)));
     lineage *family = family_of(parent);
     inheritance *added = memory_allocate(1, sizeof *added);
-    *added =
-        (inheritance){family, key, UINT64_MAX, ++family->fork_count, annotations_copy(annotations)};
+    *added = (inheritance){family, key, UINT64_MAX, ++family->fork_count,
+                           annotations_for_child(annotations)};
     *ARRAY_PUSH(*self) = added;
     *ARRAY_PUSH(family->heirs) = added;
     count_heirs(family);

@@ -22,7 +22,7 @@ def inspections(folder, *arguments, **env):
 @pytest.mark.parametrize("place, leaked_bytes", [
     ("parent_frees", [0, 1000 + 77]), ("grandchild", [77, 0, 0]), ("stack_left_by_fork", [77, 0]),
     ("aligned_raw_mapping", [77]), ("small_shared", [0, 77]), ("large_shared", [0, 77]),
-    ("root_regions", [1000 + 77])])
+    ("root_regions", [1000 + 77]), ("hole_left_by_fork", [1000 + 77, 0])])
 @pytest.mark.parametrize("tunables", ["", "glibc.malloc.hugetlb=2"])
 def test_exactly_what_is_lost_has_leaked(tmp_path, place, leaked_bytes, tunables):
     found = inspections(tmp_path, place, GLIBC_TUNABLES=tunables)

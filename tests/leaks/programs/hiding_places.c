@@ -101,6 +101,23 @@ static void stack_left_by_fork(void)
     *older = malloc(400);
 }
 
+static void *lose_a_local(void *unused)
+{
+    word local = malloc(1000);
+    (void)local;
+    return unused;
+}
+
+/* The child's thread gets its stack where the parent has a mapping. */
+static void hole_left_by_fork(void)
+{
+    pthread_t thread;
+    madvise(map(256 << 20, MAP_PRIVATE), 256 << 20, MADV_DONTFORK);
+    wait_for_child(fork());
+    pthread_create(&thread, NULL, lose_a_local, NULL);
+    pthread_join(thread, NULL);
+}
+
 static void *lose_in_freed_rows(void *unused)
 {
     static word *rows[2000];
@@ -230,6 +247,7 @@ int main(int count, char **arguments)
         {"grandchild", grandchild},
         {"raw_fork", raw_fork},
         {"stack_left_by_fork", stack_left_by_fork},
+        {"hole_left_by_fork", hole_left_by_fork},
         {"two_arenas", two_arenas},
         {"aligned_raw_mapping", aligned_raw_mapping},
         {"small_shared", small_shared},
