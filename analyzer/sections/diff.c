@@ -149,18 +149,18 @@ static void list_named_changes(sheet *out)
     ARRAY(site_change) named = {0};
     id_map numbers = {0};
     group_list groups = {0};
-    for (const report *side = out->whole; side != NULL; side = side->base) {
+    for (int is_after = 1; is_after >= 0; is_after--) {
+        const report *side = is_after ? out->whole : out->whole->base;
         for (size_t kind = 0; kind < COUNT_OF(KINDS); kind++) {
             groups_by_name(side->profile, KINDS[kind], &groups);
             for (size_t i = 0; i < groups.count; i++) {
                 const char *name =
                     string_pool_add(&out->whole->profile->catalog.strings, groups.items[i].name);
                 uint32_t number = id_map_add(&numbers, (uintptr_t)name, (uint32_t)named.count + 1);
-                if (number > named.count)
-                    *ARRAY_PUSH(named) = (site_change){.function = name, .file = ""};
-                site_change *row = &named.items[number - 1];
-                (side == out->whole ? row->after : row->before)[KINDS[kind]] =
-                    groups.items[i].spent;
+                site_change *row = &ARRAY_EXTEND(named, number)[number - 1];
+                row->function = name;
+                row->file = "";
+                (is_after ? row->after : row->before)[KINDS[kind]] = groups.items[i].spent;
             }
         }
     }
