@@ -1,15 +1,14 @@
-/* The sections on leaks, holders and resident memory.
+/* The sections on leaks and resident memory, and the list of inspections.
  *
  * Text sums the chosen inspections, one for each process. JSON and the page have the same lists for
  * each inspection by itself. `only` is that inspection, or NULL for the sum. */
-#include "analyzer/inspect/holdings.h"
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 
-enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50, HTML_SITES_OF_A_HOLDER = 5 };
+enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50 };
 
-static size_t count_chosen(const profile *whole)
+size_t section_count_chosen(const profile *whole)
 {
     size_t count = 0;
     for (size_t i = 0; i < whole->inspections.count; i++)
@@ -17,10 +16,9 @@ static size_t count_chosen(const profile *whole)
     return count;
 }
 
-/* A section that was asked for by name says why it is empty. */
-static bool lacks_inspection(sheet *out, const char *what)
+bool section_lacks_inspection(sheet *out, const char *what)
 {
-    bool lacks = count_chosen(out->whole->profile) == 0;
+    bool lacks = section_count_chosen(out->whole->profile) == 0;
     if (lacks && out->detailed)
         sheet_line(out, "No inspection tells of %s: record with heapprof --inspect.", what);
     return lacks;
@@ -99,9 +97,8 @@ void section_leak_total(sheet *out)
 
 /* ---- Leaks and pages, by site */
 
-/* `sites` may be a copy of the report's, with other callers. */
-static void add_finding(sheet *out, const site_list *sites, const site_finding *row,
-                        const char *bytes_key)
+void section_finding_fields(sheet *out, const site_list *sites, const site_finding *row,
+                            const char *bytes_key)
 {
     const site *where = &sites->items[row->site - 1];
     row_figure(out, "site", AS_SITE, row->site);
@@ -117,7 +114,7 @@ static void list_leaking_spans(sheet *out, const inspection *only)
 {
     static const list_form SPANS = {
         "leaking_spans", "Leaked in span", "--show leaks --top 0",
-        .columns = {{"LEAKED IN SPAN", "path"}, {"bytes", "bytes"}, {"blocks", "blocks"}}};
+        COLUMNS({"LEAKED IN SPAN", "path"}, {"bytes", "bytes"}, {"blocks", "blocks"})};
     span_leak_list spans = by_span_leaks(out->whole->profile, only);
     if (spans.count > 0)
         sheet_gap(out);
@@ -135,16 +132,14 @@ static void list_leaking_spans(sheet *out, const inspection *only)
 static size_t list_leaks(sheet *out, const inspection *only, const site_list *sites)
 {
     static const list_form LEAKS = {"leaks", "Leaked", "--show leaks --top 0",
-                                    .columns = {{"LEAKED", "site"},
-                                                {"bytes", "direct_bytes"},
-                                                {"blocks", "direct_blocks"},
-                                                {"site", "place"},
-                                                {"keeps alive", "kept"}}};
+                                    COLUMNS({"LEAKED", "site"}, {"bytes", "direct_bytes"},
+                                            {"blocks", "direct_blocks"}, {"site", "place"},
+                                            {"keeps alive", "kept"})};
     finding_list leaks = by_site_leaks(report_finder(out->whole), only, !sheet_is_json(out));
     list_begin(out, &LEAKS);
     for (size_t i = 0; i < leaks.count && list_row(out); i++) {
         const site_finding *row = &leaks.items[i];
-        add_finding(out, sites, row, "bytes");
+        section_finding_fields(out, sites, row, "bytes");
         row_figure(out, "direct_bytes", AS_BYTES, row->direct_bytes);
         row_figure(out, "direct_blocks", AS_COUNT, row->direct_blocks);
         row_figure(out, "keeps_alive_bytes", AS_BYTES, row->kept_bytes);
@@ -159,9 +154,11 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
     size_t shown = list_end(out, leaks.count);
     ARRAY_FREE(leaks);
     list_leaking_spans(out, only);
-    bool is_known =
-        only != NULL ? only->unmeasured == NULL : out->whole->profile->figures.has_leaks;
-    if (shown == 0 && is_known && out->detailed)
+    const figures *sums = &out->whole->profile->figures;
+    bool is_clean = only != NULL
+                        ? only->unmeasured == NULL && inspection_leak_totals(only).blocks == 0
+                        : sums->has_leaks && sums->totals[ORIGIN_HEAP].leaked_blocks == 0;
+    if (is_clean && out->detailed)
         sheet_line(out, "Nothing leaked.");
     size_t suppressions = section_list_suppressed(out, only, shown > 0 || out->detailed);
     return number_max(shown, suppressions);
@@ -169,7 +166,7 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
 
 size_t section_leaks(sheet *out)
 {
-    if (lacks_inspection(out, "leaks"))
+    if (section_lacks_inspection(out, "leaks"))
         return 0;
     site_list sites = section_sites_described_by(out->whole, METRIC_LEAKED);
     size_t shown = list_leaks(out, NULL, &sites);
@@ -191,7 +188,7 @@ static size_t add_pages(sheet *out, const inspection *found, bool pins, const si
         const site_finding *row = &list.items[count];
         if (count >= out->most_rows || !list_row(out))
             continue;
-        add_finding(out, sites, row, pins ? "pinned_bytes" : "bytes");
+        section_finding_fields(out, sites, row, pins ? "pinned_bytes" : "bytes");
         if (pins)
             row_figure(out, "block_bytes", AS_BYTES, row->block_bytes);
         cell_figure(out, "bytes", AS_BYTES, row->bytes);
@@ -212,7 +209,7 @@ static size_t add_pages(sheet *out, const inspection *found, bool pins, const si
 static void list_pages(sheet *out, const inspection *found, bool pins, const site_list *sites)
 {
     list_form form = {pins ? "pins" : "untouched", pins ? "Pinned" : "Never touched",
-                      .columns = {PAGE_COLUMNS}};
+                      COLUMNS(PAGE_COLUMNS)};
     list_begin(out, &form);
     if (list_end(out, add_pages(out, found, pins, sites)) > 0)
         return;
@@ -247,7 +244,7 @@ static void write_split(sheet *out, const inspection *found)
             plus = " +";
         }
     }
-    if (count_chosen(out->whole->profile) > 1)
+    if (section_count_chosen(out->whole->profile) > 1)
         fprintf(line.out, ", in process %u", found->process);
     sheet_note(out, "RESIDENT  ", "%s", text_finish(&line));
     free(line.text);
@@ -255,9 +252,8 @@ static void write_split(sheet *out, const inspection *found)
 
 static void list_resident_parts(sheet *out, const inspection *found)
 {
-    static const list_form PARTS = {
-        NULL, "Resident memory", .cut = CUT_NEVER,
-        .columns = {{"", "part"}, {"bytes", "bytes"}, {"share", "share"}}};
+    static const list_form PARTS = {NULL, "Resident memory", .cut = CUT_NEVER,
+                                    COLUMNS({"", "part"}, {"bytes", "bytes"}, {"share", "share"})};
     list_begin(out, &PARTS);
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         if (found->resident_bytes[part] == 0 || !list_row(out))
@@ -272,8 +268,8 @@ static void list_resident_parts(sheet *out, const inspection *found)
 /* Of the process that has the most. */
 size_t section_resident(sheet *out)
 {
-    static const list_form BOTH = {.cut = CUT_NEVER, .columns = {PAGE_COLUMNS}};
-    if (lacks_inspection(out, "resident memory"))
+    static const list_form BOTH = {.cut = CUT_NEVER, COLUMNS(PAGE_COLUMNS)};
+    if (section_lacks_inspection(out, "resident memory"))
         return 0;
     const inspection *largest = NULL;
     for (size_t i = 0; i < out->whole->profile->inspections.count; i++) {
@@ -296,164 +292,6 @@ size_t section_resident(sheet *out)
     }
     list_end(out, 0);
     return number_min(longest, out->most_rows);
-}
-
-/* ---- Holders */
-
-static void add_allocator(sheet *out, uint32_t site_id)
-{
-    if (site_id == 0)
-        return;
-    const site *where = report_site(out->whole, site_id);
-    cell_figure(out, "site", AS_SITE, site_id);
-    cell_place(out, "place", where->function, where->file, where->line, "");
-}
-
-/* "cache.rows[]  app.c:7 > 500 x Image": the root, and the end of the path. */
-static void add_holder_name(sheet *out, const ranked_holder *holder)
-{
-    const holder_node *node = holder->node;
-    const char *member = holder->path_length > 0 ? holder->path[0]->member : NULL;
-    char *name = text_format("%s%s%s", node->kind == HOLDER_SHARED ? "shared, via " : "",
-                             node->root != NULL ? node->root : "?", member != NULL ? member : "");
-    text_builder rest;
-    text_begin(&rest);
-    if (node->file != NULL && node->kind != HOLDER_SHARED)
-        fprintf(rest.out, "  %s:%u", text_base_name(node->file), node->line);
-    if (holder->path_length > 0) {
-        char *blocks = holdings_describe_blocks(holder->path[holder->path_length - 1]);
-        fprintf(rest.out, " %s %s", holder->path_length > 1 ? ">>" : ">", blocks);
-        free(blocks);
-    }
-    cell_name(out, "holder", name, text_finish(&rest), "");
-    free(rest.text);
-    free(name);
-}
-
-/* Each step is as ".rows[] > 500 x Image from decode". */
-static void write_path(json_writer *json, const report *whole, const ranked_holder *holder)
-{
-    json_begin_array(json, "path");
-    for (size_t i = 0; i < holder->path_length; i++) {
-        const holder_node *step = holder->path[i];
-        char *blocks = holdings_describe_blocks(step);
-        char *text =
-            text_format("%s%s%s%s%s", step->member != NULL ? step->member : "",
-                        step->member != NULL ? " > " : "", blocks, step->site != 0 ? " from " : "",
-                        step->site != 0 ? report_site(whole, step->site)->function : "");
-        json_string(json, NULL, text);
-        free(text);
-        free(blocks);
-    }
-    json_end_array(json);
-}
-
-static void add_holder(sheet *out, const ranked_holder *holder)
-{
-    static const list_form SHARES = {.key = "sites"};
-    const holder_node *node = holder->node;
-    row_text(out, "root", node->root != NULL ? node->root : "");
-    row_text(out, "kind", holder_kind_name(node->kind));
-    row_text(out, "file", node->file != NULL ? node->file : "");
-    row_figure(out, "line", AS_NUMBER, node->line);
-    row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
-    row_figure(out, "held_blocks", AS_COUNT, node->held_blocks);
-    if (holder->earlier != NULL)
-        row_signed(out, "grown_bytes", holder->grown_bytes);
-    if (out->json != NULL)
-        write_path(out->json, out->whole, holder);
-
-    finding_list shares = by_site_shares(report_finder(out->whole), holder->found, holder->number);
-    size_t most = out->html != NULL ? HTML_SITES_OF_A_HOLDER : SIZE_MAX;
-    list_begin(out, &SHARES);
-    for (size_t i = 0; i < number_min(shares.count, most) && list_row(out); i++)
-        add_finding(out, &out->whole->sites, &shares.items[i], "bytes");
-    list_end(out, shares.count);
-    if (!sheet_is_json(out))
-        add_holder_name(out, holder);
-    add_allocator(out, shares.count > 0 ? shares.items[0].site : 0);
-    ARRAY_FREE(shares);
-}
-
-static void add_step(sheet *out, const holder_node *step, size_t depth)
-{
-    char *blocks = holdings_describe_blocks(step);
-    list_aside(out);
-    list_indent(out, depth);
-    cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);
-    cell_text(out, "holder", "%*s%s%s> %s", (int)depth, "",
-              step->member != NULL ? step->member : "", step->member != NULL ? " " : "", blocks);
-    add_allocator(out, step->site);
-    free(blocks);
-}
-
-/* Text has the steps of the holder's path, and the page all that are below it. */
-static void add_steps(sheet *out, const ranked_holder *holder, const tree_link *links)
-{
-    for (size_t i = 0; out->text != NULL && holder->path_length > 1 && i < holder->path_length; i++)
-        add_step(out, holder->path[i], i + 1);
-    tree_walk walk = {holder->number, 0};
-    while (out->html != NULL && tree_advance(links, &walk))
-        add_step(out, &holder->found->holders.items[walk.node - 1], walk.depth);
-}
-
-static size_t list_holders(sheet *out, const inspection *only, bool grown)
-{
-    static const list_form FORMS[] = {{"holders", "Held by", "--show holders --top 0",
-                                       .is_folded = true,
-                                       .columns = {{"HELD BY", "process"},
-                                                   {"bytes", "held_bytes"},
-                                                   {"share", "share"},
-                                                   {"holder", "holder"},
-                                                   {"allocated at", "place"}},
-                                       .html_columns = {{"kind", "kind"}}},
-                                      {NULL, "Grew", "--show holders --top 0",
-                                       .columns = {{"GREW", "process"},
-                                                   {"by", "grown_bytes"},
-                                                   {"since", "since"},
-                                                   {"holder", "holder"},
-                                                   {"allocated at", "place"}}}};
-    holder_list holders = holdings_rank(report_finder(out->whole), only);
-    if (grown)
-        holdings_keep_grown(&holders);
-    tree_link *links = out->html != NULL && !grown ? holdings_link(only) : NULL;
-    bool is_asked_for = out->detailed || out->whole->options->has_top;
-    bool has_several = only == NULL && count_chosen(out->whole->profile) > 1;
-    list_begin(out, &FORMS[grown]);
-    for (size_t i = 0; i < holders.count; i++) {
-        const ranked_holder *holder = &holders.items[i];
-        uint64_t bytes = grown ? (uint64_t)holder->grown_bytes : holder->node->held_bytes;
-        if ((!is_asked_for && (grown || i > 0) && bytes < holder->found->live_bytes / 100) ||
-            !list_row(out))
-            break;
-        add_holder(out, holder);
-        if (has_several)
-            cell_text(out, "process", "process %u", holder->found->process);
-        cell_share(out, "share", bytes, holder->found->live_bytes);
-        if (grown) {
-            cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
-            cell_text(out, "since", "%s", holder->earlier->name);
-        } else if (out->detailed) {
-            add_steps(out, holder, links);
-        }
-    }
-    size_t shown = list_end(out, is_asked_for ? holders.count : 0);
-    if (shown > 0 && !grown && out->whole->filtered)
-        sheet_line(out,
-                   "  Holders are of the whole process: of the filters, only --process applies.");
-    free(links);
-    ARRAY_FREE(holders);
-    return shown;
-}
-
-size_t section_holders(sheet *out)
-{
-    return lacks_inspection(out, "holders") ? 0 : list_holders(out, NULL, false);
-}
-
-size_t section_grown_holders(sheet *out)
-{
-    return list_holders(out, NULL, true);
 }
 
 /* ---- Each inspection */
@@ -500,9 +338,9 @@ static void list_findings(sheet out, const inspection *found, const site_list *l
     for (size_t i = 0; i < found->notes.count; i++)
         sheet_note(&out, "Note: ", "%s", found->notes.items[i]);
     list_leaks(&out, found, leaking_sites);
-    list_holders(&out, found, false);
+    section_list_holders(&out, found, false);
     if (out.html != NULL)
-        list_holders(&out, found, true);
+        section_list_holders(&out, found, true);
     list_resident_parts(&out, found);
     list_pages(&out, found, true, &out.whole->sites);
     list_pages(&out, found, false, &out.whole->sites);
@@ -519,21 +357,18 @@ static uint64_t interest_of(const inspection *found)
 
 size_t section_inspections(sheet *out)
 {
-    static const list_form INSPECTIONS = {"inspections",
-                                          "Inspections",
-                                          "--show inspections --top 0",
-                                          CUT_BUT_IN_JSON,
-                                          .columns = {{"INSPECTIONS", "name"},
-                                                      {"process", "process"},
-                                                      {"at", "time_ns"},
-                                                      {"pause", "pause_ns"},
-                                                      {"live", "live_bytes"},
-                                                      {"leaked", "leaked_bytes"},
-                                                      {"RSS", "resident.total_bytes"}},
-                                          .html_columns = {{"suppressed", "suppressed_bytes"}}};
+    static const list_form INSPECTIONS = {
+        "inspections",
+        "Inspections",
+        "--show inspections --top 0",
+        CUT_BUT_IN_JSON,
+        COLUMNS({"INSPECTIONS", "name"}, {"process", "process"}, {"at", "time_ns"},
+                {"pause", "pause_ns"}, {"live", "live_bytes"}, {"leaked", "leaked_bytes"},
+                {"RSS", "resident.total_bytes"}),
+        HTML_COLUMNS({"suppressed", "suppressed_bytes"})};
     const report *whole = out->whole;
     const inspection *all = whole->profile->inspections.items;
-    if (out->text != NULL && (!out->detailed || lacks_inspection(out, "this run")))
+    if (out->text != NULL && (!out->detailed || section_lacks_inspection(out, "this run")))
         return 0;
     ranking order = {.limit = out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0};
     for (size_t i = 0; i < whole->profile->inspections.count; i++)

@@ -98,6 +98,18 @@ void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uin
 /* The line of the totals on leaks, and what the inspections could not know. */
 void section_leak_total(sheet *out);
 
+size_t section_count_chosen(const profile *whole);
+
+/* Whether no inspection is chosen. A section that was asked for by name then says so. */
+bool section_lacks_inspection(sheet *out, const char *what);
+
+/* `sites` may be a copy of the report's, with other callers. */
+void section_finding_fields(sheet *out, const site_list *sites, const site_finding *row,
+                            const char *bytes_key);
+
+/* Of one inspection, or of all the chosen ones if `only` is NULL. */
+size_t section_list_holders(sheet *out, const inspection *only, bool grown);
+
 /* The plot, that many lines above its axis. Returns the lines written. */
 size_t section_plot_of_height(sheet *out, size_t height);
 

@@ -36,7 +36,7 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
 {
     static const list_form FORM = {
         "suppressions", "Suppressed", "--show leaks --top 0", CUT_BUT_IN_JSON,
-        .columns = {{"SUPPRESSED BY", "pattern"}, {"bytes", "bytes"}, {"blocks", "blocks"}}};
+        COLUMNS({"SUPPRESSED BY", "pattern"}, {"bytes", "bytes"}, {"blocks", "blocks"})};
     const profile *whole = out->whole->profile;
     /* Format 2 does not say what accepted its leaks, so its list may lack some. */
     if (whole->format_version == 2 && (out->text == NULL || !out->detailed))
