@@ -8,22 +8,6 @@
 
 enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50 };
 
-size_t section_count_chosen(const profile *whole)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < whole->inspections.count; i++)
-        count += whole->inspections.items[i].is_chosen;
-    return count;
-}
-
-bool section_lacks_inspection(sheet *out, const char *what)
-{
-    bool lacks = section_count_chosen(out->whole->profile) == 0;
-    if (lacks && out->detailed)
-        sheet_line(out, "No inspection tells of %s: record with heapprof --inspect.", what);
-    return lacks;
-}
-
 static void write_unmeasured(sheet *out, const inspection *found)
 {
     char lead[64];
@@ -96,19 +80,6 @@ void section_leak_total(sheet *out)
 }
 
 /* ---- Leaks and pages, by site */
-
-void section_finding_fields(sheet *out, const site_list *sites, const site_finding *row,
-                            const char *bytes_key)
-{
-    const site *where = &sites->items[row->site - 1];
-    row_figure(out, "site", AS_SITE, row->site);
-    row_text(out, "function", where->function);
-    row_text(out, "file", where->file);
-    row_figure(out, "line", AS_NUMBER, where->line);
-    row_figure(out, bytes_key, AS_BYTES, row->bytes);
-    row_figure(out, "blocks", AS_COUNT, row->blocks);
-    cell_site(out, "place", where);
-}
 
 static void list_leaking_spans(sheet *out, const inspection *only)
 {

@@ -98,10 +98,22 @@ void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uin
 /* The line of the totals on leaks, and what the inspections could not know. */
 void section_leak_total(sheet *out);
 
-size_t section_count_chosen(const profile *whole);
+static inline size_t section_count_chosen(const profile *whole)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < whole->inspections.count; i++)
+        count += whole->inspections.items[i].is_chosen;
+    return count;
+}
 
 /* Whether no inspection is chosen. A section that was asked for by name then says so. */
-bool section_lacks_inspection(sheet *out, const char *what);
+static inline bool section_lacks_inspection(sheet *out, const char *what)
+{
+    bool lacks = section_count_chosen(out->whole->profile) == 0;
+    if (lacks && out->detailed)
+        sheet_line(out, "No inspection tells of %s: record with heapprof --inspect.", what);
+    return lacks;
+}
 
 /* `sites` may be a copy of the report's, with other callers. */
 void section_finding_fields(sheet *out, const site_list *sites, const site_finding *row,

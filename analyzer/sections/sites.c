@@ -40,6 +40,19 @@ void section_site_fields(sheet *out, const site *one)
     }
 }
 
+void section_finding_fields(sheet *out, const site_list *sites, const site_finding *row,
+                            const char *bytes_key)
+{
+    const site *where = &sites->items[row->site - 1];
+    row_figure(out, "site", AS_SITE, row->site);
+    row_text(out, "function", where->function);
+    row_text(out, "file", where->file);
+    row_figure(out, "line", AS_NUMBER, where->line);
+    row_figure(out, bytes_key, AS_BYTES, row->bytes);
+    row_figure(out, "blocks", AS_COUNT, row->blocks);
+    cell_site(out, "place", where);
+}
+
 site_list section_sites_described_by(const report *whole, metric which)
 {
     const figures *sums = &whole->profile->figures;
