@@ -247,6 +247,7 @@ typedef struct {
     /* Statistics, all relaxed. */
     _Atomic uint64_t lost_events, lost_processes, waited_ticks, verified_stacks, wrong_stacks;
     _Atomic uint64_t sample_streams;
+    _Atomic bool has_subreaper;   /* see run_may_leave_orphan */
     _Atomic bool has_blind_spots; /* as of the last commit; tells a quiet launcher to look */
 
     wire_steering steering;

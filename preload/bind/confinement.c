@@ -67,6 +67,8 @@ void *before_prctl(int option, long mode, void *filter)
 {
     if (option == PR_SET_SECCOMP && (mode == SECCOMP_MODE_STRICT || mode == SECCOMP_MODE_FILTER))
         before_filter(mode == SECCOMP_MODE_STRICT, filter);
+    if (option == PR_SET_CHILD_SUBREAPER && mode != 0 && following(FOLLOW_RUN))
+        atomic_store_explicit(&shim.control->has_subreaper, true, memory_order_relaxed);
     return next.prctl != NULL ? (void *)next.prctl : (void *)early_prctl;
 }
 

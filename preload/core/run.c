@@ -54,6 +54,15 @@ bool run_recorder_answers(void)
     return false;
 }
 
+bool run_may_leave_orphan(void)
+{
+    int is_subreaper = 0;
+    SYSCALL(prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    if (is_subreaper || shim.process->pid == 1)
+        atomic_store_explicit(&shim.control->has_subreaper, true, memory_order_relaxed);
+    return !atomic_load_explicit(&shim.control->has_subreaper, memory_order_relaxed);
+}
+
 bool run_is_alive(void)
 {
     return following(FOLLOW_RUN) && run_recorder_answers();

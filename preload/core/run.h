@@ -25,6 +25,10 @@ void run_give_up(const char *reason);
 /* Lets go of the control segment, so that the recorder no longer waits for this process. */
 void run_detach_control(void);
 
+/* Whether no process of the run is known to adopt orphans, in which case it would find one of ours
+ * among its children. Notes it for the others if this one does. */
+bool run_may_leave_orphan(void);
+
 #pragma GCC visibility pop
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "common/wire/chars.h"
 #include "common/wire/spawn.h"
+#include "preload/core/run.h"
 #include "preload/record/collected.h"
 
 enum { COPY_POLL_NS = 20000000, PAGES_PER_READ = 4096, COPY_STACK_BYTES = 32 * 1024 };
@@ -267,22 +268,17 @@ static int be_parent_of_copy(void *argument)
 }
 
 /* The copy is an orphan from the start, and its parent has no exit signal and is collected while
- * the program is still stopped. Pid 1 would adopt the orphan, so it gets no copy. */
+ * the program is still stopped. */
 static bool start_copy(wire_window *window)
 {
     static _Alignas(16) char stack[COPY_STACK_BYTES / 2];
-    int subreaper = 0, status = -1;
-    if (shim.process->pid == 1)
+    int status = -1;
+    if (!run_may_leave_orphan())
         return false;
-    SYSCALL(prctl, PR_GET_CHILD_SUBREAPER, &subreaper);
-    if (subreaper)
-        SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 0);
     int parent =
         system_clone(be_parent_of_copy, stack + sizeof stack, CLONE_VM | CLONE_VFORK, window);
     if (parent > 0)
         SYSCALL(wait4, parent, &status, __WALL, &parent_usage);
-    if (subreaper)
-        SYSCALL(prctl, PR_SET_CHILD_SUBREAPER, 1);
     return status == 0;
 }
 

@@ -91,6 +91,8 @@ static void begin_recording(const start_plan *plan)
     /* Publishes the settings above, for the hooks that see these flags. */
     atomic_fetch_or_explicit(&shim.follow, switch_first_flags(), memory_order_release);
     join_at_start();
+    if (shim.inspects) /* the role of subreaper outlasts an exec */
+        run_may_leave_orphan();
     if (!can_unwind)
         producer_notice(NOTICE_NO_LIBUNWIND, libunwind_refused());
     if (!following(FOLLOW_RUN))

@@ -11,13 +11,16 @@
 #include "recorder/stop/orders.h"
 
 enum { LEAVING_POLLS = 1000, LEAVING_POLL_US = 500 };
+/* A tracer counts toward the program's limit on tasks, so one with nothing to do soon leaves. */
+enum { IDLE_NS = 1000000000 };
 
 typedef struct stopper {
-    const image *owner;    /* NULL once it has ended */
+    const image *owner;    /* NULL once the tracer is dismissed */
     tracer_orders *orders; /* NULL if there is no tracer, or no longer */
     pid_t tracer_pid;
     bool owes_reply, parks;
     reply owed;
+    uint64_t used_ns; /* when it was last given an order */
 } stopper;
 
 static stopper *find(const stopper_list *self, const image *owner)
@@ -67,6 +70,7 @@ void stoppers_stop(stopper_list *list, ring *source, const uint64_t *arguments)
     }
     self->owed = owed;
     self->owes_reply = true;
+    self->used_ns = system_now_ns();
     self->parks = (int32_t)arguments[0] < 0;
     self->orders->window_id = (int32_t)arguments[0];
     self->orders->leader_tid = (int32_t)arguments[1];
@@ -77,7 +81,8 @@ void stoppers_stop(stopper_list *list, ring *source, const uint64_t *arguments)
 
 void stoppers_borrow(stopper_list *list, image *owner)
 {
-    const stopper *self = find_or_start(list, owner);
+    stopper *self = find_or_start(list, owner);
+    self->used_ns = system_now_ns();
     if (self->orders == NULL)
         return;
     atomic_store_explicit(&self->orders->should_borrow, true, memory_order_relaxed);
@@ -108,9 +113,19 @@ static bool has_ended(pid_t tracer_pid)
     return found != 0;
 }
 
+/* One that was refused stays, as the record of that. */
+static bool has_been_idle(const stopper *self)
+{
+    return self->orders != NULL && !self->owes_reply && !self->parks &&
+           atomic_load_explicit(&self->orders->is_idle, memory_order_relaxed) &&
+           !atomic_load_explicit(&self->orders->should_borrow, memory_order_relaxed) &&
+           !atomic_load_explicit(&self->orders->was_refused, memory_order_relaxed) &&
+           system_now_ns() - self->used_ns > IDLE_NS;
+}
+
 static void poll_one(stopper *self, bool final)
 {
-    bool is_over = self->owner == NULL || self->owner->ended || final;
+    bool is_over = self->owner == NULL || self->owner->ended || final || has_been_idle(self);
     if (self->orders != NULL && (self->owes_reply || is_over) && has_ended(self->tracer_pid))
         drop_orders(self);
     if (self->owes_reply && (self->orders == NULL || is_over || has_answered(self->orders))) {

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -134,3 +135,15 @@ def test_no_copy_is_left_to_an_init_that_does_not_collect_it(tmp_path):
     names = execute(*unshare("--pid", "--fork", "--mount-proc"), *fragile("init"), *command,
                     cwd=tmp_path).stdout
     assert "sh\n" in names and "heapprof-copy" not in names
+
+
+def test_a_subreaper_adopts_no_copy(tmp_path):
+    assert leaked(record(tmp_path, *fragile("subreaper"), env=INSPECT)) == [0] * 4
+
+
+def test_a_tracer_with_nothing_to_do_leaves(tmp_path):
+    with running("traced", tmp_path, "register", "HEAPPROF_INSPECT=1") as run:
+        recorder = recorder_of(run.profile)
+        for _ in range(2):
+            inspect(run)
+            wait_until(lambda: not Path(f"/proc/{recorder}/task/{recorder}/children").read_text())

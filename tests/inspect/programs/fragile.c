@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -175,6 +176,17 @@ static void be_init(char **command)
     execlp("sh", "sh", "-c", "cat /proc/[0-9]*/comm; true", NULL);
 }
 
+static void adopt_orphans(void)
+{
+    CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+    pid_t child = fork();
+    heapprof_inspect("now");
+    if (child == 0)
+        exit(0);
+    reap(child);
+    CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+}
+
 static void *hold_in_register(void *unused)
 {
     void *block = leak(300);
@@ -212,6 +224,8 @@ int main(int count, char **arguments)
         cache[0] = NULL;
         say("flushed\n");
         CHECK(read(0, &(char){0}, 1) == 0);
+    } else if (strcmp(name, "subreaper") == 0) {
+        adopt_orphans();
     } else if (strcmp(name, "init") == 0) {
         be_init(arguments + 2);
     } else if (strcmp(name, "waiting") == 0) {
