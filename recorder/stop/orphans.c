@@ -5,12 +5,15 @@
 
 #include "common/base/proc.h"
 #include "common/wire/inspect.h"
+#include "common/wire/thread_files.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 
 static bool listens_for_children(int init)
 {
-    return proc_has_signal(init, "SigCgt:", SIGCHLD) || proc_has_signal(init, "SigBlk:", SIGCHLD) ||
+    thread_call call = thread_read_call(init, init);
+    return (call.number == SYS_wait4 && (pid_t)call.arguments[0] == -1) ||
+           proc_has_signal(init, "SigCgt:", SIGCHLD) || proc_has_signal(init, "SigBlk:", SIGCHLD) ||
            proc_has_signal(init, "SigIgn:", SIGCHLD);
 }
 

@@ -5,8 +5,8 @@
 
 #include "recorder/processes/image.h"
 
-/* Whether the pid 1 above the process is the system's own, or else listens for SIGCHLD and has left
- * no earlier copy lying. */
+/* Whether the pid 1 above the process is the system's own, or else waits for any child or for
+ * SIGCHLD, and has left no earlier copy lying. */
 bool orphans_are_collected(const image *owner);
 
 #endif
