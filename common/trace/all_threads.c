@@ -245,6 +245,13 @@ void tracer_release(tracer *self, const traced_thread *kept)
     free(turns);
 }
 
+/* The request to stop may have cut its call short already, while it still waits for a core. */
+static bool is_about_to_stop(const traced_thread *thread)
+{
+    int64_t state = proc_stat(thread->tid, STAT_STATE);
+    return state == 'R' || state == 'S' || state == 't';
+}
+
 bool tracer_tend(tracer *self, uint64_t *timeout_ns)
 {
     bool is_needed = false;
@@ -260,7 +267,7 @@ bool tracer_tend(tracer *self, uint64_t *timeout_ns)
         if (is_wait && left_ns > 0)
             *timeout_ns = number_min(*timeout_ns, left_ns);
         else
-            is_needed |= thread->followed.is_active || thread->followed.is_settled;
+            is_needed |= thread->followed.is_active || is_about_to_stop(thread);
         if (is_wait && left_ns == 0)
             ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     }

@@ -3,6 +3,7 @@ import hashlib
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +22,9 @@ def compute():
 
 
 def stream():
+    # subprocess blocks all signals around its vfork. A child that ends by then wakes another
+    # thread, with or without a profiler, and would cut these calls short.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     near, far = socket.socketpair()
     with near, far:
         sent = []
