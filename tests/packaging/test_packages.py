@@ -58,7 +58,8 @@ def test_the_debian_package_is_whole_and_runs(tmp_path):
     execute("dpkg-deb", "--extract", package, tmp_path)
     usr = tmp_path / "usr"
     for name in ("share/man/man1/heapprof.1.gz", "share/bash-completion/completions/heapprof",
-                 "lib/cmake/heapprof/heapprofConfig.cmake", "share/doc/heapprof/copyright"):
+                 "lib/cmake/heapprof/heapprofConfig.cmake", "share/doc/heapprof/copyright",
+                 "share/doc/heapprof/CHANGELOG.md"):
         assert (usr / name).is_file()
     assert "Version: 1.2.3" in (usr / "lib" / "pkgconfig" / "heapprof.pc").read_text()
     execute(usr / "bin" / "heapprof", "-o", "demo.sqlite",
