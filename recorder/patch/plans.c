@@ -105,8 +105,8 @@ static bool is_idle_python(profile_draft *draft, const module_study *plan, int32
     const char *choice = envz_get(variables, size_bytes, "PYTHONMALLOC");
     bool uses_mimalloc = choice != NULL && text_starts_with(choice, "mimalloc");
     if (size_bytes > 0 && !uses_mimalloc && (choice == NULL || !text_starts_with(choice, "malloc")))
-        draft_warn(draft, "Python's objects of up to 512 bytes bypass malloc, and are missing; "
-                          "PYTHONMALLOC=malloc counts them");
+        draft_warn(draft, "Python's objects of up to 512 bytes bypass malloc, so they are missing "
+                          "and can hide leaks; PYTHONMALLOC=malloc counts them");
     free(variables);
     return !uses_mimalloc && !(plan->entries.held & 1 << ALLOCATOR_LIBC);
 }

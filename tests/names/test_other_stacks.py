@@ -111,7 +111,7 @@ def test_an_extension_is_the_site_and_pymalloc_is_named(tmp_path):
     assert report["warnings"] == []
     [warning] = record(tmp_path, *command, env={"PYTHONMALLOC": None},
                        name="default.sqlite").json()["warnings"]
-    assert "PYTHONMALLOC=malloc" in warning
+    assert "PYTHONMALLOC=malloc" in warning and "can hide leaks" in warning
 
 
 def test_a_function_of_node_is_a_site(tmp_path):
