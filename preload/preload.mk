@@ -1,13 +1,14 @@
 # The shim. It runs inside other people's programs, so it is built apart from the analyzer:
 # - the compiler must not turn its loops into calls to the very functions that it replaces;
 # - it binds at load time, since lazy binding needs kilobytes of a stack that may be tiny;
+# - it is built with -fplt, or else calls between its own files would go through the GOT;
 # - its constructor runs first, so that an allocator is patched before anyone calls it;
 # - its symbol table shares no page with code, because lookup_withdraw edits it.
 WIRE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(WIRE_SOURCES))
 SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*/*.c preload/*/arch/$(ARCH).c)) $(WIRE_OBJECTS)
 LIBUNWIND_FOLDER := $(realpath $(dir $(shell $(CC) -print-file-name=libunwind-$(ARCH).so.8)))
 SHIM_DEFINES := -DHEAPPROF_LIBUNWIND_FOLDER='"$(LIBUNWIND_FOLDER)"'
-SHIM_FLAGS := -fPIC -fvisibility=hidden -ffreestanding -fno-lto -fno-stack-protector -fno-plt \
+SHIM_FLAGS := -fPIC -fvisibility=hidden -ffreestanding -fno-lto -fno-stack-protector -fplt \
               -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE \
               -include preload/elf/imports.h
 

@@ -27,6 +27,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define EXPORT __attribute__((visibility("default")))
+/* Declares a variable of the shim's own, so that code reaches it directly and not by the GOT. */
+#define HIDDEN __attribute__((visibility("hidden")))
 
 /* SYSCALL(name, arguments...) returns a negative errno on failure. */
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -4,12 +4,8 @@
 
 #include "heapprof.h"
 
-#pragma GCC visibility push(hidden)
-
 heapprof_heap_call own_allocator_begin(const void *old);
 heapprof_heap_call own_allocator_begin_free(const void *block);
 void own_allocator_end(heapprof_heap_call call, const void *block, size_t size);
-
-#pragma GCC visibility pop
 
 #endif

@@ -3,14 +3,10 @@
 #ifndef PRELOAD_ATTACH_REBIND_H
 #define PRELOAD_ATTACH_REBIND_H
 
-#pragma GCC visibility push(hidden)
-
 /* All other threads must be stopped, and outside the loader. */
 void rebind_apply(void);
 
 /* Other threads may run. So a module that they could unload stays bound, to hooks that forward. */
 void rebind_undo(void);
-
-#pragma GCC visibility pop
 
 #endif

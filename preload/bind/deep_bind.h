@@ -5,11 +5,7 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Call in a run, before such a plugin is loaded. Returns whether its calls will be seen. */
 bool deep_bind_follow(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -35,8 +35,6 @@ void __lsan_enable(void);
 void __lsan_do_leak_check(void);
 int __lsan_do_recoverable_leak_check(void);
 
-#pragma GCC visibility push(hidden)
-
 /* clang-format off */
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \
@@ -61,12 +59,10 @@ typedef struct {
 } next_functions;
 
 /* Both are empty until the shim has started: see start.h. */
-extern allocator next_allocator;
-extern next_functions next;
+extern HIDDEN allocator next_allocator;
+extern HIDDEN next_functions next;
 
 /* Fills in both. Threads may race here, since they store the same values. */
 void next_resolve(void);
-
-#pragma GCC visibility pop
 
 #endif

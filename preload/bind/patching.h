@@ -5,15 +5,11 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Call once, when the process has joined a run. Returns whether the malloc that comes first in the
  * search order is followed. */
 bool patching_start(void);
 
 /* Call when a module is about to run its constructors. `address` is any in the module. */
 void patching_see_module(const void *address);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Finds the next definitions, and starts or joins a run. Returns the FOLLOW_ flags, or 0 if it is
  * too early even for that. */
 uint32_t start_shim(void);
@@ -27,7 +25,5 @@ ALWAYS_INLINE bool start_and_follow(uint32_t kind)
 
 /* A function of next.h, once the shim has started. */
 #define NEXT(name) (start_and_follow(FOLLOW_RESOLVED), next.name)
-
-#pragma GCC visibility pop
 
 #endif

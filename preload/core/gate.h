@@ -8,8 +8,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A thread that waits at the gate, with its signals blocked. This lies on its stack. */
 typedef struct gate_waiter {
     struct gate_waiter *next; /* one that came earlier; the last stands for no thread */
@@ -40,7 +38,5 @@ void gate_pass(void);
 /* Call around a realloc, if the run inspects. Calls may nest. */
 void gate_enter_realloc(void);
 void gate_leave_realloc(void);
-
-#pragma GCC visibility pop
 
 #endif

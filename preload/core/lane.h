@@ -8,8 +8,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A writer may put this many words at the cursor of a lane that is ready. */
 enum { LANE_RECORD_WORDS = 3 };
 
@@ -112,7 +110,5 @@ bool lane_request(lane *self, message *request);
 /* Makes every lane of the process unready, with `alerted` set by its next refresh. Its writer then
  * sees all that this thread has done so far. */
 void lane_alert_all(void);
-
-#pragma GCC visibility pop
 
 #endif

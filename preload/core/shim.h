@@ -6,8 +6,6 @@
 #include "common/wire/system.h"
 #include "heapprof.h"
 
-#pragma GCC visibility push(hidden)
-
 enum {
     FOLLOW_RESOLVED = 1, /* the shim has started, so hooks can forward their calls */
     FOLLOW_ALLOCATIONS = 2,
@@ -78,8 +76,8 @@ typedef struct {
     size_t rounded_size, requested_size; /* of an operator new that is under way */
 } thread_state;
 
-extern shim_state shim;
-extern __thread thread_state this_thread;
+extern HIDDEN shim_state shim;
+extern __thread HIDDEN thread_state this_thread;
 
 /* Checks a precondition in a debug build. libc's assert would allocate, and so enter the hooks. */
 #ifdef HEAPPROF_DEBUG
@@ -132,7 +130,5 @@ bool shim_is_alone(void);
 
 /* The extent of the loaded object that holds an address. */
 address_range shim_object_range(const void *address);
-
-#pragma GCC visibility pop
 
 #endif

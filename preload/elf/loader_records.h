@@ -7,8 +7,6 @@
 #include <link.h>
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Laid out as glibc's struct dl_find_object, which older headers lack. */
 typedef struct {
     uint64_t flags;
@@ -34,7 +32,5 @@ void loader_records_await_readers(void);
 
 /* Where a record keeps the offset of its object's thread-local variables, or 0 if not found. */
 size_t loader_records_tls_field(const struct link_map *own);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "preload/elf/lookup.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct {
     loaded_object object;
     const ElfW(Phdr) * segments;
@@ -23,7 +21,5 @@ void slots_write(const slot_module *module, void **slot, void *value);
  * but mold settles a program's weak references as it links, and an attach comes too late. So the
  * header also leaves a note that leads to the word. */
 void slots_give_table(const slot_module *module);
-
-#pragma GCC visibility pop
 
 #endif

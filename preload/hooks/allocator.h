@@ -10,8 +10,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* clang-format off */
 #define ALLOCATOR_FUNCTIONS(X)                                                                     \
     X(malloc) X(free) X(calloc) X(realloc)                                                         \
@@ -55,7 +53,5 @@ typedef struct {
     address_range code;                 /* the module that holds it */
     bool may_nest; /* its functions may call hooked ones, as all but glibc's do */
 } allocator;
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 #include "preload/hooks/nesting.h"
 #include "preload/record/record.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The fast path: whether a copy needs no hook_copy, because copies are not followed or this one is
  * not sampled. `follow` is the FOLLOW_ flags. */
 ALWAYS_INLINE bool hook_copy_passes(uint32_t follow, size_t size)
@@ -43,7 +41,5 @@ ALWAYS_INLINE void hook_copy(uint32_t follow, size_t size)
     if (LIKELY(self != NULL))
         record_leave_with(self, wire_header(RECORD_COPY, stack, size));
 }
-
-#pragma GCC visibility pop
 
 #endif

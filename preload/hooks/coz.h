@@ -4,13 +4,9 @@
 
 #include "preload/record/coz.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef coz_counter *coz_get_function(int type, const char *name);
 
 /* `original` is NULL unless Coz itself is loaded. */
 coz_counter *hook_coz_get_counter(coz_get_function *original, int type, const char *name);
-
-#pragma GCC visibility pop
 
 #endif

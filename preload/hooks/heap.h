@@ -12,8 +12,6 @@
 #include "preload/record/clear.h"
 #include "preload/record/record.h"
 
-#pragma GCC visibility push(hidden)
-
 ALWAYS_INLINE bool called_by_loader(void)
 {
     return range_holds(shim.loader, (uintptr_t)__builtin_return_address(0));
@@ -207,7 +205,5 @@ ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void *
     (enter_allocator(from, in_run)                                                                 \
          ? finish_aligned(from, CALLED_##name, (from)->name arguments, size)                       \
          : (from)->name arguments)
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include <dlfcn.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Call before dlopen or dlmopen. They warn of a library whose allocations will not be seen. */
 void hook_before_dlopen(const char *path, int flags);
 void hook_before_dlmopen(Lmid_t namespace, const char *path, int flags);
@@ -21,7 +19,5 @@ void hook_loader_free(const void *block);
  * shim's lock, and later the one that holds `address`, as its constructors are about to run. */
 void hook_modules_at_start(void);
 void hook_module_starts(void *address);
-
-#pragma GCC visibility pop
 
 #endif

@@ -15,8 +15,6 @@
 #include "preload/record/annotate.h"
 #include "preload/record/record.h"
 
-#pragma GCC visibility push(hidden)
-
 ALWAYS_INLINE bool comes_from_program(const allocator *heap)
 {
     return following(FOLLOW_RUN) && !this_thread.in_allocator &&
@@ -146,7 +144,5 @@ ALWAYS_INLINE int hook_shmdt(__typeof__(shmdt) *original, const allocator *heap,
         producer_post(&(message){MESSAGE_UNMAP, .arguments = {(uintptr_t)address, 0}});
     return original(address);
 }
-
-#pragma GCC visibility pop
 
 #endif

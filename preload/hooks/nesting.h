@@ -5,10 +5,8 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Set while an allocator's operator new runs. Only a hint, since an exception leaves it set. */
-extern __thread bool nesting_may_be_in_new;
+extern __thread HIDDEN bool nesting_may_be_in_new;
 
 bool nesting_search_stack(frame_registers caller);
 
@@ -23,7 +21,5 @@ ALWAYS_INLINE bool nesting_in_allocator(void)
 {
     return nesting_is_possible() && nesting_search_stack(ARCH_CALLER());
 }
-
-#pragma GCC visibility pop
 
 #endif

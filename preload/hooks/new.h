@@ -11,8 +11,6 @@
 #include "preload/record/clear.h"
 #include "preload/record/record.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef void *new_function(size_t size, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
 
@@ -70,7 +68,5 @@ ALWAYS_INLINE void hook_delete(const optional_function *form, bool in_run, void 
         this_thread.in_allocator = false;
     }
 }
-
-#pragma GCC visibility pop
 
 #endif

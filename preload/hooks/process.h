@@ -27,8 +27,6 @@ typedef int pidfd_spawn_function(int *pidfd, const char *path,
                                  const posix_spawnattr_t *attributes, char *const arguments[],
                                  char *const environment[]);
 
-#pragma GCC visibility push(hidden)
-
 pid_t hook_fork(__typeof__(fork) *original);
 int hook_daemon(__typeof__(daemon) *original, int keeps_folder, int keeps_descriptors);
 int hook_execve(__typeof__(execve) *original, const char *path, char *const arguments[],
@@ -57,7 +55,5 @@ int hook_pthread_setname_np(__typeof__(pthread_setname_np) *original,
 
 /* Call first in _exit. */
 void hook_before_exit(void);
-
-#pragma GCC visibility pop
 
 #endif

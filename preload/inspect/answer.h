@@ -5,13 +5,9 @@
 #include "common/wire/inspect.h"
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Returns when the program may go on. If the recorder allows it, that is as soon as a hidden copy
  * of the process has taken over. `request` is the lane that sent REQUEST_INSPECT: the recorder
  * replies to that only if it has no questions. */
 void answer_questions(wire_window *window, lane *request);
-
-#pragma GCC visibility pop
 
 #endif

@@ -228,7 +228,7 @@ static void inspect_on_loan(void)
 /* Room among the code, which the tracer fills. */
 __asm__(".pushsection .text; .p2align 4; .globl inspect_stubs; .hidden inspect_stubs\n"
         "inspect_stubs: .skip 48; .popsection");
-extern const char inspect_stubs[] __attribute__((visibility("hidden")));
+extern HIDDEN const char inspect_stubs[];
 _Static_assert(LOAN_STUB_BYTES == 48, "as above");
 
 static void offer_loan(void)

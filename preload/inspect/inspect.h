@@ -5,8 +5,6 @@
 #include "common/wire/inspect.h"
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Call as the shim starts, once it has the control segment. Sets `shim.inspects`. */
 void inspect_prepare(void);
 
@@ -22,7 +20,5 @@ void inspect_at_exit(bool final);
 
 /* The other threads go on afterwards, since the exec may fail. */
 void inspect_at_exec(void);
-
-#pragma GCC visibility pop
 
 #endif

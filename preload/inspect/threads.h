@@ -7,8 +7,6 @@
 #include "common/wire/inspect.h"
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The caller of these two has closed the gate, and blocked its signals. The first needs a call of
  * threads_release unless the process ends, and the second stops the threads for good. */
 void threads_stop(lane *out, wire_window *window, int window_id);
@@ -19,7 +17,5 @@ void threads_park(lane *out);
 bool threads_describe(wire_window *window);
 
 void threads_release(wire_window *window);
-
-#pragma GCC visibility pop
 
 #endif

@@ -8,8 +8,6 @@
 #include "common/wire/chars.h"
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Patches a module that no other thread can be running in, if it needs that. `is_interposed`: its
  * malloc, if it has one, comes after the shim's. Returns whether the module is now patched. */
 bool allocators_patch(const struct link_map *map, bool is_interposed);
@@ -30,7 +28,5 @@ void allocators_undo(void);
 
 /* How to call a function without entering its hook: its trampoline, or else the function itself. */
 void *allocators_original(void *function);
-
-#pragma GCC visibility pop
 
 #endif

@@ -305,7 +305,7 @@ static __attribute__((used)) void on_saved_call(arch_saved_call *saved)
 }
 
 ARCH_DEFINE_SAVING_HOOK(entry_hooks_save_and_call, on_saved_call, has_wide_vectors);
-__attribute__((visibility("hidden"))) void entry_hooks_save_and_call(void);
+HIDDEN void entry_hooks_save_and_call(void);
 
 void entry_hooks_bind(patch_site *site)
 {

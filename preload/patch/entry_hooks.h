@@ -5,11 +5,7 @@
 
 #include "common/wire/patch_plan.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Sets the site's `hook`. */
 void entry_hooks_bind(patch_site *site);
-
-#pragma GCC visibility pop
 
 #endif

@@ -7,8 +7,6 @@
 #include "common/wire/patch_plan.h"
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* The sites of one module. All zeroes is an empty set. */
 typedef struct {
     patch_site *sites;
@@ -41,7 +39,5 @@ void patch_discard(patch_set *self);
 
 /* The site whose function holds an address at its start, up to the end of the jump; or NULL. */
 const patch_site *patch_find(const patch_set *self, uintptr_t address);
-
-#pragma GCC visibility pop
 
 #endif

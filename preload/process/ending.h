@@ -4,8 +4,6 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 typedef int on_exit_function(void (*handler)(int, void *), void *argument);
 
 /* Registers the shim's exit handlers, once, so that any registered later run before them.
@@ -22,7 +20,5 @@ void ending_note_quick_exit(int status);
 /* Reports the end and waits for the recorder's answer. If `final`, it stops the other threads first
  * and ends the process afterwards. Returns at once in a process that is not recorded. */
 void ending_report(int status, bool final);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "common/wire/spawn.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Call on joining a run by attaching. */
 void inherit_offer(const run_address *run);
 
@@ -16,7 +14,5 @@ bool inherit_is_offered(void);
 /* The room that the copy takes, or 0 if this environment is to stay as it is. */
 size_t inherit_size_bytes(char *const *environment);
 char *const *inherit_copy(char *const *environment, void *room, size_t size_bytes);
-
-#pragma GCC visibility pop
 
 #endif

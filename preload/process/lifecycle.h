@@ -5,8 +5,6 @@
 #include "common/wire/attach.h"
 #include "preload/record/producer.h"
 
-#pragma GCC visibility push(hidden)
-
 /* What the binding of the hooks tells the start. */
 typedef struct {
     /* No allocator is hooked but glibc's, so malloc and free may take their fast paths. */
@@ -35,7 +33,5 @@ char *lifecycle_run_variable(void);
 
 /* What will become of a program started with this environment. */
 wire_fate lifecycle_fate_of(char *const *environment);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,12 +4,8 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Puts the run's address in the environment and registers the fork handler, once. Does nothing
  * before libc has set `environ`. */
 void settle_in(void);
-
-#pragma GCC visibility pop
 
 #endif

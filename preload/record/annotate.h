@@ -5,8 +5,6 @@
 #include "common/wire/inspect.h"
 #include "preload/record/producer.h"
 
-#pragma GCC visibility push(hidden)
-
 ALWAYS_INLINE void annotate(wire_annotation kind, const void *start, size_t size)
 {
     if (UNLIKELY(shim.inspects))
@@ -22,7 +20,5 @@ ALWAYS_INLINE void annotate_holding_locks(wire_annotation kind, uint64_t start, 
     annotate(kind, (const void *)start, size);
     this_thread.in_allocator = was_in_allocator;
 }
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 #include "preload/core/lane.h"
 #include "preload/unwind/modules.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Outside the system's folders, a file may be deleted a moment after it was loaded. */
 bool announce_may_vanish(const char *path);
 
@@ -23,7 +21,5 @@ ALWAYS_INLINE void announce_new_modules(lane *out)
 /* For a process that has just joined: announces the program, and what a forked parent knew. Runs
  * under shim_guarded. */
 void announce_all_modules(lane *out);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,12 +5,8 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Replaces the RULE_UNASKED of a return address, with a guess if nothing better is known. Call it
  * on a busy lane, with the module announced. It waits for the recorder. */
 void ask_rule(lane *out, uintptr_t return_address);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Clears the whole words between two addresses. */
 void clear_range(uintptr_t start, uintptr_t end);
 
@@ -43,7 +41,5 @@ ALWAYS_INLINE size_t clear_kept_bytes(usable_size_function *usable_size, void *o
     size_t usable = usable_size != NULL ? usable_size(old) : 0;
     return usable != 0 ? usable : SIZE_MAX;
 }
-
-#pragma GCC visibility pop
 
 #endif

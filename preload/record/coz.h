@@ -5,8 +5,6 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Coz's own counter, which its header increments in place. */
 typedef struct {
     _Atomic size_t count;
@@ -23,7 +21,5 @@ bool coz_report(lane *out);
 
 /* In a forked child: what was counted so far is the parent's. */
 void coz_forget_counts(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -3,12 +3,8 @@
 #ifndef PRELOAD_RECORD_FORKS_H
 #define PRELOAD_RECORD_FORKS_H
 
-#pragma GCC visibility push(hidden)
-
 void fork_begins(void);
 void fork_ends_in_parent(void);
 void fork_ends_in_child(void);
-
-#pragma GCC visibility pop
 
 #endif

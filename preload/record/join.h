@@ -4,8 +4,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Opens the first ring of a process that the shim has started in. Runs under shim_guarded. */
 void join_at_start(void);
 
@@ -16,7 +14,5 @@ bool join_forget_run(void);
 /* If this is a forked child that has not joined the run, joins it; or leaves the run, if children
  * are not followed. */
 void join_if_forked(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct {
     const char *text;
     _Atomic uint32_t sent_by; /* a process id; released once its recorder has been told */
@@ -18,7 +16,7 @@ typedef struct {
     uint16_t ids[CACHED_NAMES];
 } name_cache;
 
-extern known_name names_by_id[WIRE_NAMES];
+extern HIDDEN known_name names_by_id[WIRE_NAMES];
 
 /* names_find, its slow path and names_send leave the busy lane ready, or return false if
  * recording has ended. */
@@ -47,7 +45,5 @@ ALWAYS_INLINE bool names_find(lane *out, name_cache *cache, const char *name, ui
     }
     return names_find_slowly(out, cache, name, id);
 }
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Whether a notice is to be sent, which is so once for each kind in each process. Notices that name
  * a library are sent every time. */
 bool notice_is_due(wire_notice kind);
@@ -14,7 +12,5 @@ message notice_message(wire_notice kind, const char *subject);
 
 /* Sends a notice on a busy lane, if it is due. */
 void notice_send(lane *out, wire_notice kind, const char *subject);
-
-#pragma GCC visibility pop
 
 #endif

@@ -12,8 +12,6 @@
 #include "preload/record/span_table.h"
 #include "preload/unwind/stack.h"
 
-#pragma GCC visibility push(hidden)
-
 typedef struct producer {
     lane lane;
     uint32_t first_of_thread; /* the number of its thread's first producer */
@@ -40,7 +38,5 @@ void pool_orphan_interrupted(void);
 /* Lets go of the rings of a run that has ended. Other threads must be stopped. Returns false, and
  * does nothing, if one of them is in the middle of an event. Runs under shim_guarded. */
 bool pool_retire(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 #include "preload/record/pool.h"
 #include "preload/record/switch.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Also does what is due between two events: joins a forked child to the run, reports Coz's
  * counters, follows a switch from outside, and forgets stacks after code was unloaded. */
 producer *producer_enter_slowly(void);
@@ -66,7 +64,5 @@ ALWAYS_INLINE void producer_leave(producer *self)
 /* Each of these enters, sends and leaves. */
 void producer_post(const message *content);
 void producer_notice(wire_notice kind, const char *subject);
-
-#pragma GCC visibility pop
 
 #endif

@@ -6,8 +6,6 @@
 #include "preload/record/producer.h"
 #include "preload/record/sample.h"
 
-#pragma GCC visibility push(hidden)
-
 #define RECORD_NO_STACK UINT32_MAX
 
 /* Identifies a stack that stack_guess has missed. If it is not remembered, walks it, sends its
@@ -120,7 +118,5 @@ ALWAYS_INLINE void *record_result(void *block, size_t size, frame_registers call
     }
     return block;
 }
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { SAMPLE_ALLOCATIONS, SAMPLE_COPIES };
 
 /* Call when an event has used up `bytes_to_sample`. Draws the distance to the next sample, and
@@ -35,7 +33,7 @@ ALWAYS_INLINE bool sample_skips(int stream, size_t size)
 
 /* How many held blocks start in each 256 bytes, modulo 16 MiB. Neighbouring blocks share a cache
  * line of it, so a look rarely misses. Relaxed: the program orders an allocation and its free. */
-extern _Atomic uint8_t sample_counts[UINT16_MAX + 1];
+extern HIDDEN _Atomic uint8_t sample_counts[UINT16_MAX + 1];
 
 ALWAYS_INLINE _Atomic uint8_t *sample_count_at(const void *block)
 {
@@ -60,7 +58,5 @@ ALWAYS_INLINE bool sample_release(const void *block)
     return LIKELY(shim.sample_bytes == 0) ||
            (sample_may_hold(block) && sample_release_slowly(block));
 }
-
-#pragma GCC visibility pop
 
 #endif

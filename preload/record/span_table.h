@@ -10,8 +10,6 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { SPAN_SLOTS = 1 << WIRE_SPAN_SLOT_BITS, SPAN_RETIRED_SLOTS = 1 << 16, SPAN_BATCH_SLOTS = 32 };
 
 /* The program orders the uses of one span across threads; volatile keeps misuse harmless. */
@@ -33,7 +31,7 @@ typedef struct {
     uint32_t count, slots[SPAN_BATCH_SLOTS];
 } span_batch;
 
-extern span_table *_Atomic span_slots; /* released once it is mapped */
+extern HIDDEN span_table *_Atomic span_slots; /* released once it is mapped */
 
 ALWAYS_INLINE span_slot *span_slot_at(uint32_t number)
 {
@@ -81,7 +79,5 @@ void span_table_clear(void);
 
 /* In a forked child, begins new calls of the spans that its thread had open. */
 void span_resume_after_fork(lane *out);
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "preload/core/lane.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Whether the run has been switched from outside, and this process has yet to follow. Only for a
  * process in a run. Relaxed: an event that nothing orders after the command may go either way. */
 ALWAYS_INLINE bool switch_is_due(void)
@@ -24,7 +22,5 @@ void switch_expect_nesting(void);
 
 /* The FOLLOW_ flags for a process that enters the run now. */
 uint32_t switch_first_flags(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "preload/unwind/cfi.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Finds the rule of the instruction at `address`, by the frame description entry (FDE) at `entry`.
  * Returns false unless the entry covers it and the rule is a RULE_PLAIN. Reads only `readable`. */
 bool eh_frame_find_rule(address_range readable, uintptr_t entry, uintptr_t address,
@@ -15,7 +13,5 @@ bool eh_frame_find_rule(address_range readable, uintptr_t entry, uintptr_t addre
 
 /* Call when an entry that was read may have gone. */
 void eh_frame_forget(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -8,8 +8,6 @@
 
 struct link_map;
 
-#pragma GCC visibility push(hidden)
-
 typedef struct {
     const struct link_map *_Atomic map; /* NULL in a free entry; released last */
     address_range range;
@@ -22,7 +20,7 @@ typedef struct {
 
 /* Set when a module is added, before any of its rules is released to other threads. Whoever has
  * announced them all clears it with a release, which readers acquire. */
-extern _Atomic bool modules_have_news;
+extern HIDDEN _Atomic bool modules_have_news;
 
 /* Adds the module that holds an address, unless it is known. Returns whether it is in the table.
  * Runs under shim_guarded. */
@@ -40,7 +38,5 @@ bool modules_have_record(const void *block);
 
 /* Writes the absolute path of the module that holds an address, with links resolved. */
 void modules_path_of(const void *address, line *out);
-
-#pragma GCC visibility pop
 
 #endif

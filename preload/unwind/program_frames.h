@@ -8,12 +8,8 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Gives the registers of the frame that called the shim, `exit` or `quick_exit`, by DWARF number.
  * Those that a call does not preserve are 0. Returns false if the stack cannot be unwound. */
 bool program_frames_find(uintptr_t registers[ARCH_REGISTERS]);
-
-#pragma GCC visibility pop
 
 #endif

@@ -5,8 +5,6 @@
 #include "preload/core/shim.h"
 #include "preload/unwind/cfi.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { RULE_NUMBER_BITS = 16 };
 
 /* An entry is one word: the address, then the number of its rule. Few rules are distinct. */
@@ -16,8 +14,8 @@ typedef struct {
 } rule_table;
 
 /* Both are released by the writer and acquired by readers, and so is each entry. */
-extern rule_table *_Atomic rules_table;
-extern unwind_rule rules_by_number[1 << RULE_NUMBER_BITS];
+extern HIDDEN rule_table *_Atomic rules_table;
+extern HIDDEN unwind_rule rules_by_number[1 << RULE_NUMBER_BITS];
 
 /* Learns a rule, and adds the address's module to those that are tracked. */
 const unwind_rule *rules_learn(uintptr_t return_address);
@@ -46,7 +44,5 @@ ALWAYS_INLINE const unwind_rule *rules_find(uintptr_t return_address)
     }
     return rules_learn(return_address);
 }
-
-#pragma GCC visibility pop
 
 #endif

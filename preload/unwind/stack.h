@@ -11,8 +11,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 enum { STACK_INDEX_BITS = 13, STACK_ARENA_BYTES = 256 * 1024 };
 
 /* A frame adds at most this many checks: its return address, frame pointer and CFA. */
@@ -137,7 +135,5 @@ ALWAYS_INLINE const remembered_stack *stack_guess(stack_memory *self, frame_regi
  * and the place for it. */
 const remembered_stack *stack_search(stack_memory *self, uintptr_t ip, uintptr_t sp,
                                      uint16_t **place);
-
-#pragma GCC visibility pop
 
 #endif

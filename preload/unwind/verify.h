@@ -4,12 +4,8 @@
 
 #include "preload/unwind/stack.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Each returns whether the frames are right. They must still be on the calling thread's stack. */
 bool verify_remembered(const stack_memory *memory, const remembered_stack *found);
 bool verify_walked(const walked_frame *frames, uint32_t depth);
-
-#pragma GCC visibility pop
 
 #endif

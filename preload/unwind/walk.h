@@ -5,8 +5,6 @@
 #include "preload/unwind/rules.h"
 #include "preload/unwind/stack.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A frame, and the slots that were read to find its caller. A slot that was not read is NULL. */
 typedef struct frame_step {
     frame_registers at;
@@ -68,7 +66,5 @@ ALWAYS_INLINE bool walk_plain_step(walker *self, frame_step *step, frame_registe
     *at = (frame_registers){arch_code_address(ip), cfa, restores_bp ? bp : at->bp};
     return true;
 }
-
-#pragma GCC visibility pop
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "preload/unwind/cfi.h"
 
-#pragma GCC visibility push(hidden)
-
 /* A place among the instructions of one entry of .eh_frame. All zeroes stands for no entry. */
 typedef struct {
     const uint8_t *first, *next, *end;
@@ -65,7 +63,5 @@ static inline uintptr_t frames_filter(frames_reader *self, uintptr_t address, ui
     return word;
 }
 #endif
-
-#pragma GCC visibility pop
 
 #endif
