@@ -101,22 +101,12 @@ void api_spilled_inspect(uintptr_t stack_start, const char *name);
 /* The span whose leaks the recorder has ready for this thread's next check. */
 static __thread heapprof_span inspected_span;
 
-static bool limits_leaks(const char *budget, size_t length)
-{
-    producer *owner = start_and_follow(FOLLOW_RUN) && shim.inspects ? producer_enter() : NULL;
-    if (owner == NULL)
-        return false;
-    message request = {REQUEST_LIMITS_LEAKS, .text = budget,
-                       .length = length < WIRE_MAX_TEXT ? length : WIRE_MAX_TEXT};
-    bool answer = lane_request(&owner->lane, &request) && owner->lane.ring->success;
-    producer_leave(owner);
-    return answer;
-}
-
 void api_spilled_span_inspect(uintptr_t stack_start, heapprof_span span, const char *budget,
                               size_t length)
 {
-    if (limits_leaks(budget, length))
+    message limits_leaks = {REQUEST_LIMITS_LEAKS, .text = budget,
+                            .length = length < WIRE_MAX_TEXT ? length : WIRE_MAX_TEXT};
+    if (start_and_follow(FOLLOW_RUN) && shim.inspects && producer_request(&limits_leaks))
         inspect_span(span, stack_start);
     inspected_span = span;
 }

@@ -5,31 +5,35 @@
 #include "preload/bind/patching.h"
 #include "preload/bind/start.h"
 #include "preload/elf/lookup.h"
-#include "preload/hooks/coz.h"
+#include "preload/record/producer.h"
 
 /* The loader searches the run path of whoever calls dlopen, so these jump rather than call. */
 ARCH_DEFINE_FORWARDER(dlopen, before_dlopen);
 ARCH_DEFINE_FORWARDER(dlmopen, before_dlmopen);
 
-/* The flags of a dlopen, less RTLD_DEEPBIND if that will hide nothing. */
-static int prepare_binding(int flags)
+/* Has a plugin's calls followed, or warns that they will not be seen. */
+static void prepare_to_load(Lmid_t namespace, const char *path, int flags)
 {
-    return flags & RTLD_DEEPBIND && deep_bind_follow() ? flags & ~RTLD_DEEPBIND : flags;
+    if (!start_and_follow(FOLLOW_RUN))
+        return;
+    bool is_hidden = flags & RTLD_DEEPBIND && !deep_bind_follow();
+    if (path != NULL && namespace != LM_ID_BASE)
+        producer_notice(NOTICE_NAMESPACE, path);
+    else if (path != NULL && is_hidden)
+        producer_notice(NOTICE_DEEP_BIND, path);
 }
 
 void *before_dlopen(const char *path, int flags);
 void *before_dlopen(const char *path, int flags)
 {
-    if (start_and_follow(FOLLOW_RUN))
-        hook_before_dlopen(path, prepare_binding(flags));
+    prepare_to_load(LM_ID_BASE, path, flags);
     return next.dlopen;
 }
 
 void *before_dlmopen(Lmid_t namespace, const char *path, int flags);
 void *before_dlmopen(Lmid_t namespace, const char *path, int flags)
 {
-    if (start_and_follow(FOLLOW_RUN))
-        hook_before_dlmopen(namespace, path, prepare_binding(flags));
+    prepare_to_load(namespace, path, flags);
     return next.dlmopen;
 }
 
@@ -61,9 +65,19 @@ void *before_monstartup(void)
     return lookup_find_next("__monstartup");
 }
 
+/* coz.h asks here for the counter of a progress point. Only Coz itself has a next definition. */
 EXPORT coz_counter *_coz_get_counter(int type, const char *name)
 {
-    return hook_coz_get_counter(NEXT(_coz_get_counter), type, name);
+    coz_counter *counter =
+        NEXT(_coz_get_counter) != NULL ? next._coz_get_counter(type, name) : NULL;
+    producer *owner = following(FOLLOW_RUN) ? producer_enter() : NULL;
+    if (owner != NULL) {
+        uint32_t id;
+        if (names_find(&owner->lane, &owner->names, name, &id))
+            counter = coz_watch(type, id, counter);
+        producer_leave(owner);
+    }
+    return counter;
 }
 
 /* AddressSanitizer's runtime asks for these options. By default it ends any program in which

@@ -80,6 +80,16 @@ static void withdraw_newer_than_libc(void)
     lookup_withdraw(absent, absent_count);
 }
 
+/* musl lacks some of the functions that the shim exports, so there is nothing to forward them to.
+ * After this, neither dlsym nor a library that is loaded later finds the shim's. */
+static void withdraw_exports(void)
+{
+#define NAME(name) #name,
+    static const char *const names[] = {ALLOCATOR_FUNCTIONS(NAME) NEXT_FUNCTIONS(NAME)};
+#undef NAME
+    lookup_withdraw(names, sizeof names / sizeof *names);
+}
+
 static bool is_libcs(const void *function)
 {
     return range_holds(next.libc, (uintptr_t)function);
@@ -102,4 +112,6 @@ void next_resolve(void)
                               !is_libcs(next_allocator.realloc) || !is_libcs(next_allocator.free);
     resolve_optional();
     withdraw_newer_than_libc();
+    if (lookup_loader_is_musl())
+        withdraw_exports();
 }

@@ -18,14 +18,20 @@
 #include <unistd.h>
 
 #include "preload/hooks/allocator.h"
-#include "preload/hooks/coz.h"
-#include "preload/hooks/process.h"
+#include "preload/record/coz.h"
+
+/* From glibc 2.34, so older headers lack them. NOLINTBEGIN(readability-redundant-declaration) */
+pid_t _Fork(void);
+int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
+             int flags);
+/* NOLINTEND(readability-redundant-declaration) */
 
 void *__memcpy_chk(void *target, const void *source, size_t size, size_t target_size);
 void *__memmove_chk(void *target, const void *source, size_t size, size_t target_size);
 void *__mempcpy_chk(void *target, const void *source, size_t size, size_t target_size);
-coz_get_function _coz_get_counter;
-pidfd_spawn_function pidfd_spawn, pidfd_spawnp;
+coz_counter *_coz_get_counter(int type, const char *name);
+/* From glibc 2.39. They give a descriptor of the child in place of its pid. */
+__typeof__(posix_spawn) pidfd_spawn, pidfd_spawnp;
 pid_t pidfd_getpid(int pidfd);
 void __lsan_ignore_object(const void *block);
 void __lsan_register_root_region(const void *start, size_t size);

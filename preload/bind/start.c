@@ -2,14 +2,14 @@
 
 #include <sys/auxv.h>
 
-#include "preload/bind/musl.h"
+#include "common/wire/spawn.h"
 #include "preload/bind/next.h"
 #include "preload/bind/patching.h"
 #include "preload/elf/slots.h"
 #include "preload/hooks/loader.h"
 #include "preload/process/ending.h"
 #include "preload/process/lifecycle.h"
-#include "preload/process/settle.h"
+#include "preload/record/forks.h"
 #include "preload/record/join.h"
 
 /* Patches what passes the shim by, and tells the recorder what it needs to find the rest. */
@@ -28,12 +28,43 @@ NOINLINE uint32_t start_shim(void)
     if (relocated != &shim)
         return 0;
     next_resolve();
-    if (lookup_loader_is_musl())
-        musl_withdraw_exports();
     start_plan plan = {.glibc_alone = !next_allocator.may_nest};
     if (lifecycle_start(&plan) && following(FOLLOW_RUN))
         shim_guarded(follow_other_allocators, NULL);
     return shim_follow_flags();
+}
+
+/* Some programs look for the auxiliary vector behind the environment that main is given. */
+static void append_auxiliary_vector(char **environment)
+{
+    char **original = shim_first_environment();
+    while (*original != NULL)
+        original++;
+    while (*original == NULL) /* unsetenv leaves more than one */
+        original++;
+    while (*environment++ != NULL)
+        continue;
+    for (size_t i = 0; i < ENVIRONMENT_SPARE_WORDS - 2 && original[i & ~1U] != NULL; i++)
+        environment[i] = original[i];
+}
+
+/* Puts the run's address in the environment and registers the fork handler, once. Does nothing
+ * before libc has set `environ`. */
+static void settle_in(void)
+{
+    static atomic_flag settled = ATOMIC_FLAG_INIT;
+    /* Relaxed: it only picks the one thread that goes on. */
+    if (environ == NULL || atomic_flag_test_and_set_explicit(&settled, memory_order_relaxed))
+        return;
+    char *variable = lifecycle_run_variable();
+    char **edited = variable != NULL ? environment_edit(environ, RUN_VARIABLE, variable) : NULL;
+    if (edited != NULL) {
+        append_auxiliary_vector(edited);
+        environ = edited;
+    }
+    if (following(FOLLOW_RUN))
+        pthread_atfork(shim.inspects ? fork_begins : NULL,
+                       shim.inspects ? fork_ends_in_parent : NULL, fork_ends_in_child);
 }
 
 void start_fully(void)

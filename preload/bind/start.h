@@ -26,4 +26,17 @@ ALWAYS_INLINE bool start_and_follow(uint32_t kind)
 /* A function of next.h, once the shim has started. */
 #define NEXT(name) (start_and_follow(FOLLOW_RESOLVED), next.name)
 
+/* Exports a function that libc builds on another (execv on execve, say) by an inner call that no
+ * hook sees. `follower` does the same through our hook. If another library has replaced the
+ * function, the call goes there untouched, since it may do something else altogether. */
+#define FOLLOW_IF_LIBCS(name, follower)                                                            \
+    ARCH_DEFINE_FORWARDER(name, choose_##name);                                                    \
+    void *choose_##name(void);                                                                     \
+    void *choose_##name(void)                                                                      \
+    {                                                                                              \
+        start_fully();                                                                             \
+        return range_holds(next.libc, (uintptr_t)next.name) ? (void *)(follower)                   \
+                                                            : (void *)next.name;                   \
+    }
+
 #endif

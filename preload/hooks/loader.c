@@ -72,20 +72,6 @@ void hook_module_starts(void *address)
     shim_guarded(notice_module, address);
 }
 
-void hook_before_dlopen(const char *path, int flags)
-{
-    if (path != NULL && flags & RTLD_DEEPBIND)
-        producer_notice(NOTICE_DEEP_BIND, path);
-}
-
-void hook_before_dlmopen(Lmid_t namespace, const char *path, int flags)
-{
-    if (namespace == LM_ID_BASE)
-        hook_before_dlopen(path, flags);
-    else if (path != NULL)
-        producer_notice(NOTICE_NAMESPACE, path);
-}
-
 /* Drops the module whose record is being freed, if any, and all that the loader no longer lists. */
 static void drop_unloaded(void *freed_record)
 {

@@ -4,10 +4,6 @@
 
 #include <dlfcn.h>
 
-/* Call before dlopen or dlmopen. They warn of a library whose allocations will not be seen. */
-void hook_before_dlopen(const char *path, int flags);
-void hook_before_dlmopen(Lmid_t namespace, const char *path, int flags);
-
 /* Notices unloads in programs whose own free never reaches the shim. */
 int hook_dlclose(__typeof__(dlclose) *original, void *handle);
 

@@ -75,6 +75,16 @@ void producer_post(const message *content)
     }
 }
 
+bool producer_request(message *request)
+{
+    producer *self = producer_enter();
+    if (self == NULL)
+        return false;
+    bool success = lane_request(&self->lane, request) && self->lane.ring->success;
+    producer_leave(self);
+    return success;
+}
+
 void producer_notice(wire_notice kind, const char *subject)
 {
     if (notice_is_due(kind)) {

@@ -65,4 +65,7 @@ ALWAYS_INLINE void producer_leave(producer *self)
 void producer_post(const message *content);
 void producer_notice(wire_notice kind, const char *subject);
 
+/* Also waits for the reply. Returns whether one came, and has `success` set. */
+bool producer_request(message *request);
+
 #endif

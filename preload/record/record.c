@@ -3,7 +3,7 @@
 #include "preload/core/run.h"
 #include "preload/record/annotate.h"
 #include "preload/record/announce.h"
-#include "preload/record/ask_rule.h"
+#include "preload/unwind/rules.h"
 #include "preload/unwind/verify.h"
 
 static void count_verified(bool right)
@@ -40,13 +40,55 @@ static bool send_frames(lane *out, const stack_memory *stacks, stack_trace trace
     return true;
 }
 
+typedef struct {
+    lane *out;
+    uintptr_t return_address;
+} rule_question;
+
+static unwind_rule decode_rule(const uint64_t *reply)
+{
+    uint64_t base = reply[WIRE_CFA_REGISTER];
+    if (base != ARCH_REGISTER_SP && base != ARCH_REGISTER_BP)
+        return (unwind_rule){.kind = RULE_GUESS};
+    return (unwind_rule){
+        .cfa = {(int32_t)reply[WIRE_CFA_OFFSET], base == ARCH_REGISTER_SP ? BASE_SP : BASE_BP},
+        .ip = {(int32_t)reply[WIRE_RETURN_OFFSET], BASE_CFA},
+        .bp = {(int32_t)reply[WIRE_FRAME_POINTER_OFFSET], BASE_CFA},
+        .kind = RULE_PLAIN,
+        .restores_bp = reply[WIRE_FRAME_POINTER_OFFSET] != 0};
+}
+
+/* Asks the recorder for an unwind rule that is not in the program's memory: one of .debug_frame,
+ * which may be packed or in another file. Replaces the RULE_UNASKED, with a guess if nothing better
+ * is known. The module must have been announced. */
+static void ask_rule(void *argument)
+{
+    const rule_question *self = argument;
+    known_module *module = modules_next(NULL);
+    while (module != NULL && !range_holds(module->range, self->return_address - 1))
+        module = modules_next(module);
+
+    uint64_t answer = module != NULL ? module->unwind_answer : WIRE_NO_RULES;
+    const uint64_t *reply = self->out->ring->figures;
+    if (module != NULL && answer != WIRE_NO_RULES && answer != WIRE_GO_CODE) {
+        message request = {REQUEST_UNWIND, .arguments = {self->return_address, ARCH_REGISTER_BP}};
+        answer = lane_request(self->out, &request) ? reply[WIRE_UNWIND_ANSWER] : WIRE_NO_RULES;
+        module->unwind_answer = (uint8_t)answer;
+    }
+    rule_kind kind = answer == WIRE_GO_CODE     ? RULE_CHAIN
+                     : answer == WIRE_OUTERMOST ? RULE_END
+                                                : RULE_GUESS;
+    rules_set(self->return_address,
+              answer == WIRE_RULE ? decode_rule(reply) : (unwind_rule){.kind = kind});
+}
+
 static NOINLINE uint32_t record_new_stack(producer *self, uintptr_t ip, uintptr_t sp, uintptr_t bp,
                                           uint16_t *place)
 {
     stack_trace trace = stack_walk(&self->stacks, ip, sp, bp, place);
     while (UNLIKELY(trace.unasked != 0)) {
         announce_new_modules(&self->lane);
-        ask_rule(&self->lane, trace.unasked);
+        shim_guarded(ask_rule, &(rule_question){&self->lane, trace.unasked});
         trace = stack_walk(&self->stacks, ip, sp, bp, place);
     }
     if (UNLIKELY(trace.depth == 0)) {
