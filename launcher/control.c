@@ -60,11 +60,8 @@ static const verb *read_command(char *const *words, error *failure)
 
 static wire_control *attach_segment(int id, const struct stat *profile)
 {
-    struct shmid_ds status;
-    if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(wire_control))
-        return NULL;
-    wire_control *control = shmat(id, NULL, 0);
-    if ((intptr_t)control == -1)
+    wire_control *control = system_attach(id, sizeof *control);
+    if (control == NULL)
         return NULL;
     if (control->version == WIRE_VERSION && control->steering.profile_inode == profile->st_ino &&
         control->steering.profile_device == profile->st_dev)

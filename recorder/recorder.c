@@ -1,13 +1,11 @@
 #include "recorder/recorder.h"
 
-#include <time.h>
+#include "common/base/clock.h"
 
 static run_facts first_facts(const wire_control *control)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     return (run_facts){
-        .started_unix_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+        .started_unix_ns = clock_read_ns(CLOCK_REALTIME),
 #define STORED(type, field, ...) .field = control->field,
 #include "common/wire/setting_list.h"
     };
@@ -35,10 +33,6 @@ static void connect_processes(recorder *self)
                                  .spans = &self->accounts.spans,
                                  .clock = &self->clock};
     tasks_init(&self->tasks, &self->images, &self->draft, &self->clock, control->children);
-    self->inbox = (segment_inbox){.mailboxes = control->mailboxes,
-                                  .token = control->token,
-                                  .images = &self->images,
-                                  .tasks = &self->tasks};
     self->rss = (rss_monitor){.draft = &self->draft, .sink = &self->accounts.sink};
     self->exits = (exit_queue){.first_pid = control->first_pid};
 }
@@ -87,7 +81,7 @@ void recorder_destroy(recorder *self)
     /* First, since the writer may still have replies to give in the images' rings. */
     draft_close_writer(&self->draft);
     inspector_destroy(self->decoder.targets.inspector);
-    order_free(&self->merger);
+    stamp_queue_free(&self->merger.unread);
     ARRAY_FREE(self->exits.waiters);
     rss_free(&self->rss);
     tasks_free(&self->tasks);

@@ -19,7 +19,6 @@ typedef struct {
 
     image_table images;
     task_table tasks;
-    segment_inbox inbox;
     rss_monitor rss;
     exit_queue exits;
 

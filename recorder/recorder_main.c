@@ -1,9 +1,9 @@
 /* heapprof-recorder SEGMENT: started by the shim or the launcher, never by hand. */
+#include <linux/futex.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <sys/stat.h>
 
 #include "common/base/number.h"
@@ -20,13 +20,10 @@
 static wire_control *attach(const char *argument, int *id)
 {
     char *end;
-    struct shmid_ds status;
     *id = (int)strtol(argument, &end, 10);
-    if (end == argument || *end != '\0' || shmctl(*id, IPC_STAT, &status) != 0 ||
-        status.shm_segsz != sizeof(wire_control))
-        return NULL;
-    wire_control *control = shmat(*id, NULL, 0);
-    return (intptr_t)control != -1 && control->version == WIRE_VERSION ? control : NULL;
+    wire_control *control =
+        end != argument && *end == '\0' ? system_attach(*id, sizeof *control) : NULL;
+    return control != NULL && control->version == WIRE_VERSION ? control : NULL;
 }
 
 /* Lets the shim notice if the recorder dies, by putting `lifeline` on this thread's robust list.

@@ -164,7 +164,7 @@ static void rest(recorder *self, const schedule *times, uint32_t doorbell)
     uint64_t timeout_ns = self->exits.waiters.count > 0 ? EXIT_POLL_NS : asleep ? sleep_ns : NAP_NS;
     _Atomic uint32_t *pace = &self->control->pace;
     atomic_store_explicit(pace, asleep ? RECORDER_ASLEEP : RECORDER_NAPPING, memory_order_relaxed);
-    futex_wait(&self->control->doorbell, doorbell, (long)timeout_ns);
+    system_wait(&self->control->doorbell, doorbell, timeout_ns);
     atomic_store_explicit(pace, RECORDER_BUSY, memory_order_relaxed);
 }
 
@@ -198,7 +198,7 @@ const char *serve_run(recorder *self)
         uint32_t doorbell = atomic_load_explicit(&self->control->doorbell, memory_order_acquire);
         uint64_t words_before = self->decoder.words_read;
         clock_update(&self->clock);
-        segments_accept_posted(&self->inbox);
+        segments_accept_posted(self->control, &self->tasks);
         warn_of_unused_settings(self, &times);
         take_launcher_report(self, &times);
         tasks_notice_deaths(&self->tasks);

@@ -1,5 +1,6 @@
 #include "recorder/settings.h"
 
+#include "common/base/proc.h"
 #include "common/options/options.h"
 
 typedef struct {
@@ -51,15 +52,14 @@ static bool would_change_the_run(const char *variable, const char *value)
 
 bool settings_find_unused(int32_t pid, char *out, size_t size_bytes)
 {
-    char path[32], *entry = NULL;
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return false;
+    size_t length = 0;
+    char *variables = proc_read(proc_path(pid, "environ").text, &length);
     *out = '\0';
     bool has_own_run = false;
-    for (size_t capacity = 0; getdelim(&entry, &capacity, '\0', file) > 0;) {
-        char *value = entry, *variable = strsep(&value, "=");
+    for (size_t at = 0; at < length;) {
+        char *value = variables + at;
+        at += strlen(value) + 1;
+        const char *variable = strsep(&value, "=");
         if (value == NULL || *value == '\0')
             continue;
         if (strcmp(variable, "HEAPPROF_OUT") == 0)
@@ -69,7 +69,6 @@ bool settings_find_unused(int32_t pid, char *out, size_t size_bytes)
             snprintf(out + used, size_bytes - used, "%s%s=%s", used > 0 ? " " : "", variable,
                      value);
     }
-    free(entry);
-    fclose(file);
+    free(variables);
     return *out != '\0' && !has_own_run;
 }

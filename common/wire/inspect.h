@@ -6,8 +6,8 @@
 #ifndef COMMON_WIRE_INSPECT_H
 #define COMMON_WIRE_INSPECT_H
 
-#include "common/wire/arch/context.h"
 #include "common/wire/range.h"
+#include "common/wire/system.h"
 #include "common/wire/wire.h"
 
 #define COPY_NAME "heapprof-copy"

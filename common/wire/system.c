@@ -76,6 +76,15 @@ int system_share(size_t size_bytes, uint32_t owner_uid, void **memory)
     return (int)id;
 }
 
+void *system_attach(int id, size_t size_bytes)
+{
+    struct shmid_ds status = {0};
+    if (SYSCALL(shmctl, id, IPC_STAT, &status) != 0 || status.shm_segsz != size_bytes)
+        return NULL;
+    long address = SYSCALL(shmat, id, NULL, 0);
+    return address > 0 ? (void *)address : NULL;
+}
+
 bool system_can_read(uintptr_t address)
 {
     /* The kernel reads the new mask before it looks at the invalid first argument. */

@@ -57,6 +57,9 @@ static inline void system_explain_share(int negative_errno, line *out)
         line_add(out, " (a quarter of kernel.shmmni and kernel.shmall is left to programs)");
 }
 
+/* Attaches another process's segment if it has exactly this size. Returns NULL otherwise. */
+void *system_attach(int id, size_t size_bytes);
+
 /* libc's clone, by a name that neither the shim nor the program replaces. */
 int system_clone(int (*function)(void *), void *stack_top, int flags, void *argument,
                  ...) __asm__("__clone");

@@ -111,9 +111,8 @@ static void redirect_libc(void)
 
 void rebind_apply(void)
 {
-    loaded_object own = {lookup_own_object()->l_addr, _DYNAMIC};
     for (binding *const *each = bindings; *each != NULL; each++)
-        (*each)->hook = lookup_find_in(own, (*each)->name);
+        (*each)->hook = lookup_find_own((*each)->name);
     is_applied = true;
     permanent_count = 0;
     redirect_libc();

@@ -45,17 +45,11 @@ DEEP_ALIGNED(memalign, (size_t alignment, size_t size), (alignment, size))
 DEEP_ALIGNED(valloc, (size_t size), (size))
 DEEP_ALIGNED(pvalloc, (size_t size), (size))
 
-static void *own_export(const char *name)
-{
-    const struct link_map *own = lookup_own_object();
-    return lookup_find_in((loaded_object){own->l_addr, own->l_ld}, name);
-}
-
 /* Any of libc's functions may be an indirect one, whose symbol must lead to a resolver. */
 #define DEFINE_RESOLVER(name)                                                                      \
     static void *resolve_##name(void)                                                              \
     {                                                                                              \
-        return own_export(#name);                                                                  \
+        return lookup_find_own(#name);                                                             \
     }
 NEXT_FUNCTIONS(DEFINE_RESOLVER)
 

@@ -3,8 +3,6 @@
 #include <linux/futex.h>
 #include <signal.h>
 
-#include "common/wire/arch/context.h"
-
 enum { REALLOC_POLL_NS = 100000 };
 
 /* The gate is the head of the list of its waiters, and is NULL while it is open. The gate and the

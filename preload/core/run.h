@@ -4,8 +4,6 @@
 
 #include "preload/core/shim.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Makes a segment of rings and has the recorder attach it. On failure, this process stops
  * recording and says why. Runs under shim_guarded. */
 wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes);
@@ -28,7 +26,5 @@ void run_detach_control(void);
 /* Whether no process of the run is known to adopt orphans, in which case it would find one of ours
  * among its children. Notes it for the others if this one does. */
 bool run_may_leave_orphan(void);
-
-#pragma GCC visibility pop
 
 #endif

@@ -65,11 +65,6 @@ bool shim_is_locked(void)
     return atomic_load_explicit(&shim.process->lock, memory_order_relaxed) != UNLOCKED;
 }
 
-char **shim_arguments(void)
-{
-    return shim.arguments;
-}
-
 char **shim_first_environment(void)
 {
     char **end = shim.arguments;

@@ -113,8 +113,7 @@ void shim_call_on_stack(void *argument, void (*function)(void *), void *stack_to
 /* Whether some thread is inside shim_guarded. Of use only while the others are stopped. */
 bool shim_is_locked(void);
 
-/* The program's arguments and environment, also before libc has set `environ`. */
-char **shim_arguments(void);
+/* The program's environment, also before libc has set `environ`; and the one that it began with. */
 char **shim_environment(void);
 char **shim_first_environment(void);
 

@@ -156,13 +156,22 @@ static const struct link_map *libc_object(void)
 
 void *lookup_find_in_libc(const char *name)
 {
-    return libc_object() != NULL ? lookup_find_in(object_of(libc_object()), name) : NULL;
+    return lookup_find_at(libc_object(), name);
+}
+
+void *lookup_find_at(const struct link_map *map, const char *name)
+{
+    return map != NULL ? lookup_find_in(object_of(map), name) : NULL;
+}
+
+void *lookup_find_own(const char *name)
+{
+    return lookup_find_at(lookup_own_object(), name);
 }
 
 void *lookup_find_first(const char *name)
 {
-    const struct link_map *definer = lookup_first_definer(name);
-    return definer != NULL ? lookup_find_in(object_of(definer), name) : NULL;
+    return lookup_find_at(lookup_first_definer(name), name);
 }
 
 /* glibc's _dl_find_object, or what stands in for it. The first call comes at start-up. */
@@ -210,7 +219,7 @@ void *lookup_find_next(const char *name)
     const struct link_map *own = lookup_own_object();
     const struct link_map *next = own != NULL ? definer_from(own->l_next, name) : NULL;
     /* If the shim was loaded after libc, nothing follows it. */
-    return next != NULL ? lookup_find_in(object_of(next), name) : lookup_find_in_libc(name);
+    return lookup_find_at(next != NULL ? next : libc_object(), name);
 }
 
 bool lookup_shim_is_linked(void)

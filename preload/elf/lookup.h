@@ -20,6 +20,8 @@ void *lookup_dynamic_table(loaded_object object, ElfW(Sxword) tag);
 
 /* The default version of a symbol that the object defines, or NULL. */
 void *lookup_find_in(loaded_object object, const char *name);
+void *lookup_find_at(const struct link_map *map, const char *name); /* `map` may be NULL */
+void *lookup_find_own(const char *name);                            /* among the shim's exports */
 
 /* The definition that the program would use if the shim were not there to come first. */
 void *lookup_find_next(const char *name);

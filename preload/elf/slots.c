@@ -70,9 +70,7 @@ static void follow_notes(const slot_module *module, const ElfW(Phdr) * segment)
         if (note->header.n_type == TABLE_NOTE_TYPE && note->header.n_namesz == sizeof "heapprof" &&
             chars_equal(note->owner, "heapprof") &&
             is_mapped(module, (uintptr_t)slot, sizeof *slot, PF_W) && *slot == NULL)
-            slots_write(module, slot,
-                        lookup_find_in((loaded_object){lookup_own_object()->l_addr, _DYNAMIC},
-                                       "heapprof_api"));
+            slots_write(module, slot, lookup_find_own("heapprof_api"));
     }
 }
 

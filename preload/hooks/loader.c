@@ -58,9 +58,7 @@ static void notice_module(void *address)
 static void bypass_glib_slices(const struct link_map *map)
 {
     enum { G_SLICE_CONFIG_ALWAYS_MALLOC = 1 };
-    void (*configure)(int, int64_t) =
-        map != NULL ? lookup_find_in((loaded_object){map->l_addr, map->l_ld}, "g_slice_set_config")
-                    : NULL;
+    void (*configure)(int, int64_t) = lookup_find_at(map, "g_slice_set_config");
     if (configure != NULL)
         configure(G_SLICE_CONFIG_ALWAYS_MALLOC, true);
 }

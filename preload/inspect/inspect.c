@@ -242,13 +242,6 @@ static void offer_loan(void)
                             .stubs = (uintptr_t)inspect_stubs};
 }
 
-static void *find_in_loader(const char *name)
-{
-    const struct link_map *loader = lookup_object_at((const void *)shim.loader.start);
-    return loader != NULL ? lookup_find_in((loaded_object){loader->l_addr, loader->l_ld}, name)
-                          : NULL;
-}
-
 void inspect_prepare(void)
 {
     shim.inspects = shim.control->inspect && shim.sample_bytes == 0;
@@ -263,7 +256,8 @@ void inspect_prepare(void)
     known.tls_offset_field =
         field != NULL ? field[2] : loader_records_tls_field(lookup_own_object());
     const uint32_t *descriptor_bytes = lookup_find_in_libc("_thread_db_sizeof_pthread");
-    void (*get_static_tls)(size_t *, size_t *) = find_in_loader("_dl_get_tls_static_info");
+    void (*get_static_tls)(size_t *, size_t *) = lookup_find_at(
+        lookup_object_at((const void *)shim.loader.start), "_dl_get_tls_static_info");
     size_t static_bytes = 0, alignment = 0;
     if (get_static_tls != NULL) {
         get_static_tls(&static_bytes, &alignment);

@@ -125,9 +125,7 @@ static bool note_all(listing *self)
         for (const struct dirent64 *entry = (const void *)entries;
              (const char *)entry < entries + length;
              entry = (const void *)((const char *)entry + entry->d_reclen)) {
-            int32_t tid = 0;
-            for (const char *digit = entry->d_name; *digit >= '0'; digit++)
-                tid = tid * 10 + *digit - '0';
+            int32_t tid = (int32_t)thread_read_number(&(const char *){entry->d_name}, 10);
             found_own |= tid == own;
             if (tid != 0)
                 note_thread(self, tid);

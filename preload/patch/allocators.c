@@ -182,16 +182,6 @@ bool allocators_apply(line *failure)
     return true;
 }
 
-static const patch_site *find_site(uintptr_t address)
-{
-    for (patched_module *module = modules; module < modules + module_count; module++) {
-        const patch_site *site = module->map != NULL ? patch_find(&module->patches, address) : NULL;
-        if (site != NULL && is_loaded(module))
-            return site;
-    }
-    return NULL;
-}
-
 void allocators_list_moves(void (*note)(uintptr_t from, uintptr_t to))
 {
     for (patched_module *module = modules; module < modules + module_count; module++) {
@@ -215,6 +205,11 @@ void allocators_undo(void)
 
 void *allocators_original(void *function)
 {
-    const patch_site *site = find_site((uintptr_t)function);
-    return site != NULL ? (void *)site->original : function;
+    for (patched_module *module = modules; module < modules + module_count; module++) {
+        const patch_site *site =
+            module->map != NULL ? patch_find(&module->patches, (uintptr_t)function) : NULL;
+        if (site != NULL && is_loaded(module))
+            return (void *)site->original;
+    }
+    return function;
 }

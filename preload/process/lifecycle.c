@@ -25,17 +25,12 @@ static bool preloaded;
 
 static wire_control *attach_run(void)
 {
-    struct shmid_ds status = {0};
-    long result = SYSCALL(shmctl, address.segment, IPC_STAT, &status);
-    if (result == 0 && status.shm_segsz == sizeof(wire_control) &&
-        (result = SYSCALL(shmat, address.segment, NULL, 0)) > 0) {
-        wire_control *control = (wire_control *)result;
-        if (control->token == address.token &&
-            (control->children || control->first_pid == SYSCALL(getpid)))
-            return control;
-        SYSCALL(shmdt, control);
-    }
+    wire_control *control = system_attach((int)address.segment, sizeof *control);
+    if (control == NULL || (control->token == address.token &&
+                            (control->children || control->first_pid == SYSCALL(getpid))))
+        return control;
     /* The recorder knows that this program was started, and warns that it never joined. */
+    SYSCALL(shmdt, control);
     return NULL;
 }
 
@@ -44,7 +39,7 @@ static wire_control *create_run(void)
     char path[4096], reason[1024];
     line library_path = LINE_IN(path), failure = LINE_IN(reason), variable = LINE_IN(run_variable);
     modules_path_of(create_run, &library_path);
-    const char *program = shim_arguments()[0];
+    const char *program = shim.arguments[0];
     const char *output = environment_find(shim_environment(), "HEAPPROF_OUT=");
     run_plan plan = {.library_path = path,
                      .program = program != NULL ? program : "",
@@ -236,11 +231,8 @@ void lifecycle_stop(producer *owner, message *last_request)
 void lifecycle_announce_exit(void)
 {
     inspect_at_exit(false);
-    producer *owner = following(FOLLOW_RUN) ? producer_enter() : NULL;
-    if (owner != NULL) {
-        lane_request(&owner->lane, &(message){.kind = REQUEST_EXITING});
-        producer_leave(owner);
-    }
+    if (following(FOLLOW_RUN))
+        producer_request(&(message){.kind = REQUEST_EXITING});
 }
 
 char *lifecycle_run_variable(void)

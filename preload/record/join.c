@@ -31,7 +31,7 @@ static void join(bool forked)
     /* A forked child sends no command, since the program may have overwritten its arguments. The
      * recorder gives it its parent's. */
     line command = LINE_IN(text);
-    for (char **argument = shim_arguments(); !forked && *argument != NULL; argument++)
+    for (char **argument = shim.arguments; !forked && *argument != NULL; argument++)
         line_add_bytes(&command, *argument, chars_length(*argument, sizeof text) + 1);
     lane_send(out, &(message){MESSAGE_START,
                               .arguments = {(uint64_t)SYSCALL(getppid), (uintptr_t)join,

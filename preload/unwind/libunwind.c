@@ -75,9 +75,7 @@ static void *bind_import(const char *name)
         return refuse;
     void *in_libc = lookup_find_in_libc(name);
     const struct link_map *loader = lookup_object_at((const void *)_r_debug.r_ldbase);
-    return in_libc != NULL || loader == NULL
-               ? in_libc
-               : lookup_find_in((loaded_object){loader->l_addr, loader->l_ld}, name);
+    return in_libc != NULL ? in_libc : lookup_find_at(loader, name);
 }
 
 static char refused[160] = ARCH_LIBUNWIND;

@@ -20,7 +20,7 @@ static void publish_tail(ring *source)
     /* Sequentially consistent, like the shim's store of `waiting` and its look at the tail. */
     atomic_store(&source->shared->tail, source->tail);
     if (atomic_load(&source->shared->waiting) && atomic_exchange(&source->shared->waiting, false))
-        futex_wake(&source->shared->tail);
+        system_wake(&source->shared->tail);
 }
 
 RARE void decode_reject(ring_decoder *self, const ring *source)

@@ -51,8 +51,3 @@ bool order_round(ring_merger *self)
         merge(self, last_stamp);
     return any;
 }
-
-void order_free(ring_merger *self)
-{
-    stamp_queue_free(&self->unread);
-}

@@ -16,6 +16,4 @@ typedef struct {
  * the round began are left for the next. Returns whether any ring had something to read. */
 bool order_round(ring_merger *self);
 
-void order_free(ring_merger *self);
-
 #endif

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void steering_publish(wire_control *control, int control_id, int profile_descriptor)
 {

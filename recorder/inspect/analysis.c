@@ -176,9 +176,8 @@ static void add_stand_ins(analysis *self)
     }
 }
 
-/* Finds where a holder_node's first block is pointed to from, and what its first word is. */
+/* Finds where a holder_node's first block is pointed to from. */
 typedef struct {
-    const process_capture *capture;
     const live_block *target;
     uint64_t parent_start;
     holder_node *node;
@@ -192,29 +191,21 @@ static void take_parent(void *context, uint64_t address, const uint64_t *words, 
             self->node->slot = address + i * sizeof *words - self->parent_start;
 }
 
-static void take_first_word(void *context, uint64_t address, const uint64_t *words, size_t count)
-{
-    example_search *self = context;
-    const loaded_module *owner = capture_module_at(self->capture, words[0]);
-    (void)address, (void)count;
-    if (owner != NULL)
-        self->node->first_word =
-            (module_address){owner->range.module, words[0] - owner->range.bias};
-}
-
 static void read_example(analysis *self, holder_node *node, const live_block *target,
                          address_range parent)
 {
     process_capture *capture = self->capture;
-    example_search search = {capture, target, parent.start, node};
+    example_search search = {target, parent.start, node};
     channel_reader reader = {.from = &capture->process, .take = take_parent, .context = &search};
     contents_read(&reader, capture, parent.start,
                   parent.start + number_min(parent.size, SLOT_SEARCH_BYTES));
     channel_finish_reading(&reader);
-    reader.take = take_first_word;
-    contents_read(&reader, capture, target->start,
-                  target->start + number_min(target->size, sizeof(uint64_t)));
-    channel_finish_reading(&reader);
+    uint64_t word = 0;
+    if (target->size >= sizeof word)
+        contents_fetch(capture, target->start, &word, 1);
+    const loaded_module *owner = capture_module_at(capture, word);
+    if (owner != NULL)
+        node->first_word = (module_address){owner->range.module, word - owner->range.bias};
 }
 
 static void describe_holders(analysis *self, const example_list *examples)

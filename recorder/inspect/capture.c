@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/search.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/layout.h"
@@ -90,12 +91,7 @@ static void add_block(void *context, uint64_t address, const block *live)
                      .is_inherited = self->takes_inherited};
 }
 
-static int compare_addresses(const void *first, const void *second)
-{
-    uint64_t left = ((const ignored_address *)first)->address;
-    uint64_t right = ((const ignored_address *)second)->address;
-    return (left > right) - (left < right);
-}
+DEFINE_ORDER(compare_addresses, ignored_address, item->address)
 
 static void take_census(process_capture *out, const image *owner, const event_accounts *accounts,
                         const uint64_t *span)
@@ -115,8 +111,7 @@ static void take_census(process_capture *out, const image *owner, const event_ac
         self.span_scope = owner->spans.slots.items[wire_span_slot(*span)].scope;
     for (size_t i = 0; i < owner->annotations.ignored.count; i++)
         *ARRAY_PUSH(self.ignored) = owner->annotations.ignored.items[i];
-    if (self.ignored.count > 0)
-        qsort(self.ignored.items, self.ignored.count, sizeof(ignored_address), compare_addresses);
+    ARRAY_SORT(self.ignored, compare_addresses);
     ARRAY_EXTEND(out->likeness, catalog->origins.count);
     out->census.blocks.capacity = heap_most_blocks(owner->blocks.live);
     out->census.blocks.items = memory_resize(NULL, out->census.blocks.capacity, sizeof(live_block));

@@ -2,11 +2,11 @@
 
 #include <string.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #include "common/base/number.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
-#include "recorder/output/futex.h"
 
 /* A process that is stopped is waited for, but not for ever. */
 enum { POLL_NS = 50000000, MOST_POLLS = 1200 };
@@ -24,11 +24,8 @@ bool channel_open(channel *self, int id, int32_t pid)
 {
     struct shmid_ds status;
     *self = (channel){.id = id};
-    if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(wire_window) ||
-        status.shm_cpid != pid)
-        return false;
-    void *memory = shmat(id, NULL, 0);
-    self->window = (intptr_t)memory != -1 ? memory : NULL;
+    if (shmctl(id, IPC_STAT, &status) == 0 && status.shm_cpid == pid)
+        self->window = system_attach(id, sizeof *self->window);
     return self->window != NULL;
 }
 
@@ -37,7 +34,7 @@ static uint32_t post(const channel *self, wire_question question)
     self->window->question = question;
     /* Pairs with the process's acquire. */
     uint32_t number = atomic_fetch_add_explicit(&self->window->asked, 1, memory_order_release) + 1;
-    futex_wake(&self->window->asked);
+    system_wake(&self->window->asked);
     return number;
 }
 
@@ -55,7 +52,7 @@ static bool ask(channel *self, wire_question question)
                                     status.shm_nattch < 2);
         if (self->broken)
             return false;
-        futex_wait(&self->window->answered, answered, POLL_NS);
+        system_wait(&self->window->answered, answered, POLL_NS);
     }
     return true;
 }

@@ -38,13 +38,6 @@ struct inspector {
     uint64_t knock_ns, next_knock_ns;
 };
 
-static uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 inspector *inspector_create(wire_control *control, event_accounts *accounts, image_table *images)
 {
     inspector *self = memory_allocate(1, sizeof *self);
@@ -60,7 +53,7 @@ static inspection finish_job(inspector *self, job *work)
     const wire_window *window = work->capture.process.window;
     if (window != NULL)
         work->found.pause_ns = number_less(
-            window->resumed_ns != 0 ? window->resumed_ns : monotonic_ns(), window->stopped_ns);
+            window->resumed_ns != 0 ? window->resumed_ns : system_now_ns(), window->stopped_ns);
     inspection_copy(&found, &work->found, &self->accounts->draft->profile.catalog.strings);
     capture_free(&work->capture);
     inspection_free(&work->found);
@@ -114,8 +107,7 @@ static void analyse(void *argument)
     job *work = argument;
     analysis_run(&work->capture, false, &work->strings, &work->found);
     atomic_store_explicit(&work->done, true, memory_order_release);
-    atomic_fetch_add_explicit(&work->control->doorbell, 1, memory_order_release);
-    futex_wake(&work->control->doorbell);
+    control_ring_doorbell(work->control);
 }
 
 static void queue_job(inspector *self, image *owner, job *work)

@@ -1,5 +1,6 @@
 #include "recorder/inspect/sanitizer.h"
 
+#include <envz.h>
 #include <unistd.h>
 
 #include "common/base/proc.h"
@@ -15,14 +16,10 @@ static const char *read_link(int32_t pid, const char *name, string_pool *strings
 
 void sanitizer_read_process(int32_t pid, string_pool *strings, sanitizer_settings *out)
 {
-    static const char wanted[] = "LSAN_OPTIONS=";
     int32_t live = proc_live_thread(pid);
     size_t size = 0;
     char *variables = proc_read(proc_path(live, "environ").text, &size);
-    for (size_t at = 0; variables != NULL && at < size && out->options == NULL;
-         at += strlen(variables + at) + 1)
-        if (text_starts_with(variables + at, wanted))
-            out->options = string_pool_add(strings, variables + at + strlen(wanted));
+    out->options = string_pool_add(strings, envz_get(variables, size, "LSAN_OPTIONS"));
     free(variables);
     out->folder = read_link(live, "cwd", strings);
     out->program = read_link(live, "exe", strings);

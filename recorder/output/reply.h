@@ -3,8 +3,9 @@
 #define RECORDER_OUTPUT_REPLY_H
 
 #include <stddef.h>
+#include <unistd.h>
 
-#include "recorder/output/futex.h"
+#include "common/wire/system.h"
 
 typedef struct {
     _Atomic uint32_t *word;
@@ -16,7 +17,7 @@ static inline void reply_give(reply answer)
 {
     /* Publishes the rest of the reply to the shim's acquire. */
     atomic_store_explicit(answer.word, answer.value, memory_order_release);
-    futex_wake(answer.word);
+    system_wake(answer.word);
     if (answer.owed != NULL)
         /* Pairs with the acquire in images_free_ended, which may then unmap `word`. */
         atomic_fetch_sub_explicit(answer.owed, 1, memory_order_release);

@@ -5,14 +5,7 @@
 
 #include "recorder/processes/tasks.h"
 
-typedef struct {
-    _Atomic uint32_t *mailboxes; /* WIRE_MAILBOXES of them */
-    uint64_t token;              /* which a segment of this run must carry */
-    const image_table *images;
-    task_table *tasks;
-} segment_inbox;
-
 /* Checks and attaches the segments that have been posted, and wakes their processes. */
-void segments_accept_posted(segment_inbox *self);
+void segments_accept_posted(wire_control *control, task_table *tasks);
 
 #endif

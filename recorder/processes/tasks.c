@@ -3,13 +3,13 @@
 #include <assert.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/proc.h"
 #include "common/wire/system.h"
-#include "recorder/processes/exit_status.h"
 #include "recorder/processes/task.h"
 
 /* A process may be killed at any time, so what it does behind the hooks' back is looked for while
@@ -150,6 +150,35 @@ void tasks_note_absent(task_table *self, uint32_t spawner, expectation expected)
                              why_absent(expected));
 }
 
+/* The first version of the kernel's struct pidfd_info, which older headers lack. */
+typedef struct {
+    uint64_t mask, cgroup;
+    uint32_t ids[11];
+    int32_t exit_code;
+} pidfd_facts;
+
+#define GET_PIDFD_FACTS _IOWR(0xFF, 11, pidfd_facts)
+
+enum { PIDFD_FACT_EXIT = 1 << 3 };
+
+/* Finds the wait status of a dead process that is not our child: while it is a zombie, or later on
+ * Linux 6.15 and up. `pidfd` may be -1. */
+static bool find_exit_status(int32_t pid, int pidfd, int *status)
+{
+    /* A zombie's code is also 0 for a reader who may not know it. */
+    int64_t code =
+        proc_stat(pid, STAT_STATE) == 'Z' ? proc_stat(pid, STAT_EXIT_CODE) : PROC_UNKNOWN;
+    if (code > 0) {
+        *status = (int)code;
+        return true;
+    }
+    pidfd_facts facts = {.mask = PIDFD_FACT_EXIT};
+    if (pidfd < 0 || ioctl(pidfd, GET_PIDFD_FACTS, &facts) != 0 || !(facts.mask & PIDFD_FACT_EXIT))
+        return false;
+    *status = facts.exit_code;
+    return true;
+}
+
 /* Ends the images of a dead process, if all their records have been handled. */
 static bool end_images(task_table *self, task *dead)
 {
@@ -162,7 +191,7 @@ static bool end_images(task_table *self, task *dead)
         tasks_end_image(self, dead->current, dead->current->execing ? END_EXEC : END_UNKNOWN, 0);
     process *row = &self->draft->profile.catalog.processes.items[dead->last_id];
     if (row->end == END_UNKNOWN && !dead->has_status)
-        dead->has_status = exit_status_find(dead->pid, dead->pidfd, &dead->status);
+        dead->has_status = find_exit_status(dead->pid, dead->pidfd, &dead->status);
     if (row->end == END_UNKNOWN && dead->has_status) {
         row->end = WIFSIGNALED(dead->status) ? END_SIGNAL : END_EXIT;
         row->status =

@@ -2,6 +2,7 @@
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 /* A holder is kept if it has this part of all that is held, or is among the largest few. A step
  * is kept if it has that part of its holder too. */
@@ -76,11 +77,7 @@ static void form_groups(grouping *self, const uint32_t *likeness)
     }
 }
 
-static int compare_descending(const void *first, const void *second)
-{
-    uint64_t left = *(const uint64_t *)first, right = *(const uint64_t *)second;
-    return (left < right) - (left > right);
-}
+DEFINE_ORDER(compare_descending, uint64_t, DESCENDING(*item))
 
 /* The least that a holder must have, so that a few are kept however small they are. */
 static uint64_t least_holder_bytes(const grouping *self)
@@ -91,7 +88,7 @@ static uint64_t least_holder_bytes(const grouping *self)
             *ARRAY_PUSH(sizes) = self->groups.items[id].held_bytes;
     uint64_t least = 0;
     if (sizes.count > FEW_HOLDERS) {
-        qsort(sizes.items, sizes.count, sizeof *sizes.items, compare_descending);
+        ARRAY_SORT(sizes, compare_descending);
         least = number_min(sizes.items[FEW_HOLDERS] + 1,
                            self->groups.items[0].held_bytes / SMALLEST_PART);
     }

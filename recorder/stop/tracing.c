@@ -27,15 +27,6 @@ typedef struct {
     tracer process;
 } tracing;
 
-static void *attach_segment(int id, size_t size_bytes)
-{
-    struct shmid_ds status;
-    void *memory = shmctl(id, IPC_STAT, &status) == 0 && status.shm_segsz == size_bytes
-                       ? shmat(id, NULL, 0)
-                       : NULL;
-    return (intptr_t)memory != -1 ? memory : NULL;
-}
-
 /* Whether the process still runs the image, and not a program that an exec has put in its place. */
 static bool runs_image(const tracing *self)
 {
@@ -183,7 +174,7 @@ static void obey_stop(tracing *self, uint32_t number)
 {
     if (self->orders->window_id < 0)
         park_threads(self, number);
-    wire_window *window = attach_segment(self->orders->window_id, sizeof *window);
+    wire_window *window = system_attach(self->orders->window_id, sizeof *window);
     if (window == NULL) {
         answer(self, number);
         return;
@@ -219,7 +210,7 @@ static void lead_on(tracing *self, traced_thread *thread)
     self->process.stubs = loan->stubs;
     if (borrow_begin(&borrowed, &self->process, thread, loan->stack_top, loan->errno_function) &&
         borrow_call(&borrowed, loan->open_window, (uint64_t[CPU_CALL_ARGUMENTS]){0}, &id))
-        window = attach_segment((int)id, sizeof *window);
+        window = system_attach((int)id, sizeof *window);
     /* In between, the thread has its own registers, which are roots. */
     borrow_end(&borrowed);
     if (window == NULL)
@@ -251,7 +242,7 @@ static bool is_dismissed(const tracer_orders *orders)
 
 void tracing_run(int orders_id)
 {
-    tracer_orders *orders = attach_segment(orders_id, sizeof *orders);
+    tracer_orders *orders = system_attach(orders_id, sizeof *orders);
     if (orders == NULL)
         _exit(2);
     tracing self = {orders, {.pid = orders->pid, .memory = -1, .stays = true}};

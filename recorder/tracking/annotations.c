@@ -2,6 +2,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 
 typedef struct root_region {
     address_range range;
@@ -52,20 +53,14 @@ void annotations_add(annotation_set *self, uint64_t kind, address_range range, u
         ignore(self, (ignored_address){range.start, last_block});
 }
 
-static int compare_starts(const void *first, const void *second)
-{
-    uint64_t left = ((const address_range *)first)->start;
-    uint64_t right = ((const address_range *)second)->start;
-    return (left > right) - (left < right);
-}
+DEFINE_ORDER(compare_starts, address_range, item->start)
 
 range_list annotations_roots(const annotation_set *self)
 {
     range_list ranges = {0};
     for (const root_region *next = self->roots; next != NULL; next = next->hh.next)
         *ARRAY_PUSH(ranges) = next->range;
-    if (ranges.count > 0)
-        qsort(ranges.items, ranges.count, sizeof *ranges.items, compare_starts);
+    ARRAY_SORT(ranges, compare_starts);
     return ranges;
 }
 
