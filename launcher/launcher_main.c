@@ -110,8 +110,9 @@ static bool report_end(wire_control *control, int status)
            control_is_served(control))
         control_wait(control, &control->launcher_step, LAUNCHER_WAITING);
     const char *reason = control_failure(control);
-    if (reason != NULL && control->launcher_step == LAUNCHER_WAITING &&
-        !atomic_exchange(&control->failure_said, true))
+    if (reason != NULL &&
+        atomic_load_explicit(&control->launcher_step, memory_order_seq_cst) == LAUNCHER_WAITING &&
+        !atomic_exchange_explicit(&control->failure_said, true, memory_order_seq_cst))
         complain(reason, "", 0);
     return !control_has_stalled(control);
 }

@@ -109,7 +109,8 @@ typedef struct {
     /* The recorder releases the next number in `asked` after a question, and the process releases
      * it in `answered` after the answer. Both are futexes. */
     _Atomic uint32_t asked, answered;
-    /* The tracer holds the threads while the process wants it, and says so. Both are futexes. */
+    /* The tracer holds the threads while the process wants it, and says so. Both are futexes,
+     * and relaxed: they order nothing but system calls. */
     _Atomic uint32_t wants_hold, is_held;
     bool has_all_threads;     /* the tracer has stopped every one */
     bool has_running_threads; /* neither the tracer nor the gate has stopped some */

@@ -213,7 +213,7 @@ enum { LAUNCHER_RUNNING, LAUNCHER_WAITING, LAUNCHER_ANSWERED };
 typedef enum { RECORDER_BUSY, RECORDER_NAPPING, RECORDER_ASLEEP } wire_recorder_pace;
 
 typedef struct {
-    _Alignas(128) _Atomic uint64_t counter;
+    _Alignas(128) _Atomic uint64_t counter; /* its orders are explained at the top */
 
     /* Set by whoever creates the run. */
     _Alignas(128) uint64_t token; /* tells this segment from a later one with the same id */
@@ -229,18 +229,24 @@ typedef struct {
 #define SETTING(type, field, ...) type field;
 #include "common/wire/setting_list.h"
     uint32_t recorder_uid;
-    _Atomic uint32_t state;    /* a wire_run_state; a futex */
-    _Atomic uint32_t lifeline; /* a robust futex: the kernel marks it when the recorder dies */
+    _Atomic uint32_t state; /* a wire_run_state; a futex; its readers acquire the settings */
+    /* A robust futex: the kernel marks it when the recorder dies. control_failure acquires it. */
+    _Atomic uint32_t lifeline;
     _Atomic uint32_t failure_said, musl_said; /* so that each is said once in a run; relaxed */
-    /* Grows with each start or stop from outside, and is odd after a start. */
+    /* Grows with each start or stop from outside, and is odd after a start. Relaxed: the recorder
+     * then releases `counter`. */
     _Atomic uint32_t switches;
 
-    _Alignas(128) _Atomic uint32_t doorbell; /* the futex that the recorder sleeps on */
-    _Atomic uint32_t pace;                   /* a wire_recorder_pace; only a hint */
-    _Atomic uint32_t silent_polls;           /* see control_wait; relaxed */
-    /* A segment's id plus one, until the recorder has attached it or given up; futexes. */
+    /* The futex that the recorder sleeps on. Whoever rings releases it, and each round acquires it.
+     */
+    _Alignas(128) _Atomic uint32_t doorbell;
+    _Atomic uint32_t pace;         /* a wire_recorder_pace; only a hint, so relaxed */
+    _Atomic uint32_t silent_polls; /* see control_wait; relaxed */
+    /* A segment's id plus one, until the recorder has attached it or given up; futexes. Each side
+     * releases what it stores, and the other acquires it. */
     _Alignas(128) _Atomic uint32_t mailboxes[WIRE_MAILBOXES];
-    /* The launcher releases LAUNCHER_WAITING after it has stored the wait status. A futex. */
+    /* The launcher releases LAUNCHER_WAITING after it has stored the wait status, and the recorder
+     * releases LAUNCHER_ANSWERED. Each acquires the other's. A futex. */
     _Atomic uint32_t launcher_step;
     int32_t first_status;
 
@@ -259,11 +265,11 @@ typedef struct {
 /* The words of a ring follow its header. The shim writes at `head` and the recorder reads at
  * `tail`, both counted in words. They are equal only when the ring is empty. */
 typedef struct {
-    _Alignas(128) _Atomic uint32_t head;   /* release, after the records; the recorder acquires */
-    _Alignas(128) _Atomic uint32_t tail;   /* release, once they are read; the shim acquires */
-    _Atomic uint32_t closed;               /* nobody will read on; relaxed */
-    _Atomic uint32_t waiting;              /* the shim sleeps on `tail` */
-    _Atomic uint32_t extent_words;         /* how much of the ring has been used, as a statistic */
+    _Alignas(128) _Atomic uint32_t head; /* release, after the records; the recorder acquires */
+    _Alignas(128) _Atomic uint32_t tail; /* release, once they are read; the shim acquires */
+    _Atomic uint32_t closed;             /* nobody will read on; relaxed */
+    _Atomic uint32_t waiting;      /* the shim sleeps on `tail`; pairs with the store of `tail` */
+    _Atomic uint32_t extent_words; /* how much of the ring has been used; relaxed */
     _Alignas(128) _Atomic uint32_t ticket; /* release, after the reply below; a futex */
     bool success;
     uint64_t figures[WIRE_COST_FIGURES]; /* in the order of heapprof_cost */
@@ -290,6 +296,7 @@ typedef struct {
     int32_t pid; /* as the process itself sees it */
     uint32_t ring_count, ring_bytes;
     /* In the first segment: the recorder wants an inspection. The thread that takes it clears this.
+     * It publishes nothing, and is relaxed.
      */
     _Atomic bool knocked;
     wire_loan loan;

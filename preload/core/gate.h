@@ -14,7 +14,7 @@ typedef struct gate_waiter {
     uintptr_t stack_start;    /* its registers are saved from there up */
     uintptr_t thread_pointer;
     int32_t tid;
-    _Atomic uint32_t released; /* a futex */
+    _Atomic uint32_t released; /* a futex; gate_open releases it, and the waiter acquires it */
 } gate_waiter;
 
 /* Returns false if another thread has closed it. */

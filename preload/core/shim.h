@@ -24,12 +24,12 @@ enum {
 
 /* What belongs to one process. A forked child finds it zeroed, even if no fork handler ran. */
 typedef struct {
-    _Atomic uint32_t lock;
-    int32_t pid; /* 0 until it has joined the run */
+    _Atomic uint32_t lock; /* shim_guarded acquires and releases it */
+    int32_t pid;           /* 0 until it has joined the run */
     uint32_t id;
     struct producer_pool *pool;
-    _Atomic uint32_t notices_given; /* a bit for each wire_notice */
-    _Atomic uint32_t reallocs;      /* see gate.h; a futex */
+    _Atomic uint32_t notices_given; /* a bit for each wire_notice; orders nothing */
+    _Atomic uint32_t reallocs;      /* a futex; it and `gate` pair with each other: see gate.c */
     struct gate_waiter *_Atomic gate;
     wire_segment *first_segment;
 } process_state;
@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     _Atomic uint32_t follow; /* FOLLOW_ flags; relaxed, as a late event is harmless */
     uint32_t follow_when_on; /* the flags that heapprof_start sets and heapprof_stop clears */
-    _Atomic uint32_t switches_followed; /* see switch.h */
+    _Atomic uint32_t switches_followed; /* released after `follow`: see switch.c */
     bool verify;                        /* compare each stack with a full unwind */
     bool glibc_alone;                   /* no other allocator is followed */
     bool inspects;                      /* the run inspects, and is exact */

@@ -191,10 +191,12 @@ static wire_question await_question(const session *self)
     uint32_t answered = atomic_load_explicit(&window->answered, memory_order_relaxed);
     /* Pairs with the recorder's release. */
     while (atomic_load_explicit(&window->asked, memory_order_acquire) == answered) {
+        /* A reply, which pairs with the release in reply_give, means that no question will come. */
         const wire_ring *ring = self->request != NULL ? self->request->ring : NULL;
         if (!control_is_served(shim.control) ||
-            (ring != NULL && (atomic_load(&ring->ticket) == self->request->last_ticket ||
-                              atomic_load(&ring->closed))))
+            (ring != NULL && (atomic_load_explicit(&ring->ticket, memory_order_seq_cst) ==
+                                  self->request->last_ticket ||
+                              atomic_load_explicit(&ring->closed, memory_order_seq_cst))))
             return QUESTION_END;
         control_wait(shim.control, &window->asked, answered);
     }

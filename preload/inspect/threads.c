@@ -137,7 +137,7 @@ static bool note_all(listing *self)
 
 bool threads_describe(wire_window *window)
 {
-    static _Atomic uint32_t never_woken;
+    static _Atomic uint32_t never_woken; /* only a futex to sleep on */
     listing self = {.window = window};
     uint64_t start_ns = system_now_ns();
     bool is_listed;

@@ -96,9 +96,10 @@ static void at_quick_exit_last(void)
 
 void ending_register(on_exit_function *unhooked_on_exit)
 {
-    static atomic_flag registered = ATOMIC_FLAG_INIT;
+    static atomic_flag registered = ATOMIC_FLAG_INIT; /* picks one thread, and orders nothing */
     /* Before main this is the first handler, so it runs last: after the destructors too. */
-    if (following(FOLLOW_RUN) && !atomic_flag_test_and_set(&registered)) {
+    if (following(FOLLOW_RUN) &&
+        !atomic_flag_test_and_set_explicit(&registered, memory_order_seq_cst)) {
         unhooked_on_exit(at_exit, NULL);
         at_quick_exit(at_quick_exit_last);
     }

@@ -15,12 +15,14 @@ typedef struct {
 static coz_point points[MAX_POINTS];
 static _Atomic uint32_t point_count; /* released once the point is complete */
 
-/* Claims what a counter has gained. Relaxed: only the sum matters. */
+/* Claims what a counter has gained. Only the sum matters, so these pair with nothing. */
 static size_t take_gain(coz_point *point)
 {
     size_t reported = atomic_load_explicit(&point->reported, memory_order_relaxed);
     size_t count = atomic_load_explicit(&point->counter->count, memory_order_relaxed);
-    if (count == reported || !atomic_compare_exchange_strong(&point->reported, &reported, count))
+    if (count == reported ||
+        !atomic_compare_exchange_strong_explicit(&point->reported, &reported, count,
+                                                 memory_order_seq_cst, memory_order_seq_cst))
         return 0;
     return count - reported;
 }

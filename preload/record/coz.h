@@ -7,7 +7,7 @@
 
 /* Coz's own counter, which its header increments in place. */
 typedef struct {
-    _Atomic size_t count;
+    _Atomic size_t count; /* relaxed */
     size_t backoff;
 } coz_counter;
 

@@ -54,7 +54,7 @@ bool join_forget_run(void)
     if (!pool_retire())
         return false;
     shim.process->id = 0;
-    shim.process->notices_given = 0;
+    atomic_store_explicit(&shim.process->notices_given, 0, memory_order_seq_cst);
     shim.process->first_segment = NULL;
     names_forget_sent();
     span_table_clear();

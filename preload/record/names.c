@@ -9,7 +9,7 @@ known_name names_by_id[WIRE_NAMES];
 
 /* Readers take no lock: an id is released here once its entry is complete. */
 static _Atomic uint16_t index_by_hash[INDEX_SIZE];
-static _Atomic uint32_t name_count = 1;
+static _Atomic uint32_t name_count = 1; /* relaxed: it changes only under the shim's lock */
 static char *text_batch;
 static size_t text_used = TEXT_BATCH_BYTES;
 

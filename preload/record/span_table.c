@@ -4,11 +4,17 @@
 
 span_table *_Atomic span_slots;
 
+/* For those who change the table. They hold the shim's lock, so this load pairs with nothing. */
+static span_table *locked_table(void)
+{
+    return atomic_load_explicit(&span_slots, memory_order_seq_cst);
+}
+
 void span_batch_refill(void *argument)
 {
     SHIM_ASSERT(this_thread.guarded);
     span_batch *batch = argument;
-    span_table *spans = span_slots != NULL ? span_slots : system_map(sizeof *spans);
+    span_table *spans = locked_table() != NULL ? locked_table() : system_map(sizeof *spans);
     atomic_store_explicit(&span_slots, spans, memory_order_release);
     while (spans != NULL && batch->count < SPAN_BATCH_SLOTS / 2) {
         if (spans->free_count > 0)
@@ -20,10 +26,10 @@ void span_batch_refill(void *argument)
     }
 }
 
-static void make_free(uint32_t number)
+static void make_free(span_table *spans, uint32_t number)
 {
-    if (span_slots->free_count < SPAN_SLOTS)
-        span_slots->free[span_slots->free_count++] = number;
+    if (spans->free_count < SPAN_SLOTS)
+        spans->free[spans->free_count++] = number;
 }
 
 void span_batch_hand_back(void *argument)
@@ -31,24 +37,25 @@ void span_batch_hand_back(void *argument)
     SHIM_ASSERT(this_thread.guarded);
     span_batch *batch = argument;
     while (batch->count > SPAN_BATCH_SLOTS / 2)
-        make_free(batch->slots[--batch->count]);
+        make_free(locked_table(), batch->slots[--batch->count]);
 }
 
 void span_batch_retire(void *argument)
 {
     SHIM_ASSERT(this_thread.guarded);
     span_batch *batch = argument;
+    span_table *spans = locked_table();
     while (batch->count > 0) {
-        uint32_t *place = &span_slots->retired[span_slots->retired_count % SPAN_RETIRED_SLOTS];
-        if (span_slots->retired_count++ >= SPAN_RETIRED_SLOTS)
-            make_free(*place);
+        uint32_t *place = &spans->retired[spans->retired_count % SPAN_RETIRED_SLOTS];
+        if (spans->retired_count++ >= SPAN_RETIRED_SLOTS)
+            make_free(spans, *place);
         *place = batch->slots[--batch->count];
     }
 }
 
 void span_table_clear(void)
 {
-    span_table *spans = span_slots;
+    span_table *spans = locked_table();
     if (spans == NULL)
         return;
     /* Each slot gets a new handle, so that those which the program still has name nothing. */

@@ -20,14 +20,16 @@ static void flip(void *argument)
         return;
     coz_report(request->out);
     message content = {MESSAGE_SWITCH, .arguments = {request->on}};
-    uint32_t follow = atomic_load(&shim.follow);
+    /* The exchange below pairs with nothing. It must only not undo a run_stop_following. */
+    uint32_t follow = atomic_load_explicit(&shim.follow, memory_order_seq_cst);
     /* A stop is sent before the flags are cleared, and a start after they are set, so that no event
      * is missed while the recorder takes recording to be on. */
     if (!request->on)
         lane_send(request->out, &content);
     while (follow & FOLLOW_RUN &&
-           !atomic_compare_exchange_weak(
-               &shim.follow, &follow, (follow & ~flags_for(!request->on)) | flags_for(request->on)))
+           !atomic_compare_exchange_weak_explicit(
+               &shim.follow, &follow, (follow & ~flags_for(!request->on)) | flags_for(request->on),
+               memory_order_seq_cst, memory_order_seq_cst))
         continue;
     if (request->on)
         lane_send(request->out, &content);

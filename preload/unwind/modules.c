@@ -11,7 +11,7 @@ enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 _Atomic bool modules_have_news;
 
 static known_module modules[MAX_MODULES];
-static _Atomic uint32_t module_count;
+static _Atomic uint32_t module_count; /* modules_track releases it, and count_modules acquires it */
 
 typedef struct {
     const ElfW(Phdr) * first, *end;

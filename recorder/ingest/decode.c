@@ -18,8 +18,9 @@ static void publish_tail(ring *source)
         return;
     source->published_tail = source->tail;
     /* Sequentially consistent, like the shim's store of `waiting` and its look at the tail. */
-    atomic_store(&source->shared->tail, source->tail);
-    if (atomic_load(&source->shared->waiting) && atomic_exchange(&source->shared->waiting, false))
+    atomic_store_explicit(&source->shared->tail, source->tail, memory_order_seq_cst);
+    if (atomic_load_explicit(&source->shared->waiting, memory_order_seq_cst) &&
+        atomic_exchange_explicit(&source->shared->waiting, false, memory_order_seq_cst))
         system_wake(&source->shared->tail);
 }
 

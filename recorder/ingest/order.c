@@ -8,7 +8,7 @@ static bool queue_unread(ring_merger *self)
         const image *owner = self->images->all.items[i];
         for (size_t j = 0; j < owner->rings.count && !owner->ended; j++) {
             ring *source = owner->rings.items[j];
-            source->head = atomic_load(&source->shared->head);
+            source->head = atomic_load_explicit(&source->shared->head, memory_order_seq_cst);
             if (source->head >= source->capacity_words) {
                 decode_reject(self->decoder, source);
             } else if (source->head != source->tail) {
@@ -45,7 +45,8 @@ bool order_round(ring_merger *self)
 {
     /* Pairs with each increment that stamped a record, and makes every thread take a new stamp.
      * It and the loads of the heads are sequentially consistent: wire.h says why. */
-    uint64_t last_stamp = atomic_fetch_add(self->counter, WIRE_STAMP_ROUND);
+    uint64_t last_stamp =
+        atomic_fetch_add_explicit(self->counter, WIRE_STAMP_ROUND, memory_order_seq_cst);
     bool any = queue_unread(self);
     if (!decode_is_damaged(self->decoder))
         merge(self, last_stamp);

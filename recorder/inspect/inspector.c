@@ -22,7 +22,7 @@ typedef struct job {
     wire_control *control;
     side_work analysing;
     bool was_knocked_for;
-    _Atomic bool done; /* released after `found` */
+    _Atomic bool done; /* `analyse` releases it after `found`; inspector_poll acquires it */
 } job;
 
 struct inspector {
@@ -93,7 +93,7 @@ static job *new_job(inspector *self, const image *owner, inspection_cause cause,
     job *work = memory_allocate(1, sizeof *work);
     sink_advance(&self->accounts->sink, self->images->clock->now_ns);
     work->control = self->control;
-    work->done = unmeasured != NULL;
+    atomic_init(&work->done, unmeasured != NULL);
     work->found = (inspection){.name = string_pool_add(&work->strings, name),
                                .cause = cause,
                                .process = owner->id,
@@ -118,7 +118,7 @@ static void queue_job(inspector *self, image *owner, job *work)
     *self->last = work;
     self->last = &work->next;
     self->job_count++;
-    if (!work->done)
+    if (!atomic_load_explicit(&work->done, memory_order_seq_cst))
         side_work_start(&work->analysing, true, analyse, work);
 }
 

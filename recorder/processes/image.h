@@ -52,7 +52,7 @@ struct image {
     uint64_t rss_bytes; /* as last emitted */
 
     int first_segment;
-    _Atomic uint32_t owed_replies; /* its segments stay attached until these are given */
+    _Atomic uint32_t owed_replies; /* they keep its segments attached; see reply_give */
     ARRAY(void *) segments;
     ARRAY(ring *) rings;
 };

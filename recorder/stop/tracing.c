@@ -31,9 +31,11 @@ typedef struct {
 static bool runs_image(const tracing *self)
 {
     const wire_segment *known = &self->orders->header;
-    wire_segment found;
+    wire_segment found; /* both are private copies, so the loads pair with nothing */
     return tracer_read(&self->process, known->loan.segment, &found, sizeof found) &&
-           found.token == known->token && found.process == known->process;
+           found.token == known->token &&
+           atomic_load_explicit(&found.process, memory_order_seq_cst) ==
+               atomic_load_explicit(&known->process, memory_order_seq_cst);
 }
 
 /* The file stays tied to the memory that the process has now. That memory counts as the image's
