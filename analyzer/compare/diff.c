@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/id_map.h"
+#include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/base/text.h"
 
@@ -15,16 +16,10 @@ typedef struct {
 
 typedef ARRAY(row) row_list;
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 static int compare_keys(const void *left, const void *right)
 {
     const row *a = left, *b = right;
-    int order = strcmp(a->name, b->name);
-    return order != 0 ? order : strcmp(a->place, b->place);
+    return strcmp(a->name, b->name) ?: strcmp(a->place, b->place);
 }
 
 static void add_sites(row_list *rows, const site_list *sites, bool is_after, string_pool *texts)
@@ -134,8 +129,7 @@ static void settle_pairs(row_list *rows)
         for (uint32_t i = 0; i < rows->count; i++) {
             if (rows->items[i].settled || came_or_went(&rows->items[i]) != pass)
                 continue;
-            uint32_t group = id_map_add(&groups, fingerprint(&rows->items[i].change),
-                                        (uint32_t)groups.count + 1);
+            uint32_t group = id_map_number(&groups, fingerprint(&rows->items[i].change));
             ARRAY_EXTEND(heads, (size_t)group + 1);
             next[i + 1] = heads.items[group];
             heads.items[group] = i + 1;
@@ -191,8 +185,10 @@ static int compare_changes(const void *left, const void *right, void *first_metr
     const site_change *a = left, *b = right;
     for (int i = -1; i < METRIC_KINDS; i++) {
         metric which = i < 0 ? *(const metric *)first_metric : (metric)i;
-        uint64_t in_a = distance(metric_among(which, a->before), metric_among(which, a->after));
-        uint64_t in_b = distance(metric_among(which, b->before), metric_among(which, b->after));
+        uint64_t in_a =
+            number_distance(metric_among(which, a->before), metric_among(which, a->after));
+        uint64_t in_b =
+            number_distance(metric_among(which, b->before), metric_among(which, b->after));
         if (in_a != in_b)
             return in_a > in_b ? -1 : 1;
     }
@@ -229,8 +225,8 @@ static void compare_sites(const site_list *before, const site_list *after, metri
 /* ---- Spans */
 
 DEFINE_ORDER(compare_span_changes, span_change,
-             DESCENDING(distance(item->before->total.allocated_bytes,
-                                 item->after->total.allocated_bytes)),
+             DESCENDING(number_distance(item->before->total.allocated_bytes,
+                                        item->after->total.allocated_bytes)),
              item->span_after, item->span_before)
 
 static void add_span_change(const profile *before, uint32_t span_before, const profile *after,

@@ -19,15 +19,9 @@ static const char *pooled(merger *self, const char *text)
     return string_pool_add(&self->catalog->strings, text);
 }
 
-/* Numbers keys 1, 2, 3... as they first appear. */
-static uint32_t intern(id_map *map, uint64_t key)
-{
-    return id_map_add(map, key, (uint32_t)map->count + 1);
-}
-
 static uint32_t number_text(merger *self, const char *text)
 {
-    return intern(&self->numbers, (uintptr_t)pooled(self, text));
+    return id_map_number(&self->numbers, (uintptr_t)pooled(self, text));
 }
 
 static uint32_t shifted(uint32_t id, uint32_t shift)
@@ -39,25 +33,18 @@ static uint32_t merge_module(merger *self, const module *one)
 {
     /* The same build is the same module, wherever it was installed. */
     const char *key = one->build_id != NULL && one->build_id[0] != '\0' ? one->build_id : one->path;
-    uint32_t id = intern(&self->modules, number_text(self, key));
-    if (id == self->catalog->modules.count)
-        *ARRAY_PUSH(self->catalog->modules) =
-            (module){pooled(self, one->path), pooled(self, one->build_id)};
-    return id;
+    return INDEX_BY_KEY(self->catalog->modules, self->modules, number_text(self, key),
+                        (module){pooled(self, one->path), pooled(self, one->build_id)});
 }
 
 /* Returns a merged frame of the same function and file name, whatever its line. So a function keeps
  * the folder that it first had, and builds in other folders match. */
 static uint32_t merge_function(merger *self, const frame *one)
 {
-    run_catalog *catalog = self->catalog;
     const char *base_name = one->file != NULL ? text_base_name(one->file) : NULL;
     uint64_t key = id_pair(number_text(self, one->function), number_text(self, base_name));
-    uint32_t first = id_map_add(&self->functions, key, (uint32_t)catalog->frames.count);
-    if (first == catalog->frames.count)
-        *ARRAY_PUSH(catalog->frames) =
-            (frame){pooled(self, one->function), pooled(self, one->file), 0};
-    return first;
+    return INDEX_BY_KEY(self->catalog->frames, self->functions, key,
+                        (frame){pooled(self, one->function), pooled(self, one->file), 0});
 }
 
 /* Returns merge_function of each frame. */
@@ -91,15 +78,15 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
         frame merged = catalog->frames.items[function];
         merged.line = line_matcher_find(&self->lines, function, next->line);
         *ARRAY_PUSH(frames) = merged;
-        uint32_t number = intern(&self->frames, id_pair(function, merged.line));
-        chain = intern(&self->chains, id_pair(chain, number));
+        uint32_t number = id_map_number(&self->frames, id_pair(function, merged.line));
+        chain = id_map_number(&self->chains, id_pair(chain, number));
         if (next->function == NULL) {
-            chain = intern(&self->chains, id_pair(chain, module_id));
-            chain = intern(&self->chains, id_pair(chain, (uint32_t)one->offset));
-            chain = intern(&self->chains, id_pair(chain, (uint32_t)(one->offset >> 32)));
+            chain = id_map_number(&self->chains, id_pair(chain, module_id));
+            chain = id_map_number(&self->chains, id_pair(chain, (uint32_t)one->offset));
+            chain = id_map_number(&self->chains, id_pair(chain, (uint32_t)(one->offset >> 32)));
         }
     }
-    uint32_t id = intern(&self->locations, chain);
+    uint32_t id = id_map_number(&self->locations, chain);
     if (id == catalog->locations.count) {
         *ARRAY_PUSH(catalog->locations) =
             (location){module_id, (uint32_t)catalog->frames.count, one->frame_count, one->offset};
@@ -125,9 +112,8 @@ static uint32_t *merge_code(merger *self, const run_catalog *from)
     for (size_t id = 1; id < from->stacks.count; id++) {
         stack_node node = {stacks[from->stacks.items[id].parent],
                            locations[from->stacks.items[id].location]};
-        stacks[id] = intern(&self->stacks, id_pair(node.parent, node.location));
-        if (stacks[id] == self->catalog->stacks.count)
-            *ARRAY_PUSH(self->catalog->stacks) = node;
+        stacks[id] = INDEX_BY_KEY(self->catalog->stacks, self->stacks,
+                                  id_pair(node.parent, node.location), node);
     }
     free(modules);
     free(functions);
@@ -146,9 +132,8 @@ static placement merge_catalog(merger *self, const run_catalog *from)
     for (size_t id = 1; id < from->spans.count; id++) {
         span_path one = {place.spans[from->spans.items[id].parent],
                          pooled(self, from->spans.items[id].name)};
-        place.spans[id] = intern(&self->spans, id_pair(one.parent, number_text(self, one.name)));
-        if (place.spans[id] == catalog->spans.count)
-            *ARRAY_PUSH(catalog->spans) = one;
+        place.spans[id] = INDEX_BY_KEY(catalog->spans, self->spans,
+                                       id_pair(one.parent, number_text(self, one.name)), one);
     }
     uint32_t *stacks = merge_code(self, from);
     for (size_t id = 1; id < from->origins.count; id++) {

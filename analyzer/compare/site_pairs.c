@@ -47,17 +47,14 @@ static const char *function_of(const site *where)
 
 static int compare_places(const site *a, const site *b)
 {
-    int order = strcmp(function_of(a), function_of(b));
-    return order != 0 ? order : strcmp(text_base_name(a->file), text_base_name(b->file));
+    return strcmp(function_of(a), function_of(b))
+               ?: strcmp(text_base_name(a->file), text_base_name(b->file));
 }
 
 static int compare_lines(const void *left, const void *right)
 {
     const site *a = ((const site_share *)left)->where, *b = ((const site_share *)right)->where;
-    int order = compare_places(a, b);
-    order = order != 0 ? order : strcmp(a->file, b->file);
-    order = order != 0 ? order : (a->line > b->line) - (a->line < b->line);
-    return order != 0 ? order : strverscmp(a->function, b->function);
+    return compare_places(a, b) ?: strcmp(a->file, b->file) ?: number_order(a->line, b->line) ?: strverscmp(a->function, b->function);
 }
 
 static uint64_t hash_text(const char *text)

@@ -282,14 +282,12 @@ static void write_plots(chrome_writer *self, name_list *notes)
     for (uint32_t id = 1; self->run_process == 0 && id < sums->processes.count; id++)
         if (sums->processes.items[id].peak_bytes > 0)
             ranking_offer(&largest, id, sums->processes.items[id].peak_bytes);
-    ranking_finish(&largest);
-    if (largest.offered > largest.count)
-        export_add_note(self->whole, notes, "only the %zu largest of %s processes have plots",
-                        largest.count, format_count(largest.offered).text);
+    if (largest.offered > PLOTTED_PROCESSES)
+        export_add_note(self->whole, notes, "only the %d largest of %s processes have plots",
+                        PLOTTED_PROCESSES, format_count(largest.offered).text);
     bool *plotted = memory_allocate(self->catalog->processes.count, sizeof(bool));
     plotted[0] = true;
-    for (size_t i = 0; i < largest.count; i++)
-        plotted[largest.items[i].index] = true;
+    ranking_mark(&largest, plotted);
 
     for (size_t i = 0; i < sums->timeline.count; i++) {
         timeline_point point = sums->timeline.items[i];
@@ -301,7 +299,6 @@ static void write_plots(chrome_writer *self, name_list *notes)
             write_level(self, &point, "RSS", "rss_bytes", point.rss_bytes);
     }
     free(plotted);
-    ranking_free(&largest);
 }
 
 /* ---- The trace */

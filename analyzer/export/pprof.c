@@ -225,10 +225,10 @@ static void write_by_site(pprof_writer *self, const ranked *origins, size_t coun
     for (const ranked *one = origins; one < origins + count; one++) {
         const origin *source = &self->whole->profile->catalog.origins.items[one->index];
         uint64_t key = id_pair(site_index_find(self->whole->index, source->stack), source->span);
-        uint32_t place = id_map_add(&places, key, (uint32_t)sums.count + 1);
-        if (place > sums.count)
-            ARRAY_PUSH(sums)->source = (origin){.stack = source->stack, .span = source->span};
-        cost_add(&sums.items[place - 1].spent, &self->content->costs[one->index]);
+        site_sum *sum =
+            ITEM_BY_KEY(sums, places, key,
+                        (site_sum){.source = {.stack = source->stack, .span = source->span}});
+        cost_add(&sum->spent, &self->content->costs[one->index]);
     }
     for (size_t i = 0; i < sums.count; i++) {
         uint32_t site_id = site_index_find(self->whole->index, sums.items[i].source.stack);

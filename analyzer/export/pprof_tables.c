@@ -14,9 +14,8 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FULL_NAME, FUNCTION_FILE };
 /* Gives `key` its id in a table, and returns whether that is a new one. */
 static bool is_new(id_map *table, uint64_t key, uint32_t *id)
 {
-    uint32_t next = (uint32_t)table->count + 1;
-    *id = id_map_add(table, key, next);
-    return *id == next;
+    size_t known = table->count;
+    return (*id = id_map_number(table, key)) > known;
 }
 
 char *pprof_tables_fit_text(const char *text)

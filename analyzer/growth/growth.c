@@ -18,16 +18,12 @@ DEFINE_ORDER(compare_growths, growth, DESCENDING(item->bytes_per_second), item->
  * part that was only the working memory of one phase. */
 static void drop_filled(growth_search *self)
 {
-    size_t latest = 0, kept = 0;
+    size_t latest = 0;
     for (size_t i = 0; i < self->parts.count; i++)
         latest = number_max(latest, self->parts.items[i].window.last);
-    for (size_t i = 0; i < self->parts.count; i++) {
-        const trend *window = &self->parts.items[i].window;
-        if (!self->parts.items[i].was_working_memory &&
-            (!window->stopped || latest - window->last <= self->period.count / 10))
-            self->parts.items[kept++] = self->parts.items[i];
-    }
-    self->parts.count = kept;
+    ARRAY_KEEP(self->parts, !item->was_working_memory &&
+                                (!item->window.stopped ||
+                                 latest - item->window.last <= self->period.count / 10));
 }
 
 static bool is_named_part(const growth_search *self, const char *function)
@@ -147,11 +143,7 @@ static void drop_small(growth_list *rows, uint64_t heap_bytes)
     uint64_t largest_bytes = 0;
     for (size_t i = 0; i < rows->count; i++)
         largest_bytes = number_max(largest_bytes, rows->items[i].grown_bytes);
-    size_t kept = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        if (!is_small(rows->items[i].grown_bytes, largest_bytes, heap_bytes))
-            rows->items[kept++] = rows->items[i];
-    rows->count = kept;
+    ARRAY_KEEP(*rows, !is_small(item->grown_bytes, largest_bytes, heap_bytes));
 }
 
 void growth_find(const profile *whole, site_index *index, const site_list *sites, uint64_t from_ns,

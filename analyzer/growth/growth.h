@@ -19,9 +19,9 @@ typedef struct {
 } growth;
 
 typedef struct {
-    bool judged;   /* false when the run is too short to tell */
     growth *items; /* fastest first */
     size_t count, capacity;
+    bool judged; /* false when the run is too short to tell */
 } growth_list;
 
 /* `sites` must be the last sum of `index`. Free `*out` with ARRAY_FREE. */

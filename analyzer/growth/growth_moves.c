@@ -14,6 +14,11 @@ static uint32_t common_caller(const run_catalog *catalog, uint32_t a, uint32_t b
     return a;
 }
 
+static bool is_under(const growth_search *self, uint32_t stack, uint32_t caller)
+{
+    return common_caller(self->catalog, stack, caller) == caller;
+}
+
 /* How far a stack's live bytes fell during a window, if they fell gradually; otherwise 0. */
 static uint64_t gradual_fall(const growth_search *self, const holder *one, const trend *window)
 {
@@ -65,7 +70,7 @@ static bool find_move(const growth_search *self, size_t part_index, move *out)
             continue;
         uint64_t all_grown_bytes = 0;
         for (size_t other = 0; other < self->parts.count; other++)
-            if (common_caller(self->catalog, self->parts.items[other].stack, caller) == caller)
+            if (is_under(self, self->parts.items[other].stack, caller))
                 all_grown_bytes += self->parts.items[other].window.grown_bytes;
         double alone = mismatch(part->window.grown_bytes, fallen_bytes);
         double shared = mismatch(all_grown_bytes, fallen_bytes);
@@ -87,18 +92,10 @@ void growth_drop_moves(growth_search *self)
             return;
 
         trend window = self->parts.items[best.part].window;
-        for (holder *one = self->holders.items; one < self->holders.items + self->holders.count;
-             one++)
-            if (gradual_fall(self, one, &window) > 0 &&
-                common_caller(self->catalog, one->stack, best.caller) == best.caller)
+        FOR_EACH (holder, one, self->holders)
+            if (gradual_fall(self, one, &window) > 0 && is_under(self, one->stack, best.caller))
                 one->gave_memory_away = true;
-        size_t kept = 0;
-        for (size_t i = 0; i < self->parts.count; i++) {
-            growing_part part = self->parts.items[i];
-            bool under = common_caller(self->catalog, part.stack, best.caller) == best.caller;
-            if (i != best.part && !(best.shared && under))
-                self->parts.items[kept++] = part;
-        }
-        self->parts.count = kept;
+        ARRAY_KEEP(self->parts, item != &self->parts.items[best.part] &&
+                                    !(best.shared && is_under(self, item->stack, best.caller)));
     }
 }

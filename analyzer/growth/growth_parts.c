@@ -115,8 +115,7 @@ static int compare_names(const char *a, const char *b)
 static int compare_frames(const void *left, const void *right)
 {
     const stack_frame *a = &((const holder *)left)->frame, *b = &((const holder *)right)->frame;
-    int order = compare_names(a->function, b->function);
-    return order != 0 ? order : (a->line > b->line) - (a->line < b->line);
+    return compare_names(a->function, b->function) ?: number_order(a->line, b->line);
 }
 
 DEFINE_ORDER(compare_sites, holder, item->site)

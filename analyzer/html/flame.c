@@ -9,17 +9,13 @@
 enum { ALL_BOXES = 100000, MOST_BOXES = 8000, MOST_TOTALS = 10000 };
 
 typedef struct {
-    id_map numbers; /* from 1 */
+    id_map numbers;
     name_list names;
 } name_numbers;
 
 static uint64_t place_of(name_numbers *known, const char *name)
 {
-    uint32_t next = (uint32_t)known->names.count + 1;
-    uint32_t number = id_map_add(&known->numbers, (uintptr_t)name, next);
-    if (number == next)
-        *ARRAY_PUSH(known->names) = name;
-    return number - 1;
+    return INDEX_BY_KEY(known->names, known->numbers, (uintptr_t)name, name);
 }
 
 /* A box is its depth, its name, and its own amounts. The name is twice its place among the names,

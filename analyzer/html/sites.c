@@ -108,12 +108,8 @@ static void write_stack(site_writer *self, const chosen_stack *one)
     json_begin_array(json, "frames");
     for (size_t i = 0; i < number_min(self->scratch.count, MOST_FRAMES); i++) {
         const stack_frame *call = &self->scratch.items[i];
-        uint32_t next = (uint32_t)self->frames.count + 1;
-        uint32_t number =
-            id_map_add(&self->frame_numbers, id_pair(call->location, call->depth), next);
-        if (number == next)
-            *ARRAY_PUSH(self->frames) = *call;
-        json_unsigned(json, NULL, number - 1);
+        uint64_t key = id_pair(call->location, call->depth);
+        json_unsigned(json, NULL, INDEX_BY_KEY(self->frames, self->frame_numbers, key, *call));
     }
     json_end_array(json);
     json_end_object(json);

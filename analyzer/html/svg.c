@@ -51,8 +51,7 @@ static void write_amount(const drawing *self, stack_amount amount)
         fprintf(self->out, " %s", self->facts->unit);
     if (self->whole->base == NULL)
         return;
-    uint64_t change =
-        number_less(amount.value, amount.before) + number_less(amount.before, amount.value);
+    uint64_t change = number_distance(amount.value, amount.before);
     if (change == 0)
         fputs(", unchanged", self->out);
     else

@@ -26,16 +26,13 @@ static const inspection *next_of(const profile *whole, const inspection *only,
 
 typedef struct {
     finding_list rows;
-    id_map places; /* by site and kept site: an index plus one */
+    id_map places; /* by site and kept site */
 } summer;
 
 static site_finding *row_of(summer *self, uint32_t site_id, uint32_t kept_site)
 {
-    uint32_t place =
-        id_map_add(&self->places, id_pair(site_id, kept_site), (uint32_t)self->rows.count + 1);
-    if (place > self->rows.count)
-        *ARRAY_PUSH(self->rows) = (site_finding){.site = site_id, .kept_site = kept_site};
-    return &self->rows.items[place - 1];
+    return ITEM_BY_KEY(self->rows, self->places, id_pair(site_id, kept_site),
+                       (site_finding){.site = site_id, .kept_site = kept_site});
 }
 
 /* What a site's heads and the blocks that they keep alive add up to. */
@@ -52,14 +49,9 @@ DEFINE_ORDER(compare_spans, span_leak, DESCENDING(item->bytes), item->span)
 static finding_list finish(summer *self, bool of_heads)
 {
     id_map_free(&self->places);
-    size_t count = 0;
-    for (size_t i = 0; i < self->rows.count; i++) {
-        const site_finding *row = &self->rows.items[i];
-        if (row->site != 0 &&
-            (of_heads ? structure_bytes(row) | row->direct_blocks : row->bytes | row->blocks) != 0)
-            self->rows.items[count++] = *row;
-    }
-    self->rows.count = count;
+    ARRAY_KEEP(self->rows,
+               item->site != 0 && (of_heads ? structure_bytes(item) | item->direct_blocks
+                                            : item->bytes | item->blocks) != 0);
     ARRAY_SORT(self->rows, of_heads ? compare_heads : compare_findings);
     return self->rows;
 }
@@ -131,18 +123,16 @@ finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t
 span_leak_list by_span_leaks(const profile *whole, const inspection *only)
 {
     span_leak_list spans = {0};
-    id_map places = {0}; /* by span: an index plus one */
+    id_map places = {0}; /* by span */
     for (const inspection *found = NULL; (found = next_of(whole, only, found)) != NULL;) {
         for (size_t i = 0; i < found->leaks.count; i++) {
             const leak_group *group = &found->leaks.items[i];
             uint32_t span = whole->catalog.origins.items[group->origin].span;
             if (span == 0 || group->suppressed || (group->bytes | group->blocks) == 0)
                 continue;
-            uint32_t place = id_map_add(&places, span, (uint32_t)spans.count + 1);
-            if (place > spans.count)
-                ARRAY_PUSH(spans)->span = span;
-            spans.items[place - 1].bytes += group->bytes;
-            spans.items[place - 1].blocks += group->blocks;
+            span_leak *sum = ITEM_BY_KEY(spans, places, span, (span_leak){.span = span});
+            sum->bytes += group->bytes;
+            sum->blocks += group->blocks;
         }
     }
     id_map_free(&places);

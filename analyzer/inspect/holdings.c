@@ -125,17 +125,10 @@ static void add_holders(site_finder sites, const inspection *found, holder_list 
         find_growth(sites, out->items + before, out->count - before);
 }
 
-static int compare(const void *first, const void *second, void *by_growth)
-{
-    const ranked_holder *left = first, *right = second;
-    uint64_t left_bytes = by_growth ? (uint64_t)left->grown_bytes : left->node->held_bytes;
-    uint64_t right_bytes = by_growth ? (uint64_t)right->grown_bytes : right->node->held_bytes;
-    if (left_bytes != right_bytes)
-        return left_bytes < right_bytes ? 1 : -1;
-    if (left->found != right->found)
-        return left->found < right->found ? -1 : 1;
-    return (left->number > right->number) - (left->number < right->number);
-}
+DEFINE_ORDER(compare_sizes, ranked_holder, DESCENDING(item->node->held_bytes),
+             (uintptr_t)item->found, item->number)
+DEFINE_ORDER(compare_growth, ranked_holder, DESCENDING(item->grown_bytes), (uintptr_t)item->found,
+             item->number)
 
 holder_list holdings_rank(site_finder sites, const inspection *only)
 {
@@ -145,7 +138,7 @@ holder_list holdings_rank(site_finder sites, const inspection *only)
     for (size_t i = 0; only == NULL && i < sites.whole->inspections.count; i++)
         if (sites.whole->inspections.items[i].is_chosen)
             add_holders(sites, &sites.whole->inspections.items[i], &rows);
-    ARRAY_SORT_WITH(rows, compare, NULL);
+    ARRAY_SORT(rows, compare_sizes);
     return rows;
 }
 
@@ -165,13 +158,8 @@ tree_link *holdings_link(const inspection *found)
 
 void holdings_keep_grown(holder_list *self)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < self->count; i++)
-        if (self->items[i].grown_bytes > 0)
-            self->items[count++] = self->items[i];
-    self->count = count;
-    if (count > 0)
-        qsort_r(self->items, count, sizeof *self->items, compare, self);
+    ARRAY_KEEP(*self, item->grown_bytes > 0);
+    ARRAY_SORT(*self, compare_growth);
 }
 
 char *holdings_describe_blocks(const holder_node *node)

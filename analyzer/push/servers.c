@@ -232,17 +232,14 @@ static ranking group_by_series(const interval *period)
     }
     for (size_t span = 1; span < span_bytes.count; span++)
         ranking_offer(&largest, span, span_bytes.items[span]);
-    ranking_finish(&largest);
     bool *has_series = memory_allocate(span_bytes.count + 1, sizeof *has_series);
     has_series[0] = true;
-    for (size_t i = 0; i < largest.count; i++)
-        has_series[largest.items[i].index] = true;
+    ranking_mark(&largest, has_series);
     for (size_t i = 0; i < grouped.count; i++) {
         uint32_t span = origins[grouped.items[i].index].span;
         grouped.items[i].score = has_series[span] ? span : UINT64_MAX;
     }
     ranking_finish(&grouped);
-    ranking_free(&largest);
     ARRAY_FREE(span_bytes);
     free(has_series);
     return grouped;

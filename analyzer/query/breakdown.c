@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/symbols/runtime.h"
 
@@ -67,38 +68,17 @@ static void make_rows(stack_tree *tree, const stack_amount *amounts, breakdown *
     free(befores);
 }
 
-static uint64_t distance(uint64_t first, uint64_t second)
-{
-    return first > second ? first - second : second - first;
-}
-
 static int compare_rows(const void *left_row, const void *right_row)
 {
     const breakdown_row *left = left_row, *right = right_row;
-    uint64_t pairs[][2] = {
-        {distance(left->total, left->total_before), distance(right->total, right->total_before)},
-        {distance(left->self, left->self_before), distance(right->self, right->self_before)},
-        {left->total, right->total}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i][0] != pairs[i][1])
-            return pairs[i][0] > pairs[i][1] ? -1 : 1;
-    return strcmp(left->name, right->name);
-}
-
-static void rank(breakdown *rows)
-{
-    ARRAY_SORT(*rows, compare_rows);
+    return number_order(number_distance(right->total, right->total_before), number_distance(left->total, left->total_before)) ?: number_order(number_distance(right->self, right->self_before), number_distance(left->self, left->self_before)) ?: number_order(right->total, left->total) ?: strcmp(left->name, right->name);
 }
 
 void breakdown_of_tree(stack_tree *tree, const stack_amount *amounts, breakdown *out)
 {
     make_rows(tree, amounts, out);
-    size_t kept = 0;
-    for (size_t i = 0; i < out->count; i++)
-        if (out->items[i].total > 0 || out->items[i].total_before > 0)
-            out->items[kept++] = out->items[i];
-    out->count = kept;
-    rank(out);
+    ARRAY_KEEP(*out, item->total > 0 || item->total_before > 0);
+    ARRAY_SORT(*out, compare_rows);
 }
 
 void breakdown_make(const report *whole, breakdown_key key, metric which, uint32_t only_site,
@@ -159,7 +139,7 @@ void breakdown_find_callers(const report *whole, breakdown *out)
         *ARRAY_PUSH(*out) = all.items[name];
         remove_stacks_of(&tree, name, amounts);
     }
-    rank(out);
+    ARRAY_SORT(*out, compare_rows);
     ARRAY_FREE(all);
     free(amounts);
     stack_tree_free(&tree);

@@ -2,27 +2,21 @@
 
 #include <string.h>
 
+#include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/ranking.h"
 #include "common/base/tree.h"
 
 static int compare_keys(const void *left, const void *right)
 {
     const cost_group *a = left, *b = right;
-    if (a->name != b->name)
-        return strcmp(a->name, b->name);
-    if (a->span != b->span)
-        return a->span < b->span ? -1 : 1;
-    return (a->site > b->site) - (a->site < b->site);
+    return (a->name != b->name ? strcmp(a->name, b->name) : 0) ?: number_order(a->span, b->span) ?: number_order(a->site, b->site);
 }
 
 static int compare_costs(const void *left, const void *right)
 {
     const cost *a = &((const cost_group *)left)->spent, *b = &((const cost_group *)right)->spent;
-    if (a->bytes != b->bytes)
-        return a->bytes > b->bytes ? -1 : 1;
-    if (a->calls != b->calls)
-        return a->calls > b->calls ? -1 : 1;
-    return compare_keys(left, right);
+    return number_order(b->bytes, a->bytes) ?: number_order(b->calls, a->calls) ?: compare_keys(left, right);
 }
 
 void groups_by_place(const profile *whole, const site_index *index, origin_kind kind,

@@ -88,15 +88,9 @@ static bool open_sources(report *self, const char *const *paths, size_t count, e
  */
 static void filter_blind_spots(report *self)
 {
-    blind_spot_list *spots = &self->profile->blind_spots;
-    size_t kept = 0;
-    for (size_t i = 0; i < spots->count; i++) {
-        blind_spot spot = spots->items[i];
-        if (spot.kind != BLIND_ABSENT_CHILD &&
-            (spot.process == 0 || self->kept.processes[spot.process]))
-            spots->items[kept++] = spot;
-    }
-    spots->count = kept;
+    ARRAY_KEEP(self->profile->blind_spots,
+               item->kind != BLIND_ABSENT_CHILD &&
+                   (item->process == 0 || self->kept.processes[item->process]));
 }
 
 /* --at leaves out the processes that had ended, also those of a file that is shorter than the rest.

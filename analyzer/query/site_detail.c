@@ -30,31 +30,18 @@ static int compare_stacks(const void *left, const void *right, void *metric_want
 {
     const stack_cost *a = left, *b = right;
     metric which = *(const metric *)metric_wanted;
-    uint64_t of_a = metric_value(which, &a->spent), of_b = metric_value(which, &b->spent);
-    if (of_a != of_b)
-        return of_a > of_b ? -1 : 1;
-    if (a->spent.bytes != b->spent.bytes)
-        return a->spent.bytes > b->spent.bytes ? -1 : 1;
-    return (a->stack > b->stack) - (a->stack < b->stack);
+    return number_order(metric_value(which, &b->spent), metric_value(which, &a->spent)) ?: number_order(b->spent.bytes, a->spent.bytes) ?: number_order(a->stack, b->stack);
 }
 
 static void find_places(const report *whole, origin_kind kind, bool folded, site_detail *out)
 {
     stacks_sum(whole->profile, kind, &out->stacks);
-    size_t kept = 0;
-    for (size_t i = 0; i < out->stacks.count; i++)
-        if (site_index_find(whole->index, out->stacks.items[i].stack) == out->site->id)
-            out->stacks.items[kept++] = out->stacks.items[i];
-    out->stacks.count = kept;
+    ARRAY_KEEP(out->stacks, site_index_find(whole->index, item->stack) == out->site->id);
     stacks_merge_alike(&whole->profile->catalog, whole->index, folded, &out->stacks);
     ARRAY_SORT_WITH(out->stacks, compare_stacks, &out->metric);
 
     groups_by_place(whole->profile, whole->index, kind, &out->spans);
-    kept = 0;
-    for (size_t i = 0; i < out->spans.count; i++)
-        if (out->spans.items[i].site == out->site->id)
-            out->spans.items[kept++] = out->spans.items[i];
-    out->spans.count = kept;
+    ARRAY_KEEP(out->spans, item->site == out->site->id);
 }
 
 /* Blocks are numbered in order of time, and time moves in steps. So the first block of each step

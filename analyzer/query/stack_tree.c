@@ -30,10 +30,7 @@ static uint32_t add_name(tree_maker *self, call_name name)
 {
     stack_tree *tree = self->tree;
     name.text = string_pool_add(&tree->whole->profile->catalog.strings, name.text);
-    uint32_t next = (uint32_t)tree->names.count;
-    uint32_t number = id_map_add(&self->numbers, (uintptr_t)name.text, next);
-    if (number == next)
-        *ARRAY_PUSH(tree->names) = name;
+    uint32_t number = INDEX_BY_KEY(tree->names, self->numbers, (uintptr_t)name.text, name);
     tree->names.items[number].own |= name.own;
     return number;
 }

@@ -48,21 +48,7 @@ static bool select_spans(const run_catalog *catalog, const filter_options *optio
 /* Only "*" is special, since brackets and question marks are common in names. */
 static bool wildcard_matches(const char *pattern, const char *name)
 {
-    const char *after_star = NULL, *resume = NULL;
-    while (*name != '\0') {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            resume = name;
-        } else if (*pattern == *name) {
-            pattern++, name++;
-        } else if (after_star != NULL) {
-            pattern = after_star;
-            name = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
+    return text_matches(name, pattern, strlen(pattern), true, true);
 }
 
 /* Leading scopes may be left out: "parse" matches "json::Parser::parse". */

@@ -107,7 +107,7 @@ static bool *choose_changes(const sheet *out, const site_change *changes, size_t
             uint64_t before = metric_among(which, changes[i].before),
                      after = metric_among(which, changes[i].after);
             if (before != after)
-                ranking_offer(&largest, i, number_max(before, after) - number_min(before, after));
+                ranking_offer(&largest, i, number_distance(before, after));
         }
         ranking_mark(&largest, chosen);
     }
@@ -156,19 +156,14 @@ static void list_named_changes(sheet *out)
             for (size_t i = 0; i < groups.count; i++) {
                 const char *name =
                     string_pool_add(&out->whole->profile->catalog.strings, groups.items[i].name);
-                uint32_t number = id_map_add(&numbers, (uintptr_t)name, (uint32_t)named.count + 1);
-                site_change *row = &ARRAY_EXTEND(named, number)[number - 1];
-                row->function = name;
-                row->file = "";
+                site_change *row = ITEM_BY_KEY(named, numbers, (uintptr_t)name,
+                                               (site_change){.function = name, .file = ""});
                 (is_after ? row->after : row->before)[KINDS[kind]] = groups.items[i].spent;
             }
         }
     }
-    size_t count = 0;
-    for (size_t i = 0; i < named.count; i++)
-        if (memcmp(named.items[i].before, named.items[i].after, sizeof named.items->after) != 0)
-            named.items[count++] = named.items[i];
-    list_changes(out, NULL, "Changed pools and counts", named.items, count);
+    ARRAY_KEEP(named, memcmp(item->before, item->after, sizeof item->after) != 0);
+    list_changes(out, NULL, "Changed pools and counts", named.items, named.count);
     ARRAY_FREE(groups);
     ARRAY_FREE(named);
     id_map_free(&numbers);

@@ -4,7 +4,6 @@
 
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
-#include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/model/sampling.h"
 #include "common/symbols/symbols.h"
@@ -86,7 +85,7 @@ static void write_option(FILE *out, const char *option, const char *const *value
     for (size_t i = 0; i < count && values[i] != NULL; i++) {
         fprintf(out, " %s", option);
         putc(' ', out);
-        shell_write_word(out, values[i]);
+        text_write_shell_word(out, values[i]);
     }
 }
 
@@ -323,7 +322,7 @@ void section_next(sheet *out, const char *further_options)
     fputs("heapprof-analyze", text_begin(&command));
     for (size_t i = 0; i < options->paths.count; i++) {
         putc(' ', command.out);
-        shell_write_word(command.out, options->paths.items[i]);
+        text_write_shell_word(command.out, options->paths.items[i]);
     }
     section_write_filters(command.out, &options->filter);
     write_option(command.out, "--inspection", &options->inspection, 1);

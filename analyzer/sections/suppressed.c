@@ -1,6 +1,7 @@
 /* The list of what each suppression accepted. */
 #include "analyzer/sections/sections.h"
 #include "common/base/id_map.h"
+#include "common/base/number.h"
 
 typedef struct {
     const char *label;
@@ -12,23 +13,20 @@ typedef ARRAY(accepted) accepted_list;
 static int compare_accepted(const void *first, const void *second)
 {
     const accepted *left = first, *right = second;
-    return left->bytes != right->bytes ? (left->bytes < right->bytes ? 1 : -1)
-                                       : strcmp(left->label, right->label);
+    return number_order(right->bytes, left->bytes) ?: strcmp(left->label, right->label);
 }
 
-/* `numbers` maps a label, which is a pooled string, to its index in `sums` plus one. */
+/* `numbers` finds a row of `sums` by its label, which is a pooled string. */
 static void add_accepted(const inspection *found, id_map *numbers, accepted_list *sums)
 {
     for (size_t i = 0; i < found->leaks.count; i++) {
         const leak_group *group = &found->leaks.items[i];
         if (group->suppression == NULL || group->blocks == 0)
             continue;
-        uint32_t number =
-            id_map_add(numbers, (uintptr_t)group->suppression, (uint32_t)sums->count + 1);
-        ARRAY_EXTEND(*sums, number);
-        sums->items[number - 1].label = group->suppression;
-        sums->items[number - 1].bytes += group->bytes;
-        sums->items[number - 1].blocks += group->blocks;
+        accepted *sum = ITEM_BY_KEY(*sums, *numbers, (uintptr_t)group->suppression,
+                                    (accepted){.label = group->suppression});
+        sum->bytes += group->bytes;
+        sum->blocks += group->blocks;
     }
 }
 

@@ -77,17 +77,12 @@ static int compare_shares(const void *left, const void *right, void *order)
         return a->gained_bytes > b->gained_bytes ? -1 : 1;
     if (by != ORDER_ALLOCATED && a->live_bytes != b->live_bytes)
         return a->live_bytes > b->live_bytes ? -1 : 1;
-    if (a->allocated_bytes != b->allocated_bytes)
-        return a->allocated_bytes > b->allocated_bytes ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return number_order(b->allocated_bytes, a->allocated_bytes) ?: number_order(a->id, b->id);
 }
 
 static void add_to(heap_share_list *list, id_map *places, uint32_t id, const heap_share *part)
 {
-    uint32_t place = id_map_add(places, id, (uint32_t)list->count + 1);
-    if (place > list->count)
-        *ARRAY_PUSH(*list) = (heap_share){.id = id};
-    share_add(&list->items[place - 1], part);
+    share_add(ITEM_BY_KEY(*list, *places, id, (heap_share){.id = id}), part);
 }
 
 void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_order order,

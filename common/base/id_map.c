@@ -1,7 +1,5 @@
 #include "common/base/id_map.h"
 
-#include "common/base/memory.h"
-
 struct id_map_slot {
     uint64_t key;
     uint32_t id;

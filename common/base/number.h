@@ -21,6 +21,17 @@ static inline uint64_t number_less(uint64_t value, uint64_t part)
     return value > part ? value - part : 0;
 }
 
+static inline uint64_t number_distance(uint64_t first, uint64_t second)
+{
+    return first > second ? first - second : second - first;
+}
+
+/* Gives -1, 0 or 1, as strcmp would. Chain keys with `?:`, and swap the two to put higher first. */
+static inline int number_order(uint64_t first, uint64_t second)
+{
+    return (first > second) - (first < second);
+}
+
 /* A sum that stops at UINT64_MAX. */
 static inline uint64_t number_plus(uint64_t value, uint64_t part)
 {

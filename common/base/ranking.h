@@ -4,20 +4,20 @@
 
 #include <stdbool.h>
 
-#include "common/base/memory.h"
+#include "common/base/locals.h"
 
 typedef struct {
     uint64_t score;
     size_t index; /* the caller's own number for the item */
 } ranked;
 
-/* Start one as `ranking best = {.limit = 10}`, and end it with ranking_free. */
+/* Start one as `SCOPED ranking best = {.limit = 10}`. */
 typedef struct {
+    ranked *items;
+    size_t count, capacity;
     size_t limit;   /* 0 keeps every item */
     size_t offered; /* how many items there were */
     uint64_t floor; /* lower scores can no longer be among the highest */
-    ranked *items;
-    size_t count, capacity;
 } ranking;
 
 void ranking_offer(ranking *self, size_t index, uint64_t score);

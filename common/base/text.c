@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/memory.h"
-
 size_t text_decode(const char *text, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -86,6 +84,42 @@ void text_write_xml(FILE *out, const char *text)
         else
             fwrite(at, 1, length, out);
         at += length > 0 ? length : 1;
+    }
+}
+
+void text_write_shell_word(FILE *out, const char *word)
+{
+    static const char special[] = " \t\n'\"\\$`|&;<>()*?[]{}#~!";
+    if (*word != '\0' && strpbrk(word, special) == NULL) {
+        fputs(word, out);
+        return;
+    }
+    fputc('\'', out);
+    for (; *word != '\0'; word++) {
+        if (*word == '\'')
+            fputs("'\\'", out);
+        fputc(*word, out);
+    }
+    fputc('\'', out);
+}
+
+bool text_matches(const char *text, const char *pattern, size_t pattern_length, bool from_start,
+                  bool to_end)
+{
+    const char *end = text + strlen(text), *pattern_end = pattern + pattern_length;
+    for (;; from_start = false) {
+        const char *star = memchr(pattern, '*', (size_t)(pattern_end - pattern));
+        size_t length = (size_t)((star != NULL ? star : pattern_end) - pattern),
+               left = (size_t)(end - text);
+        if (star == NULL && to_end)
+            return (from_start ? left == length : left >= length) &&
+                   memcmp(end - length, pattern, length) == 0;
+        const char *found =
+            memmem(text, from_start && length < left ? length : left, pattern, length);
+        if (found == NULL || star == NULL)
+            return found != NULL;
+        text = found + length;
+        pattern = star + 1;
     }
 }
 

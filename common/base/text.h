@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "common/base/locals.h"
+
 /* Writes `text` for a terminal: control characters and invalid UTF-8 become visible escapes. */
 void text_write_safe(FILE *out, const char *text);
 
@@ -15,6 +17,9 @@ char *text_copy_safe(const char *text);
 
 /* Writes text that is already safe for a terminal as XML content or as a quoted attribute. */
 void text_write_xml(FILE *out, const char *text);
+
+/* Writes `word` so that a POSIX shell takes it as one argument, in single quotes if need be. */
+void text_write_shell_word(FILE *out, const char *word);
 
 /* Decodes the UTF-8 character that `text` starts with, and returns its length in bytes. Returns 0
  * when the bytes are not valid UTF-8. Never reads past a NUL. */
@@ -26,6 +31,11 @@ void text_encode(FILE *out, uint32_t code_point);
 /* Whether a terminal would act on the character, or reorder the line for it. */
 bool text_is_control(uint32_t code_point);
 
+/* Whether a part of `text` matches a pattern in which only "*" is special, and stands for any text.
+ * The flags say whether that part must begin where `text` does, and whether it must end there. */
+bool text_matches(const char *text, const char *pattern, size_t pattern_length, bool from_start,
+                  bool to_end);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
@@ -34,9 +44,9 @@ const char *text_base_name(const char *path);
 
 /* Collects what is written to `out` as a string. It must not move between the two calls. */
 typedef struct {
-    FILE *out;
     char *text;
     size_t length;
+    FILE *out;
 } text_builder;
 
 FILE *text_begin(text_builder *self);

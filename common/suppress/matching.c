@@ -26,7 +26,7 @@ typedef struct {
     run_catalog *catalog;
     id_map texts, stacks; /* the verdict on each pooled string, and on each stack */
     ARRAY(uint32_t) unknown;
-    id_map name_numbers; /* from a function to its index in `names` plus one */
+    id_map name_numbers; /* finds a function in `names` */
     ARRAY(function_names) names;
     ARRAY(stack_frame) frames; /* of the stack at hand, innermost first */
 } matcher;
@@ -71,8 +71,7 @@ static allocation_call find_call(matcher *self, const origin *source)
     /* new[] jumps to new, and leaves no frame of its own. */
     if (is_array && text_starts_with(call.function, "operator new(")) {
         char *name = text_format("operator new[]%s", strchr(call.function, '('));
-        call.function = string_pool_add(&self->catalog->strings, name);
-        free(name);
+        call.function = string_pool_take(&self->catalog->strings, name);
     }
     return call;
 }
@@ -81,23 +80,10 @@ static allocation_call find_call(matcher *self, const origin *source)
 
 bool suppression_matches(const char *pattern, const char *text)
 {
-    if (text == NULL || *text == '\0')
-        return false;
-    const char *end = text + strlen(text);
-    bool is_anchored = *pattern == '^';
-    for (pattern += is_anchored;; is_anchored = false) {
-        size_t length = strcspn(pattern, "*$"), left = (size_t)(end - text);
-        if (pattern[length] == '$')
-            return (is_anchored ? left == length : left >= length) &&
-                   memcmp(end - length, pattern, length) == 0;
-        const char *found = memmem(text, left, pattern, length);
-        if (found == NULL || (is_anchored && found != text))
-            return false;
-        if (pattern[length] == '\0')
-            return true;
-        text = found + length;
-        pattern += length + 1;
-    }
+    bool from_start = *pattern == '^';
+    size_t length = strcspn(pattern += from_start, "$");
+    return text != NULL && *text != '\0' &&
+           text_matches(text, pattern, length, from_start, pattern[length] == '$');
 }
 
 /* Returns `earlier` if that is a match, or else the verdict on `text`. */
@@ -191,11 +177,8 @@ static bool allocation_matches(const frame_pattern *wanted, const char *function
 
 static uint32_t names_of(matcher *self, const char *function)
 {
-    uint32_t number =
-        id_map_add(&self->name_numbers, (uintptr_t)function, (uint32_t)self->names.count + 1);
-    if (number > self->names.count)
-        *ARRAY_PUSH(self->names) = function_names_make(function != NULL ? function : "???");
-    return number - 1;
+    return INDEX_BY_KEY(self->names, self->name_numbers, (uintptr_t)function,
+                        function_names_make(function != NULL ? function : "???"));
 }
 
 /* Item 0 stands for the allocation function. */

@@ -10,14 +10,6 @@
 /* Bounds what damaged DWARF, whose references may form a loop, can cost. */
 enum { MOST_REFERENCES = 8, MOST_NESTING = 32 };
 
-/* Both tables are keyed by where libdw holds the thing. Unlike an offset, that also tells apart the
- * files of split DWARF and dwz. */
-typedef struct known_name {
-    UT_hash_handle hh;
-    const void *key;
-    const char *name;
-} known_name;
-
 /* libdw cannot step from an entry to its parent, so the way down is indexed. */
 typedef struct known_parent {
     UT_hash_handle hh;
@@ -33,23 +25,9 @@ void dwarf_names_free(dwarf_names *self)
         ARRAY_FREE(parent->contents);
     }
     HASH_FREE_ALL(self->parents);
-    HASH_FREE_ALL(self->functions);
-    HASH_FREE_ALL(self->files);
-}
-
-/* Returns whether `key` was there already. */
-static bool find_or_add(known_name **table, const void *key, known_name **out)
-{
-    known_name *entry;
-    HASH_FIND_PTR(*table, &key, entry);
-    bool found = entry != NULL;
-    if (!found) {
-        entry = memory_allocate(1, sizeof *entry);
-        entry->key = key;
-        HASH_ADD_PTR(*table, key, entry);
-    }
-    *out = entry;
-    return found;
+    id_map_free(&self->functions);
+    id_map_free(&self->files);
+    ARRAY_FREE(self->names);
 }
 
 static known_parent *index_children(dwarf_names *self, Dwarf_Die *die)
@@ -188,11 +166,14 @@ static const char *function_name(dwarf_names *self, Dwarf_Die *function, int nes
     Dwarf_Die original = *function;
     if (dwarf_tag(&original) == DW_TAG_inlined_subroutine)
         follow(&original, DW_AT_abstract_origin);
-    known_name *entry;
-    if (!find_or_add(&self->functions, original.addr, &entry)) {
-        entry->name = string_pool_take(self->strings, spell_function(self, &original, nesting));
+    /* The name is NULL while it is being spelt, which ends a loop of references. */
+    size_t known = self->names.count;
+    size_t index = INDEX_BY_KEY(self->names, self->functions, (uintptr_t)original.addr, NULL);
+    if (index == known) {
+        char *name = spell_function(self, &original, nesting);
+        self->names.items[index] = string_pool_take(self->strings, name);
     }
-    return entry->name;
+    return self->names.items[index];
 }
 
 const char *dwarf_names_function(dwarf_names *self, Dwarf_Die *function)
@@ -222,13 +203,8 @@ static void simplify_path(char *path)
     *end = '\0';
 }
 
-const char *dwarf_names_file(dwarf_names *self, Dwarf_Die *unit, const char *file)
+static char *spell_file(Dwarf_Die *unit, const char *file)
 {
-    known_name *entry;
-    if (file == NULL)
-        return NULL;
-    if (find_or_add(&self->files, file, &entry))
-        return entry->name;
 
     text_builder joined;
     FILE *out = text_begin(&joined);
@@ -240,6 +216,13 @@ const char *dwarf_names_file(dwarf_names *self, Dwarf_Die *unit, const char *fil
     fputs(file, out);
     char *path = text_finish(&joined);
     simplify_path(path);
-    entry->name = string_pool_take(self->strings, path);
-    return entry->name;
+    return path;
+}
+
+const char *dwarf_names_file(dwarf_names *self, Dwarf_Die *unit, const char *file)
+{
+    if (file == NULL)
+        return NULL;
+    return *ITEM_BY_KEY(self->names, self->files, (uintptr_t)file,
+                        string_pool_take(self->strings, spell_file(unit, file)));
 }

@@ -9,7 +9,10 @@
 /* Starts as all zeroes but for `strings`, which owns the names that are returned. */
 typedef struct {
     string_pool *strings;
-    struct known_name *functions, *files;
+    /* Keyed by where libdw holds the thing. Unlike an offset, that also tells apart the files of
+     * split DWARF and dwz. */
+    id_map functions, files;
+    ARRAY(const char *) names; /* of both */
     struct known_parent *parents;
 } dwarf_names;
 

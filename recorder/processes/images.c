@@ -6,7 +6,6 @@
 #include <sys/shm.h>
 
 #include "common/base/number.h"
-#include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/wire/arch/arch.h"
 
@@ -61,7 +60,7 @@ static const char *join_arguments(image_table *self, const char *arguments, size
     FILE *out = text_begin(&builder);
     for (const char *next = arguments; next < arguments + length; next += strlen(next) + 1) {
         fputs(next == arguments ? "" : " ", out);
-        shell_write_word(out, next);
+        text_write_shell_word(out, next);
     }
     fputs(length == WIRE_MAX_TEXT ? " ..." : "", out);
     char *joined = text_finish(&builder);

@@ -1,0 +1,36 @@
+/* Local variables that release what they own, and loops over an ARRAY. Not for the shim. */
+#ifndef COMMON_BASE_LOCALS_H
+#define COMMON_BASE_LOCALS_H
+
+#include "common/base/memory.h"
+
+/* Each marks a local variable that is released when it goes out of scope, and so must have a value
+ * by then. SCOPED frees a pointer, or the first member of a struct: an ARRAY, an id_map, a ranking
+ * or a text_builder. SCOPED_BY calls a function with the variable's address. */
+#define SCOPED SCOPED_BY(memory_free_scoped)
+#define SCOPED_BY(release) __attribute__((cleanup(release)))
+
+static inline void memory_free_scoped(const void *variable)
+{
+    void *owned;
+    memcpy(&owned, variable, sizeof owned);
+    free(owned);
+}
+
+/* Loops with `item` pointing at each item in turn. The array must not grow meanwhile. */
+#define FOR_EACH(type, item, array)                                                                \
+    for (__typeof__(type) *(item) = (array).items;                                                 \
+         (array).count > 0 && (item) < (array).items + (array).count; (item)++)
+
+/* Keeps, in their order, the items for which `condition` holds. It is an expression in `item`,
+ * which points at one. */
+#define ARRAY_KEEP(array, condition)                                                               \
+    do {                                                                                           \
+        size_t kept_count = 0;                                                                     \
+        FOR_EACH (*(array).items, item, array)                                                     \
+            if (condition)                                                                         \
+                (array).items[kept_count++] = *item;                                               \
+        (array).count = kept_count;                                                                \
+    } while (0)
+
+#endif
