@@ -17,7 +17,7 @@ bool verdict_check(const budget_list *budgets, const char *path, bool quiet)
         fputs("\n", stderr);
         return false;
     }
-    bool held = report_passed(whole);
+    bool held = report_failed_limits(whole) == 0;
     if (!quiet) { /* the summary has shown the leaks */
         fputs("\n", stderr);
         render_verdicts(stderr, &whole->verdicts, 10);

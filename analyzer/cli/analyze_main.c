@@ -64,7 +64,7 @@ static int write_report(const report_options *options, const report *whole, erro
                     : options->format->render(out.stream, whole, failure);
     if (!output_close(&out, done, failure))
         return EXIT_TROUBLE;
-    if (report_passed(whole))
+    if (report_failed_limits(whole) == 0)
         return EXIT_FINE;
     /* A CI log should say why the job failed, even when the report went elsewhere. */
     if (options->format->render != render_text || options->output_path != NULL ||

@@ -5,9 +5,34 @@
 #include "analyzer/render/budgets.h"
 #include "analyzer/render/grid.h"
 #include "analyzer/text/text.h"
+#include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/options/options.h"
+
+static const char *metric_name_at(size_t index)
+{
+    return index < METRIC_KINDS ? metric_describe((metric)index)->name : NULL;
+}
+
+static const char *format_name_at(size_t index)
+{
+    return OUTPUT_FORMATS[index].name;
+}
+
+/* `name_at` gives the names that there are to choose from, and NULL after the last. */
+static bool find_choice(const char *noun, const char *(*name_at)(size_t), const char *name,
+                        size_t *index, error *failure)
+{
+    suggestion near = suggest_start(name);
+    for (*index = 0; name_at(*index) != NULL; ++*index) {
+        if (strcmp(name, name_at(*index)) == 0)
+            return true;
+        suggest_offer(&near, name_at(*index));
+    }
+    return error_set(failure, "no %s named \"%s\"%s", noun, name,
+                     near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
+}
 
 static bool read_name(const option_spec *spec, const char *value, void *list, error *failure)
 {
@@ -18,7 +43,8 @@ static bool read_name(const option_spec *spec, const char *value, void *list, er
 
 static bool read_section(const option_spec *spec, const char *value, void *list, error *failure)
 {
-    return text_section_check(value, failure) && read_name(spec, value, list, failure);
+    return find_choice("section", text_section_name, value, &(size_t){0}, failure) &&
+           read_name(spec, value, list, failure);
 }
 
 /* Takes a number as reports print it: "1,000,000", or "#3" for a site. */
@@ -49,13 +75,19 @@ static bool read_breakdown(const option_spec *spec, const char *value, void *fie
 static bool read_metric(const option_spec *spec, const char *value, void *field, error *failure)
 {
     (void)spec;
-    return metric_parse(value, field, failure);
+    size_t index;
+    bool is_valid = find_choice("metric", metric_name_at, value, &index, failure);
+    *(metric *)field = (metric)index;
+    return is_valid;
 }
 
 static bool read_format(const option_spec *spec, const char *value, void *field, error *failure)
 {
     (void)spec;
-    return (*(const output_format **)field = formats_find_by_name(value, failure)) != NULL;
+    size_t index;
+    bool is_valid = find_choice("format", format_name_at, value, &index, failure);
+    *(const output_format **)field = &OUTPUT_FORMATS[index];
+    return is_valid;
 }
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): a field may be a pointer. */
@@ -83,16 +115,6 @@ static void write_choices(FILE *out, const char *lead, const char *(*name_at)(si
     char *text = text_finish(&line);
     grid_write_wrapped(out, lead, text);
     free(text);
-}
-
-static const char *metric_name_at(size_t index)
-{
-    return index < METRIC_KINDS ? metric_describe((metric)index)->name : NULL;
-}
-
-static const char *format_name_at(size_t index)
-{
-    return OUTPUT_FORMATS[index].name;
 }
 
 void analyze_write_help(FILE *out)

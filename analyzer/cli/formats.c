@@ -6,7 +6,6 @@
 #include "analyzer/html/html.h"
 #include "analyzer/json/json.h"
 #include "analyzer/text/text.h"
-#include "common/base/suggest.h"
 #include "common/base/text.h"
 
 const output_format OUTPUT_FORMATS[] = {
@@ -25,19 +24,6 @@ const output_format OUTPUT_FORMATS[] = {
     {"sqlite", ".sqlite .sqlite3 .db ", NULL, .is_binary = true},
     {0},
 };
-
-const output_format *formats_find_by_name(const char *name, error *failure)
-{
-    suggestion near = suggest_start(name);
-    for (const output_format *format = OUTPUT_FORMATS; format->name != NULL; format++) {
-        if (strcmp(name, format->name) == 0)
-            return format;
-        suggest_offer(&near, format->name);
-    }
-    error_set(failure, "no format named \"%s\"%s", name,
-              near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
-    return NULL;
-}
 
 const output_format *formats_find_by_path(const char *path)
 {

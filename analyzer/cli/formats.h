@@ -40,9 +40,6 @@ typedef struct output_format {
 /* The formats, ended by one whose name is NULL. The first is the default. */
 extern const output_format OUTPUT_FORMATS[];
 
-/* Returns NULL on failure. */
-const output_format *formats_find_by_name(const char *name, error *failure);
-
 /* The format with the longest ending that `path` has, or NULL. */
 const output_format *formats_find_by_path(const char *path);
 

@@ -1,21 +1,23 @@
 #include "analyzer/compare/blame.h"
 
+#include "common/base/tree.h"
+
 typedef struct {
-    uint32_t first_child, next_sibling, first_origin;
+    uint32_t first_origin;
     size_t round; /* the last in which it was summed */
-} span_links;
+} span_state;
 
 struct blame_index {
     const profile *whole;
     const site_index *index;
     const site_list *sites;
-    span_links *spans;      /* by id; span 0 has the outermost ones as its children */
+    tree_link *tree;        /* of the spans; span 0 has the outermost ones as its children */
+    span_state *spans;      /* by id */
     uint32_t *next_origins; /* by origin: the next of the same span, or 0 */
 
     size_t round;            /* one for each call of blame_shares */
     site_share_list shares;  /* of this round */
     uint32_t *share_of_site; /* by site: an index into `shares` plus 1, or 0 */
-    span_id_list waiting;
 };
 
 blame_index *blame_index_create(const profile *whole, const site_index *index,
@@ -26,16 +28,14 @@ blame_index *blame_index_create(const profile *whole, const site_index *index,
     *self = (blame_index){whole,
                           index,
                           sites,
-                          .spans = memory_allocate(catalog->spans.count, sizeof(span_links)),
+                          .tree = memory_allocate(catalog->spans.count, sizeof(tree_link)),
+                          .spans = memory_allocate(catalog->spans.count, sizeof(span_state)),
                           .next_origins = memory_allocate(catalog->origins.count, sizeof(uint32_t)),
                           .share_of_site = memory_allocate(sites->count + 1, sizeof(uint32_t))};
-    for (uint32_t id = 1; id < catalog->spans.count; id++) {
-        span_links *parent = &self->spans[catalog->spans.items[id].parent];
-        self->spans[id].next_sibling = parent->first_child;
-        parent->first_child = id;
-    }
+    for (uint32_t id = 1; id < catalog->spans.count; id++)
+        tree_prepend(self->tree, catalog->spans.items[id].parent, id);
     for (uint32_t id = 1; id < whole->figures.origins.count; id++) {
-        span_links *owner = &self->spans[catalog->origins.items[id].span];
+        span_state *owner = &self->spans[catalog->origins.items[id].span];
         self->next_origins[id] = owner->first_origin;
         owner->first_origin = id;
     }
@@ -47,7 +47,7 @@ void blame_index_destroy(blame_index *self)
     free(self->spans);
     free(self->next_origins);
     free(self->share_of_site);
-    ARRAY_FREE(self->waiting);
+    free(self->tree);
     free(self);
 }
 
@@ -67,20 +67,17 @@ static void sum_origins(blame_index *self, uint32_t span, origin_kind kind)
     }
 }
 
-/* Adds what was spent in a span and in those inside it, unless this round has it already. */
+/* Adds what was spent in a span and in those inside it, unless this round has it already. Spans
+ * come in order of id, so an outer one comes before any inside it. */
 static void sum_inside(blame_index *self, uint32_t outermost, origin_kind kind)
 {
-    *ARRAY_PUSH(self->waiting) = outermost;
-    while (self->waiting.count > 0) {
-        uint32_t span = self->waiting.items[--self->waiting.count];
-        if (self->spans[span].round == self->round)
-            continue;
-        self->spans[span].round = self->round;
-        sum_origins(self, span, kind);
-        for (uint32_t child = self->spans[span].first_child; child != 0;
-             child = self->spans[child].next_sibling)
-            *ARRAY_PUSH(self->waiting) = child;
-    }
+    if (self->spans[outermost].round == self->round)
+        return;
+    tree_walk at = {outermost, 0};
+    do {
+        self->spans[at.node].round = self->round;
+        sum_origins(self, at.node, kind);
+    } while (tree_advance(self->tree, &at));
 }
 
 site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_list *spans)

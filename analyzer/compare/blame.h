@@ -16,4 +16,8 @@ void blame_index_destroy(blame_index *self);
  * frees the result. */
 site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_list *spans);
 
+/* Sets `spent_before` in each share of `after` whose line is also in `before`, though lines may
+ * have moved between the two builds. Sorts both lists. */
+void site_pairs_match(site_share_list *before, site_share_list *after);
+
 #endif

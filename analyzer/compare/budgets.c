@@ -141,11 +141,6 @@ size_t verdicts_count(const verdict_list *self, verdict_status status)
     return count;
 }
 
-bool verdicts_all_held(const verdict_list *self)
-{
-    return verdicts_count(self, VERDICT_HELD) == self->count;
-}
-
 void verdicts_free(verdict_list *self)
 {
     for (size_t i = 0; i < self->count; i++)

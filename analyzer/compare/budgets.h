@@ -35,7 +35,6 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                    const site_index *index, const site_list *sites, verdict_list *out);
 
 size_t verdicts_count(const verdict_list *self, verdict_status status);
-bool verdicts_all_held(const verdict_list *self);
 void verdicts_free(verdict_list *self);
 
 /* "held", "broken" or "unmeasured". */

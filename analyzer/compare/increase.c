@@ -4,7 +4,6 @@
 
 #include "analyzer/compare/blame.h"
 #include "analyzer/compare/evidence.h"
-#include "analyzer/compare/site_pairs.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/model/span_match.h"
@@ -105,10 +104,12 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
                                       : NULL;
 
     uint64_t rise = number_less(limit->after, limit->before);
-    limit->held = limit->unmeasured == NULL &&
-                  (limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
-                                   : rise <= limit->amount);
-    if (!limit->held && limit->unmeasured == NULL)
+    bool held = limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
+                                : rise <= limit->amount;
+    limit->status = limit->unmeasured != NULL ? VERDICT_UNMEASURED
+                    : held                    ? VERDICT_HELD
+                                              : VERDICT_BROKEN;
+    if (limit->status == VERDICT_BROKEN)
         explain(limit, before, after);
     return true;
 }

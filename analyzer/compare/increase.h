@@ -3,8 +3,7 @@
 #ifndef ANALYZER_COMPARE_INCREASE_H
 #define ANALYZER_COMPARE_INCREASE_H
 
-#include "common/budget/explanation.h"
-#include "common/sites/sites.h"
+#include "analyzer/compare/budgets.h"
 
 typedef struct {
     char *text; /* this one limit */
@@ -16,7 +15,7 @@ typedef struct {
 
     /* Set by increase_check. */
     uint64_t before, after;
-    bool held;
+    verdict_status status;
     char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
     explanation why;  /* the lines that rose most, if it is broken */
 } increase_limit;

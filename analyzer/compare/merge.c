@@ -2,10 +2,81 @@
 
 #include <string.h>
 
-#include "analyzer/compare/line_match.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
+#include "common/base/order.h"
 #include "common/base/text.h"
+
+/* ---- The source lines of one function, across builds in which they have moved */
+
+/* A build is a merged module's id. Build 0 is unknown, and never matched. */
+typedef struct {
+    uint32_t function, line, build;
+} function_line;
+
+typedef ARRAY(function_line) function_line_list;
+
+/* All zeroes is an empty matcher. */
+typedef struct {
+    function_line_list known; /* each function's lines, as the first file that had it gave them */
+    id_map starts;            /* by function: where its lines start in `known`, plus 1 */
+    id_map moves;             /* by function and line, for the latest file */
+} line_matcher;
+
+DEFINE_ORDER(compare_lines, function_line, item->function, item->line)
+
+static size_t lines_of_function(const function_line_list *lines, size_t start)
+{
+    size_t end = start;
+    while (end < lines->count && lines->items[end].function == lines->items[start].function)
+        end++;
+    return end - start;
+}
+
+static void add_function(line_matcher *self, const function_line *lines, size_t count)
+{
+    size_t start = id_map_add(&self->starts, lines->function, (uint32_t)self->known.count + 1) - 1;
+    if (start == self->known.count) {
+        for (size_t i = 0; i < count; i++)
+            *ARRAY_PUSH(self->known) = lines[i];
+        return;
+    }
+    const function_line *known = &self->known.items[start];
+    if (known->build == lines->build || known->build == 0 || lines->build == 0 ||
+        lines_of_function(&self->known, start) != count)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (known[i].line != 0 && known[i].line != lines[i].line)
+            id_map_add(&self->moves, id_pair(lines->function, lines[i].line), known[i].line);
+}
+
+/* Takes all the lines of the next file, and reorders them. Where an earlier file has a function
+ * from another build with just as many lines, they are taken to be the same lines, in order. */
+static void line_matcher_add_file(line_matcher *self, function_line_list *lines)
+{
+    id_map_free(&self->moves);
+    if (lines->count == 0)
+        return;
+    ARRAY_SORT(*lines, compare_lines);
+    size_t distinct = 1;
+    for (size_t i = 1; i < lines->count; i++)
+        if (compare_lines(&lines->items[distinct - 1], &lines->items[i]) != 0)
+            lines->items[distinct++] = lines->items[i];
+    lines->count = distinct;
+    for (size_t start = 0, count; start < lines->count; start += count) {
+        count = lines_of_function(lines, start);
+        add_function(self, &lines->items[start], count);
+    }
+}
+
+/* Returns the number that a line of the file added last has in the merged profile. */
+static uint32_t line_matcher_find(const line_matcher *self, uint32_t function, uint32_t line)
+{
+    uint32_t moved = id_map_find(&self->moves, id_pair(function, line));
+    return moved != 0 ? moved : line;
+}
+
+/* ---- Catalogs */
 
 typedef struct {
     run_catalog *catalog;
@@ -200,11 +271,12 @@ void merge_catalogs(profile_source *sources, size_t count, profile *out)
             *ARRAY_PUSH(out->blind_spots) = moved;
         }
     }
-    id_map *maps[] = {&self.numbers, &self.modules,   &self.functions, &self.frames,
-                      &self.chains,  &self.locations, &self.stacks,    &self.spans};
+    id_map *maps[] = {&self.numbers,      &self.modules,    &self.functions, &self.frames,
+                      &self.chains,       &self.locations,  &self.stacks,    &self.spans,
+                      &self.lines.starts, &self.lines.moves};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_free(maps[i]);
-    line_matcher_free(&self.lines);
+    ARRAY_FREE(self.lines.known);
 }
 
 void merge_place_event(const placement *place, event *moved)

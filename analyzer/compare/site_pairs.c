@@ -1,7 +1,7 @@
 /* A profile has no source text, so lines are paired by what they have in common. The surest
  * likeness is tried first, and each later round takes only the lines that are left. Lines whose
  * cost is unchanged go first, so that a changed or new neighbour is never blamed on them. */
-#include "analyzer/compare/site_pairs.h"
+#include "analyzer/compare/blame.h"
 
 #include "common/base/id_map.h"
 #include "common/base/number.h"

@@ -37,13 +37,12 @@ bool render_folded(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
-    stack_amount *amounts = stack_tree_weigh(&tree, whole->metric);
     respell_names(&tree);
 
     /* Of equal stacks, the one whose last call was seen first comes first. */
     ranking lines = {.limit = whole->options->top};
     for (size_t i = 0; i < tree.stacks.count; i++)
-        ranking_offer(&lines, id_pair(tree.stacks.items[i], (uint32_t)i), amounts[i].value);
+        ranking_offer(&lines, id_pair(tree.stacks.items[i], (uint32_t)i), tree.amounts[i].value);
     ranking_finish(&lines);
 
     name_list names = {0};
@@ -51,12 +50,11 @@ bool render_folded(FILE *out, const report *whole, error *failure)
         uint32_t stack = (uint32_t)lines.items[i].index;
         write_path(out, &tree, tree.stacks.items[stack], &names);
         if (whole->base != NULL)
-            fprintf(out, "%" PRIu64 " ", amounts[stack].before);
-        fprintf(out, "%" PRIu64 "\n", amounts[stack].value);
+            fprintf(out, "%" PRIu64 " ", tree.amounts[stack].before);
+        fprintf(out, "%" PRIu64 "\n", tree.amounts[stack].value);
     }
     ARRAY_FREE(names);
     ranking_free(&lines);
-    free(amounts);
     stack_tree_free(&tree);
     return true;
 }

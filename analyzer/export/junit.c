@@ -55,10 +55,7 @@ static void write_increase(FILE *out, const increase_limit *limit)
     case_texts texts;
     FILE *name = text_begin(&texts.name), *outcome = text_begin(&texts.outcome);
     explanation_write(text_begin(&texts.detail), &limit->why, 0, false);
-    if (limit->span != NULL) {
-        budget_write_span(name, limit->span);
-        fputs(": ", name);
-    }
+    budget_write_lead(name, limit->span);
     text_write_safe(name, limit->text);
     const char *unit = limit_is_bytes(limit->kind) ? " B" : "";
     if (limit->unmeasured != NULL)
@@ -66,8 +63,7 @@ static void write_increase(FILE *out, const increase_limit *limit)
     else
         fprintf(outcome, "went from %s%s to %s%s", format_count(limit->before).text, unit,
                 format_count(limit->after).text, unit);
-    verdict_status failed = limit->unmeasured != NULL ? VERDICT_UNMEASURED : VERDICT_BROKEN;
-    finish_case(out, "increases", limit->held ? VERDICT_HELD : failed, &texts);
+    finish_case(out, "increases", limit->status, &texts);
 }
 
 bool render_junit(FILE *out, const report *whole, error *failure)
@@ -76,9 +72,7 @@ bool render_junit(FILE *out, const report *whole, error *failure)
     if (tests == 0)
         return error_set(failure,
                          "JUnit output reports limits: give --budget, --budgets or --max-increase");
-    size_t failures = tests - verdicts_count(&whole->verdicts, VERDICT_HELD);
-    for (size_t i = 0; i < whole->increases.count; i++)
-        failures -= whole->increases.items[i].held;
+    size_t failures = report_failed_limits(whole);
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<testsuites tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"

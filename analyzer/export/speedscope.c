@@ -11,14 +11,14 @@ enum { FRAME_OTHERS, FRAME_GAP, FIXED_FRAMES };
 
 /* Starts `*out` with the stacks, as far as --top allows. speedscope first shows samples in the
  * order of the file, so they come as in a flame graph, widest first. */
-static void order_samples(stack_tree *tree, const stack_amount *amounts, size_t limit, ranking *out)
+static void order_samples(stack_tree *tree, size_t limit, ranking *out)
 {
     ranking widest = {0}, kept = {.limit = limit};
-    stack_tree_sum(tree, amounts, offsetof(stack_amount, value));
+    stack_tree_sum(tree, offsetof(stack_amount, value));
     for (size_t id = 1; id < tree->calls.count; id++)
         ranking_offer(&widest, id, tree->sums[id]);
     for (size_t i = 0; i < tree->stacks.count; i++)
-        ranking_offer(&kept, i, amounts[i].value);
+        ranking_offer(&kept, i, tree->amounts[i].value);
     ranking_finish(&widest);
     ranking_finish(&kept);
 
@@ -110,12 +110,11 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
-    stack_amount *amounts = stack_tree_weigh(&tree, whole->metric);
     ranking samples;
-    order_samples(&tree, amounts, whole->options->top, &samples);
+    order_samples(&tree, whole->options->top, &samples);
     uint64_t others = tree.sums[0];
     for (size_t i = 0; i < samples.count; i++)
-        others -= amounts[samples.items[i].index].value;
+        others -= tree.amounts[samples.items[i].index].value;
 
     json_writer json = {.out = out};
     json_begin_object(&json, NULL);
@@ -146,7 +145,7 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
     json_end_array(&json);
     json_begin_array(&json, "weights");
     for (size_t i = 0; i < samples.count; i++)
-        json_unsigned(&json, NULL, amounts[samples.items[i].index].value);
+        json_unsigned(&json, NULL, tree.amounts[samples.items[i].index].value);
     if (others > 0)
         json_unsigned(&json, NULL, others);
     json_end_array(&json);
@@ -157,7 +156,6 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
 
     free(numbers);
     ranking_free(&samples);
-    free(amounts);
     stack_tree_free(&tree);
     return true;
 }

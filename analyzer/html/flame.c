@@ -1,7 +1,7 @@
 /* The data of the HTML report's flame graphs: one for each metric, each way up, with the exact
  * totals that a search gives. */
+#include "analyzer/query/flame.h"
 #include "analyzer/html/html.h"
-#include "analyzer/query/flame_marks.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 
@@ -40,26 +40,18 @@ static void write_boxes(sheet *self, const flame_graph *graph, name_numbers *kno
     json_end_array(json);
 }
 
-/* One tree of stacks under one metric. */
-typedef struct {
-    stack_tree *tree;
-    stack_amount *amounts;
-    breakdown rows; /* those that are written */
-} weighed_tree;
-
 /* "hiding" has, for each function in turn, the merged boxes that hold it and then a 0. */
-static void write_graph(sheet *self, const weighed_tree *functions, flame_bounds bounds,
-                        name_numbers *known)
+static void write_graph(sheet *self, stack_tree *tree, const breakdown *functions,
+                        flame_bounds bounds, name_numbers *known)
 {
     json_writer *json = self->json;
-    flame_graph graph = flame_make(functions->tree, functions->amounts, bounds);
-    flame_marks marks =
-        flame_marks_find(functions->tree, functions->amounts, &graph, bounds.most_boxes);
+    flame_graph graph = flame_make(tree, bounds);
+    flame_marks marks = flame_marks_find(tree, &graph, bounds.most_boxes);
     json_begin_object(json, bounds.inverted ? "inverted" : "upright");
     write_boxes(self, &graph, known);
     json_begin_array(json, "hiding");
-    for (size_t i = 0; i < functions->rows.count; i++) {
-        const box_list *boxes = &marks.items[functions->rows.items[i].number];
+    for (size_t i = 0; i < functions->count; i++) {
+        const box_list *boxes = &marks.items[functions->items[i].number];
         for (size_t at = 0; at < boxes->count; at++)
             json_unsigned(json, NULL, boxes->items[at]);
         json_unsigned(json, NULL, 0);
@@ -68,13 +60,6 @@ static void write_graph(sheet *self, const weighed_tree *functions, flame_bounds
     json_end_object(json);
     flame_marks_free(&marks);
     flame_free(&graph);
-}
-
-static weighed_tree weigh(stack_tree *tree, metric which)
-{
-    weighed_tree weighed = {.tree = tree, .amounts = stack_tree_weigh(tree, which)};
-    breakdown_of_tree(tree, weighed.amounts, &weighed.rows);
-    return weighed;
 }
 
 /* A row is its name's place, its own amount and its total, and in a diff its total before. Drops
@@ -113,17 +98,18 @@ static void write_graphs(sheet *self, size_t most_boxes, name_numbers *known)
     for (metric which = 0; which < METRIC_KINDS; which++) {
         if (!has_graph(self->whole, which))
             continue;
-        weighed_tree functions = weigh(&by_function, which), modules = weigh(&by_module, which);
+        stack_tree_weigh(&by_function, which);
+        stack_tree_weigh(&by_module, which);
+        breakdown functions = breakdown_of_tree(&by_function);
+        breakdown modules = breakdown_of_tree(&by_module);
         json_begin_object(self->json, metric_describe(which)->name);
-        write_totals(self, "functions", &functions.rows, known);
-        write_totals(self, "modules", &modules.rows, known);
-        write_graph(self, &functions, (flame_bounds){false, most_boxes, 0}, known);
-        write_graph(self, &functions, (flame_bounds){true, most_boxes, 0}, known);
+        write_totals(self, "functions", &functions, known);
+        write_totals(self, "modules", &modules, known);
+        write_graph(self, &by_function, &functions, (flame_bounds){false, most_boxes, 0}, known);
+        write_graph(self, &by_function, &functions, (flame_bounds){true, most_boxes, 0}, known);
         json_end_object(self->json);
-        free(functions.amounts);
-        free(modules.amounts);
-        ARRAY_FREE(functions.rows);
-        ARRAY_FREE(modules.rows);
+        ARRAY_FREE(functions);
+        ARRAY_FREE(modules);
     }
     json_end_object(self->json);
     stack_tree_free(&by_function);

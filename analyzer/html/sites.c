@@ -43,8 +43,7 @@ static void add_stack(site_stacks *owner, origin_kind kind, const stack_cost *on
 static uint8_t *choose_sites(sheet *out, metric which)
 {
     uint8_t *wanted = memory_allocate(out->whole->sites.count + 1, sizeof *wanted);
-    ranking best;
-    report_rank_sites(out->whole, which, sheet_top(out->whole, SITES_PER_METRIC), &best);
+    ranking best = report_rank_sites(out->whole, which, sheet_top(out->whole, SITES_PER_METRIC));
     for (size_t i = 0; i < best.count; i++) {
         out->named_sites[best.items[i].index + 1] = true;
         wanted[best.items[i].index + 1] = i < LEADING_SITES ? LEADING_STACKS : 1;

@@ -5,7 +5,7 @@
 
 #include "analyzer/html/html.h"
 #include "analyzer/query/breakdown.h"
-#include "analyzer/query/flame_marks.h"
+#include "analyzer/query/flame.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 
@@ -159,12 +159,10 @@ static void write_legend(const drawing *self, unsigned y)
 }
 
 /* What a search needs: each function's exact amounts, and the merged boxes that hold it. */
-static void write_functions(FILE *out, stack_tree *tree, const stack_amount *amounts,
-                            const flame_graph *graph)
+static void write_functions(FILE *out, stack_tree *tree, const flame_graph *graph)
 {
-    breakdown rows = {0};
-    breakdown_of_tree(tree, amounts, &rows);
-    flame_marks marks = flame_marks_find(tree, amounts, graph, MOST_BOXES);
+    breakdown rows = breakdown_of_tree(tree);
+    flame_marks marks = flame_marks_find(tree, graph, MOST_BOXES);
     fputs("<metadata id=\"functions\">\n", out);
     for (size_t i = 0; i < number_min(rows.count, MOST_FUNCTIONS); i++) {
         const box_list *boxes = &marks.items[rows.items[i].number];
@@ -185,8 +183,7 @@ bool render_svg(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
-    stack_amount *amounts = stack_tree_weigh(&tree, whole->metric);
-    flame_graph graph = flame_make(&tree, amounts, (flame_bounds){false, MOST_BOXES, LEAST_SHARE});
+    flame_graph graph = flame_make(&tree, (flame_bounds){false, MOST_BOXES, LEAST_SHARE});
     drawing self = {out, whole, metric_describe(whole->metric), graph.boxes.items[0].total};
     uint64_t depth = 0;
     for (size_t i = 0; i < graph.boxes.count; i++)
@@ -214,12 +211,11 @@ bool render_svg(FILE *out, const report *whole, error *failure)
             starts[box->depth] += box->total.width;
         }
         fputs("</g>\n", out);
-        write_functions(out, &tree, amounts, &graph);
+        write_functions(out, &tree, &graph);
         fprintf(out, "<script><![CDATA[\n%s]]></script>\n", SVG_SCRIPT);
     }
     fputs("</svg>\n", out);
     flame_free(&graph);
-    free(amounts);
     stack_tree_free(&tree);
     return true;
 }

@@ -1,6 +1,6 @@
 /* The data of the HTML report's timeline. A series is written as its changes, which are short. */
 #include "analyzer/html/html.h"
-#include "analyzer/query/course_sites.h"
+#include "analyzer/query/heap_course.h"
 #include "common/base/number.h"
 
 enum { PEAK_SITES = 20, TIMELINE_SITES = 120, LANE_PATHS = 16, MOST_MARKS = 100 };

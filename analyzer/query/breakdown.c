@@ -8,10 +8,10 @@
 #include "common/symbols/runtime.h"
 
 /* Returns, by name, what the stacks that hold it have of one field of stack_amount. */
-static uint64_t *sum_by_name(stack_tree *tree, const stack_amount *amounts, size_t field_offset)
+static uint64_t *sum_by_name(stack_tree *tree, size_t field_offset)
 {
     uint64_t *totals = memory_allocate(tree->names.count, sizeof *totals);
-    stack_tree_sum(tree, amounts, field_offset);
+    stack_tree_sum(tree, field_offset);
     for (size_t id = 1; id < tree->calls.count; id++)
         if (tree->calls.items[id].outermost)
             totals[tree->calls.items[id].name] += tree->sums[id];
@@ -39,33 +39,33 @@ static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uin
     return calls[call != 0 ? call : end].name;
 }
 
-/* Replaces `*out` with a row for each name of the tree, in their order. */
-static void make_rows(stack_tree *tree, const stack_amount *amounts, breakdown *out)
+/* Returns a row for each name of the tree, in their order. */
+static breakdown make_rows(stack_tree *tree)
 {
-    uint64_t *totals = sum_by_name(tree, amounts, offsetof(stack_amount, value));
-    uint64_t *befores = tree->whole->base != NULL
-                            ? sum_by_name(tree, amounts, offsetof(stack_amount, before))
-                            : NULL;
-    out->count = 0;
+    uint64_t *totals = sum_by_name(tree, offsetof(stack_amount, value));
+    uint64_t *befores =
+        tree->whole->base != NULL ? sum_by_name(tree, offsetof(stack_amount, before)) : NULL;
+    breakdown rows = {0};
     for (uint32_t number = 0; number < tree->names.count; number++) {
         const call_name *name = &tree->names.items[number];
-        *ARRAY_PUSH(*out) = (breakdown_row){.name = name->text,
+        *ARRAY_PUSH(rows) = (breakdown_row){.name = name->text,
                                             .number = number,
                                             .path = name->path,
                                             .own = name->own,
                                             .total = totals[number],
                                             .total_before = befores != NULL ? befores[number] : 0};
     }
-    assert(out->items != NULL); /* the root has a name */
+    assert(rows.items != NULL); /* the root has a name */
     bool *is_runtime = find_runtime_modules(tree);
     for (size_t i = 0; i < tree->stacks.count; i++) {
-        breakdown_row *row = &out->items[charged_name(tree, is_runtime, tree->stacks.items[i])];
-        row->self += amounts[i].value;
-        row->self_before += amounts[i].before;
+        breakdown_row *row = &rows.items[charged_name(tree, is_runtime, tree->stacks.items[i])];
+        row->self += tree->amounts[i].value;
+        row->self_before += tree->amounts[i].before;
     }
     free(is_runtime);
     free(totals);
     free(befores);
+    return rows;
 }
 
 static int compare_rows(const void *left_row, const void *right_row)
@@ -74,29 +74,20 @@ static int compare_rows(const void *left_row, const void *right_row)
     return number_order(number_distance(right->total, right->total_before), number_distance(left->total, left->total_before)) ?: number_order(number_distance(right->self, right->self_before), number_distance(left->self, left->self_before)) ?: number_order(right->total, left->total) ?: strcmp(left->name, right->name);
 }
 
-void breakdown_of_tree(stack_tree *tree, const stack_amount *amounts, breakdown *out)
+breakdown breakdown_of_tree(stack_tree *tree)
 {
-    make_rows(tree, amounts, out);
-    ARRAY_KEEP(*out, item->total > 0 || item->total_before > 0);
-    ARRAY_SORT(*out, compare_rows);
-}
-
-void breakdown_make(const report *whole, breakdown_key key, metric which, uint32_t only_site,
-                    breakdown *out)
-{
-    stack_tree tree = stack_tree_build(whole, key, which, only_site);
-    stack_amount *amounts = stack_tree_weigh(&tree, which);
-    breakdown_of_tree(&tree, amounts, out);
-    free(amounts);
-    stack_tree_free(&tree);
+    breakdown rows = make_rows(tree);
+    ARRAY_KEEP(rows, item->total > 0 || item->total_before > 0);
+    ARRAY_SORT(rows, compare_rows);
+    return rows;
 }
 
 /* Returns the name of the function that has the least of the amounts that are left, though at least
  * `least`, and is not on nearly every stack; or 0. Of equals, the innermost. */
-static uint32_t choose_caller(stack_tree *tree, const stack_amount *amounts, const breakdown *all,
-                              uint64_t least, uint64_t nearly_all)
+static uint32_t choose_caller(stack_tree *tree, const breakdown *all, uint64_t least,
+                              uint64_t nearly_all)
 {
-    uint64_t *left = sum_by_name(tree, amounts, offsetof(stack_amount, value));
+    uint64_t *left = sum_by_name(tree, offsetof(stack_amount, value));
     uint32_t best = 0;
     for (size_t id = 1; id < tree->calls.count; id++) {
         uint32_t number = tree->calls.items[id].name;
@@ -111,36 +102,32 @@ static uint32_t choose_caller(stack_tree *tree, const stack_amount *amounts, con
     return best;
 }
 
-static void remove_stacks_of(const stack_tree *tree, uint32_t name, stack_amount *amounts)
+static void remove_stacks_of(const stack_tree *tree, uint32_t name)
 {
     bool *removed = memory_allocate(tree->calls.count, sizeof *removed);
     for (size_t id = 1; id < tree->calls.count; id++)
         removed[id] = removed[tree->calls.items[id].parent] || tree->calls.items[id].name == name;
     for (size_t i = 0; i < tree->stacks.count; i++)
         if (removed[tree->stacks.items[i]])
-            amounts[i].value = 0;
+            tree->amounts[i].value = 0;
     free(removed);
 }
 
 void breakdown_find_callers(const report *whole, breakdown *out)
 {
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, 0);
-    stack_amount *amounts = stack_tree_weigh(&tree, whole->metric);
     uint64_t total = 0;
     for (size_t i = 0; i < tree.stacks.count; i++) {
-        total += amounts[i].value;
-        amounts[i].before = 0;
+        total += tree.amounts[i].value;
+        tree.amounts[i].before = 0;
     }
-    breakdown all = {0};
-    make_rows(&tree, amounts, &all);
+    breakdown all = make_rows(&tree);
     out->count = 0;
-    for (uint32_t name;
-         (name = choose_caller(&tree, amounts, &all, total / 10 + 1, total - total / 20));) {
+    for (uint32_t name; (name = choose_caller(&tree, &all, total / 10 + 1, total - total / 20));) {
         *ARRAY_PUSH(*out) = all.items[name];
-        remove_stacks_of(&tree, name, amounts);
+        remove_stacks_of(&tree, name);
     }
     ARRAY_SORT(*out, compare_rows);
     ARRAY_FREE(all);
-    free(amounts);
     stack_tree_free(&tree);
 }

@@ -16,13 +16,9 @@ typedef struct {
 
 typedef ARRAY(breakdown_row) breakdown;
 
-/* Replaces `*out`, ranked by total, or in a diff by its change. With `only_site` above 0, it takes
- * only that site's stacks. */
-void breakdown_make(const report *whole, breakdown_key key, metric which, uint32_t only_site,
-                    breakdown *out);
-
-/* The same from a tree that is built and weighed already. */
-void breakdown_of_tree(stack_tree *tree, const stack_amount *amounts, breakdown *out);
+/* The rows of a weighed tree, ranked by total, or in a diff by its change. The caller frees them.
+ */
+breakdown breakdown_of_tree(stack_tree *tree);
 
 /* Replaces `*out` with the few functions that explain most of the report's metric: the innermost
  * ones that each have a tenth of it which no other of them has. Ranked by total. */

@@ -1,7 +1,7 @@
 /* The run is halved again and again into stretches, and each ranks the sites by their net change.
  * A site is worth the length of a stretch divided by its rank there. So a slow leak, which leads
  * the long stretches after start-up, comes before the hundredth site of start-up itself. */
-#include "analyzer/query/course_sites.h"
+#include "analyzer/query/heap_course.h"
 
 #include "common/base/number.h"
 

@@ -25,7 +25,6 @@ typedef struct {
 
 typedef struct {
     const stack_tree *tree;
-    const stack_amount *amounts;
     uint32_t *homes; /* by stack: a candidate */
     ARRAY(candidate) candidates;
     ARRAY(uint32_t) waiting; /* a binary heap of candidates */
@@ -122,9 +121,9 @@ static void start_climbing(grower *self)
     candidate *root = &self->candidates.items[0];
     self->climbers = memory_resize(NULL, tree->stacks.count + 1, sizeof *self->climbers);
     for (uint32_t i = 0; i < tree->stacks.count; i++)
-        if (self->amounts[i].width > 0)
+        if (self->tree->amounts[i].width > 0)
             self->climbers[root->count++] =
-                (climber){self->amounts[i].width, i, tree->stacks.items[i]};
+                (climber){self->tree->amounts[i].width, i, tree->stacks.items[i]};
     self->moved = memory_resize(NULL, root->count + 1, sizeof *self->moved);
     self->next_boxes = memory_resize(NULL, root->count + 1, sizeof *self->next_boxes);
     self->boxes_by_name = memory_allocate(tree->names.count, sizeof *self->boxes_by_name);
@@ -188,7 +187,7 @@ static void grow(grower *self, flame_bounds bounds)
 {
     uint64_t width = 0;
     for (size_t i = 0; i < self->tree->stacks.count; i++)
-        width += self->amounts[i].width;
+        width += self->tree->amounts[i].width;
     uint64_t least_width = bounds.least_share > 0 ? width / bounds.least_share : 0;
     start_waiting(self, 0);
     for (size_t kept = 0; kept <= bounds.most_boxes && self->waiting.count > 0; kept++) {
@@ -207,7 +206,7 @@ static void add_up(grower *self)
 {
     candidate *all = self->candidates.items;
     for (size_t i = 0; i < self->tree->stacks.count; i++)
-        add_amount(&all[self->homes[i]].box.self, self->amounts[i]);
+        add_amount(&all[self->homes[i]].box.self, self->tree->amounts[i]);
     for (size_t id = 0; id < self->candidates.count; id++)
         all[id].box.total = all[id].box.self;
     for (size_t id = self->candidates.count; id-- > 1;) {
@@ -253,18 +252,18 @@ static void put_in_order(grower *self, flame_graph *out)
         self->homes[i] = all[self->homes[i]].place;
 }
 
-flame_graph flame_make(stack_tree *tree, const stack_amount *amounts, flame_bounds bounds)
+flame_graph flame_make(stack_tree *tree, flame_bounds bounds)
 {
     flame_graph graph = {.inverted = bounds.inverted,
                          .homes = memory_allocate(tree->stacks.count + 1, sizeof(uint32_t))};
-    grower state = {.tree = tree, .amounts = amounts, .homes = graph.homes};
+    grower state = {.tree = tree, .homes = graph.homes};
     ARRAY_PUSH(state.candidates)->box.function = "";
     if (bounds.inverted) {
         start_climbing(&state);
         grow(&state, bounds);
         finish_climbing(&state);
     } else {
-        stack_tree_sum(tree, amounts, offsetof(stack_amount, width));
+        stack_tree_sum(tree, offsetof(stack_amount, width));
         grow(&state, bounds);
         find_upright_homes(&state);
     }

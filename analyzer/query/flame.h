@@ -30,9 +30,17 @@ typedef struct {
     uint32_t *homes; /* by stack of the tree, if it has any width: the box in which it ends */
 } flame_graph;
 
-/* Keeps the widest boxes, and merges the other children of each into one more. `amounts` are from
- * stack_tree_weigh. */
-flame_graph flame_make(stack_tree *tree, const stack_amount *amounts, flame_bounds bounds);
+/* Keeps the widest boxes, and merges the other children of each into one more. */
+flame_graph flame_make(stack_tree *tree, flame_bounds bounds);
 void flame_free(flame_graph *self);
+
+/* Which merged boxes hold each function, so that a search can mark them. */
+typedef ARRAY(uint32_t) box_list;
+typedef ARRAY(box_list) flame_marks; /* by name of the tree */
+
+/* Gives the `most_marks` that stand for the largest amounts, and then one for each function that is
+ * still nowhere in the graph. `graph` was made from `tree`. */
+flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, size_t most_marks);
+void flame_marks_free(flame_marks *self);
 
 #endif

@@ -1,4 +1,5 @@
-#include "analyzer/query/flame_marks.h"
+/* Finds the functions that the merged boxes of a flame graph hide. */
+#include "analyzer/query/flame.h"
 
 #include "common/base/number.h"
 
@@ -20,7 +21,6 @@ typedef struct {
 
 typedef struct {
     const stack_tree *tree;
-    const stack_amount *amounts;
     const flame_graph *graph;
     ARRAY(hidden_part) parts;
     uint32_t *last_parts; /* by name */
@@ -49,7 +49,7 @@ static bool take_quota(quota *self, uint64_t width, uint64_t amount)
 static uint32_t frames_to_climb(const marker *self, uint32_t stack)
 {
     const flame_box *home = &self->graph->boxes.items[self->graph->homes[stack]];
-    if (self->amounts[stack].width == 0 || home->function != NULL)
+    if (self->tree->amounts[stack].width == 0 || home->function != NULL)
         return 0;
     uint32_t depth = self->tree->calls.items[self->tree->stacks.items[stack]].depth;
     return self->graph->inverted ? depth : depth - (home->depth - 1);
@@ -70,7 +70,7 @@ static void add_stack(marker *self, uint32_t stack)
             *ARRAY_PUSH(self->parts) = (hidden_part){.box = box, .name = calls[id].name};
         }
         hidden_part *part = &self->parts.items[*last];
-        part->width += part->last_stack != stack + 1 ? self->amounts[stack].width : 0;
+        part->width += part->last_stack != stack + 1 ? self->tree->amounts[stack].width : 0;
         part->last_stack = stack + 1;
     }
 }
@@ -84,13 +84,13 @@ static void find_parts(marker *self)
         climbs[i] = frames_to_climb(self, i);
     for (uint32_t i = 0; i < count; i++)
         if (climbs[i] > 0)
-            *room_for(&frames, self->amounts[i].width) += climbs[i];
+            *room_for(&frames, self->tree->amounts[i].width) += climbs[i];
     share_quota(&frames, MOST_FRAMES);
 
     uint32_t *firsts = memory_allocate(self->graph->boxes.count, sizeof *firsts); /* plus 1 */
     uint32_t *nexts = memory_allocate(count + 1, sizeof *nexts);
     for (uint32_t i = 0; i < count; i++) {
-        if (climbs[i] > 0 && take_quota(&frames, self->amounts[i].width, climbs[i])) {
+        if (climbs[i] > 0 && take_quota(&frames, self->tree->amounts[i].width, climbs[i])) {
             nexts[i] = firsts[self->graph->homes[i]];
             firsts[self->graph->homes[i]] = i + 1;
         }
@@ -127,7 +127,7 @@ static void mark_the_rest(const marker *self, flame_marks *out)
 
     bool *climbed = memory_allocate(tree->calls.count, sizeof *climbed);
     for (size_t i = 0; i < tree->stacks.count && unseen > 0; i++) {
-        for (uint32_t id = tree->stacks.items[i]; self->amounts[i].width > 0 && !climbed[id];
+        for (uint32_t id = tree->stacks.items[i]; self->tree->amounts[i].width > 0 && !climbed[id];
              id = tree->calls.items[id].parent) {
             uint32_t name = tree->calls.items[id].name;
             climbed[id] = true;
@@ -141,12 +141,10 @@ static void mark_the_rest(const marker *self, flame_marks *out)
     free(has_box);
 }
 
-flame_marks flame_marks_find(const stack_tree *tree, const stack_amount *amounts,
-                             const flame_graph *graph, size_t most_marks)
+flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, size_t most_marks)
 {
     flame_marks marks = {0};
     marker state = {.tree = tree,
-                    .amounts = amounts,
                     .graph = graph,
                     .last_parts = memory_allocate(tree->names.count, sizeof(uint32_t))};
     ARRAY_EXTEND(marks, tree->names.count);

@@ -7,53 +7,33 @@
 #include "common/base/ranking.h"
 #include "common/base/tree.h"
 
-static int compare_keys(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right)
 {
     const cost_group *a = left, *b = right;
-    return (a->name != b->name ? strcmp(a->name, b->name) : 0) ?: number_order(a->span, b->span) ?: number_order(a->site, b->site);
+    return number_order(b->spent.bytes, a->spent.bytes) ?: number_order(b->spent.calls, a->spent.calls) ?: strcmp(a->name, b->name) ?: number_order(a->span, b->span) ?: number_order(a->site, b->site);
 }
 
-static int compare_costs(const void *left, const void *right)
+group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind)
 {
-    const cost *a = &((const cost_group *)left)->spent, *b = &((const cost_group *)right)->spent;
-    return number_order(b->bytes, a->bytes) ?: number_order(b->calls, a->calls) ?: compare_keys(left, right);
-}
-
-void groups_by_place(const profile *whole, const site_index *index, origin_kind kind,
-                     group_list *out)
-{
-    out->count = 0;
+    group_list groups = {0};
     const cost *total = &whole->figures.totals[kind];
     if (total->calls == 0 && total->peak_bytes == 0)
-        return;
+        return groups;
+    SCOPED id_map names = {0}, places = {0}, keys = {0};
     for (size_t id = 1; id < whole->figures.origins.count; id++) {
         const origin *source = &whole->catalog.origins.items[id];
         const cost *spent = &whole->figures.origins.items[id];
         if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0)
             continue;
-        *ARRAY_PUSH(*out) =
-            (cost_group){.name = source->name != NULL && kind != ORIGIN_HEAP ? source->name : "",
-                         .span = index != NULL ? source->span : 0,
-                         .site = index != NULL ? site_index_find(index, source->stack) : 0,
-                         .spent = *spent};
+        cost_group own = {.name = source->name != NULL && kind != ORIGIN_HEAP ? source->name : "",
+                          .span = index != NULL ? source->span : 0,
+                          .site = index != NULL ? site_index_find(index, source->stack) : 0};
+        uint64_t key = id_pair(id_map_number(&names, *own.name != '\0' ? (uintptr_t)own.name : 0),
+                               id_map_number(&places, id_pair(own.span, own.site)));
+        cost_add(&ITEM_BY_KEY(groups, keys, key, own)->spent, spent);
     }
-    if (out->count == 0)
-        return;
-    qsort(out->items, out->count, sizeof *out->items, compare_keys);
-    size_t last = 0;
-    for (size_t i = 1; i < out->count; i++) {
-        if (compare_keys(&out->items[last], &out->items[i]) == 0)
-            cost_add(&out->items[last].spent, &out->items[i].spent);
-        else
-            out->items[++last] = out->items[i];
-    }
-    out->count = last + 1;
-    qsort(out->items, out->count, sizeof *out->items, compare_costs);
-}
-
-void groups_by_name(const profile *whole, origin_kind kind, group_list *out)
-{
-    groups_by_place(whole, NULL, kind, out);
+    ARRAY_SORT(groups, compare_groups);
+    return groups;
 }
 
 /* Ranks the spans to show. A span scores no less than any inside it and has a lower id, so it ranks

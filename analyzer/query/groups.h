@@ -14,12 +14,9 @@ typedef struct {
 
 typedef ARRAY(cost_group) group_list;
 
-/* Replaces `*out` with the origins of one kind summed by name, by bytes and then calls. */
-void groups_by_name(const profile *whole, origin_kind kind, group_list *out);
-
-/* The same, by name, span and site. */
-void groups_by_place(const profile *whole, const site_index *index, origin_kind kind,
-                     group_list *out);
+/* Sums the origins of one kind by name, and with an `index` also by span and site. The groups are
+ * ranked by bytes and then calls. The caller frees them. */
+group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind);
 
 typedef struct {
     uint32_t span, depth; /* depth 0 is outermost */

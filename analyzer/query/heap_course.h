@@ -58,4 +58,10 @@ void heap_course_free(heap_course *self);
 void heap_course_changes(const heap_course *self, uint32_t site_id, course_track track,
                          int64_t out[COURSE_STEPS]);
 
+/* Chooses the sites that a timeline needs, when it has no room for all. Sets `chosen[id]` for the
+ * `most` sites that held most at any time, for the `most` that lead the change over some stretch of
+ * the run, however small they are, and for the largest site of each step's highest settled heap.
+ * With 0, for all. */
+void course_sites_choose(const heap_course *course, size_t most, bool *chosen);
+
 #endif

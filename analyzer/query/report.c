@@ -343,12 +343,12 @@ void report_destroy(report *self)
     }
 }
 
-bool report_passed(const report *self)
+size_t report_failed_limits(const report *self)
 {
-    for (size_t i = 0; i < self->increases.count; i++)
-        if (!self->increases.items[i].held)
-            return false;
-    return verdicts_all_held(&self->verdicts);
+    size_t failed = self->verdicts.count - verdicts_count(&self->verdicts, VERDICT_HELD);
+    FOR_EACH (const increase_limit, limit, self->increases)
+        failed += limit->status != VERDICT_HELD;
+    return failed;
 }
 
 bool report_keeps_thread(const report *self, uint32_t thread_id)
@@ -381,15 +381,16 @@ quantity report_metric_title(const report *self, metric which)
     return title;
 }
 
-void report_rank_sites(const report *self, metric which, size_t limit, ranking *out)
+ranking report_rank_sites(const report *self, metric which, size_t limit)
 {
-    *out = (ranking){.limit = limit};
+    ranking best = {.limit = limit};
     for (size_t i = 0; i < self->sites.count; i++) {
         uint64_t value = metric_among(which, self->sites.items[i].costs);
         if (value > 0)
-            ranking_offer(out, i, value);
+            ranking_offer(&best, i, value);
     }
-    ranking_finish(out);
+    ranking_finish(&best);
+    return best;
 }
 
 bool report_measures(const report *self, metric which)

@@ -66,8 +66,8 @@ report *report_from_profile(profile *loaded, const report_options *options);
 
 void report_destroy(report *self);
 
-/* Whether every budget and limit held. */
-bool report_passed(const report *self);
+/* How many limits of budgets and of --max-increase are broken or unmeasured. */
+size_t report_failed_limits(const report *self);
 
 /* Whether --thread and --process keep a thread. */
 bool report_keeps_thread(const report *self, uint32_t thread_id);
@@ -81,8 +81,8 @@ bool report_is_cut_short(const report *self);
 /* The metric's title, but "Live at end" only if that is when the figures end. */
 quantity report_metric_title(const report *self, metric which);
 
-/* Starts `*out` and ranks the sites whose value is above 0. An item's index is one of `sites`. */
-void report_rank_sites(const report *self, metric which, size_t limit, ranking *out);
+/* Ranks the sites whose value is above 0. An item's index is one of `sites`. */
+ranking report_rank_sites(const report *self, metric which, size_t limit);
 
 static inline site_finder report_finder(const report *self)
 {

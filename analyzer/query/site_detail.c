@@ -40,7 +40,7 @@ static void find_places(const report *whole, origin_kind kind, bool folded, site
     stacks_merge_alike(&whole->profile->catalog, whole->index, folded, &out->stacks);
     ARRAY_SORT_WITH(out->stacks, compare_stacks, &out->metric);
 
-    groups_by_place(whole->profile, whole->index, kind, &out->spans);
+    out->spans = groups_sum(whole->profile, whole->index, kind);
     ARRAY_KEEP(out->spans, item->site == out->site->id);
 }
 

@@ -221,6 +221,8 @@ stack_tree stack_tree_build(const report *whole, breakdown_key key, metric which
     tree.sums = memory_allocate(tree.calls.count, sizeof *tree.sums);
     number_stacks(&tree);
     find_outermost(&tree);
+    if (which != METRIC_KINDS)
+        stack_tree_weigh(&tree, which);
     return tree;
 }
 
@@ -231,12 +233,14 @@ void stack_tree_free(stack_tree *self)
     ARRAY_FREE(self->stacks);
     free(self->origin_ends[0]);
     free(self->origin_ends[1]);
+    free(self->amounts);
     free(self->sums);
 }
 
-stack_amount *stack_tree_weigh(const stack_tree *self, metric which)
+void stack_tree_weigh(stack_tree *self, metric which)
 {
-    stack_amount *amounts = memory_allocate(self->stacks.count + 1, sizeof *amounts);
+    free(self->amounts);
+    self->amounts = memory_allocate(self->stacks.count + 1, sizeof *self->amounts);
     origin_kind kind = metric_describe(which)->kind;
     for (const report *side = self->whole; side != NULL; side = side->base) {
         const profile *one = side->profile;
@@ -244,20 +248,19 @@ stack_amount *stack_tree_weigh(const stack_tree *self, metric which)
         for (size_t id = 1; id < one->figures.origins.count; id++) {
             if (ends[id] == 0 || one->catalog.origins.items[id].kind != kind)
                 continue;
-            stack_amount *amount = &amounts[ends[id] - 1];
+            stack_amount *amount = &self->amounts[ends[id] - 1];
             *(side == self->whole ? &amount->value : &amount->before) +=
                 metric_value(which, &one->figures.origins.items[id]);
             amount->width = number_max(amount->value, amount->before);
         }
     }
-    return amounts;
 }
 
-void stack_tree_sum(stack_tree *self, const stack_amount *amounts, size_t field_offset)
+void stack_tree_sum(stack_tree *self, size_t field_offset)
 {
     uint64_t *sums = memset(self->sums, 0, self->calls.count * sizeof *self->sums);
     for (size_t i = 0; i < self->stacks.count; i++)
-        memcpy(&sums[self->stacks.items[i]], (const char *)&amounts[i] + field_offset,
+        memcpy(&sums[self->stacks.items[i]], (const char *)&self->amounts[i] + field_offset,
                sizeof *sums);
     for (size_t id = self->calls.count; id-- > 1;)
         if (sums[id] != 0)

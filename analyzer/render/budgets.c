@@ -33,10 +33,7 @@ static quantity format_amount(limit_kind kind, uint64_t amount)
 
 void render_verdict_limit(FILE *out, const verdict *shown)
 {
-    if (shown->budget->span != NULL) {
-        budget_write_span(out, shown->budget->span);
-        fputs(": ", out);
-    }
+    budget_write_lead(out, shown->budget->span);
     fprintf(out, "%s <= ", limit_name(shown->kind));
     write_value(out, shown->kind, shown->most);
 }
@@ -158,8 +155,7 @@ static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint3
     }
     measured = measured && evidence_supports(whole, true, LIMIT_PEAK, &reason);
     fputs(measured ? "" : "# ", out);
-    budget_write_span(out, pattern);
-    fputs(": ", out);
+    budget_write_lead(out, pattern);
     if (measured) {
         write_limits(out, &found, whole, percent);
     } else {

@@ -6,11 +6,11 @@
 #include "analyzer/render/sheet.h"
 #include "common/base/text.h"
 
-/* Declares `text`, made from the `format` and `...` of the function around it. */
+/* Declares a scoped `text`, made from the `format` and `...` of the function around it. */
 #define FORMAT_ARGUMENTS(text)                                                                     \
     va_list arguments;                                                                             \
     va_start(arguments, format);                                                                   \
-    char *(text) = text_format_list(format, arguments);                                            \
+    SCOPED char *(text) = text_format_list(format, arguments);                                     \
     va_end(arguments)
 
 typedef enum {

@@ -82,14 +82,12 @@ void cell_spelt(sheet *self, const char *key, double value, const char *format, 
 {
     FORMAT_ARGUMENTS(text);
     set_body(self, key, CELL_FIGURE, text, value);
-    free(text);
 }
 
 void cell_text(sheet *self, const char *key, const char *format, ...)
 {
     FORMAT_ARGUMENTS(text);
     set_body(self, key, CELL_TEXT, text, 0);
-    free(text);
 }
 
 void cell_name(sheet *self, const char *key, const char *head, const char *body, const char *tail)
@@ -161,6 +159,13 @@ char *sheet_span_path(const sheet *self, const run_catalog *catalog, uint32_t sp
     }
     free(path);
     return text_finish(&plain);
+}
+
+void row_place(sheet *self, const char *function, const char *file, uint32_t line)
+{
+    row_text(self, "function", function);
+    row_text(self, "file", file);
+    row_figure(self, "line", AS_NUMBER, line);
 }
 
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span)

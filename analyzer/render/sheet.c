@@ -116,7 +116,6 @@ void sheet_line(sheet *self, const char *format, ...)
         text_write_safe(self->text, text);
     sheet_gap(self);
     write_html_words(self, "note", "", text);
-    free(text);
 }
 
 void sheet_note(sheet *self, const char *lead, const char *format, ...)
@@ -125,7 +124,6 @@ void sheet_note(sheet *self, const char *lead, const char *format, ...)
     if (self->text != NULL)
         grid_write_wrapped(self->text, lead, text);
     write_html_words(self, "note", lead, text);
-    free(text);
 }
 
 void sheet_title(sheet *self, const char *bold, const char *format, ...)
@@ -134,7 +132,6 @@ void sheet_title(sheet *self, const char *bold, const char *format, ...)
     if (self->text != NULL)
         fprintf(self->text, self->colour ? "\033[1m%s\033[0m%s\n" : "%s%s\n", bold, text);
     write_html_words(self, "title", bold, text);
-    free(text);
 }
 
 void sheet_gap(sheet *self)
@@ -156,7 +153,6 @@ void sheet_total(sheet *self, const char *label, const char *key, quantity figur
         json_string(self->html, "text", text + strspn(text, ", "));
         json_end_object(self->html);
     }
-    free(text);
 }
 
 /* ---- Lists */

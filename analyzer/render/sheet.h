@@ -118,6 +118,7 @@ void row_figure(sheet *self, const char *key, figure_type type, uint64_t value);
 void row_signed(sheet *self, const char *key, int64_t value);
 void row_ratio(sheet *self, const char *key, double value, bool is_estimate);
 void row_text(sheet *self, const char *key, const char *text); /* NULL is null */
+void row_place(sheet *self, const char *function, const char *file, uint32_t line); /* 3 fields */
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span);
 void row_null(sheet *self, const char *key, const char *shown);
 void row_texts(sheet *self, const char *key, const char *const *texts, size_t count);

@@ -70,8 +70,9 @@ size_t section_groups(sheet *out)
              report_metric_title(whole, whole->metric).text, noun, options->site);
     sheet_title(out, title, " (a total includes what it calls)");
 
-    breakdown groups = {0};
-    breakdown_make(whole, options->by, whole->metric, options->site, &groups);
+    stack_tree tree = stack_tree_build(whole, options->by, whole->metric, options->site);
+    breakdown groups = breakdown_of_tree(&tree);
+    stack_tree_free(&tree);
     sheet longer = *out;
     longer.most_rows = out->text != NULL ? sheet_top(whole, DEFAULT_GROUPS) : out->most_rows;
     size_t count = 0;
@@ -93,8 +94,7 @@ size_t section_groups(sheet *out)
 bool section_sites_explain_little(const report *whole)
 {
     uint64_t leading = 0;
-    ranking best;
-    report_rank_sites(whole, whole->metric, LEADING_SITES, &best);
+    ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
     for (size_t i = 0; i < best.count; i++)
         leading += best.items[i].score;
     ranking_free(&best);

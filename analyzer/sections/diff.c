@@ -77,9 +77,7 @@ static void list_totals(sheet *out)
 
 static void add_change(sheet *out, const site_change *one)
 {
-    row_text(out, "function", one->function);
-    row_text(out, "file", one->file);
-    row_figure(out, "line", AS_NUMBER, one->line);
+    row_place(out, one->function, one->file, one->line);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
         section_cost_fields(out, is_after ? one->after : one->before);
@@ -148,11 +146,10 @@ static void list_named_changes(sheet *out)
     static const origin_kind KINDS[] = {ORIGIN_POOL, ORIGIN_COUNT};
     ARRAY(site_change) named = {0};
     id_map numbers = {0};
-    group_list groups = {0};
     for (int is_after = 1; is_after >= 0; is_after--) {
         const report *side = is_after ? out->whole : out->whole->base;
         for (size_t kind = 0; kind < COUNT_OF(KINDS); kind++) {
-            groups_by_name(side->profile, KINDS[kind], &groups);
+            SCOPED group_list groups = groups_sum(side->profile, NULL, KINDS[kind]);
             for (size_t i = 0; i < groups.count; i++) {
                 const char *name =
                     string_pool_add(&out->whole->profile->catalog.strings, groups.items[i].name);
@@ -164,7 +161,6 @@ static void list_named_changes(sheet *out)
     }
     ARRAY_KEEP(named, memcmp(item->before, item->after, sizeof item->after) != 0);
     list_changes(out, NULL, "Changed pools and counts", named.items, named.count);
-    ARRAY_FREE(groups);
     ARRAY_FREE(named);
     id_map_free(&numbers);
 }

@@ -300,8 +300,7 @@ static void explain_missing_names(sheet *out)
         if (strcmp(whole->profile->warnings.items[i], SYMBOLS_DESCRIPTOR_WARNING) == 0)
             return;
     uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
-    ranking best;
-    report_rank_sites(whole, whole->metric, LEADING_SITES, &best);
+    ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
     for (size_t i = 0; i < best.count && best.items[i].score >= total / 10; i++) {
         const site *one = &whole->sites.items[best.items[i].index];
         if (one->file[0] != '\0' || one->module[0] == '\0')
@@ -363,8 +362,7 @@ size_t section_footer(sheet *out)
                    run->waited_ns > 0 ? format_duration(run->waited_ns).text : "");
     bool to_leaks =
         !whole->options->has_metric && whole->profile->figures.totals[ORIGIN_HEAP].leaked_bytes > 0;
-    ranking best;
-    report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1, &best);
+    ranking best = report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1);
     if (best.count > 0) {
         char option[48];
         snprintf(option, sizeof option, "%s--site %u", to_leaks ? "--metric leaked " : "",

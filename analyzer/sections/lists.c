@@ -10,8 +10,7 @@ size_t section_progress(sheet *out)
     const profile *whole = out->whole->profile;
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     bool is_sampled = whole->run.sample_bytes > 0;
-    group_list points = {0};
-    groups_by_name(whole, ORIGIN_PROGRESS, &points);
+    group_list points = groups_sum(whole, NULL, ORIGIN_PROGRESS);
     list_begin(out, &PROGRESS);
     for (size_t i = 0; i < points.count && list_row(out); i++) {
         uint64_t units = points.items[i].spent.calls;
@@ -32,8 +31,7 @@ size_t section_progress(sheet *out)
 static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, bool by_place)
 {
     const report *whole = out->whole;
-    group_list groups = {0};
-    groups_by_place(whole->profile, by_place ? whole->index : NULL, kind, &groups);
+    group_list groups = groups_sum(whole->profile, by_place ? whole->index : NULL, kind);
     list_begin(out, form);
     for (size_t i = 0; i < groups.count && list_row(out); i++) {
         const cost_group *one = &groups.items[i];

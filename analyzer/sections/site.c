@@ -182,9 +182,7 @@ static void list_frames(sheet *out, const stack_frame_list *frames)
             cell_text(out, "function", "and %zu more frames (--top 0)", frames->count - i);
             break;
         }
-        row_text(out, "function", one->function);
-        row_text(out, "file", one->file);
-        row_figure(out, "line", AS_NUMBER, one->line);
+        row_place(out, one->function, one->file, one->line);
         size_t repeats = 1;
         for (; folds && i + 1 < frames->count && same_place(one, &frames->items[i + 1]); i++)
             repeats++;

@@ -22,9 +22,7 @@ void section_site_fields(sheet *out, const site *one)
 {
     const uint64_t *peaks_without = out->whole->peak_without_bytes;
     row_figure(out, "id", AS_SITE, one->id);
-    row_text(out, "function", one->function);
-    row_text(out, "file", one->file);
-    row_figure(out, "line", AS_NUMBER, one->line);
+    row_place(out, one->function, one->file, one->line);
     row_text(out, "module", one->module);
     row_text(out, "caller", one->caller);
     row_text(out, "via", one->via);
@@ -45,9 +43,7 @@ void section_finding_fields(sheet *out, const site_list *sites, const site_findi
 {
     const site *where = &sites->items[row->site - 1];
     row_figure(out, "site", AS_SITE, row->site);
-    row_text(out, "function", where->function);
-    row_text(out, "file", where->file);
-    row_figure(out, "line", AS_NUMBER, where->line);
+    row_place(out, where->function, where->file, where->line);
     row_figure(out, bytes_key, AS_BYTES, row->bytes);
     row_figure(out, "blocks", AS_COUNT, row->blocks);
     cell_site(out, "place", where);
@@ -79,8 +75,7 @@ size_t section_ranking(sheet *out, const char *heading, metric which, bool summi
     const metric_facts *facts = metric_describe(which);
     uint64_t total = metric_among(which, whole->profile->figures.totals), rest = total;
     uint32_t chosen = out->html != NULL ? whole->options->site : 0; /* listed wherever it ranks */
-    ranking best;
-    report_rank_sites(whole, which, chosen != 0 ? SIZE_MAX : out->most_rows, &best);
+    ranking best = report_rank_sites(whole, which, chosen != 0 ? SIZE_MAX : out->most_rows);
     drop_trifles(out, &best, total);
     site_list sites = section_sites_described_by(whole, which);
 
@@ -250,9 +245,7 @@ size_t section_growth(sheet *out)
     list_begin(out, &GROWING);
     for (size_t i = 0; i < growing->count && list_row(out); i++) {
         const growth *one = &growing->items[i];
-        row_text(out, "function", one->function);
-        row_text(out, "file", one->file);
-        row_figure(out, "line", AS_NUMBER, one->line);
+        row_place(out, one->function, one->file, one->line);
         row_text(out, "caller", one->caller);
         row_text(out, "via", one->via);
         row_figure(out, "site", AS_SITE, one->site);

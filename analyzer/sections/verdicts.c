@@ -76,10 +76,7 @@ static void write_causes(FILE *out, const increase_list *given)
         if (limit->why.site_count == 0)
             continue;
         fputs("  Behind ", out);
-        if (limit->span != NULL) {
-            budget_write_span(out, limit->span);
-            fputs(": ", out);
-        }
+        budget_write_lead(out, limit->span);
         text_write_safe(out, limit->text);
         fputc('\n', out);
         explanation_write(out, &limit->why, 2, false);
@@ -107,18 +104,15 @@ size_t section_limits(sheet *out)
     list_begin(out, &LIMITS);
     for (size_t i = 0; i < given->count && list_row(out); i++) {
         const increase_limit *limit = &given->items[i];
-        verdict_status status = limit->held                 ? VERDICT_HELD
-                                : limit->unmeasured != NULL ? VERDICT_UNMEASURED
-                                                            : VERDICT_BROKEN;
         row_text(out, "limit", limit->text);
         row_text(out, "span", limit->span);
         row_figure(out, "before", AS_NUMBER, limit->before);
         row_figure(out, "after", AS_NUMBER, limit->after);
         if (out->json != NULL)
-            json_bool(out->json, "held", limit->held);
+            json_bool(out->json, "held", limit->status == VERDICT_HELD);
         row_text(out, "unmeasured", limit->unmeasured);
         cell_text(out, "status", "%s",
-                  out->text != NULL ? WORDS[status] : verdict_status_name(status));
+                  out->text != NULL ? WORDS[limit->status] : verdict_status_name(limit->status));
         if (limit->span != NULL)
             cell_text(out, "limit", "%s: %s", limit->span, limit->text);
         section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)),

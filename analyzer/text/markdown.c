@@ -9,9 +9,7 @@
 static void write_verdict(FILE *out, const report *whole)
 {
     size_t count = whole->verdicts.count + whole->increases.count;
-    size_t failed = whole->verdicts.count - verdicts_count(&whole->verdicts, VERDICT_HELD);
-    for (size_t i = 0; i < whole->increases.count; i++)
-        failed += !whole->increases.items[i].held;
+    size_t failed = report_failed_limits(whole);
     if (failed > 0)
         fprintf(out, "### heapprof: %zu of %zu limit%s failed\n", failed, count,
                 spell_plural(count));

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analyzer/sections/sections.h"
-#include "common/base/suggest.h"
 #include "common/base/text.h"
 
 enum { SCREEN_LINES = 70 };
@@ -17,18 +16,6 @@ const char *text_section_name(size_t index)
             return name;
     }
     return NULL;
-}
-
-bool text_section_check(const char *name, error *failure)
-{
-    suggestion near = suggest_start(name);
-    for (size_t i = 0; text_section_name(i) != NULL; i++) {
-        if (strcmp(name, text_section_name(i)) == 0)
-            return true;
-        suggest_offer(&near, text_section_name(i));
-    }
-    return error_set(failure, "no section named \"%s\"%s", name,
-                     near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
 }
 
 typedef struct {

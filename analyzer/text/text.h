@@ -13,8 +13,6 @@ bool text_write_report(sheet settings, error *failure);
 /* The name of a section for --show, or NULL after the last. */
 const char *text_section_name(size_t index);
 
-bool text_section_check(const char *name, error *failure);
-
 /* The verdicts on budgets and on --max-increase, if there are any. */
 void render_text_verdicts(FILE *out, const report *whole);
 

@@ -46,6 +46,13 @@ size_t budget_space_length(const char *text)
     return is_space ? length : 0;
 }
 
+char *budget_skip_spaces(const char *text)
+{
+    for (size_t length; (length = budget_space_length(text)) > 0;)
+        text += length;
+    return (char *)text;
+}
+
 /* Returns the text with no comment, one plain space for each run of spaces, and "<=" for its other
  * spellings. A line break inside the text separates limits, as a comma does. */
 static char *normalize(const char *text)

@@ -42,5 +42,6 @@ uint64_t limit_actual(limit_kind kind, const call_cost *spent);
 
 /* The length in bytes of the space that `text` starts with, no-break ones included; or 0. */
 size_t budget_space_length(const char *text);
+char *budget_skip_spaces(const char *text);
 
 #endif

@@ -18,13 +18,6 @@ static uint32_t join_surrogates(uint32_t high, uint32_t low)
     return 0x10000 + (high - HIGH_SURROGATE) * SURROGATES + (low - LOW_SURROGATE);
 }
 
-static const char *skip_spaces(const char *text)
-{
-    for (size_t length; (length = budget_space_length(text)) > 0;)
-        text += length;
-    return text;
-}
-
 static bool starts_comment(const char *text)
 {
     return *text == '#' || text_starts_with(text, "//");
@@ -57,7 +50,7 @@ static bool read_escape(const char **text, FILE *name, error *failure)
         is_surrogate(low, LOW_SURROGATE))
         text_encode(name, join_surrogates(unit, low));
     else if (unit >= LOW_SURROGATE + 0x80 && unit <= LOW_SURROGATE + 0xff)
-        fputc((int)(unit - LOW_SURROGATE), name); /* a raw byte: see budget_write_span */
+        fputc((int)(unit - LOW_SURROGATE), name); /* a raw byte: see budget_write_lead */
     else if (unit != 0 && !is_surrogate(unit, HIGH_SURROGATE) && !is_surrogate(unit, LOW_SURROGATE))
         text_encode(name, unit);
     else
@@ -82,7 +75,7 @@ static bool read_quoted_name(const char **text, const char *closing, FILE *name,
         else if (!read_escape(text, name, failure))
             return false;
     }
-    *text = skip_spaces(*text + strlen(closing));
+    *text = budget_skip_spaces(*text + strlen(closing));
     if (**text != ':')
         return error_set(failure, "the quoted name needs \":\" and its limits after it");
     ++*text;
@@ -94,7 +87,7 @@ static bool read_bare_name(const char *start, const char *colon, FILE *name, err
     if (start == colon)
         return error_set(failure, "no span is named before \":\"");
     for (const char *at = start; at < colon;) {
-        const char *word = skip_spaces(at);
+        const char *word = budget_skip_spaces(at);
         if (word > at && word < colon)
             for (; at < word; at += budget_space_length(at))
                 fputc(' ', name);
@@ -123,7 +116,7 @@ static const char *find_colon(const char *line)
 
 bool budget_read_span(const char **text, char **span, error *failure)
 {
-    *text = skip_spaces(*text);
+    *text = budget_skip_spaces(*text);
     size_t style = 0;
     while (style < COUNT_OF(quotes) && !text_starts_with(*text, quotes[style].opening))
         style++;
@@ -144,12 +137,14 @@ bool budget_read_span(const char **text, char **span, error *failure)
     return valid;
 }
 
-void budget_write_span(FILE *out, const char *span)
+void budget_write_lead(FILE *out, const char *span)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+    if (span == NULL)
+        return;
     if (*span != '\0' && span[strspn(span, plain)] == '\0' && !starts_comment(span)) {
-        fputs(span, out);
+        fprintf(out, "%s: ", span);
         return;
     }
     fputc('"', out);
@@ -166,14 +161,14 @@ void budget_write_span(FILE *out, const char *span)
             fwrite(span, 1, length, out);
         span += length > 0 ? length : 1;
     }
-    fputc('"', out);
+    fputs("\": ", out);
 }
 
 /* ---- Lines. */
 
 static bool add_line(budget_list *self, const char *source, const char *line, error *failure)
 {
-    line = skip_spaces(line);
+    line = budget_skip_spaces(line);
     if (starts_comment(line) || line[strspn(line, ",; \t")] == '\0')
         return true;
 

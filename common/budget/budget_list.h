@@ -27,8 +27,9 @@ void budget_list_free(budget_list *self);
  * freed even after a failure. */
 bool budget_read_span(const char **text, char **span, error *failure);
 
-/* Writes a span's name or path as a budget needs it: in quotes unless it is plain. The result is
- * printable UTF-8; a byte that is no UTF-8 becomes an escape from \udc80 to \udcff. */
-void budget_write_span(FILE *out, const char *span);
+/* Writes what comes before a budget's limits: its span and ": ", or nothing for NULL. The span is
+ * in quotes unless it is plain. The result is printable UTF-8; a byte that is no UTF-8 becomes an
+ * escape from \udc80 to \udcff. */
+void budget_write_lead(FILE *out, const char *span);
 
 #endif

@@ -33,7 +33,19 @@ void dwarf_file_unpack(dwarf_file *self, Elf *elf);
 /* The plain bytes of a section. A missing one is empty. */
 debug_section dwarf_file_section(const dwarf_file *self, const char *name);
 
+/* An attribute of an entry, or of the declaration that it refers to; or NULL. */
+static inline const char *dwarf_text_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
 /* The section of that name that has contents, or NULL. */
 Elf_Scn *section_named(Elf *elf, const char *name);
+
+/* MiniDebugInfo is an ELF file with the symbols that stripping removed, packed with xz into the
+ * section .gnu_debugdata. It leaves out the functions that the dynamic symbols have. Returns that
+ * file, or NULL. `*image` holds it, and is to be freed after elf_end. */
+Elf *mini_debug_open(Elf *module, void **image);
 
 #endif

@@ -1,5 +1,7 @@
 #include "common/debuginfo/inlined_calls.h"
 
+#include "common/debuginfo/dwarf_file.h"
+
 #include <dwarf.h>
 #include <stddef.h>
 
@@ -18,11 +20,7 @@ static const char *search(Dwarf_Die *parent, const char *caller, function_filter
         bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
         const char *name = is_function ? dwarf_diename(&child) : NULL;
         /* A method may have the name of a function, but not its symbol. */
-        Dwarf_Attribute found_symbol;
-        const char *symbol =
-            name == NULL
-                ? NULL
-                : dwarf_formstring(dwarf_attr_integrate(&child, DW_AT_linkage_name, &found_symbol));
+        const char *symbol = name != NULL ? dwarf_text_of(&child, DW_AT_linkage_name) : NULL;
         if (name == NULL || !accepts(symbol != NULL ? symbol : name))
             found = search(&child, tag == DW_TAG_subprogram ? name : caller, accepts, depth + 1);
         else if (tag == DW_TAG_inlined_subroutine)

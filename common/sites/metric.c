@@ -1,9 +1,6 @@
 #include "common/sites/metric.h"
 
 #include <assert.h>
-#include <string.h>
-
-#include "common/base/suggest.h"
 
 /* Each figure's unit and source as constants, such as IS_BYTES_HEAP_calls. */
 #define TRAITS(figure, unit, is_inspected)                                                         \
@@ -32,20 +29,6 @@ const metric_facts *metric_describe(metric which)
 {
     assert(which < METRIC_KINDS);
     return &METRICS[which];
-}
-
-bool metric_parse(const char *name, metric *out, error *failure)
-{
-    suggestion near = suggest_start(name);
-    for (metric which = 0; which < METRIC_KINDS; which++) {
-        if (strcmp(name, METRICS[which].name) == 0) {
-            *out = which;
-            return true;
-        }
-        suggest_offer(&near, METRICS[which].name);
-    }
-    return error_set(failure, "no metric named \"%s\"%s", name,
-                     near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
 }
 
 uint64_t metric_value(metric which, const cost *spent)

@@ -21,7 +21,6 @@ typedef struct {
 } metric_facts;
 
 const metric_facts *metric_describe(metric which);
-bool metric_parse(const char *name, metric *out, error *failure);
 
 /* `spent` must be a cost of the metric's kind of origin. */
 uint64_t metric_value(metric which, const cost *spent);

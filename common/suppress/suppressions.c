@@ -13,19 +13,12 @@ typedef struct {
     size_t number; /* of the last one that was read */
 } line_reader;
 
-static char *skip_spaces(char *text)
-{
-    for (size_t length; (length = budget_space_length(text)) > 0;)
-        text += length;
-    return text;
-}
-
 /* Cuts off trailing spaces and a comment. A "#" within a word is a name's, as in "{lambda()#1}". */
 static void trim_end(char *text)
 {
     char *end = text;
     for (char *at = text; *at != '\0';) {
-        char *word = skip_spaces(at);
+        char *word = budget_skip_spaces(at);
         if (*word == '\0' || (*word == '#' && (word > at || at == text)))
             break;
         at = end = word + 1;
@@ -38,7 +31,7 @@ static char *next_line(line_reader *self)
 {
     for (char *line; (line = text_file_next_line(&self->rest)) != NULL;) {
         self->number++;
-        trim_end(line = skip_spaces(line));
+        trim_end(line = budget_skip_spaces(line));
         if (*line != '\0')
             return line;
     }
@@ -48,8 +41,9 @@ static char *next_line(line_reader *self)
 /* Returns what follows "KEY:", or NULL if the line has another start. */
 static char *value_of(char *line, const char *key)
 {
-    char *colon = strncasecmp(line, key, strlen(key)) == 0 ? skip_spaces(line + strlen(key)) : NULL;
-    return colon != NULL && *colon == ':' ? skip_spaces(colon + 1) : NULL;
+    char *colon =
+        strncasecmp(line, key, strlen(key)) == 0 ? budget_skip_spaces(line + strlen(key)) : NULL;
+    return colon != NULL && *colon == ':' ? budget_skip_spaces(colon + 1) : NULL;
 }
 
 static void free_suppression(suppression *self)
@@ -129,7 +123,7 @@ static bool read_entry(suppression *entry, line_reader *lines, error *failure)
                          "after \"{\" come a line with a name, and one such as Memcheck:Leak");
     entry->label = memory_copy_text(name);
     bool is_leak = strcasestr(kind, "Memcheck") != NULL &&
-                   strcasecmp(skip_spaces(strchr(kind, ':') + 1), "Leak") == 0;
+                   strcasecmp(budget_skip_spaces(strchr(kind, ':') + 1), "Leak") == 0;
     entry->takes_definite = entry->takes_indirect = is_leak;
     while ((line = next_line(lines)) != NULL && strcmp(line, "}") != 0 && strcmp(line, "{") != 0) {
         char *kinds = value_of(line, "match-leak-kinds");

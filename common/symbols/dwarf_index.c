@@ -196,19 +196,13 @@ static bool find_in_package(dwarf_index *self, const dwarf_file *package, scope 
     return true;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
 /* libdw does not read a .dwo file that is packed with zstd. It is read whole, since a program may
  * have more of them than a process has descriptors. */
 static bool find_in_packed_file(dwarf_index *self, scope *unit)
 {
-    const char *name = text_of(&unit->die, DW_AT_dwo_name);
-    name = name != NULL ? name : text_of(&unit->die, DW_AT_GNU_dwo_name);
-    const char *folder = text_of(&unit->die, DW_AT_comp_dir);
+    const char *name = dwarf_text_of(&unit->die, DW_AT_dwo_name);
+    name = name != NULL ? name : dwarf_text_of(&unit->die, DW_AT_GNU_dwo_name);
+    const char *folder = dwarf_text_of(&unit->die, DW_AT_comp_dir);
     if (name == NULL || folder == NULL)
         return false;
     char *path = text_format("%s/%s", *name == '/' ? "" : folder, name);

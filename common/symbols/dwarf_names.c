@@ -4,6 +4,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"
 
@@ -125,18 +126,12 @@ static void write_scopes(dwarf_names *self, FILE *out, Dwarf_Die *die, const cha
         fprintf(out, "%s::", scope);
 }
 
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static char *spell_function(dwarf_names *self, Dwarf_Die *function, int nesting)
 {
-    const char *symbol = string_attribute(function, DW_AT_linkage_name);
+    const char *symbol = dwarf_text_of(function, DW_AT_linkage_name);
     if (symbol == NULL)
-        symbol = string_attribute(function, DW_AT_MIPS_linkage_name);
-    const char *name = string_attribute(function, DW_AT_name);
+        symbol = dwarf_text_of(function, DW_AT_MIPS_linkage_name);
+    const char *name = dwarf_text_of(function, DW_AT_name);
     if (symbol != NULL && (name == NULL || demangle_is_mangled(symbol))) {
         char *demangled = demangle_symbol(symbol);
         if (name == NULL || !demangle_is_mangled(demangled))
@@ -208,7 +203,7 @@ static char *spell_file(Dwarf_Die *unit, const char *file)
 
     text_builder joined;
     FILE *out = text_begin(&joined);
-    const char *folder = string_attribute(unit, DW_AT_comp_dir);
+    const char *folder = dwarf_text_of(unit, DW_AT_comp_dir);
     /* libdw has joined some names already, which shows only when the directory is relative. */
     if (*file != '/' && folder != NULL && *folder != '\0' &&
         !(text_starts_with(file, folder) && file[strlen(folder)] == '/'))

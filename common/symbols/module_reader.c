@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/debuginfo/dwarf_file.h"
-#include "common/debuginfo/mini_debug.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/symbol_table.h"
 

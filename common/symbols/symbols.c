@@ -210,9 +210,7 @@ module_reader *symbolizer_reader(symbolizer *self, run_catalog *catalog, uint32_
 unwind_answer symbolizer_unwind(symbolizer *self, run_catalog *catalog, uint32_t module_id,
                                 uint64_t address, int frame_pointer, frame_rule *out)
 {
-    ARRAY_EXTEND(self->modules, catalog->modules.count);
-    self->batch++;
-    module_reader *reader = reader_of(self, catalog, module_id);
+    module_reader *reader = symbolizer_reader(self, catalog, module_id);
     return reader != NULL ? module_reader_unwind(reader, address, frame_pointer, out)
                           : UNWIND_NO_RULES;
 }

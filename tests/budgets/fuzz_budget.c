@@ -29,8 +29,8 @@ static void read_as_file(const uint8_t *bytes, size_t size)
 static void write_and_read_name(const char *name)
 {
     text_builder line;
-    budget_write_span(text_begin(&line), name);
-    fputs(": peak <= 1\n", line.out);
+    budget_write_lead(text_begin(&line), name);
+    fputs("peak <= 1\n", line.out);
     char *text = text_finish(&line);
 
     budget_list budgets = {0};

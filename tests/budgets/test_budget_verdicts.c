@@ -81,7 +81,7 @@ static void assert_unmeasured(fixture *self, const char *text, const char *reaso
     const verdict *first = check(self, text);
     assert_int_equal(first->status, VERDICT_UNMEASURED);
     assert_non_null(strstr(first->reason, reason));
-    assert_false(verdicts_all_held(&self->verdicts));
+    assert_true(verdicts_count(&self->verdicts, VERDICT_HELD) < self->verdicts.count);
 }
 
 static void the_worst_call_of_all_matching_paths_decides(void **state)
@@ -219,7 +219,7 @@ static void written_budgets_hold_for_any_names_and_figures(void **state)
         char *text = text_finish(&file);
         check(&test, text);
         assert_int_equal(test.budgets.count, SPANS + 1);
-        assert_true(verdicts_all_held(&test.verdicts));
+        assert_int_equal(verdicts_count(&test.verdicts, VERDICT_HELD), test.verdicts.count);
         for (size_t i = 0; i < test.verdicts.count; i++) {
             const verdict *held = &test.verdicts.items[i];
             assert_true(held->most * 10 >= held->actual * 11);

@@ -1,5 +1,5 @@
 /* Flame graphs of seeded random stacks, against sums over the stacks themselves. */
-#include "analyzer/query/flame_marks.h"
+#include "analyzer/query/flame.h"
 #include "common/base/number.h"
 #include "tests/support/drawn_profile.h"
 
@@ -8,7 +8,6 @@ enum { STACKS = 300, DEEPEST = 6 };
 typedef struct {
     report *whole;
     stack_tree tree;
-    stack_amount *amounts;
 } weighed_profile;
 
 static weighed_profile weigh(profile *drawn)
@@ -16,13 +15,12 @@ static weighed_profile weigh(profile *drawn)
     static const report_options options;
     weighed_profile self = {.whole = report_from_profile(drawn, &options)};
     self.tree = stack_tree_build(self.whole, BY_FUNCTION, METRIC_KINDS, 0);
-    self.amounts = stack_tree_weigh(&self.tree, METRIC_ALLOCATED);
+    stack_tree_weigh(&self.tree, METRIC_ALLOCATED);
     return self;
 }
 
 static void free_weighed(weighed_profile *self, profile *drawn)
 {
-    free(self->amounts);
     stack_tree_free(&self->tree);
     report_destroy(self->whole);
     profile_free(drawn);
@@ -91,8 +89,7 @@ static void pruning_keeps_every_figure_exact_both_ways_up(void **state)
         weighed_profile one = weigh(&drawn);
         for (int inverted = 0; inverted < 2; inverted++) {
             size_t most_boxes = 1 + seed * seed * 3;
-            flame_graph graph =
-                flame_make(&one.tree, one.amounts, (flame_bounds){inverted, most_boxes, 0});
+            flame_graph graph = flame_make(&one.tree, (flame_bounds){inverted, most_boxes, 0});
             size_t named = check_sums(&graph);
             uint64_t narrowest = UINT64_MAX, widest_merged = 0;
             for (uint32_t id = 0; id < graph.boxes.count; id++) {
@@ -158,8 +155,8 @@ static void merged_boxes_know_the_functions_that_they_hide(void **state)
         weighed_profile one = weigh(&drawn);
         flame_bounds bounds = {seed % 2, 1 + seed / 4 * (seed / 4), 0};
         size_t most_marks = seed / 2 % 2 * 1000;
-        flame_graph graph = flame_make(&one.tree, one.amounts, bounds);
-        flame_marks marks = flame_marks_find(&one.tree, one.amounts, &graph, most_marks);
+        flame_graph graph = flame_make(&one.tree, bounds);
+        flame_marks marks = flame_marks_find(&one.tree, &graph, most_marks);
         assert_int_equal(marks.count, 5);
         for (size_t name = 1; name < marks.count; name++)
             check_marks(&graph, &marks.items[name], one.tree.names.items[name].text[0], stacks,
@@ -181,7 +178,7 @@ static void a_very_deep_stack_ends_in_a_merged_branch(void **state)
     drawn_origin(&drawn, "/a.c", text, (cost){.calls = 1, .bytes = 77});
     weighed_profile one = weigh(&drawn);
     for (int inverted = 0; inverted < 2; inverted++) {
-        flame_graph graph = flame_make(&one.tree, one.amounts, (flame_bounds){inverted, 1000, 0});
+        flame_graph graph = flame_make(&one.tree, (flame_bounds){inverted, 1000, 0});
         assert_int_equal(check_sums(&graph), FLAME_MAX_DEPTH);
         assert_int_equal(graph.boxes.items[graph.boxes.count - 1].merged, 1);
         assert_int_equal(graph.boxes.items[graph.boxes.count - 1].self.value, 77);

@@ -1,6 +1,5 @@
 /* The course of the heap on seeded random runs, against a replay that adds up the whole heap again
  * after every event. */
-#include "analyzer/query/course_sites.h"
 #include "analyzer/query/heap_course.h"
 #include "tests/support/store_fixture.h"
 
