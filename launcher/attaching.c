@@ -96,7 +96,7 @@ static void wait_for_end(const attachment *self, const launcher_options *options
     uint64_t limit_ns = options->duration_ns != 0 ? options->duration_ns : UINT64_MAX;
     for (uint64_t elapsed_ns = 0; elapsed_ns < limit_ns && control_is_served(self->control);
          elapsed_ns = system_now_ns() - start_ns) {
-        /* Only in the foreground of a terminal. */
+        /* Progress is drawn only while the launcher is in the foreground of a terminal. */
         if (!options->quiet && elapsed_ns - drawn_ns >= REDRAW_NS &&
             tcgetpgrp(STDERR_FILENO) == getpgrp())
             draw_progress(self->control, drawn_ns = elapsed_ns);

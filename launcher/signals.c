@@ -38,7 +38,8 @@ static bool take_signal(question asked, const struct timespec *patience)
            details.si_pid == asked.sender;
 }
 
-/* Whoever picks processes by name must find the witness with the program, not with the launcher. */
+/* Gives the witness the program's command line. A tool that signals processes by their command line
+ * then reaches the witness along with the program. */
 static void take_programs_name(char **arguments, char **command)
 {
     prctl(PR_SET_NAME, "signal-witness");

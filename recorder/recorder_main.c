@@ -69,7 +69,8 @@ static uint64_t fit_address_space(uint64_t max_size_bytes)
     return number_min(max_size_bytes, limit.rlim_cur / LIMIT_PER_CHUNK);
 }
 
-/* Each commit allocates and frees megabytes, which would else be unmapped and faulted in again. */
+/* Each commit allocates and frees megabytes, which malloc would otherwise unmap and fault in again.
+ */
 static void keep_freed_memory(void)
 {
     mallopt(M_TOP_PAD, 1 << 20);

@@ -55,8 +55,8 @@ static void take_launcher_report(recorder *self, schedule *times)
     times->launcher_pid = 0;
 }
 
-/* A process that has just joined cannot exit before the next round, so it is still there to read.
- */
+/* Reads the environment of each process that has just joined. Such a process cannot exit before the
+ * next round. */
 static void warn_of_unused_settings(recorder *self, schedule *times)
 {
     const run_catalog *catalog = &self->draft.profile.catalog;

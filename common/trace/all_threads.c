@@ -74,7 +74,8 @@ static try_result await_all(tracer *self, error *failure)
     return TRY_DONE;
 }
 
-/* A signal for the process is aimed at its first thread, and SIGCHLD at the child's parent. */
+/* Whether the kernel prefers this thread for signals: the first thread gets those sent to the
+ * process, and a child's parent gets its SIGCHLD. */
 static bool is_aimed_at(const tracer *self, pid_t tid)
 {
     return tid == self->pid || proc_has_children(tid);
@@ -97,7 +98,8 @@ static void list_untraced(const tracer *self, id_list *out)
     ARRAY_FREE(last);
 }
 
-/* Only a tracer that stays can finish these calls, so any other had better not disturb them. */
+/* A stop cuts writev, sendmsg and sendfile short, and only a tracer that `stays` can finish them.
+ * Any other tracer tries again later. */
 static try_result check_transfer(const tracer *self, pid_t tid, long number, error *failure)
 {
     if (self->stays || number == SYS_recvmsg || !calls_is_intricate_transfer(number))

@@ -13,7 +13,7 @@ typedef struct {
     tracer *process;
     traced_thread *thread;
     cpu_context saved;
-    cpu_syscall call; /* that it was in */
+    cpu_syscall call; /* the system call that the thread was in */
     bool was_cut_short;
     uint64_t scratch; /* memory on its stack, for arguments */
     uint64_t frame, errno_address;

@@ -137,7 +137,7 @@ uint64_t calls_timeout_ns(int memory, const cpu_syscall *call, long *result)
                : 0;
 }
 
-/* A socket of datagrams gives one at a time, whatever the flags ask for. */
+/* Whether a receive waits until its buffer is full. A datagram socket ignores MSG_WAITALL. */
 static bool receives_all(pid_t tid, const cpu_syscall *call, uint64_t flags)
 {
     char protocol[32] = "";

@@ -21,10 +21,10 @@ uint64_t calls_timeout_ns(int memory, const cpu_syscall *call, long *result);
  * `*rest` is a call that moves the next of them. */
 bool calls_find_rest(pid_t tid, int memory, const cpu_syscall *call, cpu_syscall *rest);
 
-/* Whether it is a transfer whose rest takes more than cpu_continue_transfer can do. */
+/* Whether a system call is a transfer that cpu_continue_transfer cannot finish, such as writev. */
 bool calls_is_intricate_transfer(long number);
 
-/* Whether it is a sleep whose deadline the kernel keeps for restart_syscall. */
+/* Whether the call is a sleep whose deadline the kernel keeps for restart_syscall. */
 bool calls_keeps_deadline(const cpu_syscall *call);
 
 #endif

@@ -20,7 +20,7 @@ static inline bool cpu_result_restarts(long result)
     return result >= RESTART_WITH_BLOCK && result <= RESTART_FIRST;
 }
 
-/* It starts with the general registers. */
+/* The registers as ptrace gives them, with the general ones first. */
 typedef struct user_regs_struct cpu_registers;
 
 /* The system call that a stopped thread is entering or leaving. */
@@ -38,7 +38,8 @@ typedef struct {
     _Alignas(64) uint8_t vector[CPU_VECTOR_BYTES];
 } cpu_context;
 
-/* Code that must be in the program, at the address `stubs`, for the functions that take that. */
+/* Machine code that the tracer copies into the program. Functions below take its address as
+ * `stubs`. */
 extern const uint8_t cpu_stubs[CPU_STUB_BYTES];
 
 /* The part of a context's `vector` that a thread relies on across a system call. */

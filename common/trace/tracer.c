@@ -52,7 +52,7 @@ void tracer_hide_interruption(traced_thread *thread)
 
 static void resume(traced_thread *thread, int signal_number)
 {
-    /* Any other stop has used up an earlier request to stop. */
+    /* A pending PTRACE_INTERRUPT is used up by a stop of any kind, so it is sent again. */
     if (!thread->watching_syscalls)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     ptrace(thread->watching_syscalls || thread->followed.is_active ? PTRACE_SYSCALL : PTRACE_CONT,
@@ -140,7 +140,7 @@ bool tracer_collect(tracer *self)
         traced_thread *thread = tracer_find(self, tid);
         if (thread != NULL)
             take_report(self, thread, status);
-        else /* an exec has given it the id of the first thread */
+        else /* an exec has given this thread the id of the first one */
             ptrace(PTRACE_DETACH, tid, 0, status >> 16 == 0 ? (long)(WSTOPSIG(status)) : 0);
     }
     return tid == 0;

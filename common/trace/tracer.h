@@ -31,10 +31,10 @@ typedef struct {
 typedef struct {
     pid_t tid;
     thread_phase status;
-    cpu_registers registers; /* unless it runs */
+    cpu_registers registers; /* valid while the thread is stopped */
     cpu_syscall call;        /* likewise */
     bool watching_syscalls, borrowed;
-    bool stepped_back; /* to a call that it slept in, and not by the kernel */
+    bool stepped_back; /* the tracer, not the kernel, has rewound it to repeat a system call */
     bool is_cut_short; /* its call has moved only a part of what it would have */
     bool is_job_stopped;
     followed_call followed;

@@ -6,7 +6,8 @@
 
 #include "common/wire/spawn.h"
 
-/* A shim whose path starts like this waits for its entry point, and starts no run of its own. */
+/* The launcher puts this before the shim's path. A shim that finds it there starts no run of its
+ * own, and waits to be called at its entry point. */
 #define ATTACH_PATH_PREFIX "/./"
 
 typedef enum {
@@ -27,7 +28,7 @@ typedef struct {
 
 typedef struct {
     uint32_t step;        /* an attach_step */
-    bool thread_in_shim;  /* one is stopped in the shim's code */
+    bool thread_in_shim;  /* some thread is stopped in the shim's code */
     uint64_t main_thread; /* the first thread's thread pointer, or 0 */
     run_address run;
     char libunwind[64]; /* a path, if the process has no libunwind of its own; or "" */

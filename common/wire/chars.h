@@ -21,7 +21,7 @@ void line_add_bytes(line *self, const char *bytes, size_t count);
 void line_add_number(line *self, uint64_t number, unsigned base, unsigned min_digits);
 void line_add_errno(line *self, long negative_errno);
 
-/* A copy that is never counted. The two may overlap. */
+/* As memmove, but it passes no hook, so the profile never counts it. */
 void *bytes_copy(void *target, const void *source, size_t count);
 
 size_t chars_length(const char *text, size_t limit);

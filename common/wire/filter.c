@@ -118,7 +118,7 @@ const char *filter_find_forbidden(const struct sock_fprog *filter, unsigned purp
 static _Noreturn void try_calls(unsigned purposes, const char *volatile *trying)
 {
     *trying = "prctl";
-    if (purposes != CALLS_TO_SPEAK) /* which may be about to say that prctl is fatal */
+    if (purposes != CALLS_TO_SPEAK) /* speaking must work where prctl is the fatal call */
         SYSCALL(prctl, PR_SET_DUMPABLE, 0);
     for (size_t i = 0; i < CALL_COUNT; i++) {
         long number = calls[i].number;

@@ -62,7 +62,7 @@ typedef enum {
     OBSTACLE_KINDS
 } wire_obstacle;
 
-/* The second argument. */
+/* The second argument of REQUEST_INSPECT: why the inspection is taken. */
 typedef enum {
     CAUSE_CALL,
     CAUSE_EXIT,

@@ -62,7 +62,7 @@ void run_address_revoke(char *const *environment)
         text[i] = '0';
 }
 
-/* With prlimit64, as libc does: a service's filter often kills for setrlimit. */
+/* Uses prlimit64, as libc does, since a service's seccomp filter often kills for setrlimit. */
 static void set_soft_limit(int resource, rlim_t wanted)
 {
     struct rlimit limit = {0};
@@ -121,7 +121,8 @@ static void fail_start(launch *self, const char *what, long negative_errno)
     control_set_state(self->control, RUN_FAILED);
 }
 
-/* The recorder's parent. It sees the start through, and then orphans the recorder. */
+/* The recorder's parent process. It waits until the recorder is ready or has failed, and then
+ * exits, which orphans the recorder. */
 static int be_parent(void *argument)
 {
     launch *self = argument;

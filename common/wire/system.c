@@ -87,7 +87,8 @@ void *system_attach(int id, size_t size_bytes)
 
 bool system_can_read(uintptr_t address)
 {
-    /* The kernel reads the new mask before it looks at the invalid first argument. */
+    /* The kernel reads the mask before it rejects the first argument: EINVAL means that the address
+     * was readable, and EFAULT that it was not. */
     return address != 0 && SYSCALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
@@ -144,7 +145,7 @@ void control_wait(wire_control *control, _Atomic uint32_t *word, uint32_t value)
     long result = -EINTR;
     while (result == -EINTR)
         result = SYSCALL(futex, word, FUTEX_WAIT_BITSET, value, &end, NULL, FUTEX_BITSET_MATCH_ANY);
-    /* Of the threads that have waited side by side, only one counts the poll. */
+    /* When several threads time out together, the exchange lets only one of them count the poll. */
     if (result == -ETIMEDOUT &&
         atomic_compare_exchange_strong_explicit(&control->silent_polls, &polls, polls + 1,
                                                 memory_order_relaxed, memory_order_relaxed) &&

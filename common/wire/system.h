@@ -109,7 +109,7 @@ bool control_has_stalled(const wire_control *control);
  * it is. The release publishes `message`. */
 void control_set_state(wire_control *control, wire_run_state state);
 
-/* Whether the recorder is there to answer. */
+/* Whether the run is open and its recorder is alive. */
 bool control_is_served(const wire_control *control);
 
 /* Why the recording ended before the run did, or NULL. */

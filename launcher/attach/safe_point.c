@@ -134,7 +134,8 @@ static bool is_fit(const tracer *process, const process_survey *survey, const tr
                             survey_stack_is_clear(survey, process, thread->tid)));
 }
 
-/* The thread may stay traced while others run, so it had better be one that gets no SIGCHLD. */
+/* Prefers a thread with no children. It may stay traced while the others run, and a SIGCHLD aimed
+ * at it would then disturb them. */
 safe_point safe_point_find(tracer *process, const process_survey *survey, bool for_dlopen)
 {
     safe_point found = {0};
@@ -143,7 +144,7 @@ safe_point safe_point_find(tracer *process, const process_survey *survey, bool f
         traced_thread *thread = &process->threads.items[i];
         if (thread->status != THREAD_STOPPED)
             continue;
-        /* No sequence may make a system call. */
+        /* A thread in a system call is in no restartable sequence, since those may make none. */
         bool is_outside_sequence = borrow_abort_sequence(process, thread) ||
                                    !survey->may_use_rseq || thread->call.number >= 0;
         if (is_settled || !is_outside_sequence || !is_fit(process, survey, thread, for_dlopen))

@@ -39,7 +39,8 @@ static bool has_ancestor_with_our_filters(pid_t pid)
     return common != 0 && count_filters(common) == count_filters(getpid());
 }
 
-/* A status that does not tell shows nothing, unless the kernel has no seccomp at all. */
+/* Whether a thread is known to have no filter, or only the harmless ones. A status with no Seccomp
+ * line proves that only if the kernel has no seccomp at all. */
 static bool is_shown_harmless(const filter_check *self, pid_t tid)
 {
     int64_t mode = proc_status_number(tid, "Seccomp:");
@@ -68,7 +69,8 @@ bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *o
     return !is_unshown || error_set(obstacle, UNREADABLE);
 }
 
-/* Has a sleep begin again, where it would go on in restart_syscall. */
+/* Makes an interrupted sleep start afresh. Otherwise it would resume through restart_syscall, which
+ * the thread's filter may forbid. */
 static void avoid_restart_syscall(traced_thread *thread)
 {
     if (cpu_kernel_restarts_on_request && thread->call.result == RESTART_WITH_BLOCK &&
@@ -103,7 +105,8 @@ static bool check_filters(const filter_check *self, traced_thread *thread, error
     return has_read_all || error_set(obstacle, UNREADABLE);
 }
 
-/* As Wine does. The shim's calls would go to the program's handler of SIGSYS. */
+/* Refuses a thread that uses syscall user dispatch, as Wine's do. The shim's system calls would go
+ * to the program's handler of SIGSYS. */
 static bool check_dispatch(pid_t tid, error *obstacle)
 {
     struct {
@@ -118,7 +121,8 @@ static bool check_dispatch(pid_t tid, error *obstacle)
 bool seccomp_check_stopped(const filter_check *self, tracer *process, error *obstacle)
 {
     bool permitted = true;
-    /* Also after a refusal, since each thread has been stopped. */
+    /* The loop goes on after a refusal, since check_filters also keeps each stopped thread from a
+     * forbidden restart_syscall. */
     for (size_t i = 0; i < process->threads.count; i++) {
         traced_thread *thread = &process->threads.items[i];
         if (thread->status == THREAD_STOPPED)

@@ -12,7 +12,8 @@ typedef struct {
     int64_t harmless_filters;
 } filter_check;
 
-/* Refuses what can be refused without a stop, which itself makes a thread call restart_syscall. */
+/* Makes the checks that need no stop. They come first, since a stop itself can make a thread call
+ * restart_syscall, which its filter may forbid. */
 bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *obstacle);
 
 /* Checks every thread of a stopped process. */

@@ -153,7 +153,8 @@ static bool starts_a_file(const tracer *process, uint64_t address)
     return tracer_read(process, address, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-/* Something else may have been mounted at a module's path. Its addresses would lead astray. */
+/* Compares build ids. Another file may have been mounted at the module's path, and its symbols
+ * would give wrong addresses. */
 static bool is_the_loaded_file(const tracer *process, Dwfl_Module *module)
 {
     GElf_Addr bias, address = 0;

@@ -17,7 +17,8 @@ typedef struct {
     const void *caller;
 } introduction;
 
-/* An allocator that the recorder has found in the caller's module is taken to be this one. */
+/* Tells the recorder that the caller's module reports its own calls. An allocator that was found in
+ * that module is then no blind spot. */
 static void introduce(void *argument)
 {
     const introduction *self = argument;

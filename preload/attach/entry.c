@@ -29,7 +29,7 @@ static attach_result refuse(attach_request *request, const char *reason)
 static void restore_program(void *unused)
 {
     (void)unused;
-    /* The thread may have been stopped on its way here until after the next attach. */
+    /* A new run may have begun while this thread was on its way here. Its patches must stay. */
     if (following(FOLLOW_RUN))
         return;
     allocators_undo();

@@ -4,7 +4,8 @@
 #include "preload/bind/next.h"
 #include "preload/elf/slots.h"
 
-/* Not the ways to exit: the shim's handlers could not be made to run last. */
+/* The functions that exit are left out, since after an attach the shim's exit handlers cannot be
+ * made to run last. */
 /* clang-format off */
 #define REBOUND_FUNCTIONS(X)                                                                       \
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \

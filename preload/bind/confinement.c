@@ -9,8 +9,8 @@
 #include "preload/bind/start.h"
 #include "preload/core/run.h"
 
-/* A pointer that the kernel will refuse needs no care: libseccomp passes NULL to test for support.
- */
+/* An unreadable filter is ignored, since the kernel will refuse it. libseccomp passes NULL to test
+ * for support. */
 static bool is_readable(const struct sock_fprog *filter)
 {
     return system_can_read((uintptr_t)filter) && filter->len > 0 && filter->len <= BPF_MAXINSNS &&

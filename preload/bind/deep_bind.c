@@ -53,7 +53,7 @@ DEEP_ALIGNED(pvalloc, (size_t size), (size))
     }
 NEXT_FUNCTIONS(DEFINE_RESOLVER)
 
-/* An export serves as it is, if it forwards to libc's function. */
+/* Redirects libc's symbol to the shim's export of that name, if the export forwards to libc. */
 static bool redirect_to_export(const char *name, const void *next_function, void *(*resolver)(void))
 {
     return !range_holds(next.libc, (uintptr_t)next_function) || resolver() == NULL ||

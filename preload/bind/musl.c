@@ -6,7 +6,8 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
                       void *object);
 int __cxa_at_quick_exit(void (*handler)(void), void *object);
 
-/* glibc's own two come from its static part, whose references are not weak: see elf/imports.h. */
+/* These two replace glibc's, which are linked in statically and whose references are not weak: see
+ * elf/imports.h. */
 int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
 {
     return __register_atfork(prepare, parent, child, NULL);

@@ -65,7 +65,8 @@ static void announce_program(pid_t pid, const char *path, char *const *environme
                              .text = path, .length = chars_length(path, WIRE_MAX_TEXT)});
 }
 
-/* A shell tries each folder of PATH in turn, and only the try that may succeed is worth a look. */
+/* A shell calls exec for each folder of PATH in turn. A call whose file is missing will fail, and
+ * needs no inspection. */
 static bool is_missing(const char *path)
 {
     if (!can_read_text(path, &(uintptr_t){0}) || path[0] != '/')

@@ -94,7 +94,8 @@ void gate_wait_spilled(uintptr_t stack_start)
     system_restore_signals(mask);
 }
 
-/* The child of vfork does not wait: its parent can be stopped only after it has left. */
+/* The child of vfork does not wait at the gate. Its parent cannot be stopped until the child has
+ * called exec or exited. */
 static bool must_wait(void)
 {
     return gate_waiters() != NULL && SYSCALL(getpid) == shim.process->pid;

@@ -157,7 +157,8 @@ static bool read_clock(lane *self)
 NOINLINE bool lane_refresh(lane *self, uint32_t words)
 {
     SHIM_ASSERT(self->ring != NULL && words + PREFIX_WORDS < FIRST_EXTENT_WORDS / 2);
-    /* Often all that happened is that another thread took a stamp. */
+    /* Often the lane is unready only because another thread took a stamp, and a new stamp is all
+     * that it needs. */
     if (self->cursor + words + 2 <= self->limit && !lane_is_ready(self) && !restamp(self))
         return true;
 

@@ -23,7 +23,8 @@ typedef struct {
     uint32_t extent_words; /* the part of the ring that is in use */
     uint32_t stride_words; /* how much is written between two readings of the clock */
     uint32_t alerts_seen, last_ticket;
-    /* News for the writer, who clears them. An alerted lane does not become ready. */
+    /* lane_refresh sets these flags, and the writer clears them. An alerted lane does not become
+     * ready. */
     bool time_moved, alerted;
     uint64_t refreshed_ticks, sent_ticks;
 } lane;

@@ -68,7 +68,8 @@ bool run_is_alive(void)
     return following(FOLLOW_RUN) && run_recorder_answers();
 }
 
-/* A segment vanishes with its last user, so the process waits until the recorder has it too. */
+/* Posts a segment's id, and waits until the recorder has attached it. Otherwise the segment would
+ * vanish if this process ended first. */
 static void announce_segment(int id)
 {
     uint32_t letter = (uint32_t)id + 1;

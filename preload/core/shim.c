@@ -83,7 +83,8 @@ void shim_write_to_stderr(const char *text, size_t length)
     uint64_t mask = system_block_signals(), pending = 0;
     SYSCALL(rt_sigpending, &pending, sizeof pending);
     long result = SYSCALL(write, STDERR_FILENO, text, length);
-    /* The failed write has raised a signal. Take it back, unless it was pending already. */
+    /* The failed write has raised SIGPIPE or SIGXFSZ. Consume that signal, unless it was pending
+     * already. */
     if (result == -EPIPE || result == -EFBIG) {
         uint64_t raised = (uint64_t)1 << ((result == -EPIPE ? SIGPIPE : SIGXFSZ) - 1) & ~pending;
         SYSCALL(rt_sigtimedwait, &raised, NULL, &(struct timespec){0}, sizeof raised);
@@ -127,7 +128,7 @@ bool shim_is_alone(void)
         return false;
     SYSCALL(fstat, folder, &threads);
     SYSCALL(close, folder);
-    return threads.st_nlink == 3; /* two, and one for each thread */
+    return threads.st_nlink == 3; /* the folder has two links, and one more for each thread */
 }
 
 bool shim_prepare(void)

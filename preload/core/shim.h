@@ -41,7 +41,7 @@ typedef struct {
     bool verify;                        /* compare each stack with a full unwind */
     bool glibc_alone;                   /* no other allocator is followed */
     bool inspects;                      /* the run inspects, and is exact */
-    size_t page_bytes;                  /* known if it does */
+    size_t page_bytes;                  /* set if the run inspects */
     uint64_t sample_bytes;
     wire_control *control;
     process_state *process;
@@ -49,7 +49,7 @@ typedef struct {
     const char *single_threaded; /* glibc's flag; where it has none, always false */
     bool came_late;              /* it was loaded by an attach, so its exports are not interposed */
     void (*after_run)(void *);   /* guarded work for when the process stops recording, or NULL */
-    void (*answer_knock)(void);  /* set if the run inspects, and so is the loan */
+    void (*answer_knock)(void);  /* this and `loan` are set if the run inspects */
     wire_loan loan;
     char **arguments;      /* the program's, with its first environment behind them */
     uintptr_t main_thread; /* its thread pointer, or 0 if unknown */

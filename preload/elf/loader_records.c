@@ -149,7 +149,8 @@ void loader_records_await_readers(void)
     if (readers == NULL)
         return;
     atomic_thread_fence(memory_order_seq_cst);
-    /* Acquires the end of each search. Nobody wakes this rare wait, which spares them a call. */
+    /* Pairs with the release that ends each search. This rare wait polls, so that a search need not
+     * make a system call to wake it. */
     for (uint32_t count; (count = atomic_load_explicit(readers, memory_order_acquire)) != 0;)
         system_wait(readers, count, WAIT_NS);
 }

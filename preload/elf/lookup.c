@@ -218,7 +218,7 @@ void *lookup_find_next(const char *name)
 {
     const struct link_map *own = lookup_own_object();
     const struct link_map *next = own != NULL ? definer_from(own->l_next, name) : NULL;
-    /* If the shim was loaded after libc, nothing follows it. */
+    /* If the shim was loaded after libc, no definition follows the shim's, and libc's is used. */
     return lookup_find_at(next != NULL ? next : libc_object(), name);
 }
 

@@ -39,15 +39,17 @@ void *lookup_find_first(const char *name);
 /* The object that holds an address, or NULL. Safe at any time, as are the next two. */
 const struct link_map *lookup_object_at(const void *address);
 
-/* As that, with the object's extent. */
+/* As lookup_object_at, but also gives the object's start and end. */
 bool lookup_extent(uintptr_t address, found_object *out);
 
-/* And with its frame_index, for code that is on this thread's stack. */
+/* As lookup_extent, but also gives the frame_index. The code must be on this thread's stack, so
+ * that it cannot be unloaded. */
 bool lookup_code(uintptr_t address, found_object *out);
 
 const struct link_map *lookup_own_object(void);
 
-/* If so, symbols are still found by their names, but no object by an address, and no libc. */
+/* Under musl's loader, look-ups by name still work. Those by address, and those in libc, find
+ * nothing. */
 bool lookup_loader_is_musl(void);
 
 /* Whether some object names the shim as a library that it needs. */

@@ -4,7 +4,8 @@
 #include "preload/unwind/rules.h"
 #include "preload/unwind/walk.h"
 
-/* An allocator that reports its own calls has no hook on the stack to end the search. */
+/* Bounds the search for a hook's frame, since an allocator that reports its own calls has none on
+ * the stack. */
 enum { MOST_FRAMES = 32 };
 
 __thread bool nesting_may_be_in_new;

@@ -231,7 +231,8 @@ static bool answer_some(session *self)
     }
 }
 
-/* The last copy, and what its parent used. The recorder must not take them for the program's. */
+/* The pid of the last copy, and the resources that its parent used. The recorder is told of both,
+ * so that it does not take them for children of the program's. */
 static pid_t copy_pid;
 static struct rusage parent_usage;
 

@@ -30,7 +30,8 @@ typedef struct {
     uintptr_t stack_start;
     uint64_t registers[ARCH_CONTEXT_REGISTERS]; /* those that are not on the stack above that */
     bool keeps_stopped;
-    /* For a borrowed thread, these have every thread already, its own too. */
+    /* For a borrowed thread, the window is open already, and the tracer has described every thread
+     * in it. */
     wire_window *window;
     int window_id;
 } inspect_request;
@@ -137,7 +138,7 @@ static void serve_recorder(inspect_request *request, lane *out)
         answer_questions(request->window, out);
 }
 
-/* Runs behind the closed gate. */
+/* Runs while this thread has the gate closed. */
 static void take_inspection(void *argument)
 {
     inspect_request *request = argument;
@@ -156,7 +157,7 @@ static void take_inspection(void *argument)
     SYSCALL(shmdt, request->window);
 }
 
-/* Returns false if another thread is taking one. Signals are blocked. */
+/* Returns false if another thread is taking an inspection. The caller has blocked signals. */
 static bool try_inspection(inspect_request *request)
 {
     static _Alignas(16) char stack[32 * 1024];
@@ -225,7 +226,7 @@ static void inspect_on_loan(void)
     try_inspection(&lent);
 }
 
-/* Room among the code, which the tracer fills. */
+/* Executable room, into which the tracer copies its cpu_stubs. */
 __asm__(".pushsection .text; .p2align 4; .globl inspect_stubs; .hidden inspect_stubs\n"
         "inspect_stubs: .skip 48; .popsection");
 extern HIDDEN const char inspect_stubs[];

@@ -55,7 +55,8 @@ void threads_park(lane *out)
     ask_to_stop(out, -1);
 }
 
-/* Until the others run, this thread would get the signals that were meant for them. */
+/* Waits until the tracer has released the other threads. Until then, this thread would get the
+ * signals that were meant for them. */
 void threads_release(wire_window *window)
 {
     uint64_t deadline_ns = system_now_ns() + RELEASE_PATIENCE_NS;
@@ -141,7 +142,8 @@ bool threads_describe(wire_window *window)
     listing self = {.window = window};
     uint64_t start_ns = system_now_ns();
     bool is_listed;
-    /* A pass that finds all of them stopped is the last, since only they could start another. */
+    /* A pass that finds every thread stopped is the last, since only a running thread can start a
+     * new one. */
     for (;; system_wait(&never_woken, 0, PASS_NS)) {
         self.pass++;
         self.patience_ns = 0;

@@ -84,7 +84,8 @@ static patched_module *entry_for(const struct link_map *map)
     for (patched_module *module = modules; module < modules + module_count; module++) {
         if (module->map == map && is_loaded(module))
             return module;
-        /* Code that merely differs, as under a debugger's breakpoint, may still use its sites. */
+        /* Only a module that was unloaded or replaced loses its sites. One whose code merely
+         * differs, as under a debugger's breakpoint, may still use them. */
         if (module->map != NULL &&
             (module->map == map ||
              lookup_object_at((const void *)module->patches.sites->address) == NULL)) {

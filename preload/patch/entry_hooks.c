@@ -154,7 +154,8 @@ static size_t wide_string_bytes(const uint16_t *copy, const uint16_t *source)
     return wide_count > 1 ? (wide_count + 1) * sizeof *wide_copy : (count + 1) * sizeof *copy;
 }
 
-/* Returns an int, which is 0 on success. */
+/* For a function that stores its block in `*place`, as posix_memalign does. Its result is an int,
+ * which is 0 on success. */
 static void *allocate_through(entry_call *call, void **place, size_t size)
 {
     bool reallocates = call->site->shape.action == PATCH_REALLOCATES_THROUGH && place != NULL;
@@ -178,7 +179,8 @@ static void *resize(entry_call *call, void *block, size_t size)
     return (void *)given;
 }
 
-/* It reallocates through a hooked function, or else the compiler has inlined that. */
+/* Counts a free and then an allocation. That is right whether the function calls a hooked realloc
+ * or has it inlined. */
 static void *reallocate_or_throw(entry_call *call, void *old, size_t size)
 {
     if (old != NULL)
@@ -259,7 +261,7 @@ static sized_block on_any_call(PARAMETERS, double site)
     return (sized_block){result, call.second_result};
 }
 
-/* The three commonest shapes have shorter paths. */
+/* Functions shaped like malloc, operator new and free have faster hooks of their own. */
 static void *on_allocation(PARAMETERS, double site)
 {
     entry_function *original = (entry_function *)site_in(site)->original;

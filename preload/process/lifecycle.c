@@ -105,7 +105,8 @@ static void enter_run(void *plan)
         begin_recording(plan);
 }
 
-/* A later run's control segment takes the place of the first one's, which a thread may yet read. */
+/* Maps a later run's control segment at the address of the first run's, since a thread may still
+ * read there. */
 static bool replace_control(void)
 {
     wire_control *control = attach_run();
@@ -139,7 +140,8 @@ attach_result lifecycle_join(attach_request *request)
     return ATTACH_FAILED;
 }
 
-/* A debugger opens each library by its name, and would take this one's for its own descriptor. */
+/* Also renames a shim that was loaded through /proc/thread-self/fd. A debugger opens each library
+ * by its name, and would open one of its own descriptors. */
 static bool was_loaded_by_attach(void)
 {
     char *name = lookup_own_object()->l_name;
@@ -156,7 +158,7 @@ static char **find_arguments(void)
     return *(char ***)lookup_find_first("_dl_argv");
 }
 
-/* A run may have thousands of such children, whose stderr is not ours to fill: only one says so. */
+/* Only the first process on musl prints the message, since a run may have thousands of them. */
 static void say_that_musl_is_not_profiled(void)
 {
     bool is_first = !run_address_find(environ, &address);

@@ -66,7 +66,8 @@ bool names_send(lane *out, uint32_t id)
                                   .length = chars_length(name->text, WIRE_MAX_NAME)});
         atomic_store_explicit(&name->sent_by, shim.process->id, memory_order_release);
     }
-    /* Also when another thread sent it: the next record must be stamped after that one. */
+    /* Even if another thread sent the name, the next record must be stamped after that thread's
+     * message. */
     return lane_prepare(out, LANE_RECORD_WORDS);
 }
 

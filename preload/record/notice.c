@@ -4,7 +4,8 @@
 
 bool notice_is_due(wire_notice kind)
 {
-    /* The program may still have a span of an earlier attach. */
+    /* After an attach, the program may end a span that it began in an earlier run. That is no
+     * misuse. */
     if (kind == NOTICE_SPAN_ENDED_TWICE && following(FOLLOW_RUN) && shim.control->attached)
         return false;
     bool repeats =

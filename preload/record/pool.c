@@ -30,7 +30,8 @@ typedef struct producer_pool {
     producer_owner owners[WIRE_MAX_RINGS];
 } producer_pool;
 
-/* A thread may still point at its producer of an earlier run, so no other thread gets that one. */
+/* Reuses this thread's own producer of an earlier run, if it has one. No other thread may get that
+ * producer, since this one may still point at it. */
 static producer *make_producer(producer_pool *pool)
 {
     for (producer **link = &pool->retired; *link != NULL; link = &(*link)->next_retired) {
@@ -138,7 +139,8 @@ static producer *take_another(producer_pool *pool)
     for (producer_owner *owner = pool->owners; owner < pool->owners + pool->count; owner++) {
         if (owner->thread != arch_thread_pointer())
             continue;
-        /* Two live hooks cannot be at one stack address, so the earlier was jumped out of. */
+        /* Two live hooks cannot be at one stack address. So a signal handler has jumped out of the
+         * earlier hook, and its producer is free. */
         if (owner->producer != current && owner->producer->lane.busy == current->lane.busy)
             reset(owner->producer, true);
         if (owner->producer->lane.busy == 0)

@@ -118,9 +118,10 @@ NOINLINE bool sample_release_slowly(const void *block)
 
 NOINLINE void sample_hold(const void *block)
 {
-    /* The address is still there if its last block was freed in a way that no hook saw. */
+    /* The table still has this address if its last block was freed by a call that no hook saw. */
     (void)sample_release(block);
-    /* The count comes first, so that it is never too low for a handler that jumps out or a fork. */
+    /* The count is raised before the key is stored. It is then never too low, even if a fork or a
+     * signal handler's jump comes in between. */
     add_to_count(sample_count_at(block), 1);
     uint64_t key = key_of(block);
     for (int level = 0; level < LEVELS; level++) {

@@ -40,7 +40,8 @@ void cfi_forget(void);
 /* The rule for the frame that a return address is in. */
 unwind_rule cfi_learn(uintptr_t return_address);
 
-/* The two ways in which cfi_learn finds it. The first is quick, and fails for an unusual frame. */
+/* The two ways in which cfi_learn finds a rule. The first is quick, and fails for an unusual frame.
+ */
 bool cfi_read_plain_rule(uintptr_t return_address, unwind_rule *out);
 unwind_rule cfi_ask_libunwind(uintptr_t return_address);
 

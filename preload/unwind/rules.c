@@ -81,7 +81,8 @@ static void learn(void *argument)
     bool tracked = modules_track(self->return_address - 1);
     unwind_rule rule = cfi_learn(self->return_address);
     rule_table *table = tracked ? table_with_room() : NULL;
-    /* The loader's entry point has no rule. An answer that cannot be kept is not asked for. */
+    /* The loader's entry point has no rule, and ends the stack. Without a table to keep the answer
+     * in, the recorder is not asked for a rule. */
     if (rule.kind == RULE_UNASKED && range_holds(shim.loader, self->return_address))
         rule.kind = RULE_END;
     else if (rule.kind == RULE_UNASKED && table == NULL)

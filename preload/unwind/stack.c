@@ -55,7 +55,7 @@ const remembered_stack *stack_search(stack_memory *self, uintptr_t ip, uintptr_t
     return NULL;
 }
 
-/* One more is for the leaf's frame pointer. */
+/* How many checks the frames may need, with one more for the leaf's frame pointer. */
 static size_t checks_for(size_t capacity)
 {
     return capacity * STACK_CHECKS_PER_FRAME + 1;

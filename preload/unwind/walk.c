@@ -121,7 +121,8 @@ static const unwind_rule bare_trampoline = {.cfa = {FRAMES_BARE_TRAMPOLINE_BYTES
                                             .ip = {-(int32_t)sizeof(uintptr_t), BASE_CFA},
                                             .kind = RULE_PLAIN};
 
-/* Reading code takes a system call, so the stack is asked first: a module calls the trampoline. */
+/* Reading code takes a system call. So this first checks on the stack that the caller is in a
+ * module, as a trampoline's caller is. */
 static bool is_in_bare_trampoline(walker *self, const frame_registers *at)
 {
     slot_check caller;
@@ -161,7 +162,8 @@ bool walk_step(walker *self, frame_step *step, frame_registers *caller)
             return false;
         cfa = step->cfa.value;
     }
-    /* The signal frame's place is not among the three registers, so this is not remembered. */
+    /* A stack is remembered by three registers, and the signal frame's place is not among them. So
+     * this stack is not remembered. */
     bool is_linked = ARCH_HAS_LINK_REGISTER && UNLIKELY(rule->kind == RULE_LINKED);
     if (is_linked)
         self->fragile = may_switch = true;

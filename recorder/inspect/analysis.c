@@ -41,7 +41,8 @@ static uint32_t unrecorded_root(analysis *self)
     return roots_named(&self->roots, HOLDER_MAPPING, "unrecorded blocks");
 }
 
-/* glibc points to the header of a free chunk, which overlaps the last word of the block before. */
+/* Whether a pointer is glibc's own, to the header of a free chunk. That header overlaps the last
+ * word of the block before it, which the pointer must not keep alive. */
 static bool is_chunk_header(const analysis *self, uint64_t address, uint64_t pointer,
                             const live_block *target)
 {
@@ -77,7 +78,7 @@ static void take_memory(void *context, uint64_t address, const uint64_t *words, 
     while (count > 0) {
         self->place = areas_find(&self->capture->areas, address, &self->place_end);
         size_t taken = number_min(count, (self->place_end - address - 1) / sizeof *words + 1);
-        /* A stack may itself be a block. */
+        /* A stack may lie in a block of the heap. */
         if (self->place.use != USE_IDLE_STACK)
             scan_words(&self->scan, address, words, taken, take_gap, self);
         address += taken * sizeof *words;
@@ -143,7 +144,7 @@ static void add_other_roots(analysis *self)
                            capture->process.window
                                ->vector_words[(owner->first_vector_word + j) % WINDOW_VECTOR_WORDS],
                            stack);
-        /* A stack may itself be a block. */
+        /* A stack may lie in a block of the heap. */
         add_loose_word(self, owner->stack_start, stack);
         add_loose_word(self, owner->thread_pointer, stack);
     }

@@ -10,7 +10,8 @@
 #include "recorder/stop/orphans.h"
 
 enum {
-    /* To save more than this, the pause is worth the time that the census takes. */
+    /* Above this much memory to save, only pointers to blocks are kept. That needs the census
+       first, which lengthens the pause. */
     MOST_UNFILTERED_BYTES = 4 << 20,
     /* Origins are alike if their stacks start with the same calls, in any order and number. */
     LIKENESS_CALLS = 8,
@@ -167,7 +168,8 @@ void capture_take(process_capture *out, channel opened, const image *owner,
         *ARRAY_PUSH(out->modules) =
             (loaded_module){range, accounts->draft->profile.catalog.modules.items[range.module]};
     }
-    /* The first thread may have ended, but the inspecting one has an id of its own namespace. */
+    /* /proc is read through the inspecting thread, since the first may have ended. In another pid
+     * namespace that thread's id is unknown, so the first is used. */
     out->in_kernel = kernel_words_read(
         owner->pid, owner->pid == owner->own_pid ? window->threads[0].tid : owner->pid);
     channel_read_map(&out->process, &out->map);

@@ -8,9 +8,9 @@
 #include "common/base/search.h"
 #include "common/base/text.h"
 
-/* A process that is stopped is waited for, but not for ever. */
+/* A process that does not answer, as under SIGSTOP, is waited for up to a minute. */
 enum { POLL_NS = 50000000, MOST_POLLS = 1200 };
-/* Listing the pages of less is about as quick as one more question. */
+/* For a smaller region, listing the pages is about as quick as asking is_filled_from_start. */
 enum { LEAST_FILLED_BYTES = 16 << 20 };
 /* A larger region may be mostly reserved address space. */
 enum { LEAST_SPARSE_BYTES = 1 << 30 };

@@ -4,7 +4,8 @@
 #include "common/base/search.h"
 #include "common/base/text.h"
 
-/* A mapping keeps its file open, with its locks and leases, after the program has let go of it. */
+/* Whether the copy must unmap a region. Its mapping would keep the file open, with its locks and
+ * leases, after the program has closed it. */
 static bool is_dropped(const process_capture *capture, const region *candidate)
 {
     uint64_t end;

@@ -6,7 +6,8 @@
 #include "recorder/inspect/sanitizer.h"
 #include "recorder/stop/stoppers.h"
 
-/* Each may keep a copy of its process alive. One more waits for the oldest. */
+/* Each analysis may keep a copy of its process alive. With this many under way, a new one waits for
+ * the oldest. */
 enum { MOST_JOBS = 4 };
 
 /* A process answers a knock at its next hook. If none comes at once, a thread is borrowed. That is
@@ -154,7 +155,7 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
 {
     image *owner = source->image;
     wire_cause cause = (wire_cause)arguments[1];
-    if (cause == CAUSE_KNOCK && !owner->owes_inspection) { /* it was given up on */
+    if (cause == CAUSE_KNOCK && !owner->owes_inspection) { /* the request has timed out */
         reply_give(ring_owe_reply(source, arguments[2]));
         return;
     }

@@ -16,7 +16,8 @@ static bool is_shared_memory(const region *candidate)
     return false;
 }
 
-/* Modules, and the mappings that the hooks have seen, are painted over this. */
+/* A region's use, judged from smaps alone. What is known of modules, and from the hooks, overrides
+ * it. */
 static area_use first_guess(const region *self)
 {
     if (self->is_device || text_starts_with(self->name, "[v"))
@@ -38,7 +39,8 @@ static void paint_module(const wire_window *window, const memory_map *map, const
                          area_list *areas)
 {
     uint64_t end = code->start + code->size;
-    /* An allocator's variables still point to blocks that it has handed out since. */
+    /* An allocator's variables are no roots: they keep stale pointers to blocks that it has since
+     * handed out. */
     bool is_allocator = code->start == window->allocator.start && code->start != window->libc.start;
     for (const region *part = regions_from(&map->regions, code->start);
          part < map->regions.items + map->regions.count && part->start < end; part++)

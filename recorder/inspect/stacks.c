@@ -118,7 +118,8 @@ static address_range paint_signal_stack(const stack_search *self, const wire_thr
 
 static bool is_on_fiber(const process_capture *capture, const wire_thread *owner)
 {
-    /* The saved registers may reach into the array of a fiber that has ended. */
+    /* Looks above the saved registers, which may overlap the local array that was the stack of an
+     * ended fiber. */
     uint64_t end, caller = owner->stack_start + (ARCH_SAVED_WORDS + 1) * sizeof caller;
     return areas_find(&capture->fiber_stacks, caller, &end).use != USE_NONE;
 }
@@ -165,7 +166,8 @@ static void add_stand_in(const stack_search *self, address_range range, const li
         (live_block){range.start, range.size, table->origin, .is_stand_in = true};
 }
 
-/* For a descriptor that is no stopped thread's. */
+/* Paints the stack of a thread that was not stopped: it runs, has ended, or was left behind by a
+ * fork. */
 static void paint_other_stack(const stack_search *self, uint64_t thread_pointer)
 {
     process_capture *capture = self->capture;

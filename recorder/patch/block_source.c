@@ -45,7 +45,8 @@ static walk_choice seek_return(void *context, uint64_t address, const instructio
 {
     way_search *self = context;
     bool jumps = found->flow == FLOW_JUMP || found->flow == FLOW_BRANCH;
-    /* A tail call was judged at its jump. Otherwise the last call was one that never returns. */
+    /* The walk has run into another function. Either that is a tail call, which was judged at its
+     * jump, or the last call never returns. */
     if (address != self->function && module_code_function(self->module, address) == address)
         return WALK_TURN_BACK;
     if (jumps && starts_function(self, found->target))

@@ -62,7 +62,7 @@ static void note_function(symbol_search *self, const Elf64_Sym *symbol, const ch
         name[0] == '_' && name[1] == '_' && strcmp(name, "__interceptor_malloc") == 0;
 }
 
-/* A second pass, which most modules are spared. */
+/* A second pass over the symbols, made only for a module that holds an allocator. */
 static void add_private_functions(entry_list *out, const elf_symbols *symbols)
 {
     for (size_t i = 0; i < symbols->count; i++) {
@@ -197,7 +197,8 @@ uint64_t entry_points_other(const entry_list *self, function_role role)
     return 0;
 }
 
-/* A home-made malloc may have only a stub. If a module has two, either may be the wrong one. */
+/* Only a known allocator's function is trusted, since a home-made malloc may have just a stub. If a
+ * module has two, neither is used. */
 uint64_t entry_points_usable_size(const entry_list *self, const entry_point *point)
 {
     uint64_t found = 0;

@@ -12,7 +12,8 @@ static bool holds_only_operators(const entry_list *entries)
     return entries->held == 1 << ALLOCATOR_OPERATORS;
 }
 
-/* With no decoder, only the module's imports tell. */
+/* Where a function gets its blocks. If the decoder cannot be loaded, that is judged from the
+ * module's imports. */
 static block_source source_of(const module_code *module, const entry_point *point)
 {
     if (instructions_start(&(error){0}))

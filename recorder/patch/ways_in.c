@@ -58,7 +58,8 @@ static bool is_cleared(caller_search *self, uint64_t address)
            self->inliner == NULL;
 }
 
-/* The search for uses decodes nothing, so it also finds bytes that only look like one. */
+/* Checks a use by decoding the function up to it. The search decodes nothing, so it also finds
+ * bytes that only look like a use. */
 static bool is_real(const module_code *module, uint64_t function, code_use use)
 {
     instruction last = {0};

@@ -61,7 +61,7 @@ void rss_raise_peaks(const rss_monitor *self, figures *sums)
         if (peak_bytes > sums->peak_rss_bytes)
             sums->peak_rss_bytes = peak_bytes;
     }
-    /* All the pages of any one process count, whoever shares them. */
+    /* The run's PSS is at least the RSS of any one process, whoever shares its pages. */
     uint64_t pss_bytes = self->shared.peak_bytes;
     for (size_t id = 1; id < sums->processes.count; id++)
         pss_bytes = number_max(pss_bytes, sums->processes.items[id].peak_rss_bytes);

@@ -79,7 +79,8 @@ static void form_groups(grouping *self, const uint32_t *likeness)
 
 DEFINE_ORDER(compare_descending, uint64_t, DESCENDING(*item))
 
-/* The least that a holder must have, so that a few are kept however small they are. */
+/* Returns how many bytes a holder needs to be kept. The largest few are kept however small they
+ * are. */
 static uint64_t least_holder_bytes(const grouping *self)
 {
     ARRAY(uint64_t) sizes = {0};

@@ -4,7 +4,8 @@
 
 #define MOST_EDGES ((size_t)3 << 30)
 
-/* Blocks that were passed over have only the edges that were given. */
+/* Starts the edge lists of all nodes up to this one. A block whose contents were not scanned has
+ * only its `given` edges. */
 static void begin_node(heap_scan *self, size_t node)
 {
     graph *edges = &self->edges;

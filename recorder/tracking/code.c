@@ -111,7 +111,8 @@ void code_free_modules(module_table *self)
     id_map_free(&self->early_ends);
 }
 
-/* Two processes may have different code at one address, so each has a module of its own for it. */
+/* Returns the module that stands for a process's generated code. Each process has its own, since
+ * two may have different code at one address. */
 static uint32_t generated_module(code_map *map)
 {
     profile_draft *draft = map->table != NULL ? map->table->draft : NULL;

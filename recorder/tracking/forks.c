@@ -166,7 +166,8 @@ typedef struct {
     void *context;
 } inherited_walk;
 
-/* A block is gone if the child has freed it, or a process in between had before it forked. */
+/* An inherited block is gone if the child has freed it, or if an ancestor freed it before the fork
+ * that led to the child. */
 static void visit_unless_freed(void *context, uint64_t address, const block *live)
 {
     const inherited_walk *self = context;

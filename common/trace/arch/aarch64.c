@@ -22,7 +22,7 @@
 enum { WORD = 4, NUMBER_REGISTER = 8, LINK_REGISTER = 30, BRANCH_TYPE_BITS = 3 << 10 };
 enum { RETURNED_OFFSET = 3 * WORD, TRANSFER_OFFSET = 5 * WORD };
 
-/* Older headers lack these. */
+/* Older kernel headers lack these definitions. */
 enum { SET_SVE = 0x405, SET_STREAMING_SVE = 0x40b, SET_MATRIX = 0x40c, SET_GUARDED_STACK = 0x410 };
 enum { GET_SYSCALL_INFO = 0x420e };
 
@@ -152,7 +152,7 @@ static bool recover_first_argument(pid_t tid, uint64_t *out)
     return is_told;
 }
 
-/* Tries that on a child that stops itself. One that cannot be traced shows nothing. */
+/* Tests the kernel on a child that stops itself. A child that cannot be traced proves nothing. */
 bool cpu_kernel_is_fit(void)
 {
     int status = 0;
@@ -200,7 +200,8 @@ static bool run_to_stop(pid_t tid, enum __ptrace_request request, int wanted)
     return WIFSTOPPED(status);
 }
 
-/* Only the thread can tell, so it calls sigaltstack. A seccomp filter might kill for that. */
+/* Only the thread itself can read its alternate stack, by a sigaltstack call that a seccomp filter
+ * might kill it for. */
 static bool find_alternate_stack(pid_t tid, int memory, const cpu_registers *self, stack_t *out)
 {
     uint64_t mask, all = UINT64_MAX;

@@ -55,7 +55,7 @@ static instruction_flow flow_of(const ZydisDecodedInstruction *found, bool has_r
     }
 }
 
-/* Not loop, jrcxz or xbegin. */
+/* Whether a branch is an ordinary conditional jump, rather than loop, jrcxz or xbegin. */
 static bool is_conditional_jump(const ZydisDecodedInstruction *found)
 {
     return found->opcode >> 4 == (found->opcode_map == ZYDIS_OPCODE_MAP_0F ? 8 : 7);
