@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/trace/borrow.h"
+#include "common/trace/calls.h"
 #include "common/wire/inspect.h"
 #include "common/wire/spawn.h"
 #include "recorder/stop/orders.h"
@@ -195,9 +196,11 @@ static traced_thread *choose_thread(tracer *process)
             !cpu_can_call(thread->tid))
             continue;
         /* No restartable sequence may make a system call. */
-        if (thread->call.number >= 0 || borrow_abort_sequence(process, thread))
-            found = thread;
-        if (tracer_is_restarting(thread))
+        if (thread->call.number < 0 && !borrow_abort_sequence(process, thread))
+            continue;
+        found = thread;
+        /* A short sleep may be over each time, before its deadline has been revealed. */
+        if (!calls_keeps_deadline(&thread->call))
             break;
     }
     return found != NULL && tracer_reveal_deadline(process, found) ? found : NULL;
