@@ -89,19 +89,20 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
 {
     measurement was, is;
     error base_reason, reason;
-    bool base_known =
+    limit->knows_before =
         (measure(before, limit->span, &was, &base_reason) || was.never_ran) &&
         evidence_supports(before.whole, limit->span != NULL, limit->kind, &base_reason);
-    bool known = measure(after, limit->span, &is, &reason) &&
-                 evidence_supports(after.whole, limit->span != NULL, limit->kind, &reason);
+    limit->knows_after = measure(after, limit->span, &is, &reason) &&
+                         evidence_supports(after.whole, limit->span != NULL, limit->kind, &reason);
     if (was.never_ran && is.never_ran &&
         !span_pattern_check(&after.whole->catalog, limit->span, failure))
         return false;
     limit->before = measurement_figure(&was, &was.total, limit->kind);
     limit->after = measurement_figure(&is, &is.total, limit->kind);
-    limit->unmeasured = !known        ? memory_copy_text(reason.text)
-                        : !base_known ? text_format("in the base profile, %s", base_reason.text)
-                                      : NULL;
+    limit->unmeasured = !limit->knows_after ? memory_copy_text(reason.text)
+                        : !limit->knows_before
+                            ? text_format("in the base profile, %s", base_reason.text)
+                            : NULL;
 
     uint64_t rise = number_less(limit->after, limit->before);
     bool held = limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before

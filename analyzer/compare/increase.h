@@ -15,6 +15,7 @@ typedef struct {
 
     /* Set by increase_check. */
     uint64_t before, after;
+    bool knows_before, knows_after; /* if not, that figure means nothing */
     verdict_status status;
     char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
     explanation why;  /* the lines that rose most, if it is broken */

@@ -194,11 +194,10 @@ static bool choose_inspections(report *self, error *failure)
                          metric_describe(self->metric)->name);
     suppressions_apply(&options->suppressions, &whole->catalog, whole->inspections.items,
                        whole->inspections.count);
-    error reason;
     if (!choice_make(whole, options->inspection, failure))
         return false;
-    if (self->metric == METRIC_LEAKED && !choice_knows_all_leaks(whole, &reason))
-        profile_warn(whole, "%s", reason.text);
+    if (!choice_knows_all_leaks(whole, &self->why_no_leaks) && self->metric == METRIC_LEAKED)
+        profile_warn(whole, "%s", self->why_no_leaks.text);
     return true;
 }
 
@@ -396,11 +395,7 @@ ranking report_rank_sites(const report *self, metric which, size_t limit)
 bool report_measures(const report *self, metric which)
 {
     const metric_facts *facts = metric_describe(which);
-    for (size_t i = 0; facts->needs_inspection && i < self->profile->inspections.count; i++)
-        if (self->profile->inspections.items[i].is_chosen &&
-            self->profile->inspections.items[i].unmeasured != NULL)
-            return false;
-    return facts->needs_inspection         ? self->profile->figures.has_leaks
+    return facts->needs_inspection         ? self->why_no_leaks.text[0] == '\0'
            : facts->kind == ORIGIN_COPY    ? self->profile->run.copies
            : facts->kind == ORIGIN_MAPPING ? self->profile->run.mappings
                                            : true;

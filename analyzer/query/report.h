@@ -45,6 +45,8 @@ typedef struct report {
     bool filtered;           /* by the user, so that they need not explain the RSS */
     uint64_t from_ns, to_ns; /* the period that the figures cover */
 
+    error why_no_leaks; /* why the sum of the leaks is not known; "" if it is */
+
     growth_list growing;
     uint64_t *peak_without_bytes; /* like `sites`; NULL without --what-if */
 
@@ -100,7 +102,8 @@ static inline bool report_covers(const report *self, uint64_t time_ns)
     return time_ns >= self->from_ns && time_ns <= self->to_ns;
 }
 
-/* Whether the run measured a metric, in each of its processes. If not, a 0 means nothing. */
+/* Whether the run measured a metric, in each of its processes. If not, a figure is at best a part
+ * of the truth, and every format says "not measured" or null in its place. */
 bool report_measures(const report *self, metric which);
 
 /* Whether there is a base, and both runs measured the metric. */

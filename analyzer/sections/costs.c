@@ -18,47 +18,73 @@ static const cost_figure *const *figures_in_order(origin_kind kind)
     return orders[kind];
 }
 
-static void add_group(sheet *out, origin_kind kind, const cost costs[ORIGIN_KINDS], bool with_leaks)
+/* Whether a figure of `side` is null: the reader would look for it, but it was not measured. */
+static bool is_unknown(const sheet *out, const report *side, const cost_figure *figure)
+{
+    bool is_leak = figure->source == COST_LEAKS;
+    metric which = is_leak ? METRIC_LEAKED : METRIC_COPIED;
+    if (side == NULL || !(is_leak || figure->kind == ORIGIN_COPY) || report_measures(side, which))
+        return false;
+    const report *other = side == out->whole ? side->base : out->whole;
+    return (is_leak && side->profile->inspections.count > 0) ||
+           (other != NULL && report_measures(other, which));
+}
+
+/* `side` is the run that the costs are totals or a diff's figures of, or else NULL. */
+static void add_group(sheet *out, const report *side, origin_kind kind,
+                      const cost costs[ORIGIN_KINDS], bool with_leaks)
 {
     const cost_figure *const *by_place = figures_in_order(kind);
     for (size_t place = 1; by_place[place] != NULL; place++) {
         const cost_figure *each = by_place[place];
         uint64_t value = cost_at(&costs[each->kind], each->offset);
-        if (value > 0 || each->source == COST_TALLIED || (each->source == COST_LEAKS && with_leaks))
+        if (is_unknown(out, side, each))
+            row_null(out, each->json_key, NOT_MEASURED);
+        else if (value > 0 || each->source == COST_TALLIED ||
+                 (each->source == COST_LEAKS && with_leaks))
             row_figure(out, each->json_key, spell_type(each->kind, each->unit == COST_UNIT_BYTES),
                        value);
     }
 }
 
-static void add_costs(sheet *out, const cost costs[ORIGIN_KINDS], bool always_leaks)
+static void add_costs(sheet *out, const report *side, const cost costs[ORIGIN_KINDS],
+                      bool always_leaks)
 {
-    add_group(out, ORIGIN_HEAP, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
+    add_group(out, side, ORIGIN_HEAP, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
     for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
         if (GROUPS[kind] == NULL || (costs[kind].calls == 0 && costs[kind].peak_bytes == 0))
             continue;
         row_begin_group(out, GROUPS[kind]);
-        add_group(out, kind, costs, false);
+        add_group(out, NULL, kind, costs, false);
         row_end_group(out);
     }
 }
 
 void section_cost_fields(sheet *out, const cost costs[ORIGIN_KINDS])
 {
-    add_costs(out, costs, false);
+    add_costs(out, NULL, costs, false);
+}
+
+void section_compared_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS])
+{
+    add_costs(out, side, costs, false);
 }
 
 void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
 {
     cost costs[ORIGIN_KINDS] = {0};
     costs[kind] = *spent;
-    add_group(out, kind, costs, false);
+    add_group(out, NULL, kind, costs, false);
 }
 
-void section_total_fields(sheet *out, const char *key, const figures *sums)
+void section_total_fields(sheet *out, const char *key, const report *side)
 {
+    const figures *sums = &side->profile->figures;
     const cost *heap = &sums->totals[ORIGIN_HEAP];
     row_begin_group(out, key);
-    add_costs(out, sums->totals, sums->has_leaks);
+    add_costs(out, side, sums->totals, report_measures(side, METRIC_LEAKED));
+    if (side->profile->inspections.count > 0 && !report_measures(side, METRIC_LEAKED))
+        row_text(out, "leaks_unmeasured", side->why_no_leaks.text);
     row_figure(out, "frees", AS_HEAP_COUNT, number_less(heap->calls, heap->live_blocks));
     row_figure(out, "peak_time_ns", AS_TIME, sums->peak_time_ns);
     row_figure(out, "peak_rss_bytes", AS_BYTES, sums->peak_rss_bytes);

@@ -3,46 +3,44 @@
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 
-#define NOT_MEASURED "not measured"
-
 static figure_type type_of(metric which)
 {
     return spell_type(ORIGIN_HEAP, metric_describe(which)->is_bytes);
 }
 
-void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uint64_t after)
+void section_comparison_cells(sheet *out, figure_type type, const uint64_t *before,
+                              const uint64_t *after)
 {
-    double rise = 100 * ((double)after - (double)before) / (double)number_max(before, 1);
-    cell_spelt(out, "before", (double)before, "%s",
-               spell_figure(out->whole->base, type, before).text);
-    cell_figure(out, "after", type, after);
-    cell_change(out, "change", type, before, after);
-    if (before == after)
+    cell_spelt(out, "before", 0, NOT_MEASURED);
+    cell_spelt(out, "after", 0, NOT_MEASURED);
+    if (before != NULL)
+        cell_spelt(out, "before", (double)*before, "%s",
+                   spell_figure(out->whole->base, type, *before).text);
+    if (after != NULL)
+        cell_figure(out, "after", type, *after);
+    if (before == NULL || after == NULL)
+        return;
+    double rise = 100 * ((double)*after - (double)*before) / (double)number_max(*before, 1);
+    cell_change(out, "change", type, *before, *after);
+    if (*before == *after)
         cell_spelt(out, "change", 0, "same");
-    else if (before > 0)
+    else if (*before > 0)
         cell_spelt(out, "rise", rise, "%+.1f%%", rise);
 }
 
 static void add_total(sheet *out, const char *label, metric which)
 {
-    const report *whole = out->whole;
-    uint64_t before = metric_among(which, whole->base->profile->figures.totals);
+    const report *whole = out->whole, *base = whole->base;
+    uint64_t before = metric_among(which, base->profile->figures.totals);
     uint64_t after = metric_among(which, whole->profile->figures.totals);
-    /* Text is short of room, and leaves leaks out unless both runs have some figure for them. */
-    bool is_left_out =
-        which == METRIC_LEAKED && out->text != NULL &&
-        !(whole->profile->figures.has_leaks && whole->base->profile->figures.has_leaks);
-    if ((before == 0 && after == 0 && which != METRIC_PEAK) || is_left_out || !list_row(out))
+    /* That no leak was found is no news, unless an inspection is missing. */
+    bool lacks_leaks = which == METRIC_LEAKED && !report_compares(whole, which) &&
+                       whole->profile->inspections.count + base->profile->inspections.count > 0;
+    if ((before == 0 && after == 0 && which != METRIC_PEAK && !lacks_leaks) || !list_row(out))
         return;
     cell_text(out, "figure", "%s", label != NULL ? label : report_metric_title(whole, which).text);
-    section_comparison_cells(out, type_of(which), before, after);
-    if (report_compares(whole, which))
-        return;
-    for (const report *side = whole; side != NULL; side = side->base)
-        if (!report_measures(side, which))
-            row_null(out, side == whole ? "after" : "before", NOT_MEASURED);
-    row_null(out, "change", "");
-    row_null(out, "rise", "");
+    section_comparison_cells(out, type_of(which), report_measures(base, which) ? &before : NULL,
+                             report_measures(whole, which) ? &after : NULL);
 }
 
 static void list_totals(sheet *out)
@@ -61,8 +59,8 @@ static void list_totals(sheet *out)
                 {"From pools", METRIC_POOLED}, {NULL, METRIC_COUNT}};
     const figures *was = &out->whole->base->profile->figures, *is = &out->whole->profile->figures;
     row_begin_group(out, "totals");
-    section_total_fields(out, "before", was);
-    section_total_fields(out, "after", is);
+    section_total_fields(out, "before", out->whole->base);
+    section_total_fields(out, "after", out->whole);
     row_end_group(out);
     list_begin(out, &TOTALS);
     for (size_t i = 0; i < COUNT_OF(ROWS); i++)
@@ -70,7 +68,7 @@ static void list_totals(sheet *out)
     if (was->peak_rss_bytes > 0 && is->peak_rss_bytes > 0 && !out->whole->filtered &&
         list_row(out)) {
         cell_text(out, "figure", "Peak RSS");
-        section_comparison_cells(out, AS_BYTES, was->peak_rss_bytes, is->peak_rss_bytes);
+        section_comparison_cells(out, AS_BYTES, &was->peak_rss_bytes, &is->peak_rss_bytes);
     }
     list_end(out, 0);
 }
@@ -80,7 +78,8 @@ static void add_change(sheet *out, const site_change *one)
     row_place(out, one->function, one->file, one->line);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
-        section_cost_fields(out, is_after ? one->after : one->before);
+        section_compared_fields(out, is_after ? out->whole : out->whole->base,
+                                is_after ? one->after : one->before);
         row_end_group(out);
     }
     for (metric which = 0; !sheet_is_json(out) && which < METRIC_KINDS; which++) {

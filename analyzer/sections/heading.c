@@ -223,7 +223,7 @@ size_t section_totals(sheet *out)
     const cost *heap = &sums->totals[ORIGIN_HEAP], *copy = &sums->totals[ORIGIN_COPY];
     if (whole->base != NULL && out->html == NULL)
         return 0; /* section_diff has both runs' */
-    section_total_fields(out, "totals", sums);
+    section_total_fields(out, "totals", whole);
     write_peak(out);
     char more[64] = "";
     if (heap->temporary > 0)

@@ -71,8 +71,15 @@ void section_leak_total(sheet *out)
         if (suppressed_bytes > 0)
             snprintf(suppressed, sizeof suppressed, ", and %s suppressed",
                      format_bytes(suppressed_bytes).text);
-        sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
-                    "%s%s, at inspection \"%s\"", blocks, suppressed, name);
+        if (report_measures(out->whole, METRIC_LEAKED))
+            sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
+                        "%s%s, at inspection \"%s\"", blocks, suppressed, name);
+        else if (heap->leaked_blocks > 0)
+            sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED},
+                        " in full; %s%s found%s, at inspection \"%s\"",
+                        format_bytes(heap->leaked_bytes).text, blocks, suppressed, name);
+        else
+            sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED}, "%s", "");
         free(name);
         point_to_fuller(out, last);
     }
@@ -128,7 +135,8 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
     const figures *sums = &out->whole->profile->figures;
     bool is_clean = only != NULL
                         ? only->unmeasured == NULL && inspection_leak_totals(only).blocks == 0
-                        : sums->has_leaks && sums->totals[ORIGIN_HEAP].leaked_blocks == 0;
+                        : report_measures(out->whole, METRIC_LEAKED) &&
+                              sums->totals[ORIGIN_HEAP].leaked_blocks == 0;
     if (is_clean && out->detailed)
         sheet_line(out, "Nothing leaked.");
     size_t suppressions = section_list_suppressed(out, only, shown > 0 || out->detailed);

@@ -72,8 +72,14 @@ void section_site(sheet *out, const site_detail *detail);
 /* The keys of a site's, a stack's or the run's costs, and those of one kind of origin alone. */
 void section_cost_fields(sheet *out, const cost costs[ORIGIN_KINDS]);
 void section_kind_fields(sheet *out, origin_kind kind, const cost *spent);
-void section_total_fields(sheet *out, const char *key, const figures *sums);
 void section_margin_fields(sheet *out, const cost costs[ORIGIN_KINDS]); /* if it is sampled */
+
+/* The same for the totals of `side`, which is the report or its base, and for a row of a diff. What
+ * that run did not measure is null. */
+void section_total_fields(sheet *out, const char *key, const report *side);
+void section_compared_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS]);
+
+#define NOT_MEASURED "not measured"
 
 /* Where a metric is among those keys: "mappings.peak_bytes". */
 quantity section_metric_key(metric which);
@@ -92,8 +98,9 @@ site_list section_sites_described_by(const report *whole, metric which);
 /* Whether the leading sites have less than half of the metric, so that callers say more. */
 bool section_sites_explain_little(const report *whole);
 
-/* The cells "before", "after", "change" and "rise". */
-void section_comparison_cells(sheet *out, figure_type type, uint64_t before, uint64_t after);
+/* The cells "before", "after", "change" and "rise". A figure that was not measured is NULL. */
+void section_comparison_cells(sheet *out, figure_type type, const uint64_t *before,
+                              const uint64_t *after);
 
 /* The line of the totals on leaks, and what the inspections could not know. */
 void section_leak_total(sheet *out);

@@ -28,6 +28,14 @@ static void add_words(sheet *out, const char *key, void (*write)(FILE *, const v
     free(words.text);
 }
 
+static void add_if_known(sheet *out, const char *key, const uint64_t *figure)
+{
+    if (figure != NULL)
+        row_figure(out, key, AS_NUMBER, *figure);
+    else
+        row_null(out, key, "");
+}
+
 size_t section_budgets(sheet *out)
 {
     static const list_form BUDGETS = {"budgets", "Budgets", .cut = CUT_NEVER,
@@ -46,10 +54,7 @@ size_t section_budgets(sheet *out)
         row_text(out, "span", one->budget->span);
         row_text(out, "limit", limit_name(one->kind));
         row_figure(out, "most", AS_NUMBER, one->most);
-        if (one->status == VERDICT_UNMEASURED)
-            row_null(out, "actual", "");
-        else
-            row_figure(out, "actual", AS_NUMBER, one->actual);
+        add_if_known(out, "actual", one->status != VERDICT_UNMEASURED ? &one->actual : NULL);
         row_text(out, "status", verdict_status_name(one->status));
         row_text(out, "reason", one->reason);
         if (one->stopped_ns > 0)
@@ -106,8 +111,10 @@ size_t section_limits(sheet *out)
         const increase_limit *limit = &given->items[i];
         row_text(out, "limit", limit->text);
         row_text(out, "span", limit->span);
-        row_figure(out, "before", AS_NUMBER, limit->before);
-        row_figure(out, "after", AS_NUMBER, limit->after);
+        const uint64_t *before = limit->knows_before ? &limit->before : NULL;
+        const uint64_t *after = limit->knows_after ? &limit->after : NULL;
+        add_if_known(out, "before", before);
+        add_if_known(out, "after", after);
         if (out->json != NULL)
             json_bool(out->json, "held", limit->status == VERDICT_HELD);
         row_text(out, "unmeasured", limit->unmeasured);
@@ -115,11 +122,8 @@ size_t section_limits(sheet *out)
                   out->text != NULL ? WORDS[limit->status] : verdict_status_name(limit->status));
         if (limit->span != NULL)
             cell_text(out, "limit", "%s: %s", limit->span, limit->text);
-        section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)),
-                                 limit->before, limit->after);
-        /* On the page, figures that were not measured make way for the reason. */
-        for (size_t place = 2; out->html != NULL && limit->unmeasured != NULL && place < 6; place++)
-            cell_spelt(out, LIMITS.columns[place].key, 0, "%s", "");
+        section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)), before,
+                                 after);
         cell_text(out, "outcome", "%s", limit->unmeasured != NULL ? limit->unmeasured : "");
         add_explanation(out, &limit->why);
     }
