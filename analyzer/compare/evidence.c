@@ -2,6 +2,7 @@
 
 #include "analyzer/inspect/choice.h"
 #include "common/base/units.h"
+#include "common/model/process_text.h"
 
 bool evidence_is_exact(const run_facts *run, bool replayed, error *reason)
 {
@@ -26,17 +27,17 @@ static bool all_were_followed(const run_catalog *catalog, error *reason)
             continue;
         if (one->end == END_NONE)
             return error_set(reason,
-                             "process %u ran on after the detach; let it end while it is recorded, "
+                             "%s ran on after the detach; let it end while it is recorded, "
                              "or check the recorded period with heapprof-analyze --to end, or its "
                              "leaks with --inspection NAME",
-                             id);
+                             process_describe(catalog, id).text);
         if (!one->is_followed_to_end)
             return error_set(
                 reason,
-                "process %u was not followed to its end, so it may have run another program "
+                "%s was not followed to its end, so it may have run another program "
                 "unseen: it used raw system calls to exit, exec or wait, or nobody collected it; "
-                "use libc's calls, or choose others with --process",
-                id);
+                "use libc's calls, or check the others with heapprof-analyze --process",
+                process_describe(catalog, id).text);
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/suggest.h"
+#include "common/model/process_text.h"
 
 #define SHIFT_ORIGINS(rows)                                                                        \
     for (size_t row = 0; row < (rows).count; row++)                                                \
@@ -180,12 +181,13 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
         whole->figures.processes.items[id].live_bytes == 0)
         return true;
     if (chosen != NULL && chosen->unmeasured != NULL)
-        return error_set(reason, "the leaks of process %u are not known: %s", id,
-                         chosen->unmeasured);
+        return error_set(reason, "the leaks of %s are not known: %s",
+                         process_describe(&whole->catalog, id).text, chosen->unmeasured);
     return !is_about_end || (chosen != NULL && is_final(whole, chosen)) ||
-           error_set(reason, "process %u ended without an inspection; %s", id,
-                     chosen != NULL ? "--inspection NAME checks an earlier one"
-                                    : "choose others with --process");
+           error_set(reason, "%s ended without an inspection; %s",
+                     process_describe(&whole->catalog, id).text,
+                     chosen != NULL ? "heapprof-analyze --inspection NAME checks an earlier one"
+                                    : "check the others with heapprof-analyze --process");
 }
 
 bool choice_knows_all_leaks(const profile *whole, error *reason)

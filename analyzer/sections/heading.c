@@ -1,10 +1,10 @@
 /* The top and the bottom of the report: the run, warnings, totals, hints and what to try. */
-#include <signal.h>
 #include <string.h>
 
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "common/model/process_text.h"
 #include "common/model/sampling.h"
 #include "common/symbols/symbols.h"
 
@@ -20,32 +20,6 @@ const process *section_first_program(const run_catalog *catalog)
     return &catalog->processes.items[id];
 }
 
-/* Names the signals that end a process. sigabbrev_np needs glibc 2.32. */
-static const char *name_of_signal(int number)
-{
-#define S(name) [SIG##name] = #name
-    static const char *const NAMES[NSIG] = {
-        S(HUP),  S(INT),  S(QUIT), S(ILL),  S(TRAP),   S(ABRT), S(BUS),  S(FPE),
-        S(KILL), S(USR1), S(SEGV), S(USR2), S(PIPE),   S(ALRM), S(TERM), S(STKFLT),
-        S(XCPU), S(XFSZ), S(PROF), S(POLL), S(VTALRM), S(PWR),  S(SYS)};
-#undef S
-    return number >= 0 && number < NSIG ? NAMES[number] : NULL;
-}
-
-quantity section_process_end(const process *one)
-{
-    static const char *const ENDS[] = {"running", "ended", "exit", "signal", "exec"};
-    quantity result;
-    const char *signal_name = one->end == END_SIGNAL ? name_of_signal(one->status) : NULL;
-    if (signal_name != NULL)
-        snprintf(result.text, sizeof result.text, "killed by SIG%s", signal_name);
-    else if (one->end == END_EXIT || one->end == END_SIGNAL)
-        snprintf(result.text, sizeof result.text, "%s %d", ENDS[one->end], one->status);
-    else
-        snprintf(result.text, sizeof result.text, "%s", ENDS[one->end]);
-    return result;
-}
-
 const char *section_command(const process *one, size_t width)
 {
     const char *command = one->command != NULL ? one->command : "(no process)";
@@ -59,7 +33,7 @@ static void write_title(sheet *out)
     const run_catalog *catalog = &whole->profile->catalog;
     const run_facts *run = &whole->profile->run;
     const process *first = &catalog->processes.items[catalog->processes.count > 1 ? 1 : 0];
-    quantity end = section_process_end(section_first_program(catalog));
+    quantity end = process_describe_end(section_first_program(catalog));
     if (whole->sources.count > 1)
         snprintf(end.text, sizeof end.text, "%u files, up to", (unsigned)whole->sources.count);
     else if (run->state != STATE_COMPLETE)

@@ -5,14 +5,15 @@
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "common/model/process_text.h"
 
 enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50 };
 
 static void write_unmeasured(sheet *out, const inspection *found)
 {
-    char lead[64];
-    snprintf(lead, sizeof lead, "Leaks of process %u are unknown: ", found->process);
-    sheet_note(out, lead, "%s", found->unmeasured);
+    sheet_note(out, "Leaks of ", "%s are unknown: %s",
+               process_describe(&out->whole->profile->catalog, found->process).text,
+               found->unmeasured);
 }
 
 /* Writes each distinct doubt once, since many processes may have the same. */
@@ -22,9 +23,11 @@ static void write_doubts(sheet *out)
     const profile *whole = out->whole->profile;
     ARRAY(const char *) said = {0};
     size_t most = out->detailed ? 10 * FEW : FEW;
+    /* Note 0 is why an inspection failed: no doubt if its process had freed all its blocks. */
+    size_t first = report_measures(out->whole, METRIC_LEAKED) ? 1 : 0;
     for (size_t i = 0; i < whole->inspections.count; i++) {
         const inspection *found = &whole->inspections.items[i];
-        for (size_t note = 0; found->is_chosen && note <= found->notes.count; note++) {
+        for (size_t note = first; found->is_chosen && note <= found->notes.count; note++) {
             const char *text = note == 0 ? found->unmeasured : found->notes.items[note - 1];
             for (size_t j = 0; j < said.count; j++)
                 text = text == said.items[j] ? NULL : text;

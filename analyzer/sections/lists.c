@@ -1,5 +1,6 @@
 /* The sections on progress, counts, marks, pools, mappings, processes and threads. */
 #include "analyzer/sections/sections.h"
+#include "common/model/process_text.h"
 
 size_t section_progress(sheet *out)
 {
@@ -134,7 +135,7 @@ static void add_process(sheet *out, uint32_t id)
     row_text(out, "command", one->command != NULL ? one->command : "");
     if (spent->peak_rss_bytes == 0)
         cell_spelt(out, "peak_rss_bytes", 0, "%s", "");
-    cell_spelt(out, "ending", one->status, "%s", section_process_end(one).text);
+    cell_spelt(out, "ending", one->status, "%s", process_describe_end(one).text);
     if (out->text != NULL)
         cell_text(out, "command", "%s", section_command(one, out->width / 3));
 }

@@ -144,9 +144,6 @@ const process *section_first_program(const run_catalog *catalog);
 /* Its command, without the program's folder if that would make it wider than `width`. */
 const char *section_command(const process *one, size_t width);
 
-/* "exit 0", "killed by SIGKILL" */
-quantity section_process_end(const process *one);
-
 /* What each suppression accepted in one inspection, or in all the chosen ones if `only` is NULL.
  * Returns the number of rows. With none, JSON has no such key. */
 size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_rows);

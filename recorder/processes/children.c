@@ -135,7 +135,7 @@ static void note_unseen_child(task_table *self, const image *parent)
     draft_add_blind_spot(self->draft, parent->id, BLIND_ABSENT_CHILD, "",
                          "\"%.100s\" had a child that is not known to be in the profile: raw "
                          "system calls started or collected it; use libc's calls, or choose "
-                         "processes with --process",
+                         "processes with heapprof-analyze --process",
                          self->draft->profile.catalog.processes.items[parent->id].command);
 }
 

@@ -98,7 +98,7 @@ def test_a_killed_run_makes_no_claim_about_its_pages(browser, tmp_path):
     browser.open_tab("Leaks and holders")
     assert browser.card("Inspections")[0]["Leaked"] == "unknown"
     first, *others = browser.texts("#leaks-and-holders .notice")
-    assert first.startswith("Leaks of process 1 are unknown: ")
+    assert first.startswith("Leaks of process 1 (varied killed, killed by SIGKILL) are unknown: ")
     assert others == ["Pinned pages were not measured.", "Untouched pages were not measured."]
 
 

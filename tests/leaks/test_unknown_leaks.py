@@ -17,8 +17,8 @@ def known(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def killed(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("killed"), compile_program("varied.c"), "killed-child",
-                  env=INSPECT)
+    return record(tmp_path_factory.mktemp("killed"), compile_program("varied.c", "-O0"),
+                  "killed-child", env=INSPECT)
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +61,10 @@ def test_copies_that_one_run_did_not_follow_are_null_in_a_diff(known, tmp_path):
     run = record(tmp_path, compile_program("losing.c"), env={"HEAPPROF_COPIES": "0"})
     totals = run.json("--diff", known.profile)["totals"]
     assert totals["after"]["copied_bytes"] is None and totals["before"]["copied_bytes"] is not None
+
+
+def test_the_reason_names_the_command_and_the_signal(killed):
+    label = "process 2 (varied killed-child, killed by SIGKILL)"
+    assert label in killed.text()
+    assert label in analyze(killed.profile, "--budget", "leaked<=0", "--format", "json",
+                            status=1).stdout
