@@ -30,6 +30,8 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
+enum { HELPER_POLL_NS = 10000000, MOST_HELPER_POLLS = 1000 }; /* 10 s in all */
+
 static pid_t child_pid;
 
 static int complain(const char *text, const char *rest, int status)
@@ -117,6 +119,26 @@ static bool report_end(wire_control *control, int status)
     return !control_has_stalled(control);
 }
 
+/* Gives helpers that outlive the program, such as a tee, some seconds to end, since no budget holds
+ * until they have. The run's control segment vanishes once the recorder has finished the profile.
+ * The launcher must have detached from the segment, or would itself keep the run open. */
+static void wait_for_helpers(const run_address *run)
+{
+    static const int INTERRUPTIONS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    const struct timespec poll = {.tv_nsec = HELPER_POLL_NS};
+    sigset_t interruptions;
+    sigemptyset(&interruptions);
+    for (size_t i = 0; i < COUNT_OF(INTERRUPTIONS); i++)
+        sigaddset(&interruptions, INTERRUPTIONS[i]);
+    sigprocmask(SIG_BLOCK, &interruptions, NULL);
+    struct shmid_ds status;
+    for (int polls = 0; polls < MOST_HELPER_POLLS; polls++)
+        if (shmctl((int)run->segment, IPC_STAT, &status) != 0 ||
+            sigtimedwait(&interruptions, NULL, &poll) > 0)
+            break;
+    sigprocmask(SIG_UNBLOCK, &interruptions, NULL);
+}
+
 /* Returns whether the run goes on. */
 static bool summarize(const char *path, bool quiet)
 {
@@ -152,7 +174,8 @@ static int end_like(int status)
 }
 
 /* Starts the run, and lets the child through the gate if that worked. */
-static wire_control *start_run(const char *library_path, const launcher_options *options, int gate)
+static wire_control *start_run(const char *library_path, const launcher_options *options, int gate,
+                               run_address *address)
 {
     char reason[1024], variable[128];
     line failure = LINE_IN(reason), setting = LINE_IN(variable);
@@ -162,9 +185,8 @@ static wire_control *start_run(const char *library_path, const launcher_options 
                      .first_pid = child_pid,
                      .launcher_pid = getpid(),
                      .keep_file = !options->no_file};
-    run_address address;
-    wire_control *control = spawn_run(&plan, &address, &failure);
-    run_address_write(&address, &setting);
+    wire_control *control = spawn_run(&plan, address, &failure);
+    run_address_write(address, &setting);
     if (control == NULL)
         complain(reason, "; the program runs unprofiled", 0);
     else if (control->message[0] != '\0')
@@ -190,7 +212,8 @@ static int launch(char **arguments, const launcher_options *options, const char 
 
     gate[1] = let_go_of_descriptors(gate[1]);
     signals_forward_to(child_pid, arguments, options->command, gate[1]);
-    wire_control *control = start_run(library.path, options, gate[1]);
+    run_address address;
+    wire_control *control = start_run(library.path, options, gate[1], &address);
     int status = wait_for_program();
     bool running = false;
     char profile_path[sizeof control->path] = "";
@@ -200,13 +223,16 @@ static int launch(char **arguments, const launcher_options *options, const char 
         snprintf(profile_path, sizeof profile_path, "%.*s", (int)sizeof profile_path - 1,
                  control->path);
         bool is_blind = atomic_load_explicit(&control->has_blind_spots, memory_order_relaxed);
+        bool goes_on = control_is_served(control);
         shmdt(control);
+        if (goes_on && options->budgets.count > 0 && !WIFSIGNALED(status))
+            wait_for_helpers(&address);
         if (!options->no_file && (!options->quiet || is_blind || library.alias[0] != '\0'))
             running = summarize(profile_path, options->quiet);
     }
     if (!running)
         library_remove_alias(&library);
-    bool held = verdict_check(&options->budgets, is_recorded ? profile_path : NULL, options->quiet);
+    bool held = verdict_check(options, is_recorded ? profile_path : NULL);
     return status == 0 && !held ? EXIT_BROKEN_BUDGET : end_like(status);
 }
 
@@ -217,7 +243,7 @@ static int attach(const launcher_options *options)
     if (!attach_and_record(options, profile_path, &failure))
         return complain(failure.text, "", EXIT_USAGE);
     summarize(profile_path, options->quiet);
-    return verdict_check(&options->budgets, profile_path, options->quiet) ? 0 : EXIT_BROKEN_BUDGET;
+    return verdict_check(options, profile_path) ? 0 : EXIT_BROKEN_BUDGET;
 }
 
 int main(int count, char **arguments)

@@ -9,15 +9,22 @@
 
 enum { ATTACH = 1 << 0, CONTROL = 1 << 1, NO_FILE = 1 << 2 };
 
-static bool read_budget(const option_spec *spec, const char *text, void *list, error *failure)
+static budget_list *note_budget_option(launcher_options *self, const char *name, const char *value)
 {
-    return budget_list_add_text(list, spec->name, text, failure);
+    *ARRAY_PUSH(self->budget_words) = name;
+    *ARRAY_PUSH(self->budget_words) = value;
+    return &self->budgets;
 }
 
-static bool read_budgets(const option_spec *spec, const char *path, void *list, error *failure)
+static bool read_budget(const option_spec *spec, const char *text, void *options, error *failure)
 {
-    (void)spec;
-    return budget_list_add_file(list, path, failure);
+    return budget_list_add_text(note_budget_option(options, spec->name, text), spec->name, text,
+                                failure);
+}
+
+static bool read_budgets(const option_spec *spec, const char *path, void *options, error *failure)
+{
+    return budget_list_add_file(note_budget_option(options, spec->name, path), path, failure);
 }
 
 /* Only checks the file. The recorder reads it again, since heapprof_span_check needs it too. */
@@ -56,9 +63,9 @@ static const option_spec OPTIONS[] = {
      .least = 1, .most = UINT64_MAX, .wanted = "a time such as 30s or 5min", .needs = ATTACH,
      FIELD(duration_ns)},
     {"--budget", "BUDGET", read_budget, "end with 1 unless it holds: 'leaked <= 0'",
-     .refuses = NO_FILE | CONTROL, FIELD(budgets)},
+     .refuses = NO_FILE | CONTROL},
     {"--budgets", "FILE", read_budgets, "the same for the budgets in FILE",
-     .refuses = NO_FILE | CONTROL, FIELD(budgets)},
+     .refuses = NO_FILE | CONTROL},
     {"--suppress", "FILE", read_suppress,
      .help = "accept the leaks in a file for LeakSanitizer or valgrind"},
     {"--control", "PROFILE", option_text, "steer the run that is writing PROFILE", .mode = CONTROL,

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t duration_ns; /* until the detach, or 0 */
     const char *output;
     budget_list budgets;
+    ARRAY(const char *) budget_words; /* the options that gave them, with their values */
     bool no_file, quiet, help, version;
 #define SETTING(type, field, ...) type field; /* only to check the value: the recorder reads it */
 #include "common/wire/setting_list.h"

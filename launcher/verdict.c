@@ -1,11 +1,42 @@
 #include "launcher/verdict.h"
 
+#include "analyzer/compare/evidence.h"
 #include "analyzer/render/budgets.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
 
-bool verdict_check(const budget_list *budgets, const char *path, bool quiet)
+/* Only heapprof-analyze can leave out a process that makes a limit unmeasured. */
+static void suggest_choosing(const launcher_options *asked, const char *path, const report *whole)
 {
+    const profile *run = whole->profile;
+    error reason;
+    bool lacks_evidence = false;
+    for (size_t i = 0; i < whole->verdicts.count && !lacks_evidence; i++) {
+        const verdict *one = &whole->verdicts.items[i];
+        lacks_evidence = one->status == VERDICT_UNMEASURED &&
+                         !evidence_supports(run, one->budget->span != NULL, one->kind, &reason);
+    }
+    bool has_others = run->catalog.processes.count > 2;
+    FOR_EACH (const blind_spot, spot, run->blind_spots)
+        has_others |= spot->kind == BLIND_ABSENT_CHILD;
+    if (!lacks_evidence || !has_others || !evidence_is_exact(run, false, &reason))
+        return;
+    text_builder command;
+    fputs("heapprof-analyze ", text_begin(&command));
+    text_write_shell_word(command.out, path);
+    for (size_t i = 0; i < asked->budget_words.count; i++) {
+        fputc(' ', command.out);
+        text_write_shell_word(command.out, asked->budget_words.items[i]);
+    }
+    fputs("To check the first process alone (--show processes lists the others):\n  ", stderr);
+    text_write_safe(stderr, text_finish(&command));
+    fprintf(stderr, " --process pid:%d\n", run->catalog.processes.items[1].pid);
+    free(command.text);
+}
+
+bool verdict_check(const launcher_options *asked, const char *path)
+{
+    const budget_list *budgets = &asked->budgets;
     if (budgets->count == 0)
         return true;
     error failure = {"the run was not recorded"};
@@ -18,12 +49,13 @@ bool verdict_check(const budget_list *budgets, const char *path, bool quiet)
         return false;
     }
     bool held = report_failed_limits(whole) == 0;
-    if (!quiet) { /* the summary has shown the leaks */
+    if (!asked->quiet) { /* the summary has shown the leaks */
         fputs("\n", stderr);
         render_verdicts(stderr, &whole->verdicts, 10);
     } else if (!held || whole->profile->run.stopped_ns > 0) {
         render_text_verdicts(stderr, whole);
     }
+    suggest_choosing(asked, path, whole);
     report_destroy(whole);
     return held;
 }

@@ -2,10 +2,10 @@
 #ifndef LAUNCHER_VERDICT_H
 #define LAUNCHER_VERDICT_H
 
-#include "common/budget/budget_list.h"
+#include "launcher/options.h"
 
 /* Returns whether all budgets held in the profile at `path`, which is NULL if the run left none.
- * The verdicts go to stderr; with `quiet`, only if one did not hold. */
-bool verdict_check(const budget_list *budgets, const char *path, bool quiet);
+ * The verdicts go to stderr; with --quiet, only if one did not hold. */
+bool verdict_check(const launcher_options *asked, const char *path);
 
 #endif

@@ -71,7 +71,7 @@ bool budgets_measure(span_index *spans, bool replayed, const char *span, measure
     *out = (measurement){0};
     bool measured =
         span != NULL ? measure_spans(spans, span, out, reason) : measure_run(whole, out, reason);
-    bool exact = evidence_is_exact(&whole->run, replayed, reason);
+    bool exact = evidence_is_exact(whole, replayed, reason);
     out->never_ran &= exact;
     return exact && measured;
 }

@@ -4,12 +4,28 @@
 #include "common/base/units.h"
 #include "common/model/process_text.h"
 
-bool evidence_is_exact(const run_facts *run, bool replayed, error *reason)
+/* Once the program itself has ended, names the first process that it left behind. */
+static bool explain_running(const run_catalog *catalog, error *reason)
 {
+    const process *all = catalog->processes.items;
+    uint32_t id = 1;
+    while (id < catalog->processes.count && all[id].end != END_NONE)
+        id++;
+    if (id >= catalog->processes.count || all[id].pid == all[1].pid)
+        return error_set(reason, "the program is still running");
+    return error_set(reason,
+                     "%s is still running; have the program wait for it or end it, or check the "
+                     "profile with heapprof-analyze once it has ended",
+                     process_describe(catalog, id).text);
+}
+
+bool evidence_is_exact(const profile *whole, bool replayed, error *reason)
+{
+    const run_facts *run = &whole->run;
     if (run->sample_bytes > 0)
         return error_set(reason, "the run was sampled, so its figures are estimates");
     if (run->state == STATE_RUNNING)
-        return error_set(reason, "the program is still running");
+        return explain_running(&whole->catalog, reason);
     if (run->state == STATE_TRUNCATED)
         return error_set(reason, "the profile is truncated: recording ended before the run did");
     if (run->lost_events > 0)

@@ -11,7 +11,7 @@
 
 /* Whether the figures count every event that the recorder was sent. `replayed` says that they come
  * from the stored events, as with filters, which may lack the oldest. */
-bool evidence_is_exact(const run_facts *run, bool replayed, error *reason);
+bool evidence_is_exact(const profile *whole, bool replayed, error *reason);
 
 /* Whether exact figures are also complete, for one kind of limit on a span or on the whole run. */
 bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, error *reason);
