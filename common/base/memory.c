@@ -1,7 +1,9 @@
 #include "common/base/memory.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,6 +34,23 @@ __attribute__((noinline)) void *memory_resize(void *block, size_t count, size_t 
 char *memory_copy_text(const char *text)
 {
     return checked(strdup(text));
+}
+
+void memory_release(void *items, size_t total, size_t first, size_t count, size_t item_size)
+{
+    assert(count > 0 && first + count <= total);
+    size_t page_bytes = (size_t)getpagesize();
+    char *start = (char *)items + first * item_size, *end = start + count * item_size;
+    memset(start, 0, count * item_size);
+    /* A page at either end goes too, if the rest of it is within the array and is zero. */
+    size_t before = (uintptr_t)start % page_bytes, after = -(uintptr_t)end % page_bytes;
+    bool takes_first =
+        before <= first * item_size && !memcmp(start - before, start - before + 1, before);
+    bool takes_last = after <= (total - first - count) * item_size && !memcmp(end - 1, end, after);
+    uintptr_t from = (uintptr_t)start - before + (takes_first ? 0 : page_bytes);
+    uintptr_t to = (uintptr_t)end + after - (takes_last ? 0 : page_bytes);
+    if (from < to)
+        madvise((void *)from, to - from, MADV_DONTNEED);
 }
 
 void memory_prefer_huge_pages(void)

@@ -14,6 +14,10 @@ void *memory_resize(void *block, size_t count, size_t item_size);
 char *memory_copy_text(const char *text);
 _Noreturn void memory_exhausted(void);
 
+/* Zeroes `count` items from `first` on, in an array of `total`. Pages of memory that then hold only
+ * zeroes go back to the system, until they are next written. */
+void memory_release(void *items, size_t total, size_t first, size_t count, size_t item_size);
+
 /* For a short-lived command with large tables, where page faults are a fifth of the time. Puts the
  * start of its heap on huge pages, and keeps what is freed there. */
 void memory_prefer_huge_pages(void);
@@ -39,6 +43,9 @@ void memory_prefer_huge_pages(void);
 #define ARRAY_PUSH(array)                                                                          \
     ((array).count < (array).capacity ? NULL : ARRAY_RESERVE(array, (array).count + 1),            \
      (__typeof__((array).items))memset(&(array).items[(array).count++], 0, sizeof *(array).items))
+
+#define ARRAY_RELEASE(array, first, how_many)                                                      \
+    memory_release((array).items, (array).count, (first), (how_many), sizeof *(array).items)
 
 #define ARRAY_FREE(array)                                                                          \
     (free((array).items), (array).items = NULL, (array).count = (array).capacity = 0)

@@ -18,3 +18,9 @@ void cost_add(cost *sum, const cost *part)
 #define ADD(member, ...) sum->member += part->member;
     COST_TABLE(ADD, COST_SKIP)
 }
+
+void cost_subtract(cost *sum, const cost *part)
+{
+#define SUBTRACT(member, ...) sum->member -= part->member;
+    COST_TABLE(SUBTRACT, COST_SKIP)
+}

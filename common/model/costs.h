@@ -106,6 +106,9 @@ typedef struct {
 
 void cost_add(cost *sum, const cost *part);
 
+/* A figure that falls below 0 wraps around, so the result can be added to a sum as a change. */
+void cost_subtract(cost *sum, const cost *part);
+
 /* Whether any figure is above 0. A replay that starts late can give live blocks and no calls. */
 static inline bool cost_any(const cost *spent)
 {

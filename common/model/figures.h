@@ -5,6 +5,16 @@
 
 #include "common/model/costs.h"
 
+enum { COST_PAGE_ORIGINS = 4096 };
+
+/* The costs of consecutive origins. Page N starts at the id N * COST_PAGE_ORIGINS + 1, and only the
+ * last page of a run is not full. */
+typedef struct {
+    uint32_t first, count;
+    bool is_final; /* it is full, and none of its costs can change again */
+    cost *costs;
+} cost_page;
+
 /* What one call of a span cost, with the spans inside it. Heap blocks and copies only. */
 typedef struct {
     uint64_t allocations, allocated_bytes, peak_bytes, retained_bytes, copies, copied_bytes;
@@ -50,6 +60,14 @@ typedef struct {
     uint64_t allocations, allocated_bytes, live_bytes;
     uint64_t peak_bytes, peak_rss_bytes; /* its own peaks, whenever they were */
 } process_figures;
+
+/* Adds the cost of one of the process's heap origins. */
+static inline void process_figures_add(process_figures *self, const cost *spent)
+{
+    self->allocations += spent->calls;
+    self->allocated_bytes += spent->bytes;
+    self->live_bytes += spent->live_bytes;
+}
 
 /* One step of the timeline, which holds until the next point of the same process. */
 typedef struct {

@@ -25,7 +25,9 @@ void interner_free(interner *self)
     ARRAY_FREE(self->links);
     id_table_free(&self->locations);
     id_table_free(&self->callees);
-    id_table_free(&self->origins);
+    for (uint32_t id = 0; id < self->origins.count; id++)
+        interner_end_process(self, id);
+    ARRAY_FREE(self->origins);
     id_table_free(&self->paths);
 }
 
@@ -117,11 +119,18 @@ uint32_t interner_origin(interner *self, origin wanted)
     search_key key = {.self = self, .wanted = &wanted};
     uint32_t *place = &self->links.items[wanted.stack].first_origin;
     if (*place != 0 && !is_origin(&key, *place)) {
-        uint64_t who = (uint64_t)wanted.process << 32 | wanted.stack;
+        ARRAY_EXTEND(self->origins, (size_t)wanted.process + 1);
         uint64_t what = ((uint64_t)wanted.span << 3 | wanted.kind) + ((uintptr_t)wanted.name << 16);
-        place = id_table_place(&self->origins, id_table_hash(who, what), is_origin, &key);
+        place = id_table_place(&self->origins.items[wanted.process],
+                               id_table_hash(wanted.stack, what), is_origin, &key);
     }
     if (*place == 0)
         *place = APPEND(self->catalog->origins, wanted);
     return *place;
+}
+
+void interner_end_process(interner *self, uint32_t process_id)
+{
+    if (process_id < self->origins.count)
+        id_table_free(&self->origins.items[process_id]);
 }

@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     run_catalog *catalog;
     ARRAY(stack_links) links;
-    id_table locations, callees, origins, paths;
+    id_table locations, callees, paths;
+    ARRAY(id_table) origins; /* by process */
 } interner;
 
 void interner_init(interner *self, run_catalog *catalog);
@@ -31,6 +32,9 @@ uint32_t interner_stack(interner *self, uint32_t caller, uint32_t module_id, uin
 /* Names must be from the catalog's pool. */
 uint32_t interner_span_path(interner *self, uint32_t parent, const char *name);
 uint32_t interner_origin(interner *self, origin wanted);
+
+/* Frees what finds the origins of a process, which must have no more of them. */
+void interner_end_process(interner *self, uint32_t process_id);
 
 /* Whether interner_span_path would add nothing. */
 bool interner_has_span_path(const interner *self, uint32_t parent, const char *name);

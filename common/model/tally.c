@@ -1,68 +1,12 @@
-#include "common/model/tally.h"
+#include "common/model/tally_state.h"
 
 #include <assert.h>
 #include <string.h>
 
 #include "common/base/number.h"
-#include "common/model/call_table.h"
 #include "common/model/counting.h"
-#include "common/model/history.h"
-#include "common/model/timeline.h"
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RARE __attribute__((noinline))
-
-enum { CACHE_LINE_BYTES = 64 };
-
-/* The figures of an origin that an ordinary allocation or free updates, in one cache line.
- *
- * Copying every origin's live figures at each new peak would be too slow. Instead, the time from
- * one new peak to the next is an epoch, identified by the peak's size, which only ever rises.
- * Before an origin first changes in an epoch, it saves its live figures as those at the peak. An
- * origin that has not changed in the last epoch still holds what it held at the peak. */
-typedef struct {
-    uint64_t calls, bytes, live_bytes, live_blocks;
-    uint64_t epoch, peak_bytes, peak_blocks;
-    uint32_t temporary; /* overflows into the cold record */
-    /* Its process, once it is known to be a heap origin of an unsampled run; otherwise 0. The track
-     * of process 0 is never running, so testing the track's state rules out all the slow cases. */
-    uint32_t fast_process;
-} hot_record;
-
-_Static_assert(sizeof(hot_record) == CACHE_LINE_BYTES, "an origin takes one cache line");
-
-typedef struct {
-    uint64_t temporary, outgrown_blocks, outgrown_bytes;
-} cold_record;
-
-typedef struct {
-    uint64_t live_bytes[ORIGIN_KINDS]; /* but for the heap, which is on the timeline */
-    uint64_t end_epoch[ORIGIN_KINDS];  /* if a later peak came, the process had no part in it */
-} process_record;
-
-struct tally {
-    hot_record *hot; /* by origin, aligned within `hot_memory` */
-    size_t origin_count;
-    uint64_t next_due_ns; /* when the timeline or the history next has work to do */
-    uint64_t peak_bytes[ORIGIN_KINDS];
-    uint64_t peak_time_ns;
-    uint32_t peak_origin;
-    timeline levels;
-    call_table calls;
-
-    const run_catalog *catalog;
-    uint64_t sample_bytes;
-    uint64_t live_bytes[ORIGIN_KINDS]; /* of running processes; the heap's is on the timeline */
-    bool seeded;
-    ARRAY(char) hot_memory;
-    ARRAY(cold_record) cold;
-    ARRAY(process_record) processes;
-    history snapshots;
-    /* Most origins of a large program hold nothing, so a snapshot looks only at those that are
-     * awake: a bit each. It puts the empty ones to sleep, which takes them off the fast path. */
-    ARRAY(uint64_t) awake;
-    uint64_t sleeping_calls; /* of all heap origins that are not awake */
-};
 
 tally *tally_create(const run_catalog *catalog, uint64_t sample_bytes)
 {
@@ -84,6 +28,8 @@ void tally_destroy(tally *self)
     free(self->hot_memory.items);
     free(self->cold.items);
     free(self->awake.items);
+    free(self->touched.items);
+    free(self->pages.items);
     free(self->processes.items);
     free(self);
 }
@@ -106,13 +52,9 @@ static RARE void follow_catalog(tally *self)
     self->origin_count = count;
     ARRAY_EXTEND(self->cold, count);
     ARRAY_EXTEND(self->awake, count / 64 + 1);
+    ARRAY_EXTEND(self->touched, page_of(count - 1) + 1);
     ARRAY_EXTEND(self->processes, self->catalog->processes.count);
     ARRAY_EXTEND(self->levels.processes, self->catalog->processes.count);
-}
-
-static bool has_ended(const tally *self, uint32_t process_id)
-{
-    return self->levels.processes.items[process_id].state == TRACK_ENDED;
 }
 
 static inline void wake(tally *self, uint32_t origin_id)
@@ -137,9 +79,7 @@ static void look_at_heap(void *context, snapshot *out)
                     *ARRAY_PUSH(out->holdings) = (holding){id, record->live_bytes};
                 continue;
             }
-            self->awake.items[word] &= ~(rest & -rest);
-            self->sleeping_calls += record->calls;
-            record->fast_process = 0;
+            put_to_sleep(self, id);
         }
     }
 }
@@ -160,13 +100,10 @@ static inline void keep_time(tally *self, uint64_t now_ns)
         advance(self, now_ns);
 }
 
-static inline void save_for_epoch(hot_record *record, uint64_t epoch)
+void tally_catch_up(tally *self, uint64_t now_ns)
 {
-    if (UNLIKELY(record->epoch != epoch)) {
-        record->epoch = epoch;
-        record->peak_bytes = record->live_bytes;
-        record->peak_blocks = record->live_blocks;
-    }
+    follow_catalog(self);
+    keep_time(self, now_ns);
 }
 
 static inline void raise_heap(tally *self, track *own, const event *next, uint64_t bytes)
@@ -185,11 +122,13 @@ static inline void raise_heap(tally *self, track *own, const event *next, uint64
 
 /* ---- The general case: any kind of origin, sampled or not, in any process. */
 
+/* For an origin whose figures are about to change. */
 static const origin *find_origin(tally *self, uint32_t origin_id)
 {
     if (UNLIKELY(origin_id >= self->origin_count))
         follow_catalog(self);
     assert(origin_id < self->origin_count);
+    self->touched.items[page_of(origin_id)] = true;
     return &self->catalog->origins.items[origin_id];
 }
 
@@ -270,13 +209,21 @@ static inline track *fast_track(const tally *self, const event *next)
     return UNLIKELY(own->state != TRACK_RUNNING) ? NULL : own;
 }
 
+/* Puts the origin back on the fast path, if a snapshot or a read has taken it off. */
+static inline hot_record *fast_record(tally *self, uint32_t origin_id)
+{
+    hot_record *record = &self->hot[origin_id];
+    if (UNLIKELY(record->fast_process == 0)) {
+        wake(self, origin_id);
+        self->touched.items[page_of(origin_id)] = true;
+        record->fast_process = self->catalog->origins.items[origin_id].process;
+    }
+    return record;
+}
+
 void tally_add_plain_alloc(tally *self, const event *next)
 {
-    hot_record *record = &self->hot[next->origin];
-    if (UNLIKELY(record->fast_process == 0)) {
-        wake(self, next->origin);
-        record->fast_process = self->catalog->origins.items[next->origin].process;
-    }
+    hot_record *record = fast_record(self, next->origin);
     assert(next->kind == EVENT_ALLOC && next->flags == 0 && fast_track(self, next) != NULL);
     save_for_epoch(record, self->peak_bytes[ORIGIN_HEAP]);
     record->calls++;
@@ -288,8 +235,8 @@ void tally_add_plain_alloc(tally *self, const event *next)
 
 void tally_add_plain_free(tally *self, const event *next)
 {
+    hot_record *record = fast_record(self, next->origin);
     assert(next->kind == EVENT_FREE && fast_track(self, next) != NULL);
-    hot_record *record = &self->hot[next->origin];
     save_for_epoch(record, self->peak_bytes[ORIGIN_HEAP]);
     record->live_bytes -= next->size;
     record->live_blocks--;
@@ -358,6 +305,7 @@ static RARE void add_process_event(tally *self, const event *next)
         self->live_bytes[kind] -= ended->live_bytes[kind];
         ended->end_epoch[kind] = self->peak_bytes[kind];
     }
+    self->has_new_ends = true;
     timeline_end_process(&self->levels, next->process);
 }
 
@@ -409,81 +357,4 @@ void tally_add_all(tally *self, const event *events, size_t count)
         else
             tally_add(self, &events[i]);
     }
-}
-
-/* ---- Reading. */
-
-bool tally_has_ended(const tally *self, uint32_t process_id)
-{
-    return process_id < self->levels.processes.count && has_ended(self, process_id);
-}
-
-call_cost tally_call_cost(const tally *self, uint32_t call, uint64_t now_ns)
-{
-    return call_table_cost(&self->calls, call, now_ns);
-}
-
-static cost read_origin(const tally *self, size_t id)
-{
-    const origin *source = &self->catalog->origins.items[id];
-    const cold_record *cold = &self->cold.items[id];
-    uint64_t epoch = self->peak_bytes[source->kind];
-    hot_record record = self->hot[id];
-    save_for_epoch(&record, epoch);
-    if (has_ended(self, source->process) &&
-        self->processes.items[source->process].end_epoch[source->kind] != epoch)
-        record.peak_bytes = record.peak_blocks = 0;
-    return (cost){.calls = record.calls,
-                  .bytes = record.bytes,
-                  .temporary = cold->temporary + record.temporary,
-                  .outgrown_blocks = cold->outgrown_blocks,
-                  .outgrown_bytes = cold->outgrown_bytes,
-                  .live_bytes = record.live_bytes,
-                  .live_blocks = record.live_blocks,
-                  .peak_bytes = record.peak_bytes,
-                  .peak_blocks = record.peak_blocks};
-}
-
-uint64_t tally_peaks_bytes(const tally *self)
-{
-    uint64_t sum_bytes = gauge_peak(&self->levels.run.rss);
-    for (size_t kind = 0; kind < ORIGIN_KINDS; kind++)
-        sum_bytes += self->peak_bytes[kind];
-    return sum_bytes;
-}
-
-void tally_read(tally *self, uint64_t now_ns, figures *out)
-{
-    follow_catalog(self);
-    keep_time(self, now_ns);
-    out->peak_time_ns = self->peak_time_ns;
-    out->peak_origin = self->peak_origin;
-    out->peak_rss_bytes = gauge_peak(&self->levels.run.rss);
-
-    out->processes.count = 0;
-    ARRAY_EXTEND(out->processes, self->processes.count);
-    for (size_t id = 1; id < self->processes.count; id++) {
-        const track *own = &self->levels.processes.items[id];
-        out->processes.items[id].peak_bytes = gauge_peak(&own->heap);
-        out->processes.items[id].peak_rss_bytes = gauge_peak(&own->rss);
-    }
-
-    memset(out->totals, 0, sizeof out->totals);
-    ARRAY_EXTEND(out->origins, self->origin_count);
-    out->origins.count = self->origin_count;
-    for (size_t id = 0; id < self->origin_count; id++) {
-        const origin *source = &self->catalog->origins.items[id];
-        cost *spent = &out->origins.items[id];
-        *spent = read_origin(self, id);
-        cost_add(&out->totals[source->kind], spent);
-        if (source->kind == ORIGIN_HEAP) {
-            process_figures *own = &out->processes.items[source->process];
-            own->allocations += spent->calls;
-            own->allocated_bytes += spent->bytes;
-            own->live_bytes += spent->live_bytes;
-        }
-    }
-    call_table_read(&self->calls, self->catalog->spans.count, now_ns, out);
-    timeline_read(&self->levels, out);
-    history_read(&self->snapshots, out);
 }

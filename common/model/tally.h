@@ -45,4 +45,14 @@ uint64_t tally_peaks_bytes(const tally *self);
 /* Replaces `*out`, reusing its memory, with the figures as of `now_ns`. Counting can go on. */
 void tally_read(tally *self, uint64_t now_ns, figures *out);
 
+/* Takes over the page's costs. */
+typedef void cost_page_taker(void *context, cost_page page);
+
+/* The same for a reader that keeps the origins' costs itself. It leaves those and their sums by
+ * process out, and gives `take` each page that may have changed since the last call, in order. The
+ * tally forgets a final page, and never reads its origins in the catalog again. So no event may
+ * follow the end of its process, and tally_read cannot be used afterwards. */
+void tally_read_changes(tally *self, uint64_t now_ns, figures *out, cost_page_taker *take,
+                        void *context);
+
 #endif

@@ -33,6 +33,7 @@ typedef struct {
 /* A site, as it lasts from one sum to the next. */
 typedef struct {
     uint32_t frame, id;
+    uint32_t standing; /* in the standing sums, counted from 1; 0 until it has had a change */
 } place;
 
 typedef struct {
@@ -47,19 +48,25 @@ typedef struct {
 /* The stacks of a site that share a caller and a library call. The heaviest describes the site. */
 typedef struct {
     route_key key;
-    weight load;
+    weight load;     /* in the last list of sites */
+    weight standing; /* the sum of all changes */
 } route;
+
+typedef struct {
+    cost costs[ORIGIN_KINDS];
+} standing_sum;
 
 struct site_index {
     run_catalog *catalog;
     frame_judge *judge;
     bool no_fold;
     ARRAY(known_frame) frames;
-    ARRAY(uint32_t) first_frames;  /* by location; 0 until it is judged */
-    ARRAY(folding) stacks;         /* by id */
-    ARRAY(uint32_t) origin_routes; /* by origin; 0 until it has had a cost */
+    ARRAY(uint32_t) first_frames; /* by location; 0 until it is judged */
+    ARRAY(folding) stacks;        /* by id */
+    ARRAY(uint32_t) stack_routes; /* by stack; 0 until it has had a cost */
     ARRAY(place) places;
     ARRAY(route) routes;
+    ARRAY(standing_sum) standing;
     id_map name_numbers;  /* of a pooled name or file */
     id_map file_numbers;  /* of a function's name, with its file or else its module */
     id_map place_numbers; /* of that and a line */
@@ -92,7 +99,8 @@ void site_index_destroy(site_index *self)
     ARRAY_FREE(self->frames);
     ARRAY_FREE(self->first_frames);
     ARRAY_FREE(self->stacks);
-    ARRAY_FREE(self->origin_routes);
+    ARRAY_FREE(self->stack_routes);
+    ARRAY_FREE(self->standing);
     ARRAY_FREE(self->places);
     ARRAY_FREE(self->routes);
     frame_judge_destroy(self->judge);
@@ -240,12 +248,19 @@ static uint32_t find_route(site_index *self, uint32_t stack_id)
     return index;
 }
 
-static route *route_of(site_index *self, size_t origin_id)
+static route *route_of(site_index *self, uint32_t stack_id)
 {
-    uint32_t *index = &self->origin_routes.items[origin_id];
+    uint32_t *index = &self->stack_routes.items[stack_id];
     if (*index == 0)
-        *index = find_route(self, self->catalog->origins.items[origin_id].stack);
+        *index = find_route(self, stack_id);
     return &self->routes.items[*index];
+}
+
+static void weigh(weight *load, origin_kind kind, const cost *spent)
+{
+    load->calls += spent->calls;
+    load->peak_bytes += kind == ORIGIN_HEAP ? spent->peak_bytes : 0;
+    *(kind == ORIGIN_HEAP ? &load->bytes : &load->other_bytes) += spent->bytes;
 }
 
 static site *site_of(site_index *self, place *where, site_list *out)
@@ -306,28 +321,8 @@ static int compare_sites(const void *left_item, const void *right_item)
     return order != 0 ? order : descending(right->id, left->id);
 }
 
-void site_index_sum(site_index *self, const cost *costs, size_t origin_count, site_list *out)
+static void finish_list(site_index *self, site_list *out)
 {
-    assert(origin_count <= self->catalog->origins.count);
-    site_index_fold(self);
-    ARRAY_EXTEND(self->origin_routes, origin_count);
-    for (size_t i = 0; i < self->places.count; i++)
-        self->places.items[i].id = 0;
-    for (size_t i = 0; i < self->routes.count; i++)
-        self->routes.items[i].load = (weight){0};
-
-    out->count = 0;
-    for (size_t id = 1; id < origin_count; id++) {
-        const cost *spent = &costs[id];
-        uint32_t kind = self->catalog->origins.items[id].kind;
-        if (kind == ORIGIN_PROGRESS || memcmp(spent, &(cost){0}, sizeof *spent) == 0)
-            continue;
-        route *way = route_of(self, id);
-        way->load.calls += spent->calls;
-        way->load.peak_bytes += kind == ORIGIN_HEAP ? spent->peak_bytes : 0;
-        *(kind == ORIGIN_HEAP ? &way->load.bytes : &way->load.other_bytes) += spent->bytes;
-        cost_add(&site_of(self, &self->places.items[way->key.place], out)->costs[kind], spent);
-    }
     describe_by_heaviest_route(self, out);
 
     /* So far a site's `id` has been its index in `places`. Now it gets its final one. */
@@ -338,15 +333,76 @@ void site_index_sum(site_index *self, const cost *costs, size_t origin_count, si
     }
 }
 
+void site_index_sum(site_index *self, const cost *costs, size_t origin_count, site_list *out)
+{
+    assert(origin_count <= self->catalog->origins.count);
+    site_index_fold(self);
+    ARRAY_EXTEND(self->stack_routes, self->stacks.count);
+    for (size_t i = 0; i < self->places.count; i++)
+        self->places.items[i].id = 0;
+    for (size_t i = 0; i < self->routes.count; i++)
+        self->routes.items[i].load = (weight){0};
+
+    out->count = 0;
+    for (size_t id = 1; id < origin_count; id++) {
+        const cost *spent = &costs[id];
+        const origin *source = &self->catalog->origins.items[id];
+        if (source->kind == ORIGIN_PROGRESS || !cost_any(spent))
+            continue;
+        route *way = route_of(self, source->stack);
+        weigh(&way->load, source->kind, spent);
+        cost_add(&site_of(self, &self->places.items[way->key.place], out)->costs[source->kind],
+                 spent);
+    }
+    finish_list(self, out);
+}
+
+void site_index_add(site_index *self, const origin *origins, const cost *changes, size_t count)
+{
+    site_index_fold(self);
+    ARRAY_EXTEND(self->stack_routes, self->stacks.count);
+    for (size_t i = 0; i < count; i++) {
+        if (origins[i].kind == ORIGIN_PROGRESS || !cost_any(&changes[i]))
+            continue;
+        route *way = route_of(self, origins[i].stack);
+        weigh(&way->standing, origins[i].kind, &changes[i]);
+        place *where = &self->places.items[way->key.place];
+        if (where->standing == 0) {
+            (void)ARRAY_PUSH(self->standing);
+            where->standing = (uint32_t)self->standing.count;
+        }
+        cost_add(&self->standing.items[where->standing - 1].costs[origins[i].kind], &changes[i]);
+    }
+}
+
+void site_index_list(site_index *self, site_list *out)
+{
+    for (size_t i = 0; i < self->routes.count; i++)
+        self->routes.items[i].load = self->routes.items[i].standing;
+    out->count = 0;
+    for (size_t i = 0; i < self->places.count; i++) {
+        place *where = &self->places.items[i];
+        where->id = 0;
+        for (size_t kind = 0; where->standing != 0 && kind < ORIGIN_KINDS; kind++) {
+            const cost *spent = &self->standing.items[where->standing - 1].costs[kind];
+            if (cost_any(spent))
+                site_of(self, where, out)->costs[kind] = *spent;
+        }
+    }
+    finish_list(self, out);
+}
+
 void site_index_describe(const site_index *self, const cost *costs, size_t origin_count,
                          metric which, site_list *sites)
 {
     origin_kind kind = metric_describe(which)->kind;
     uint64_t *by_route = memory_allocate(self->routes.count, sizeof *by_route);
     uint64_t *most = memory_allocate(sites->count, sizeof *most);
-    for (size_t id = 1; id < origin_count; id++)
-        if (self->catalog->origins.items[id].kind == kind)
-            by_route[self->origin_routes.items[id]] += metric_value(which, &costs[id]);
+    for (size_t id = 1; id < origin_count; id++) {
+        const origin *source = &self->catalog->origins.items[id];
+        if (source->kind == kind)
+            by_route[self->stack_routes.items[source->stack]] += metric_value(which, &costs[id]);
+    }
     for (size_t i = 1; i < self->routes.count; i++) {
         const route_key *way = &self->routes.items[i].key;
         uint32_t id = self->places.items[way->place].id;

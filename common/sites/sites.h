@@ -29,6 +29,11 @@ void site_index_fold(site_index *self);
  * Every location must be resolved. Stacks that an earlier call has folded are not folded again. */
 void site_index_sum(site_index *self, const cost *costs, size_t origin_count, site_list *out);
 
+/* For costs that keep changing. The first adds the changes of some origins (see cost_subtract) to
+ * standing sums, which site_index_sum leaves alone. The second is a site_index_sum of those. */
+void site_index_add(site_index *self, const origin *origins, const cost *changes, size_t count);
+void site_index_list(site_index *self, site_list *out);
+
 /* Gives each site the caller and via that have most of a metric, where the site has any of it.
  * The arguments are those of the last site_index_sum, though `sites` may be a copy. */
 void site_index_describe(const site_index *self, const cost *costs, size_t origin_count,

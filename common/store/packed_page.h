@@ -5,7 +5,7 @@
 #include "common/store/schema.h"
 
 /* The rows of every page but the last of its kind. A snapshot is one page, of any length. */
-enum { PACKED_PAGE_ROWS = 4096 };
+enum { PACKED_PAGE_ROWS = COST_PAGE_ORIGINS };
 
 /* A page being filled. All zeroes is a new one. */
 typedef struct {

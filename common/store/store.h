@@ -14,6 +14,7 @@ enum {
 };
 
 typedef struct store store;
+typedef struct cost_book cost_book;
 
 /* ---- Writing. The recorder holds store_lock on the file until it has closed the store. */
 
@@ -39,11 +40,16 @@ void store_add_chunk(store *self, const chunk *events);
 bool store_wants_commit(const store *self);
 
 /* Writes what has changed in `summary` since the last commit, and commits it with the chunks
- * added so far, whose events it must sum exactly. Every location must be resolved. Fails when the
- * disk is full, or the summaries alone reach the size bound; the last commit then still stands.
- * While the state is running, a commit that another connection leaves no room for is put off, which
- * is no failure. The process must ignore SIGXFSZ. */
-bool store_commit(store *self, const profile *summary, const site_list *sites, error *failure);
+ * added so far, whose events it must sum exactly. The origins' costs and their sums by process come
+ * from `costs`. Every location must be resolved. Fails when the disk is full, or the summaries
+ * alone reach the size bound; the last commit then still stands. While the state is running, a
+ * commit that another connection leaves no room for is put off, which is no failure. The process
+ * must ignore SIGXFSZ. */
+bool store_commit(store *self, const profile *summary, const cost_book *costs,
+                  const site_list *sites, error *failure);
+
+/* The id of the last origin that is committed. No commit reads a full page of those again. */
+size_t store_last_origin(const store *self);
 
 /* After a failure: drops what is not committed, and marks the profile truncated with `reason` as
  * a warning, as far as the disk allows. */

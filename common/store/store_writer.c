@@ -311,6 +311,7 @@ static int reserve_disk(store *self)
 
 typedef struct {
     const profile *summary;
+    const cost_book *costs;
     const site_list *sites;
     size_t dropped; /* how many of the oldest chunks give way */
     uint64_t summary_bytes;
@@ -356,7 +357,7 @@ static int write_all(store *self, commit_plan *plan)
     int code = make_room(self, plan);
     uint64_t other_bytes = used_bytes(self) - writer->summary_bytes;
     if (code == SQLITE_OK)
-        code = summary_writer_write(writer->summaries, plan->summary, plan->sites);
+        code = summary_writer_write(writer->summaries, plan->summary, plan->costs, plan->sites);
     if (code != SQLITE_OK)
         return code;
     plan->summary_bytes = used_bytes(self) - other_bytes;
@@ -424,12 +425,13 @@ static int commit_without_events(store *self, commit_plan *plan)
     return code == SQLITE_OK ? try_commit(self, plan) : code;
 }
 
-bool store_commit(store *self, const profile *summary, const site_list *sites, error *failure)
+bool store_commit(store *self, const profile *summary, const cost_book *costs,
+                  const site_list *sites, error *failure)
 {
     assert(self->writer != NULL);
     store_writer *writer = self->writer;
     bool is_last = summary->run.state != STATE_RUNNING;
-    commit_plan plan = {summary, sites, writer->doomed, 0};
+    commit_plan plan = {summary, costs, sites, writer->doomed, 0};
     writer->bytes_since_commit = 0;
 
     int code = SQLITE_OK;
@@ -462,6 +464,11 @@ bool store_commit(store *self, const profile *summary, const site_list *sites, e
                      self->name, format_bytes(writer->max_size_bytes).text);
 }
 
+size_t store_last_origin(const store *self)
+{
+    return summary_writer_last_origin(self->writer->summaries);
+}
+
 void store_abandon(store *self, const char *reason)
 {
     assert(self->writer != NULL);
@@ -477,7 +484,7 @@ void store_abandon(store *self, const char *reason)
     if (code == SQLITE_OK && !writer->has_committed) {
         profile empty;
         profile_init(&empty);
-        code = summary_writer_write(writer->summaries, &empty, NULL);
+        code = summary_writer_write(writer->summaries, &empty, &(cost_book){0}, NULL);
         profile_free(&empty);
     }
     if (code == SQLITE_OK)

@@ -4,7 +4,6 @@
 
 #include "common/base/number.h"
 #include "common/store/database.h"
-#include "common/store/packed_page.h"
 
 enum { MIN_SNAPSHOTS = 8, PACKED_HOLDING_BYTES = 2 };
 
@@ -130,13 +129,17 @@ static void write_inspection_row(void *context, part_kind part, size_t id, const
     update_row(context, part == PARTS ? TABLE_INSPECTIONS : TABLE_INSPECTION_NOTES + part, id, row);
 }
 
-static void write_processes(summary_writer *self, const profile *summary)
+static void write_processes(summary_writer *self, const profile *summary, const cost_book *book)
 {
     const run_catalog *catalog = &summary->catalog;
     for (size_t id = 1; id < catalog->processes.count; id++) {
         process_row row = {.image = catalog->processes.items[id]};
-        if (id < summary->figures.processes.count)
-            row.sums = summary->figures.processes.items[id];
+        if (id < book->processes.count)
+            row.sums = book->processes.items[id];
+        if (id < summary->figures.processes.count) {
+            row.sums.peak_bytes = summary->figures.processes.items[id].peak_bytes;
+            row.sums.peak_rss_bytes = summary->figures.processes.items[id].peak_rss_bytes;
+        }
         update_row(self, TABLE_PROCESSES, id, &row);
     }
     for (size_t id = 1; id < catalog->threads.count; id++)
@@ -171,31 +174,17 @@ static void write_spans(summary_writer *self, const profile *summary)
     }
 }
 
-/* Writes the table of counts, or of progress: a row for each name, in order of first use. */
-static void write_named_sums(summary_writer *self, const profile *summary, origin_kind kind,
-                             table_kind destination)
+static void write_costs(summary_writer *self, const cost_book *book)
 {
-    ARRAY(uint32_t) row_by_name = {0};
-    ARRAY(named_sum) rows = {0};
-    size_t count = number_min(summary->catalog.origins.count, summary->figures.origins.count);
-    for (size_t id = 1; id < count; id++) {
-        const origin *source = &summary->catalog.origins.items[id];
-        if (source->kind != kind || summary->figures.origins.items[id].calls == 0)
-            continue;
-        uint32_t name = string_pool_number(&self->names, source->name);
-        ARRAY_EXTEND(row_by_name, (size_t)name + 1);
-        if (row_by_name.items[name] == 0) {
-            ARRAY_PUSH(rows)->name = source->name;
-            row_by_name.items[name] = (uint32_t)rows.count;
-        }
-        named_sum *row = &rows.items[row_by_name.items[name] - 1];
-        row->events += summary->figures.origins.items[id].calls;
-        row->total += summary->figures.origins.items[id].bytes;
+    for (size_t i = 0; i < book->counts.rows.count; i++)
+        update_row(self, TABLE_COUNTS, i + 1, &book->counts.rows.items[i]);
+    for (size_t i = 0; i < book->progress.rows.count; i++)
+        update_row(self, TABLE_PROGRESS, i + 1, &book->progress.rows.items[i]);
+    for (size_t i = 0; i < book->pages.count; i++) {
+        uint64_t id = schema_page_id(PACKED_PAGE_COSTS, i);
+        if (stage(self, TABLE_PAGES, id, book->pages.items[i].hash))
+            write_row(self, TABLE_PAGES, id, &book->pages.items[i].costs);
     }
-    for (size_t i = 0; i < rows.count; i++)
-        update_row(self, destination, i + 1, &rows.items[i]);
-    free(rows.items);
-    free(row_by_name.items);
 }
 
 static void write_code(summary_writer *self, const run_catalog *catalog)
@@ -230,8 +219,8 @@ static void write_page(summary_writer *self, uint64_t id, const snapshot *taken)
     free(row.data.bytes);
 }
 
-/* Writes the pages of the stacks, the origins or the costs, which have ids below `end`. Stacks and
- * origins never change, so a page with no id above `settled` is not built again. */
+/* Writes the pages of the stacks or the origins, which have ids below `end`. They never change, so
+ * a page with no id above `settled` is not built again. */
 static void write_pages(summary_writer *self, const profile *summary, packed_page_kind kind,
                         size_t end, size_t settled)
 {
@@ -245,11 +234,9 @@ static void write_pages(summary_writer *self, const profile *summary, packed_pag
         if (kind == PACKED_PAGE_STACKS)
             packed_page_of_stacks(&self->page, summary->catalog.stacks.items + first,
                                   (uint32_t)first, count);
-        else if (kind == PACKED_PAGE_ORIGINS)
+        else
             packed_page_of_origins(&self->page, summary->catalog.origins.items + first, count,
                                    &self->names);
-        else
-            packed_page_of_costs(&self->page, summary->figures.origins.items + first, count);
         if (stage(self, TABLE_PAGES, id, packed_page_hash(&self->page) | 1))
             write_page(self, id, NULL);
     }
@@ -275,7 +262,8 @@ static void write_history(summary_writer *self, const figures *sums)
     }
 }
 
-int summary_writer_write(summary_writer *self, const profile *summary, const site_list *sites)
+int summary_writer_write(summary_writer *self, const profile *summary, const cost_book *costs,
+                         const site_list *sites)
 {
     assert(!sqlite3_get_autocommit(self->database));
     self->code = SQLITE_OK;
@@ -289,17 +277,14 @@ int summary_writer_write(summary_writer *self, const profile *summary, const sit
             write_list(self, summary, kind);
     for (size_t i = 0; sites != NULL && i < sites->count; i++)
         update_row(self, TABLE_SITES, i + 1, &sites->items[i]);
-    write_processes(self, summary);
+    write_processes(self, summary, costs);
     inspection_tables_write(summary, write_inspection_row, self);
     write_spans(self, summary);
-    write_named_sums(self, summary, ORIGIN_COUNT, TABLE_COUNTS);
-    write_named_sums(self, summary, ORIGIN_PROGRESS, TABLE_PROGRESS);
     write_code(self, &summary->catalog);
     size_t stack_end = summary->catalog.stacks.count, origin_end = summary->catalog.origins.count;
     write_pages(self, summary, PACKED_PAGE_STACKS, stack_end, self->committed.last.stack);
     write_pages(self, summary, PACKED_PAGE_ORIGINS, origin_end, self->committed.last.origin);
-    write_pages(self, summary, PACKED_PAGE_COSTS,
-                number_min(origin_end, summary->figures.origins.count), 0);
+    write_costs(self, costs);
     self->staged.last.stack = stack_end - 1;
     self->staged.last.origin = origin_end - 1;
     write_history(self, &summary->figures);
@@ -315,4 +300,9 @@ void summary_writer_settle(summary_writer *self)
     contents spare = self->committed;
     self->committed = self->staged;
     self->staged = spare;
+}
+
+size_t summary_writer_last_origin(const summary_writer *self)
+{
+    return self->committed.last.origin;
 }

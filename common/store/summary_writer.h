@@ -2,7 +2,7 @@
 #ifndef COMMON_STORE_SUMMARY_WRITER_H
 #define COMMON_STORE_SUMMARY_WRITER_H
 
-#include "common/store/schema.h"
+#include "common/store/cost_book.h"
 
 typedef struct summary_writer summary_writer;
 
@@ -12,9 +12,13 @@ void summary_writer_destroy(summary_writer *self);
 
 /* Writes, in the open transaction, all that differs from the last commit. Returns an SQLite code.
  */
-int summary_writer_write(summary_writer *self, const profile *summary, const site_list *sites);
+int summary_writer_write(summary_writer *self, const profile *summary, const cost_book *costs,
+                         const site_list *sites);
 
 /* Says that the last write was committed. Without this, it counts as rolled back. */
 void summary_writer_settle(summary_writer *self);
+
+/* See store_last_origin. */
+size_t summary_writer_last_origin(const summary_writer *self);
 
 #endif

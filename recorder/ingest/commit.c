@@ -60,6 +60,11 @@ static void update_facts(const commit_sources *self, bool final)
         run->state = STATE_COMPLETE;
 }
 
+static void send_costs(void *draft, cost_page page)
+{
+    draft_send_costs(draft, page);
+}
+
 void commit_profile(const commit_sources *self, bool final, const reply *answers,
                     size_t answer_count)
 {
@@ -78,7 +83,8 @@ void commit_profile(const commit_sources *self, bool final, const reply *answers
     atomic_store_explicit(&self->control->has_blind_spots,
                           self->draft->profile.blind_spots.count > 0, memory_order_relaxed);
     figures *sums = writer_spare_figures(self->draft->writer);
-    tally_read(self->accounts->sink.sums, self->accounts->sink.now_ns, sums);
+    tally_read_changes(self->accounts->sink.sums, self->accounts->sink.now_ns, sums, send_costs,
+                       self->draft);
     wire_steering *shown = &self->control->steering;
     const cost *heap_cost = &sums->totals[ORIGIN_HEAP];
     atomic_store_explicit(&shown->allocations, heap_cost->calls, memory_order_relaxed);

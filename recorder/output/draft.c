@@ -72,6 +72,19 @@ void draft_send(profile_draft *self)
     writer_update(self->writer, &self->profile, &self->sent);
 }
 
+void draft_send_costs(profile_draft *self, cost_page page)
+{
+    run_catalog *catalog = &self->profile.catalog;
+    assert(page.first + page.count <= self->sent.origins);
+    writer_update_costs(self->writer, page);
+    bool is_needed = !page.is_final || self->keeps_origins;
+    /* At the end of the run, guards_warn looks at the origins that are in spans. */
+    for (size_t i = 0; i < page.count && !is_needed; i++)
+        is_needed = catalog->origins.items[page.first + i].span != 0;
+    if (!is_needed)
+        ARRAY_RELEASE(catalog->origins, page.first, page.count);
+}
+
 void draft_add_inspection(profile_draft *self, inspection *found)
 {
     if (self->writer != NULL) {

@@ -14,6 +14,9 @@ typedef struct {
     update_marks sent;
     writer *writer; /* NULL drops all that would be written */
     bool changed;   /* since the last commit */
+    /* A child may hold blocks of a process that has ended, and an inspection reads their origins.
+     */
+    bool keeps_origins;
 } profile_draft;
 
 /* Takes over `output`, which may be NULL. The draft must not move afterwards. */
@@ -39,6 +42,9 @@ void draft_withdraw_blind_spot(profile_draft *self, uint32_t process_id, blind_k
 
 /* Takes over an inspection. Its strings need last only for this call. */
 void draft_add_inspection(profile_draft *self, inspection *found);
+
+/* Gives the writer a page of costs. If it is final, its origins may be zeroed in this catalog. */
+void draft_send_costs(profile_draft *self, cost_page page);
 
 /* Gives the writer what is new in the catalog. There must be a writer. */
 void draft_send(profile_draft *self);

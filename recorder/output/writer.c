@@ -23,6 +23,7 @@ typedef enum {
     JOB_EARLY_END,
     JOB_UNWIND,
     JOB_UPDATE,
+    JOB_COSTS,
     JOB_COMMIT,
     JOB_INSPECTION,
     JOB_EXPLAIN
@@ -47,6 +48,7 @@ typedef struct job {
         uint32_t early_end;
         unwind_question unwind;
         update *news;
+        cost_page page;
         inspection *found;
         struct {
             run_facts run;
@@ -78,11 +80,13 @@ struct writer {
     store *file; /* NULL once closed */
     int lock_descriptor;
     uint64_t chunk_bound_bytes;
-    profile saved;
+    profile saved; /* without the origins' costs, and with some origins shelved in `costs` */
+    cost_book costs;
     symbolizer *symbols;
     generated_names generated;
     id_map early_ends;
     site_index *folding;
+    bool lacks_site_sums; /* `folding` is new, and has not been given the costs yet */
     site_list sites;
     run_suppressions suppressions;
 };
@@ -112,7 +116,7 @@ static bool commit_with_blind_spots(writer *self)
     for (size_t i = 0;
          i < saved->blind_spots.count && saved->warnings.count < lasting + MOST_WARNINGS; i++)
         profile_warn(saved, "%s", saved->blind_spots.items[i].reason);
-    bool done = store_commit(self->file, saved, &self->sites, &self->failure);
+    bool done = store_commit(self->file, saved, &self->costs, &self->sites, &self->failure);
     saved->warnings.count = lasting;
     return done;
 }
@@ -132,6 +136,20 @@ static bool commit_with_stall(writer *self)
     return commit_with_blind_spots(self);
 }
 
+static void add_to_sites(void *folding, const origin *origins, const cost *changes, size_t count)
+{
+    site_index_add(folding, origins, changes, count);
+}
+
+static void update_costs(writer *self, cost_page *page)
+{
+    const run_catalog *catalog = &self->saved.catalog;
+    if (cost_book_update(&self->costs, catalog, page) && !self->lacks_site_sums)
+        site_index_add(self->folding, &catalog->origins.items[page->first], page->costs,
+                       page->count);
+    free(page->costs);
+}
+
 static void commit(writer *self, job *work)
 {
     self->saved.figures =
@@ -140,16 +158,20 @@ static void commit(writer *self, job *work)
     symbolizer_close_deleted(self->symbols, &self->saved.catalog);
     if (symbolizer_lacked_descriptors(self->symbols))
         profile_warn(&self->saved, SYMBOLS_DESCRIPTOR_WARNING);
-    const figures *sums = &self->saved.figures;
-    site_index_sum(self->folding, sums->origins.items, sums->origins.count, &self->sites);
+    if (self->lacks_site_sums)
+        cost_book_visit(&self->costs, &self->saved.catalog, add_to_sites, self->folding);
+    self->lacks_site_sums = false;
+    site_index_list(self->folding, &self->sites);
     inspection_room_enforce(&self->saved, store_max_size_bytes(self->file));
     findings_set_sites(&self->saved, self->folding);
     if (work->commit.final)
-        early_ends_warn(&self->early_ends, &self->saved, self->folding);
+        early_ends_warn(&self->early_ends, &self->saved, &self->costs, self->folding);
     if (!commit_with_stall(self))
         fail(self);
     else if (work->commit.final)
         close_file(self);
+    else if (self->saved.inspections.count == 0) /* each commit looks up their origins */
+        cost_book_shelve(&self->costs, &self->saved.catalog, store_last_origin(self->file));
     self->saved.figures = (figures){0};
 }
 
@@ -160,6 +182,7 @@ static void name_generated_code(writer *self)
     self->saved.catalog.renamings++;
     site_index_destroy(self->folding);
     self->folding = site_index_create(&self->saved.catalog, NULL);
+    self->lacks_site_sums = true;
 }
 
 static void find_rule(writer *self, const unwind_question *asked)
@@ -198,7 +221,10 @@ static void perform(writer *self, job *work)
         symbolizer_resolve(self->symbols, &self->saved.catalog);
         name_generated_code(self);
         site_index_fold(self->folding); /* now, and not in the commit that an exit waits for */
+    } else if (work->kind == JOB_COSTS) {
+        update_costs(self, &work->page);
     } else if (work->kind == JOB_INSPECTION) {
+        cost_book_restore(&self->costs, &self->saved.catalog);
         findings_add(&self->saved, self->symbols, &self->suppressions, work->found);
         inspection_free(work->found);
         free(work->found);
@@ -207,6 +233,7 @@ static void perform(writer *self, job *work)
     } else if (work->kind == JOB_COMMIT) {
         commit(self, work);
     } else if (work->kind == JOB_EXPLAIN) {
+        cost_book_restore(&self->costs, &self->saved.catalog);
         explain_budget(&work->budget, self->file, &self->saved.catalog, self->folding);
     } else if (work->kind == JOB_CHUNK) {
         store_add_chunk(self->file, work->events);
@@ -294,6 +321,7 @@ static void free_writer(writer *self)
     symbolizer_destroy(self->symbols);
     generated_free(&self->generated);
     id_map_free(&self->early_ends);
+    cost_book_free(&self->costs);
     profile_free(&self->saved);
     free(self);
 }
@@ -393,6 +421,11 @@ void writer_add_inspection(writer *self, inspection *found)
     submit(self, &(job){.kind = JOB_INSPECTION, .found = found}, NULL, 0);
 }
 
+void writer_update_costs(writer *self, cost_page page)
+{
+    submit(self, &(job){.kind = JOB_COSTS, .page = page}, NULL, 0);
+}
+
 figures *writer_spare_figures(writer *self)
 {
     pthread_mutex_lock(&self->lock);
@@ -425,6 +458,7 @@ void writer_wait_until_idle(writer *self)
 void writer_judge_leaks(writer *self, inspection *found, char *text, size_t text_bytes)
 {
     writer_wait_until_idle(self);
+    cost_book_restore(&self->costs, &self->saved.catalog);
     findings_suppress(&self->suppressions, &self->saved.catalog, found);
     explain_leaks(found, &self->saved.catalog, self->folding, text, text_bytes);
 }

@@ -41,6 +41,10 @@ void writer_update(writer *self, const profile *live, update_marks *sent);
  * strings must outlast the writer. */
 void writer_add_inspection(writer *self, inspection *found);
 
+/* Takes over a page from tally_read_changes, for the next commit. The catalog must be up to date.
+ */
+void writer_update_costs(writer *self, cost_page page);
+
 /* Returns figures to fill and pass to writer_commit. */
 figures *writer_spare_figures(writer *self);
 

@@ -144,6 +144,7 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
         scopes_release(self->spans, owner->rings.items[i]->own_thread.scope);
         atomic_store_explicit(&owner->rings.items[i]->shared->closed, true, memory_order_relaxed);
     }
+    self->draft->keeps_origins |= owner->blocks.family != NULL;
     forks_leave(&owner->blocks);
     blocks_drop_table(self->spans, owner->blocks.live);
     owner->blocks.live = NULL;
@@ -153,6 +154,7 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     set_stopped(self, owner, true);
     self->running_images -= owner->began;
     sink_emit(self->sink, (event){.kind = EVENT_PROCESS_END, .process = owner->id});
+    interner_end_process(&self->draft->ids, owner->id);
     owner->ended = self->draft->changed = true;
     process *row = &self->draft->profile.catalog.processes.items[owner->id];
     row->end = end;

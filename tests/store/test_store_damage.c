@@ -171,7 +171,7 @@ static void every_broken_promise_in_a_page_is_found(void **state)
             *changes[forgery].field = (uint32_t)changes[forgery].value;
         for (uint32_t id = catalog->stacks.count; forgery == COUNT_OF(changes) && id < 300000; id++)
             *ARRAY_PUSH(catalog->stacks) = (stack_node){id - 1, 1};
-        assert_true(store_commit(made->file, &made->summary, NULL, &made->failure));
+        assert_true(recording_store(made));
         recording_close(made);
         assert_contains(read_all(*state, made->path), "damaged");
         recording_destroy(made);

@@ -14,6 +14,7 @@
 #include <cmocka.h>
 
 #include "common/model/tally.h"
+#include "common/store/cost_book.h"
 #include "common/store/store.h"
 #include "tests/support/random_run.h"
 
@@ -27,6 +28,7 @@ typedef struct {
     char folder[64], path[128];
     int descriptor;
     profile summary;
+    cost_book costs;
     site_list sites;
     random_run run;
     size_t recorded; /* of the run's events */
@@ -69,13 +71,28 @@ static inline void recording_add(recording *self, size_t count)
     }
 }
 
+/* Commits the summary's figures as they are. */
+static inline bool recording_store(recording *self)
+{
+    const figures *sums = &self->summary.figures;
+    for (uint32_t first = 1; first < sums->origins.count; first += COST_PAGE_ORIGINS) {
+        cost_page page = {first,
+                          (uint32_t)number_min(sums->origins.count - first, COST_PAGE_ORIGINS),
+                          .costs = memory_allocate(COST_PAGE_ORIGINS, sizeof(cost))};
+        memcpy(page.costs, &sums->origins.items[first], page.count * sizeof(cost));
+        cost_book_update(&self->costs, &self->summary.catalog, &page);
+        free(page.costs);
+    }
+    return store_commit(self->file, &self->summary, &self->costs, &self->sites, &self->failure);
+}
+
 static inline bool recording_commit(recording *self)
 {
     if (!chunk_is_empty(self->events))
         recording_end_chunk(self);
     self->summary.run.duration_ns = self->run.time_ns;
     tally_read(self->sums, self->run.time_ns, &self->summary.figures);
-    return store_commit(self->file, &self->summary, &self->sites, &self->failure);
+    return recording_store(self);
 }
 
 static inline void recording_close(recording *self)
@@ -126,6 +143,7 @@ static inline void recording_destroy(recording *self)
     tally_destroy(self->sums);
     chunk_destroy(self->events);
     random_run_free(&self->run);
+    cost_book_free(&self->costs);
     free(self->sites.items);
     profile_free(&self->summary);
     free(self);
