@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 #include "common/wire/arch/arch.h"
@@ -154,9 +154,8 @@ bool library_preload(shim_library *out, error *failure)
         if (length > 0 && memmem(others, length, LIBRARY_NAME, strlen(LIBRARY_NAME)) == NULL)
             fprintf(list.out, ":%.*s", (int)length, others);
     }
-    char *libraries = text_finish(&list);
+    SCOPED char *libraries = text_finish(&list);
     setenv("LD_PRELOAD", libraries, 1);
-    free(libraries);
     return true;
 }
 

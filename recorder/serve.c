@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/shm.h>
 
+#include "common/base/locals.h"
 #include "recorder/commit_times.h"
 #include "recorder/output/pulse.h"
 #include "recorder/processes/children.h"
@@ -96,8 +97,7 @@ static bool has_unjoined_process(const recorder *self)
  * the first process (or its launcher) is gone, so that one waits for a commit. */
 static void release_waiters(recorder *self)
 {
-    for (size_t i = 0; i < self->exits.waiters.count; i++) {
-        const exit_waiter *waiter = &self->exits.waiters.items[i];
+    FOR_EACH (const exit_waiter, waiter, self->exits.waiters) {
         bool launcher_follows = waiter->answer.owed != NULL && self->control->launcher_pid != 0;
         if (waiter->is_first && !launcher_follows)
             commit_profile(&self->commits, false, &waiter->answer, 1);

@@ -1,5 +1,6 @@
 #include "recorder/settings.h"
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/options/options.h"
 
@@ -53,7 +54,7 @@ static bool would_change_the_run(const char *variable, const char *value)
 bool settings_find_unused(int32_t pid, char *out, size_t size_bytes)
 {
     size_t length = 0;
-    char *variables = proc_read(proc_path(pid, "environ").text, &length);
+    SCOPED char *variables = proc_read(proc_path(pid, "environ").text, &length);
     *out = '\0';
     bool has_own_run = false;
     for (size_t at = 0; at < length;) {
@@ -69,6 +70,5 @@ bool settings_find_unused(int32_t pid, char *out, size_t size_bytes)
             snprintf(out + used, size_bytes - used, "%s%s=%s", used > 0 ? " " : "", variable,
                      value);
     }
-    free(variables);
     return *out != '\0' && !has_own_run;
 }

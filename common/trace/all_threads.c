@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/trace/calls.h"
 #include "common/trace/follow.h"
@@ -61,8 +62,7 @@ static try_result seize(tracer *self, pid_t tid, const thread_call *seen, error 
 static try_result await_all(tracer *self, error *failure)
 {
     uint64_t deadline_ns = system_now_ns() + self->patience_ns;
-    for (size_t i = 0; i < self->threads.count; i++) {
-        traced_thread *thread = &self->threads.items[i];
+    FOR_EACH (traced_thread, thread, self->threads) {
         if (!tracer_wait(self, thread, deadline_ns) &&
             proc_status_number(thread->tid, "VmSize:") <= 0)
             thread->status = THREAD_GONE;
@@ -84,7 +84,7 @@ static bool is_aimed_at(const tracer *self, pid_t tid)
 /* The threads that are not traced yet, with those that signals are aimed at last. */
 static void list_untraced(const tracer *self, id_list *out)
 {
-    id_list all = {0}, last = {0};
+    SCOPED id_list all = {0}, last = {0};
     proc_list_threads(self->pid, &all);
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i] == self->spared || tracer_find(self, all.items[i]) != NULL)
@@ -94,8 +94,6 @@ static void list_untraced(const tracer *self, id_list *out)
     }
     for (size_t i = 0; i < last.count; i++)
         *ARRAY_PUSH(*out) = last.items[i];
-    ARRAY_FREE(all);
-    ARRAY_FREE(last);
 }
 
 /* A stop cuts writev, sendmsg and sendfile short, and only a tracer that `stays` can finish them.
@@ -113,28 +111,17 @@ static try_result check_transfer(const tracer *self, pid_t tid, long number, err
 
 static try_result seize_untraced(tracer *self, error *failure)
 {
-    id_list tids = {0};
+    SCOPED id_list tids = {0};
     try_result result = TRY_DONE;
     list_untraced(self, &tids);
-    thread_call *calls = memory_allocate(tids.count, sizeof *calls);
+    SCOPED thread_call *calls = memory_allocate(tids.count, sizeof *calls);
     for (size_t i = 0; i < tids.count && result == TRY_DONE; i++) {
         calls[i] = thread_read_call(self->pid, tids.items[i]);
         result = check_transfer(self, tids.items[i], calls[i].number, failure);
     }
     for (size_t i = 0; i < tids.count && result == TRY_DONE; i++)
         result = seize(self, tids.items[i], &calls[i], failure);
-    free(calls);
-    ARRAY_FREE(tids);
     return result;
-}
-
-static void forget_gone(tracer *self)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < self->threads.count; i++)
-        if (self->threads.items[i].status != THREAD_GONE)
-            self->threads.items[kept++] = self->threads.items[i];
-    self->threads.count = kept;
 }
 
 /* The kernel queues even an ignored signal if it is aimed at a traced thread. If that thread is
@@ -149,7 +136,7 @@ try_result tracer_stop_all(tracer *self, error *failure)
     seizing = self;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = collect_ended, .sa_flags = SA_RESTART},
               NULL);
-    forget_gone(self);
+    ARRAY_KEEP(self->threads, item->status != THREAD_GONE);
     self->job_stopped = false;
     try_result result = TRY_DONE;
     /* A thread may have started another just before it stopped. */
@@ -232,11 +219,10 @@ static int release_turn(const tracer *self, const traced_thread *thread)
 void tracer_release(tracer *self, const traced_thread *kept)
 {
     enum { TURNS = 4 };
-    int *turns = memory_allocate(self->threads.count, sizeof *turns);
+    SCOPED int *turns = memory_allocate(self->threads.count, sizeof *turns);
     for (size_t i = 0; i < self->threads.count; i++)
         turns[i] = release_turn(self, &self->threads.items[i]);
-    for (size_t i = 0; i < self->threads.count; i++) {
-        traced_thread *thread = &self->threads.items[i];
+    FOR_EACH (traced_thread, thread, self->threads) {
         if (thread->status == THREAD_STOPPED && thread->stepped_back && thread != kept)
             leave_restart_to_kernel(self, thread);
     }
@@ -244,7 +230,6 @@ void tracer_release(tracer *self, const traced_thread *kept)
         for (size_t i = 0; i < self->threads.count; i++)
             if (turns[i] == turn && &self->threads.items[i] != kept)
                 release(self, &self->threads.items[i]);
-    free(turns);
 }
 
 /* The request to stop may have cut its call short already, while it still waits for a core. */
@@ -258,10 +243,9 @@ bool tracer_tend(tracer *self, uint64_t *timeout_ns)
 {
     bool is_needed = false;
     tracer_collect(self);
-    forget_gone(self);
+    ARRAY_KEEP(self->threads, item->status != THREAD_GONE);
     tracer_release(self, NULL);
-    for (size_t i = 0; i < self->threads.count; i++) {
-        const traced_thread *thread = &self->threads.items[i];
+    FOR_EACH (const traced_thread, thread, self->threads) {
         uint64_t left_ns = number_less(thread->followed.deadline_ns, system_now_ns());
         bool is_wait = thread->followed.deadline_ns != 0;
         if (thread->status == THREAD_GONE)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 
@@ -14,18 +15,15 @@ static bool check_state(pid_t pid, pid_t tid, error *obstacle)
 {
     pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid:");
     if (tracer > 0) {
-        char *name = proc_field(proc_path(tracer, "comm").text, "");
-        error_set(obstacle, "it is being traced by %s (%d); detach that tracer first",
-                  name != NULL ? name : "a process", tracer);
-        free(name);
-        return false;
+        SCOPED char *name = proc_field(proc_path(tracer, "comm").text, "");
+        return error_set(obstacle, "it is being traced by %s (%d); detach that tracer first",
+                         name != NULL ? name : "a process", tracer);
     }
     if (proc_stat(tid, STAT_STATE) == 'T')
         return error_set(obstacle, "it is stopped; let it go on first, with kill -CONT %d", pid);
     /* Kernels that lack this key have no shadow stacks. */
-    char *features = proc_field(proc_path(tid, "status").text, "x86_Thread_features:");
+    SCOPED char *features = proc_field(proc_path(tid, "status").text, "x86_Thread_features:");
     bool has_shadow_stack = features != NULL && strstr(features, "shstk") != NULL;
-    free(features);
     return !has_shadow_stack || error_set(obstacle, HOST_HAS_SHADOW_STACK);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/wire/attach.h"
@@ -84,7 +85,7 @@ static void move_signal_frames(const injection *self, const move_list *moves, ui
 
 static bool move_threads(injection *self)
 {
-    move_list moves = {0};
+    SCOPED move_list moves = {0};
     if (self->request.move_count == 0)
         return true;
     ARRAY_EXTEND(moves, number_min(self->request.move_count, MAX_MOVES));
@@ -104,15 +105,13 @@ static bool move_threads(injection *self)
         }
         move_signal_frames(self, &moves, cpu_sp(own));
     }
-    ARRAY_FREE(moves);
     return moved;
 }
 
 static void describe_threads(injection *self)
 {
     self->request.thread_in_shim = false;
-    for (size_t i = 0; i < self->process.threads.count; i++) {
-        const traced_thread *thread = &self->process.threads.items[i];
+    FOR_EACH (const traced_thread, thread, self->process.threads) {
         if (thread->status != THREAD_STOPPED)
             continue;
         self->request.thread_in_shim |= range_holds(self->survey.shim, cpu_pc(&thread->registers));

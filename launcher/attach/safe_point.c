@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/base/locals.h"
 #include "common/trace/borrow.h"
 #include "common/wire/system.h"
 
@@ -43,8 +44,7 @@ static bool find_held_lock(const tracer *process, const process_survey *survey, 
 
 static traced_thread *find_owner(tracer *process, held_lock lock)
 {
-    for (size_t i = 0; i < process->threads.count; i++) {
-        traced_thread *thread = &process->threads.items[i];
+    FOR_EACH (traced_thread, thread, process->threads) {
         if (thread->status == THREAD_STOPPED && proc_own_tid(thread->tid) == lock.owner)
             return thread;
     }
@@ -140,8 +140,7 @@ safe_point safe_point_find(tracer *process, const process_survey *survey, bool f
 {
     safe_point found = {0};
     bool is_settled = false;
-    for (size_t i = 0; i < process->threads.count; i++) {
-        traced_thread *thread = &process->threads.items[i];
+    FOR_EACH (traced_thread, thread, process->threads) {
         if (thread->status != THREAD_STOPPED)
             continue;
         /* A thread in a system call is in no restartable sequence, since those may make none. */

@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/wire/filter.h"
 #include "common/wire/system.h"
 
@@ -25,7 +26,7 @@ static int64_t count_filters(int64_t tid)
  * descend from one that has that number too. */
 static bool has_ancestor_with_our_filters(pid_t pid)
 {
-    id_list ours = {0};
+    SCOPED id_list ours = {0};
     for (int64_t next = getppid(); next > 0 && ours.count < MAX_ANCESTORS;
          next = proc_stat((int)next, STAT_PARENT))
         *ARRAY_PUSH(ours) = (int)next;
@@ -35,7 +36,6 @@ static bool has_ancestor_with_our_filters(pid_t pid)
          depth++)
         for (size_t i = 0; i < ours.count; i++)
             common = ours.items[i] == pid ? pid : common;
-    ARRAY_FREE(ours);
     return common != 0 && count_filters(common) == count_filters(getpid());
 }
 
@@ -61,11 +61,10 @@ bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *o
         out->harmless_filters = own_filters;
     }
     bool may_read = geteuid() == 0 && prctl(PR_GET_SECCOMP) <= 0, is_unshown = false;
-    id_list threads = {0};
+    SCOPED id_list threads = {0};
     proc_list_threads(pid, &threads);
     for (size_t i = 0; i < threads.count && !may_read; i++)
         is_unshown |= !is_shown_harmless(out, threads.items[i]) && proc_is_alive(threads.items[i]);
-    ARRAY_FREE(threads);
     return !is_unshown || error_set(obstacle, UNREADABLE);
 }
 
@@ -123,8 +122,7 @@ bool seccomp_check_stopped(const filter_check *self, tracer *process, error *obs
     bool permitted = true;
     /* The loop goes on after a refusal, since check_filters also keeps each stopped thread from a
      * forbidden restart_syscall. */
-    for (size_t i = 0; i < process->threads.count; i++) {
-        traced_thread *thread = &process->threads.items[i];
+    FOR_EACH (traced_thread, thread, process->threads) {
         if (thread->status == THREAD_STOPPED)
             permitted &=
                 (is_shown_harmless(self, thread->tid) || check_filters(self, thread, obstacle)) &&

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/symbols/allocator_names.h"
 #include "common/wire/arch/arch.h"
@@ -227,8 +228,7 @@ void survey_read_mappings(process_survey *self)
     self->mapping_names = proc_read(proc_path(self->tid, "maps").text, NULL);
     proc_parse_regions(self->mapping_names, arch_page_bytes(), &self->mappings);
     self->shim = (address_range){0};
-    for (size_t i = 0; i < self->mappings.count; i++) {
-        const region *next = &self->mappings.items[i];
+    FOR_EACH (const region, next, self->mappings) {
         if (strstr(text_base_name(next->name), "libheapprof.so") == NULL)
             continue;
         uint64_t start = self->shim.start != 0 ? self->shim.start : next->start;
@@ -246,11 +246,9 @@ typedef struct {
 static bool has_unwind_rule(Dwfl *modules, Dwarf_Addr pc)
 {
     Dwarf_Addr bias;
-    Dwarf_Frame *rule = NULL;
+    SCOPED Dwarf_Frame *rule = NULL;
     Dwarf_CFI *table = dwfl_module_eh_cfi(dwfl_addrmodule(modules, pc), &bias);
-    bool found = table != NULL && dwarf_cfi_addrframe(table, pc - bias, &rule) == 0;
-    free(rule);
-    return found;
+    return table != NULL && dwarf_cfi_addrframe(table, pc - bias, &rule) == 0;
 }
 
 static int visit_frame(Dwfl_Frame *frame, void *argument)
@@ -274,13 +272,10 @@ static int visit_frame(Dwfl_Frame *frame, void *argument)
 static bool blocks_a_handled_signal(pid_t tid)
 {
     proc_name status = proc_path(tid, "status");
-    char *blocked = proc_field(status.text, "SigBlk:"),
-         *handled = proc_field(status.text, "SigCgt:");
-    bool blocks = blocked == NULL || handled == NULL ||
-                  (strtoull(blocked, NULL, 16) & strtoull(handled, NULL, 16)) != 0;
-    free(blocked);
-    free(handled);
-    return blocks;
+    SCOPED char *blocked = proc_field(status.text, "SigBlk:"),
+                *handled = proc_field(status.text, "SigCgt:");
+    return blocked == NULL || handled == NULL ||
+           (strtoull(blocked, NULL, 16) & strtoull(handled, NULL, 16)) != 0;
 }
 
 bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid)

@@ -82,57 +82,47 @@ static bool span_measure(heapprof_span span, heapprof_cost *cost, size_t cost_si
 }
 
 /* The calls that may inspect are entered through code that tells where the caller's roots start. */
-ARCH_DEFINE_SPILLING_CALL(api_span_verify, api_spilled_span_verify);
-ARCH_DEFINE_SPILLING_CALL(api_span_check, api_spilled_span_check);
-ARCH_DEFINE_SPILLING_CALL(api_span_inspect, api_spilled_span_inspect);
-ARCH_DEFINE_SPILLING_CALL(api_inspect, api_spilled_inspect);
 
 bool api_span_verify(heapprof_span span, const char *budget, char *text, size_t text_size);
 bool api_span_check(heapprof_span span, const char *budget);
 void api_span_inspect(heapprof_span span, const char *budget, size_t length);
 void api_inspect(const char *name);
-bool api_spilled_span_verify(uintptr_t stack_start, heapprof_span span, const char *budget,
-                             char *text, size_t text_size);
-bool api_spilled_span_check(uintptr_t stack_start, heapprof_span span, const char *budget);
-void api_spilled_span_inspect(uintptr_t stack_start, heapprof_span span, const char *budget,
-                              size_t length);
-void api_spilled_inspect(uintptr_t stack_start, const char *name);
 
 /* The span whose leaks the recorder has ready for this thread's next check. */
 static __thread heapprof_span inspected_span;
 
-void api_spilled_span_inspect(uintptr_t stack_start, heapprof_span span, const char *budget,
-                              size_t length)
+DEFINE_SPILLING(void, api_span_inspect, uintptr_t stack_start, heapprof_span span,
+                const char *budget, size_t length)
 {
     message limits_leaks = {REQUEST_LIMITS_LEAKS, .text = budget,
                             .length = length < WIRE_MAX_TEXT ? length : WIRE_MAX_TEXT};
     if (start_and_follow(FOLLOW_RUN) && shim.inspects && producer_request(&limits_leaks))
-        inspect_span(span, stack_start);
+        inspect_now(CAUSE_SPAN, "", span, stack_start);
     inspected_span = span;
 }
 
-bool api_spilled_span_verify(uintptr_t stack_start, heapprof_span span, const char *budget,
-                             char *text, size_t text_size)
+DEFINE_SPILLING(bool, api_span_verify, uintptr_t stack_start, heapprof_span span,
+                const char *budget, char *text, size_t text_size)
 {
     heapprof_cost unused;
     if (budget != NULL && shim.inspects && span != inspected_span) {
         if (text != NULL) /* it may be on the stack, and hold old pointers */
             clear_range((uintptr_t)text, (uintptr_t)text + text_size);
-        api_spilled_span_inspect(stack_start, span, budget, chars_length(budget, WIRE_MAX_TEXT));
+        api_span_inspect_spilled(stack_start, span, budget, chars_length(budget, WIRE_MAX_TEXT));
     }
     inspected_span = 0;
     return judge(span, budget != NULL ? budget : "", &unused, text, text_size);
 }
 
-bool api_spilled_span_check(uintptr_t stack_start, heapprof_span span, const char *budget)
+DEFINE_SPILLING(bool, api_span_check, uintptr_t stack_start, heapprof_span span, const char *budget)
 {
-    return api_spilled_span_verify(stack_start, span, budget, NULL, 0);
+    return api_span_verify_spilled(stack_start, span, budget, NULL, 0);
 }
 
-void api_spilled_inspect(uintptr_t stack_start, const char *name)
+DEFINE_SPILLING(void, api_inspect, uintptr_t stack_start, const char *name)
 {
     if (start_and_follow(FOLLOW_RUN))
-        inspect_now(name != NULL ? name : "(null)", stack_start);
+        inspect_now(CAUSE_CALL, name != NULL ? name : "(null)", 0, stack_start);
 }
 
 static bool is_counting(void)

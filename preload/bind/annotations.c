@@ -39,10 +39,7 @@ EXPORT void __lsan_enable(void)
     this_thread.ignoring_depth -= this_thread.ignoring_depth > 0;
 }
 
-ARCH_DEFINE_FORWARDER(makecontext, before_makecontext);
-
-void *before_makecontext(const ucontext_t *fiber);
-void *before_makecontext(const ucontext_t *fiber)
+EXPORT_FORWARDER(makecontext, const ucontext_t *fiber)
 {
     if (start_and_follow(FOLLOW_RUN))
         annotate(ANNOTATE_FIBER_STACK, fiber->uc_stack.ss_sp, fiber->uc_stack.ss_size);

@@ -59,11 +59,7 @@ static long early_prctl(int option, long b, long c, long d, long e)
     return early_syscall(SYS_prctl, option, b, c, d, e, 0);
 }
 
-ARCH_DEFINE_FORWARDER(prctl, before_prctl);
-ARCH_DEFINE_FORWARDER(syscall, before_syscall);
-
-void *before_prctl(int option, long mode, void *filter);
-void *before_prctl(int option, long mode, void *filter)
+EXPORT_FORWARDER(prctl, int option, long mode, void *filter)
 {
     if (option == PR_SET_SECCOMP && (mode == SECCOMP_MODE_STRICT || mode == SECCOMP_MODE_FILTER))
         before_filter(mode == SECCOMP_MODE_STRICT, filter);
@@ -72,8 +68,7 @@ void *before_prctl(int option, long mode, void *filter)
     return next.prctl != NULL ? (void *)next.prctl : (void *)early_prctl;
 }
 
-void *before_syscall(long number, int operation, long flags, void *filter);
-void *before_syscall(long number, int operation, long flags, void *filter)
+EXPORT_FORWARDER(syscall, long number, int operation, long flags, void *filter)
 {
     bool is_strict = operation == SECCOMP_SET_MODE_STRICT && (int)flags == 0;
     if (UNLIKELY(number == SYS_seccomp) && (is_strict || operation == SECCOMP_SET_MODE_FILTER))
@@ -84,10 +79,7 @@ void *before_syscall(long number, int operation, long flags, void *filter)
 }
 
 /* A thread that shares its creator's thread-local storage would write to that thread's ring. */
-ARCH_DEFINE_FORWARDER(clone, before_clone);
-
-void *before_clone(void *function, void *stack, int flags);
-void *before_clone(void *function, void *stack, int flags)
+EXPORT_FORWARDER(clone, void *function, void *stack, int flags)
 {
     (void)function, (void)stack;
     if (start_and_follow(FOLLOW_RUN) &&

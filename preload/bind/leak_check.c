@@ -8,16 +8,11 @@
 #include "preload/record/producer.h"
 
 /* They are entered through code that tells where the caller's roots start. */
-ARCH_DEFINE_SPILLING_CALL(leak_check_final, leak_check_spilled_final);
-ARCH_DEFINE_SPILLING_CALL(leak_check_recoverable, leak_check_spilled_recoverable);
-
 void leak_check_final(void);
 int leak_check_recoverable(void);
-void leak_check_spilled_final(uintptr_t stack_start);
-int leak_check_spilled_recoverable(uintptr_t stack_start);
 
 /* The first call in a process stands for the check at its exit. Later ones do nothing. */
-void leak_check_spilled_final(uintptr_t stack_start)
+DEFINE_SPILLING(void, leak_check_final, uintptr_t stack_start)
 {
     static _Atomic int32_t checked_pid; /* relaxed: it orders nothing */
     if (NEXT(__lsan_do_leak_check) != NULL)
@@ -26,17 +21,17 @@ void leak_check_spilled_final(uintptr_t stack_start)
         return;
     int32_t pid = (int32_t)SYSCALL(getpid);
     if (atomic_exchange_explicit(&checked_pid, pid, memory_order_relaxed) != pid)
-        inspect_for_sanitizer(CAUSE_LEAK_CHECK, stack_start);
+        inspect_now(CAUSE_LEAK_CHECK, "__lsan_do_leak_check", 0, stack_start);
 }
 
 /* Returns 1 if something has leaked that is not suppressed, and then lists that on stderr. */
-int leak_check_spilled_recoverable(uintptr_t stack_start)
+DEFINE_SPILLING(int, leak_check_recoverable, uintptr_t stack_start)
 {
     if (NEXT(__lsan_do_recoverable_leak_check) != NULL)
         return next.__lsan_do_recoverable_leak_check();
     if (!start_and_follow(FOLLOW_RUN) || !shim.inspects)
         return 0;
-    inspect_for_sanitizer(CAUSE_LEAK_QUERY, stack_start);
+    inspect_now(CAUSE_LEAK_QUERY, "__lsan_do_leak_check", 0, stack_start);
     producer *owner = producer_enter();
     if (owner == NULL)
         return 0;

@@ -7,10 +7,6 @@
 #include "preload/elf/lookup.h"
 #include "preload/record/producer.h"
 
-/* The loader searches the run path of whoever calls dlopen, so these jump rather than call. */
-ARCH_DEFINE_FORWARDER(dlopen, before_dlopen);
-ARCH_DEFINE_FORWARDER(dlmopen, before_dlmopen);
-
 /* Has a plugin's calls followed, or warns that they will not be seen. */
 static void prepare_to_load(Lmid_t namespace, const char *path, int flags)
 {
@@ -23,15 +19,14 @@ static void prepare_to_load(Lmid_t namespace, const char *path, int flags)
         producer_notice(NOTICE_DEEP_BIND, path);
 }
 
-void *before_dlopen(const char *path, int flags);
-void *before_dlopen(const char *path, int flags)
+/* The loader searches the run path of whoever calls dlopen, so these jump rather than call. */
+EXPORT_FORWARDER(dlopen, const char *path, int flags)
 {
     prepare_to_load(LM_ID_BASE, path, flags);
     return next.dlopen;
 }
 
-void *before_dlmopen(Lmid_t namespace, const char *path, int flags);
-void *before_dlmopen(Lmid_t namespace, const char *path, int flags)
+EXPORT_FORWARDER(dlmopen, Lmid_t namespace, const char *path, int flags)
 {
     prepare_to_load(namespace, path, flags);
     return next.dlmopen;
@@ -56,10 +51,7 @@ void __gmon_start__(void)
 }
 
 /* A gprof program's __gmon_start__ calls this. It is the shim's first call once libc is ready. */
-ARCH_DEFINE_FORWARDER(__monstartup, before_monstartup);
-
-void *before_monstartup(void);
-void *before_monstartup(void)
+EXPORT_FORWARDER(__monstartup, void)
 {
     start_fully();
     return lookup_find_next("__monstartup");

@@ -83,7 +83,7 @@ static void before_exec(const char *path, char *const *environment)
     if (!following(FOLLOW_RUN))
         return;
     if (shim.control->inspect && !is_missing(path))
-        inspect_at_exec();
+        inspect_at_end(CAUSE_EXEC, false);
     announce_program((pid_t)SYSCALL(getpid), path, environment, control_ticks(shim.control));
     /* Once the recorder knows of the exec, it no longer traces the process for an inspection. */
     if (shim.inspects)

@@ -28,8 +28,7 @@ NOINLINE uint32_t start_shim(void)
     if (relocated != &shim)
         return 0;
     next_resolve();
-    start_plan plan = {.glibc_alone = !next_allocator.may_nest};
-    if (lifecycle_start(&plan) && following(FOLLOW_RUN))
+    if (lifecycle_start(!next_allocator.may_nest) && following(FOLLOW_RUN))
         shim_guarded(follow_other_allocators, NULL);
     return shim_follow_flags();
 }

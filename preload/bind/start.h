@@ -26,13 +26,18 @@ ALWAYS_INLINE bool start_and_follow(uint32_t kind)
 /* A function of next.h, once the shim has started. */
 #define NEXT(name) (start_and_follow(FOLLOW_RESOLVED), next.name)
 
+/* Exports `name`, and begins the definition of before_NAME, whose parameters are given. That gets
+ * the call's first arguments, and returns the function that the call then jumps to. */
+#define EXPORT_FORWARDER(name, ...)                                                                \
+    ARCH_DEFINE_FORWARDER(name, before_##name);                                                    \
+    void *before_##name(__VA_ARGS__);                                                              \
+    void *before_##name(__VA_ARGS__)
+
 /* Exports a function that libc builds on another (execv on execve, say) by an inner call that no
  * hook sees. `follower` does the same through our hook. If another library has replaced the
  * function, the call goes there untouched, since it may do something else altogether. */
 #define FOLLOW_IF_LIBCS(name, follower)                                                            \
-    ARCH_DEFINE_FORWARDER(name, choose_##name);                                                    \
-    void *choose_##name(void);                                                                     \
-    void *choose_##name(void)                                                                      \
+    EXPORT_FORWARDER(name, void)                                                                   \
     {                                                                                              \
         start_fully();                                                                             \
         return range_holds(next.libc, (uintptr_t)next.name) ? (void *)(follower)                   \

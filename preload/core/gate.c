@@ -73,11 +73,9 @@ static bool may_wait(void)
 }
 
 void gate_wait(void);
-void gate_wait_spilled(uintptr_t stack_start);
-ARCH_DEFINE_SPILLING_CALL(gate_wait, gate_wait_spilled);
 
 /* Signals are blocked, since a handler could jump out and leave the list with a dead entry. */
-void gate_wait_spilled(uintptr_t stack_start)
+DEFINE_SPILLING(void, gate_wait, uintptr_t stack_start)
 {
     gate_waiter self = {.stack_start = stack_start,
                         .thread_pointer = arch_thread_pointer(),

@@ -100,6 +100,14 @@ ALWAYS_INLINE bool following(uint32_t kind)
     return LIKELY(shim_follow_flags() & kind);
 }
 
+/* Defines `name`, which saves its caller's registers on the stack, and begins the definition of
+ * NAME_spilled, which it then calls. The first parameter is where the caller's roots start, and
+ * the others are those of `name`. */
+#define DEFINE_SPILLING(type, name, ...)                                                           \
+    ARCH_DEFINE_SPILLING_CALL(name, name##_spilled);                                               \
+    type name##_spilled(__VA_ARGS__);                                                              \
+    type name##_spilled(__VA_ARGS__)
+
 /* Sets up what shim_guarded and shim_say need. Returns false if there is no memory for it. */
 bool shim_prepare(void);
 

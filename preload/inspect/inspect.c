@@ -192,10 +192,8 @@ static void inspect(inspect_request *request)
 }
 
 void inspect_at_knock(void);
-void inspect_spilled_at_knock(uintptr_t stack_start);
-ARCH_DEFINE_SPILLING_CALL(inspect_at_knock, inspect_spilled_at_knock);
 
-void inspect_spilled_at_knock(uintptr_t stack_start)
+DEFINE_SPILLING(void, inspect_at_knock, uintptr_t stack_start)
 {
     if (!can_inspect())
         return;
@@ -269,48 +267,21 @@ void inspect_prepare(void)
     offer_loan();
 }
 
-void inspect_now(const char *name, uintptr_t stack_start)
+void inspect_now(wire_cause cause, const char *name, heapprof_span span, uintptr_t stack_start)
 {
-    inspect(&(inspect_request){CAUSE_CALL, name, .stack_start = stack_start});
+    inspect(&(inspect_request){cause, name, span, .stack_start = stack_start});
 }
 
-void inspect_for_sanitizer(wire_cause cause, uintptr_t stack_start)
+DEFINE_SPILLING(void, inspect_at_end, uintptr_t stack_start, wire_cause cause, bool final)
 {
-    inspect(&(inspect_request){cause, "__lsan_do_leak_check", .stack_start = stack_start});
-}
-
-void inspect_span(heapprof_span span, uintptr_t stack_start)
-{
-    inspect(&(inspect_request){CAUSE_SPAN, "", span, .stack_start = stack_start});
-}
-
-static void skip_own_frames(inspect_request *request)
-{
+    inspect_request request = {cause, cause == CAUSE_EXIT ? "exit" : "exec",
+                               .stack_start = stack_start, .keeps_stopped = final};
+    /* The frames of the shim and of `exit` are no roots. */
     uintptr_t registers[ARCH_REGISTERS];
-    if (!shim.inspects || !program_frames_find(registers))
-        return;
-    request->stack_start = registers[ARCH_REGISTER_SP];
-    for (size_t i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
-        request->registers[i] = registers[i];
-}
-
-void inspect_spilled_at_exit(uintptr_t stack_start, bool final);
-void inspect_spilled_at_exit(uintptr_t stack_start, bool final)
-{
-    inspect_request request = {CAUSE_EXIT, "exit", .stack_start = stack_start,
-                               .keeps_stopped = final};
-    skip_own_frames(&request);
+    if (shim.inspects && program_frames_find(registers)) {
+        request.stack_start = registers[ARCH_REGISTER_SP];
+        for (size_t i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
+            request.registers[i] = registers[i];
+    }
     inspect(&request);
 }
-
-ARCH_DEFINE_SPILLING_CALL(inspect_at_exit, inspect_spilled_at_exit);
-
-void inspect_spilled_at_exec(uintptr_t stack_start);
-void inspect_spilled_at_exec(uintptr_t stack_start)
-{
-    inspect_request request = {CAUSE_EXEC, "exec", .stack_start = stack_start};
-    skip_own_frames(&request);
-    inspect(&request);
-}
-
-ARCH_DEFINE_SPILLING_CALL(inspect_at_exec, inspect_spilled_at_exec);

@@ -60,7 +60,7 @@ void ending_report(int status, bool final)
     if (parks)
         disarm_fatal_signals();
     if (shim.control->inspect)
-        inspect_at_exit(final);
+        inspect_at_end(CAUSE_EXIT, final);
     /* Of two threads that exit at once, the second waits here for the end. */
     while (parks && !this_thread.keeps_gate && !gate_close())
         gate_pass();

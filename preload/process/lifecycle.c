@@ -62,26 +62,26 @@ static bool is_preloaded_by(char *const *environment)
            chars_contain(libraries, chars_base_name(lookup_own_object()->l_name));
 }
 
-static uint32_t flags_when_on(const start_plan *plan)
+static uint32_t flags_when_on(void)
 {
     bool is_exact = shim.sample_bytes == 0;
     uint32_t fast_blocks = is_exact ? FOLLOW_EVERY_BLOCK : FOLLOW_SOME_BLOCKS;
     uint32_t fast_copies = is_exact ? FOLLOW_EVERY_COPY : FOLLOW_SOME_COPIES;
     if (shim.verify) /* only the general paths compare stacks */
         fast_blocks = fast_copies = 0;
-    return FOLLOW_ALLOCATIONS | (plan->glibc_alone && !shim.inspects ? fast_blocks : 0) |
+    return FOLLOW_ALLOCATIONS | (shim.glibc_alone && !shim.inspects ? fast_blocks : 0) |
            (shim.control->copies ? FOLLOW_COPIES | fast_copies : 0) |
            (shim.control->mappings ? FOLLOW_MAPPINGS : 0);
 }
 
-static void begin_recording(const start_plan *plan)
+static void begin_recording(bool glibc_alone)
 {
     static bool can_unwind;
     shim.sample_bytes = shim.control->sample_bytes;
     shim.verify = shim.control->verify;
-    shim.glibc_alone = plan->glibc_alone;
+    shim.glibc_alone = glibc_alone;
     inspect_prepare();
-    shim.follow_when_on = flags_when_on(plan);
+    shim.follow_when_on = flags_when_on();
     can_unwind = can_unwind || cfi_start(shim.verify);
     /* Publishes the settings above, for the hooks that see these flags. */
     atomic_fetch_or_explicit(&shim.follow, switch_first_flags(), memory_order_release);
@@ -94,7 +94,7 @@ static void begin_recording(const start_plan *plan)
         run_detach_control();
 }
 
-static void enter_run(void *plan)
+static void enter_run(void *glibc_alone)
 {
     preloaded = is_preloaded_by(shim_environment()) || !lookup_shim_is_linked();
     if (!run_address_find(shim_environment(), &address))
@@ -102,7 +102,7 @@ static void enter_run(void *plan)
     else
         shim.control = attach_run();
     if (shim.control != NULL)
-        begin_recording(plan);
+        begin_recording(*(bool *)glibc_alone);
 }
 
 /* Maps a later run's control segment at the address of the first run's, since a thread may still
@@ -133,7 +133,7 @@ attach_result lifecycle_join(attach_request *request)
     }
     inherit_offer(&address);
     libunwind_offer(request->libunwind);
-    begin_recording(&(start_plan){.glibc_alone = false});
+    begin_recording(false);
     if (following(FOLLOW_RUN))
         return ATTACH_DONE;
     line_add(&failure, "it cannot get memory, or System V shared memory, for its events");
@@ -194,7 +194,7 @@ static bool may_make_calls(void)
     return false;
 }
 
-bool lifecycle_start(const start_plan *plan)
+bool lifecycle_start(bool glibc_alone)
 {
     uint32_t unstarted = 0;
     /* Publishes the functions that hooks forward to, for the threads that see this flag. */
@@ -213,7 +213,7 @@ bool lifecycle_start(const start_plan *plan)
         return true;
     bool prepared = shim_prepare();
     if (prepared && !shim.came_late)
-        shim_guarded(enter_run, (void *)plan);
+        shim_guarded(enter_run, &glibc_alone);
     else if (!shim.came_late)
         shim_say("cannot map memory with MADV_WIPEONFORK", RUN_UNPROFILED);
     return true;
@@ -232,7 +232,7 @@ void lifecycle_stop(producer *owner, message *last_request)
 
 void lifecycle_announce_exit(void)
 {
-    inspect_at_exit(false);
+    inspect_at_end(CAUSE_EXIT, false);
     if (following(FOLLOW_RUN))
         producer_request(&(message){.kind = REQUEST_EXITING});
 }

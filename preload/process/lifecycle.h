@@ -5,16 +5,12 @@
 #include "common/wire/attach.h"
 #include "preload/record/producer.h"
 
-/* What the binding of the hooks tells the start. */
-typedef struct {
-    /* No allocator is hooked but glibc's, so malloc and free may take their fast paths. */
-    bool glibc_alone;
-} start_plan;
-
 /* Joins the run named by the environment, or starts one. The hooks must be able to forward their
  * calls already. If it fails, it says why and they only forward. Only the first call does anything,
- * and only that one returns true. A shim that an attach has loaded waits for lifecycle_join. */
-bool lifecycle_start(const start_plan *plan);
+ * and only that one returns true. A shim that an attach has loaded waits for lifecycle_join.
+ * `glibc_alone`: no allocator is hooked but glibc's, so malloc and free may take their fast paths.
+ */
+bool lifecycle_start(bool glibc_alone);
 
 /* Leaves any earlier run, and joins the launcher's. Other threads are stopped, and none is in the
  * shim. Runs under shim_guarded. */

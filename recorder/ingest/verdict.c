@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -19,12 +20,11 @@ static const char *reason_unmeasured(const profile *recorded, const ring *source
 
 static void write_heading(const profile *recorded, const ended_call *ended, FILE *out)
 {
-    char *path = catalog_span_path(&recorded->catalog, ended->path);
+    SCOPED char *path = catalog_span_path(&recorded->catalog, ended->path);
     size_t length = strlen(path);
     fputs(length > 300 ? "heapprof: span \"..." : "heapprof: span \"", out);
     text_write_safe(out, length > 300 ? path + length - 300 : path);
     fputs("\" ", out);
-    free(path);
 }
 
 static void write_figure(limit_kind kind, uint64_t figure, FILE *out)

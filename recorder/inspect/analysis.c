@@ -1,6 +1,7 @@
 #include "recorder/inspect/analysis.h"
 #include "recorder/inspect/sanitizer.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "recorder/inspect/contents.h"
@@ -166,8 +167,7 @@ static void add_stand_ins(analysis *self)
         *ARRAY_PUSH(census->blocks) = self->stand_ins.items[i];
     if (self->stand_ins.count > 0)
         census_index(census);
-    for (size_t i = 0; i < self->unjoined.count; i++) {
-        const unjoined_thread *ended = &self->unjoined.items[i];
+    FOR_EACH (const unjoined_thread, ended, self->unjoined) {
         uint32_t source = census_find(census, ended->id);
         uint32_t targets[] = {census_find(census, ended->table),
                               census_find(census, ended->result)};
@@ -257,11 +257,10 @@ static void follow_pointers(analysis *self, bool leaks_only)
         leaks_only ? (dominator_tree){0} : graph_dominators(&self->scan.edges, &reversed);
     graph_free(&self->scan.edges);
     graph_free(&reversed);
-    example_list examples = {0};
+    SCOPED example_list examples = {0};
     holders_find(census, &tree, self->capture->likeness.items, self->out, &examples);
     dominator_tree_free(&tree);
     describe_holders(self, &examples);
-    ARRAY_FREE(examples);
 }
 
 /* Tells apart, by their contents, the areas that the layout could not. Returns false if stacks may

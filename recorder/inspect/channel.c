@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
@@ -147,8 +148,7 @@ void channel_read_map(channel *self, memory_map *out)
 {
     memory_map_parse(out, read_smaps(self), (uint64_t)getpagesize());
     uint64_t from = 0;
-    for (size_t i = 0; i < out->regions.count; i++) {
-        const region *next = &out->regions.items[i];
+    FOR_EACH (const region, next, out->regions) {
         bool is_filled = is_filled_from_start(self, next);
         if (!is_filled && (next->end - next->start < LEAST_SPARSE_BYTES || next->is_device))
             continue;

@@ -1,5 +1,6 @@
 #include "recorder/inspect/contents.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
@@ -38,8 +39,7 @@ static bool differs_in_copy(const process_capture *capture, const region *candid
 uint64_t contents_choose_saved(process_capture *capture)
 {
     uint64_t total_bytes = 0;
-    for (size_t i = 0; i < capture->map.regions.count; i++) {
-        const region *next = &capture->map.regions.items[i];
+    FOR_EACH (const region, next, capture->map.regions) {
         if (differs_in_copy(capture, next)) {
             *ARRAY_PUSH(capture->saved_regions) = *next;
             total_bytes += next->rss_bytes;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/base/locals.h"
 #include "common/base/units.h"
 
 /* What all the regions add up to. */
@@ -14,8 +15,7 @@ typedef struct {
 static region_totals sum_regions(const memory_map *map)
 {
     region_totals sum = {0};
-    for (size_t i = 0; i < map->regions.count; i++) {
-        const region *next = &map->regions.items[i];
+    FOR_EACH (const region, next, map->regions) {
         sum.huge_bytes += next->huge_bytes;
         sum.lazy_bytes += next->lazily_freed_bytes;
         sum.swap_bytes += next->swap_bytes;

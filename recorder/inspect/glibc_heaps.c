@@ -1,5 +1,6 @@
 #include "recorder/inspect/glibc_heaps.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/search.h"
 #include "recorder/inspect/contents.h"
@@ -45,8 +46,7 @@ static void find_thread_heaps(heap_search *self)
 {
     const process_capture *capture = self->capture;
     channel_reader reader = {.from = &self->capture->process, .take = take_header, .context = self};
-    for (size_t i = 0; i < capture->map.runs.count; i++) {
-        const page_run *run = &capture->map.runs.items[i];
+    FOR_EACH (const page_run, run, capture->map.runs) {
         for (uint64_t at = (run->start + HEAP_ALIGNMENT - 1) & -HEAP_ALIGNMENT, end; at < run->end;
              at += HEAP_ALIGNMENT)
             if (areas_find(&capture->areas, at, &end).use == USE_UNKNOWN &&
@@ -117,8 +117,7 @@ static void find_segments(heap_search *self)
 {
     contents_read_unknown(self->capture, take_first_chunks, self);
     uint64_t covered = 0;
-    for (size_t i = 0; i < self->found.count; i++) {
-        address_range *segment = &self->found.items[i];
+    FOR_EACH (address_range, segment, self->found) {
         if (segment->start >= covered) {
             segment->size = measure_segment(self->capture, segment->start);
             covered = segment->start + segment->size;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 
 /* Takes the number after `label` from each line of `text` that has `heading`. `text` may be NULL.
@@ -22,7 +23,7 @@ static void take_words(const char *text, const char *heading, const char *label,
  * and the registered buffers. A request is under way if it has no completion, or waits for more. */
 void kernel_words_add_ring(const char *path, kernel_words *out)
 {
-    char *text = proc_read(path, NULL);
+    SCOPED char *text = proc_read(path, NULL);
     int64_t submitted = proc_number(path, "SqHead:");
     out->has_ring = true;
     out->has_busy_ring |= text == NULL || submitted == PROC_UNKNOWN ||
@@ -30,20 +31,18 @@ void kernel_words_add_ring(const char *path, kernel_words *out)
     take_words(text, "user_data", ":", 10, &out->words);
     take_words(text, "addr:", ":", 16, &out->words);
     take_words(text, ": 0x", " ", 16, &out->words);
-    free(text);
 }
 
 static void take_file(const char *path, const char *heading, const char *label, word_list *out)
 {
-    char *text = proc_read(path, NULL);
+    SCOPED char *text = proc_read(path, NULL);
     take_words(text, heading, label, 16, out);
-    free(text);
 }
 
 kernel_words kernel_words_read(int32_t pid, int32_t tid)
 {
     kernel_words found = {.is_unlisted = access(proc_path(tid, "fd").text, R_OK) != 0};
-    id_list open_files = {0};
+    SCOPED id_list open_files = {0};
     take_file(proc_path(pid, "timers").text, "signal:", "/", &found.words);
     proc_list(tid, "fd", &open_files);
     for (size_t i = 0; i < open_files.count; i++) {
@@ -56,6 +55,5 @@ kernel_words kernel_words_read(int32_t pid, int32_t tid)
         else if (strcmp(kind, "anon_inode:[io_uring]") == 0)
             kernel_words_add_ring(details.text, &found);
     }
-    ARRAY_FREE(open_files);
     return found;
 }

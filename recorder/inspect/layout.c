@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/search.h"
 #include "common/base/text.h"
@@ -56,8 +57,7 @@ area_list layout_find(const wire_window *window, const memory_map *map, const co
 {
     const area_list *mapped = &annotations->mapped;
     area_list areas = {0};
-    for (size_t i = 0; i < map->regions.count; i++) {
-        const region *next = &map->regions.items[i];
+    FOR_EACH (const region, next, map->regions) {
         areas_paint(&areas, (area){next->start, first_guess(next), 0}, next->end);
     }
     for (size_t i = 0; i < mapped->count; i++)

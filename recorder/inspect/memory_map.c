@@ -1,5 +1,6 @@
 #include "recorder/inspect/memory_map.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 
 void memory_map_parse(memory_map *out, char *smaps, uint64_t page_bytes)
@@ -35,15 +36,12 @@ void memory_map_add_pages(memory_map *self, address_range pages)
 
 void memory_map_mark_zero_pages(memory_map *self)
 {
-    uint64_t *unshared_bytes = memory_allocate(self->regions.count, sizeof *unshared_bytes);
-    for (size_t i = 0; i < self->runs.count; i++) {
-        const page_run *run = &self->runs.items[i];
+    SCOPED uint64_t *unshared_bytes = memory_allocate(self->regions.count, sizeof *unshared_bytes);
+    FOR_EACH (const page_run, run, self->runs) {
         unshared_bytes[run->region] += run->state == PAGE_RESIDENT ? run->end - run->start : 0;
     }
-    for (size_t i = 0; i < self->runs.count; i++) {
-        page_run *run = &self->runs.items[i];
+    FOR_EACH (page_run, run, self->runs) {
         run->is_zeroes = run->state == PAGE_SHARED &&
                          unshared_bytes[run->region] >= self->regions.items[run->region].rss_bytes;
     }
-    free(unshared_bytes);
 }

@@ -1,5 +1,6 @@
 #include "recorder/inspect/resident.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 
 typedef struct {
@@ -80,8 +81,7 @@ static void add_region(const page_walk *self, const region *holder, uint64_t *pa
 static void add_untouched(const block_census *census, const memory_map *map, page_use *uses)
 {
     size_t next_run = 0;
-    for (size_t i = 0; i < census->blocks.count; i++) {
-        const live_block *block = &census->blocks.items[i];
+    FOR_EACH (const live_block, block, census->blocks) {
         uint64_t start = (block->start + map->page_bytes - 1) & -map->page_bytes;
         uint64_t end = live_block_end(block) & -map->page_bytes;
         if (end <= start)

@@ -3,6 +3,7 @@
 #include <envz.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
 
@@ -29,8 +30,7 @@ void sanitizer_read_process(int32_t pid, string_pool *strings, sanitizer_setting
  * rebuilt, and then the address would be wrong. */
 static uint64_t find_hook(const process_capture *capture, root_table *roots, const char *name)
 {
-    for (size_t i = 0; i < capture->modules.count; i++) {
-        const loaded_module *owner = &capture->modules.items[i];
+    FOR_EACH (const loaded_module, owner, capture->modules) {
         uint64_t address;
         if (owner->range.module != 0 && !owner->range.is_shim && owner->file.build_id[0] != '\0' &&
             !text_starts_with(owner->file.path, "/usr/lib") &&
@@ -44,10 +44,8 @@ static uint64_t find_hook(const process_capture *capture, root_table *roots, con
 
 static const char *call_for_text(channel *asked, uint64_t hook, string_pool *strings)
 {
-    char *text = hook != 0 ? channel_call(asked, hook) : NULL;
-    const char *kept = string_pool_add(strings, text);
-    free(text);
-    return kept;
+    SCOPED char *text = hook != 0 ? channel_call(asked, hook) : NULL;
+    return string_pool_add(strings, text);
 }
 
 void sanitizer_call_hooks(process_capture *capture, root_table *roots, string_pool *strings,

@@ -1,6 +1,7 @@
 #include "recorder/patch/code_walk.h"
 
 #include "common/base/id_map.h"
+#include "common/base/locals.h"
 
 enum { MAX_INSTRUCTIONS = 30000 };
 enum { PROPERTY_SEGMENT = 0x6474e553 }; /* PT_GNU_PROPERTY, which older headers lack */
@@ -49,8 +50,8 @@ bool code_walk_decode(const machine_code *code, uint64_t address, instruction *o
 bool code_walk(const machine_code *code, uint64_t start, bool into_calls, code_visitor *visit,
                void *context)
 {
-    ARRAY(uint64_t) pending = {0};
-    id_map seen = {0};
+    SCOPED ARRAY(uint64_t) pending = {0};
+    SCOPED id_map seen = {0};
     *ARRAY_PUSH(pending) = start;
     bool ended = false;
     while (!ended && pending.count > 0 && seen.count < MAX_INSTRUCTIONS) {
@@ -69,7 +70,5 @@ bool code_walk(const machine_code *code, uint64_t start, bool into_calls, code_v
             (into_calls && found.flow == FLOW_CALL))
             *ARRAY_PUSH(pending) = found.target;
     }
-    id_map_free(&seen);
-    ARRAY_FREE(pending);
     return ended;
 }

@@ -1,5 +1,6 @@
 #include "recorder/patch/module_code.h"
 
+#include "common/base/locals.h"
 #include "common/base/search.h"
 #include "common/debuginfo/dwarf_file.h"
 
@@ -36,8 +37,7 @@ module_code module_code_read(const elf_file *file, const entry_list *entries)
         *ARRAY_PUSH(self.starts) = table.address + (uint64_t)row[0];
     }
     /* Code that has no unwind rules must not pass for a part of an entry point. */
-    for (size_t i = 0; i < entries->points.count; i++) {
-        const entry_point *point = &entries->points.items[i];
+    FOR_EACH (const entry_point, point, entries->points) {
         add_start(&self, point->address);
         add_start(&self, point->address + point->size_bytes);
     }

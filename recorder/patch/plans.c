@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "common/symbols/debug_file.h"
@@ -12,8 +13,8 @@ void plans_make_early(plan_table *self, int32_t pid)
 {
     struct stat program = {0};
     stat(proc_path(pid, "exe").text, &program);
-    region_list mappings = {0};
-    char *names = proc_read(proc_path(pid, "maps").text, NULL);
+    SCOPED region_list mappings = {0};
+    SCOPED char *names = proc_read(proc_path(pid, "maps").text, NULL);
     proc_parse_regions(names, (uint64_t)getpagesize(), &mappings);
     for (size_t i = 0; i < mappings.count; i++) {
         const char *path = mappings.items[i].name;
@@ -27,8 +28,6 @@ void plans_make_early(plan_table *self, int32_t pid)
         study_plan(plan, &file, path, is_program);
         elf_file_close(&file);
     }
-    ARRAY_FREE(mappings);
-    free(names);
 }
 
 static void take_early_plan(plan_table *self, module_study *plan, const elf_file *file,
@@ -80,10 +79,8 @@ static const char *recent_path(const plan_table *self, const code_map *map)
  * path. */
 static const char *gap_subject(const plan_table *self, const code_map *map)
 {
-    char *text = text_format("the rest of %s", recent_path(self, map));
-    const char *subject = draft_text(self->draft, text);
-    free(text);
-    return subject;
+    SCOPED char *text = text_format("the rest of %s", recent_path(self, map));
+    return draft_text(self->draft, text);
 }
 
 /* Adds a blind spot for the recent module, unless `text` is NULL. */
@@ -101,13 +98,12 @@ static bool is_idle_python(profile_draft *draft, const module_study *plan, int32
     if (plan->entries.python != PYTHON_ORDINARY)
         return false;
     size_t size_bytes = 0;
-    char *variables = proc_read(proc_path(pid, "environ").text, &size_bytes);
+    SCOPED char *variables = proc_read(proc_path(pid, "environ").text, &size_bytes);
     const char *choice = envz_get(variables, size_bytes, "PYTHONMALLOC");
     bool uses_mimalloc = choice != NULL && text_starts_with(choice, "mimalloc");
     if (size_bytes > 0 && !uses_mimalloc && (choice == NULL || !text_starts_with(choice, "malloc")))
         draft_warn(draft, "Python's objects of up to 512 bytes bypass malloc, so they are missing "
                           "and can hide leaks; PYTHONMALLOC=malloc counts them");
-    free(variables);
     return !uses_mimalloc && !(plan->entries.held & 1 << ALLOCATOR_LIBC);
 }
 
@@ -115,8 +111,7 @@ void plans_note_module(plan_table *self, code_map *map, uint64_t module_start)
 {
     const module_study *plan = study_at(self, map, module_start, false);
     const char *path = recent_path(self, map);
-    for (size_t i = 0; i < plan->entries.imports.count; i++) {
-        const entry_point *import = &plan->entries.imports.items[i];
+    FOR_EACH (const entry_point, import, plan->entries.imports) {
         bool is_libcs = import->meaning.allocator == ALLOCATOR_LIBC;
         /* A malloc that is built on __libc_malloc is seen at its own entry. */
         if (is_libcs && plan->entries.exported & 1 << ALLOCATOR_LIBC)

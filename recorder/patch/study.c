@@ -1,5 +1,6 @@
 #include "recorder/patch/study.h"
 
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/symbols/runtime.h"
 #include "recorder/patch/block_source.h"
@@ -25,8 +26,7 @@ static block_source source_of(const module_code *module, const entry_point *poin
 static const entry_point *find_own_entry(const module_code *module, bool counts_imported)
 {
     const entry_list *entries = module->entries;
-    for (size_t i = 0; i < entries->points.count; i++) {
-        const entry_point *point = &entries->points.items[i];
+    FOR_EACH (const entry_point, point, entries->points) {
         block_source source =
             point->meaning.is_main_entry ? source_of(module, point) : SOURCE_FOLLOWED;
         if (source == SOURCE_OWN || (source == SOURCE_IMPORTED && counts_imported))
@@ -120,14 +120,12 @@ static char *find_gap(const module_code *module, const char *path, bool is_progr
         (entries->exported != 0 && strstr(text_base_name(path), "alloc") != NULL);
     if ((is_only_allocator && !is_program) || entries->python == PYTHON_ORDINARY)
         return NULL;
-    char *finding = ways_in_find(module, path);
-    char *gap = finding == NULL
-                    ? NULL
-                    : text_format("has an allocator that %s, and such calls are missing; build "
-                                  "it apart and without -flto, or mark its functions noinline",
-                                  finding);
-    free(finding);
-    return gap;
+    SCOPED char *finding = ways_in_find(module, path);
+    return finding == NULL
+               ? NULL
+               : text_format("has an allocator that %s, and such calls are missing; build "
+                             "it apart and without -flto, or mark its functions noinline",
+                             finding);
 }
 
 /* What an operator new's arena takes from malloc must not count beside the blocks cut from it. */

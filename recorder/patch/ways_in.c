@@ -4,6 +4,7 @@
 #include "recorder/patch/ways_in.h"
 
 #include "common/base/id_map.h"
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/debuginfo/inlined_calls.h"
@@ -104,8 +105,7 @@ static bool mark_entries(caller_search *self, bool is_known)
 {
     const entry_list *entries = self->module->entries;
     bool has_own_source = false, leaves_marks = false;
-    for (size_t i = 0; i < entries->points.count; i++) {
-        const entry_point *point = &entries->points.items[i];
+    FOR_EACH (const entry_point, point, entries->points) {
         block_source source = point->meaning.is_main_entry
                                   ? block_source_of(self->module, point->address)
                                   : SOURCE_FOLLOWED;
@@ -184,8 +184,7 @@ char *ways_in_find(const module_code *module, const char *path)
     const entry_list *entries = module->entries;
     caller_search search = {.module = module};
     bool has_slow_path = false;
-    for (size_t i = 0; i < entries->others.count; i++) {
-        const entry_point *other = &entries->others.items[i];
+    FOR_EACH (const entry_point, other, entries->others) {
         has_slow_path |= other->meaning.role == ROLE_SLOW_PATH;
         bool allocates = other->meaning.is_entry && other->meaning.shape.size != 0;
         if (entries->held >> other->meaning.allocator & 1 && strstr(other->name, ".cold") == NULL &&

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "common/base/clock.h"
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/proc.h"
 
@@ -14,8 +15,7 @@ enum {
 static void *read_shares(void *argument)
 {
     pss_monitor *self = argument;
-    for (size_t i = 0; i < self->shares.count; i++) {
-        pss_share *share = &self->shares.items[i];
+    FOR_EACH (pss_share, share, self->shares) {
         int64_t kibibytes = proc_number(proc_path(share->pid, "smaps_rollup").text, "Pss:");
         /* A process whose PSS may not be read counts with its RSS, unless it has died. */
         if (kibibytes != PROC_UNKNOWN)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/proc.h"
 #include "common/wire/arch/arch.h"
@@ -29,11 +30,10 @@ void rss_sample(rss_monitor *self, const image_table *images)
         image *owner = images->all.items[i];
         if (owner->ended || owner->execing)
             continue;
-        char *sizes = proc_read(proc_path(owner->pid, "statm").text, NULL);
+        SCOPED char *sizes = proc_read(proc_path(owner->pid, "statm").text, NULL);
         const char *resident = sizes != NULL ? strchr(sizes, ' ') : NULL;
         if (resident != NULL)
             report(self, owner, strtoull(resident, NULL, 10) * arch_page_bytes());
-        free(sizes);
     }
     pss_sample(&self->shared, images);
 }

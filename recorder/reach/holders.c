@@ -1,6 +1,7 @@
 #include "recorder/reach/holders.h"
 
 #include "common/base/id_map.h"
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
 
@@ -83,7 +84,7 @@ DEFINE_ORDER(compare_descending, uint64_t, DESCENDING(*item))
  * are. */
 static uint64_t least_holder_bytes(const grouping *self)
 {
-    ARRAY(uint64_t) sizes = {0};
+    SCOPED ARRAY(uint64_t) sizes = {0};
     for (size_t id = 1; id < self->groups.count; id++)
         if (self->groups.items[id].parent == 0)
             *ARRAY_PUSH(sizes) = self->groups.items[id].held_bytes;
@@ -93,7 +94,6 @@ static uint64_t least_holder_bytes(const grouping *self)
         least = number_min(sizes.items[FEW_HOLDERS] + 1,
                            self->groups.items[0].held_bytes / SMALLEST_PART);
     }
-    ARRAY_FREE(sizes);
     return least;
 }
 
@@ -129,7 +129,7 @@ static void keep_large_groups(grouping *self, inspection *out, example_list *exa
 
 static void add_shares(const grouping *self, inspection *out)
 {
-    id_map known = {0};
+    SCOPED id_map known = {0};
     for (uint32_t number = 1; number < self->tree->count; number++) {
         const block_group *group = &self->groups.items[self->group_of[number]];
         uint32_t holder = self->groups.items[group->holder].kept, node = self->tree->nodes[number];
@@ -143,7 +143,6 @@ static void add_shares(const grouping *self, inspection *out)
         out->shares.items[id - 1].bytes += block->size;
         out->shares.items[id - 1].blocks += !block->is_stand_in;
     }
-    id_map_free(&known);
 }
 
 void holders_find(const block_census *census, const dominator_tree *tree, const uint32_t *likeness,

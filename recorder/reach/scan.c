@@ -1,5 +1,6 @@
 #include "recorder/reach/scan.h"
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 
 #define MOST_EDGES ((size_t)3 << 30)
@@ -75,7 +76,7 @@ static void add_root_nodes(heap_scan *self, uint32_t root_count)
 {
     graph *edges = &self->edges;
     uint32_t block_count = (uint32_t)self->census->blocks.count;
-    uint32_t *places = memory_allocate(root_count, sizeof *places);
+    SCOPED uint32_t *places = memory_allocate(root_count, sizeof *places);
     for (size_t i = 0; i < self->strong.count; i++)
         places[self->strong.items[i].root]++;
     for (uint32_t root = 0; root < root_count; root++) {
@@ -89,7 +90,6 @@ static void add_root_nodes(heap_scan *self, uint32_t root_count)
     for (uint32_t root = 0; root < root_count; root++)
         node_list_add(&edges->targets, block_count + root);
     node_list_add(&edges->first, (uint32_t)edges->targets.count);
-    free(places);
 }
 
 uint8_t *scan_finish(heap_scan *self, uint32_t root_count)

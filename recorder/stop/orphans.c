@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/wire/inspect.h"
 #include "common/wire/thread_files.h"
@@ -19,19 +20,16 @@ static bool listens_for_children(int init)
 
 static bool has_dead_copy(int init)
 {
-    id_list tids = {0}, children = {0};
+    SCOPED id_list tids = {0}, children = {0};
     bool is_found = false;
     proc_list_threads(init, &tids);
     for (size_t i = 0; i < tids.count; i++)
         proc_list_children(init, tids.items[i], &children);
     for (size_t i = 0; i < children.count && !is_found; i++) {
-        char *name = proc_field(proc_path(children.items[i], "comm").text, "");
+        SCOPED char *name = proc_field(proc_path(children.items[i], "comm").text, "");
         is_found =
             name != NULL && strcmp(name, COPY_NAME) == 0 && !proc_is_alive(children.items[i]);
-        free(name);
     }
-    ARRAY_FREE(tids);
-    ARRAY_FREE(children);
     return is_found;
 }
 

@@ -1,5 +1,7 @@
 #include "recorder/tracking/guards.h"
 
+#include "common/base/locals.h"
+
 enum { MAX_FUNCTIONS = 16 }; /* of one path; a generic function has many copies */
 
 typedef struct {
@@ -21,8 +23,7 @@ static bool is_on_stack(const guarded_path *guarded, const run_catalog *catalog,
     bool found = false;
     for (*root = 0; stack != 0; *root = stack, stack = catalog->stacks.items[stack].parent) {
         const location *call = &catalog->locations.items[catalog->stacks.items[stack].location];
-        for (size_t i = 0; i < guarded->functions.count; i++) {
-            const function_code *code = &guarded->functions.items[i];
+        FOR_EACH (const function_code, code, guarded->functions) {
             found |= call->module == code->module && call->offset - code->offset < code->size;
         }
     }
