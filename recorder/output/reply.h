@@ -3,7 +3,6 @@
 #define RECORDER_OUTPUT_REPLY_H
 
 #include <stddef.h>
-#include <unistd.h>
 
 #include "common/wire/system.h"
 

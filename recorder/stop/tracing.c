@@ -87,7 +87,7 @@ static try_result stop_threads(tracing *self, pid_t spared, uint64_t patience_ns
     return result;
 }
 
-/* Returns false if they cannot be read, or if the window is full. */
+/* Adds a thread's vector registers. Returns false if they cannot be read, or the window is full. */
 static bool add_vector_words(const traced_thread *thread, wire_window *window, size_t *word_count,
                              wire_thread *out)
 {
@@ -138,7 +138,8 @@ static void answer(const tracing *self, uint32_t number)
     atomic_store_explicit(&self->orders->answered, number, memory_order_release);
 }
 
-/* If the tracer ended first, the threads would run on. */
+/* Stops the other threads of an exiting process. The tracer stays until they are gone, since its
+ * end would let them run on. */
 static _Noreturn void park_threads(tracing *self, uint32_t number)
 {
     pid_t leader = find_leader(self);
@@ -161,7 +162,7 @@ static void hold_threads(tracing *self, wire_window *window, uint32_t number)
     window->has_all_threads = result == TRY_DONE;
     atomic_store_explicit(&window->is_held, true, memory_order_relaxed);
     answer(self, number);
-    /* Both flags order nothing but system calls. */
+    /* `wants_hold` and `is_held` are relaxed, since they order nothing but system calls. */
     while (atomic_load_explicit(&window->wants_hold, memory_order_relaxed) &&
            tracer_collect(&self->process)) {
         if (last_asked(self) != number) /* the process exits, and they are to stay stopped */
