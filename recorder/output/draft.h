@@ -3,8 +3,8 @@
 #ifndef RECORDER_OUTPUT_DRAFT_H
 #define RECORDER_OUTPUT_DRAFT_H
 
-#include "common/model/interner.h"
 #include "recorder/output/blind_table.h"
+#include "recorder/output/interner.h"
 #include "recorder/output/writer.h"
 
 typedef struct {

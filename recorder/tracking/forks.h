@@ -7,8 +7,8 @@
 #ifndef RECORDER_TRACKING_FORKS_H
 #define RECORDER_TRACKING_FORKS_H
 
-#include "common/model/heap.h"
 #include "recorder/tracking/annotations.h"
+#include "recorder/tracking/heap.h"
 
 typedef struct lineage lineage;
 

@@ -3,7 +3,7 @@
 #ifndef RECORDER_TRACKING_THREAD_VIEW_H
 #define RECORDER_TRACKING_THREAD_VIEW_H
 
-#include "common/model/heap.h"
+#include "recorder/tracking/heap.h"
 
 typedef struct {
     uint32_t id;    /* in the catalog; 0 until the thread has introduced itself */

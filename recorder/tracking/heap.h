@@ -1,7 +1,7 @@
 /* The live blocks of one process, by address. Does no I/O.
  * A block takes 24 bytes and 4 to 8 of index, 4 more if a span owns it, and 16 more from 64 KiB. */
-#ifndef COMMON_MODEL_HEAP_H
-#define COMMON_MODEL_HEAP_H
+#ifndef RECORDER_TRACKING_HEAP_H
+#define RECORDER_TRACKING_HEAP_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "common/model/interner.h"
+#include "recorder/output/interner.h"
 
 #include <assert.h>
 

@@ -5,7 +5,7 @@
  * The other entries of a chain have no such locality, and reading one would be a cache miss. So the
  * spare high bits of each link are a small Bloom filter of the pages that the rest of the chain
  * holds. A search for an absent address then mostly ends at the bucket. */
-#include "common/model/heap.h"
+#include "recorder/tracking/heap.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 /* Gives ids in a catalog to stacks, span paths and origins, the same id for the same thing. */
-#ifndef COMMON_MODEL_INTERNER_H
-#define COMMON_MODEL_INTERNER_H
+#ifndef RECORDER_OUTPUT_INTERNER_H
+#define RECORDER_OUTPUT_INTERNER_H
 
 #include "common/base/id_table.h"
 #include "common/model/catalog.h"

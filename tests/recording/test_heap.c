@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "common/base/memory.h"
-#include "common/model/heap.h"
+#include "recorder/tracking/heap.h"
 
 enum { ADDRESSES = 20000, STEPS = 400000 };
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "common/model/interner.h"
+#include "recorder/output/interner.h"
 
 enum { CALLERS = 20, CALLEES = 50 };
 
