@@ -69,17 +69,23 @@ impl fmt::Debug for BudgetFailure {
     }
 }
 
+/// Call this only from code that is inlined into the user's crate. In this crate's own code it
+/// would mark every program, also one that only has spans.
+#[inline(always)]
+fn note_budget() {
+    #[cfg(all(
+        target_os = "linux",
+        target_env = "gnu",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(miri)
+    ))]
+    crate::relaunch::mark_program();
+}
+
 impl Span {
     /// The library and the handle, for a call that ends the span and waits for its figures.
     #[inline(always)]
     fn hand_in(mut self) -> Option<(&'static Calls, u64)> {
-        #[cfg(all(
-            target_os = "linux",
-            target_env = "gnu",
-            any(target_arch = "x86_64", target_arch = "aarch64"),
-            not(miri)
-        ))]
-        crate::relaunch::mark_program();
         let calls = calls()?;
         probe_allocator();
         Some((calls, self.release()))
@@ -89,6 +95,7 @@ impl Span {
     /// where the span's work had its frames, and a pointer that was left there would hide a leak.
     #[inline(always)]
     fn inspect_for(&self, limits: &str) {
+        note_budget();
         if let Some(calls) = calls() {
             // SAFETY: the library reads no more than the length that it is given.
             unsafe { (calls.span_inspect)(self.handle, limits.as_ptr(), limits.len()) }
@@ -98,6 +105,7 @@ impl Span {
     /// Ends the span and gives its exact cost, or `None` when it was not measured.
     #[inline]
     pub fn measure(self) -> Option<Cost> {
+        note_budget();
         let (calls, span) = self.hand_in()?;
         let mut cost = Cost::default();
         // SAFETY: the library writes no more than the size that it is given.
