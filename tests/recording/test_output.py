@@ -59,5 +59,6 @@ def test_a_child_with_another_output_starts_its_own_run(tmp_path):
     run = record(tmp_path, "sh", "-c", "HEAPPROF_OUT=inner.sqlite /bin/echo inner; :")
     assert command_in(tmp_path / "inner.sqlite") == "/bin/echo inner"
     report = run.json()
-    assert report["warnings"] == []
+    [warning] = report["warnings"]
+    assert "/bin/echo" in warning and "a run of its own" in warning
     assert not any("/bin/echo" == row["command"].split()[0] for row in report["processes"])

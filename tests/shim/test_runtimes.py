@@ -103,7 +103,7 @@ def test_a_parallel_build_of_the_shim_is_one_profile(tmp_path):
             f"BUILD={build}", build / "libheapprof.so", timeout=600)
     report = complete(Run(tmp_path / "p.sqlite"))
     compilers = [row for row in report["processes"] if "/cc1 " in row["command"]
-                 and " common/wire/" not in row["command"]]
-    assert len(compilers) == len(list(ROOT.glob("preload/*/*.c")))
+                 and " -MMD " in row["command"]]
+    assert len(compilers) == len(list(build.glob("obj/**/*.o")))
     assert report["totals"]["peak_bytes"] < sum(row["peak_bytes"] for row in compilers) / 2
     assert [row["id"] for row in report["processes"] if row["parent"] is None] == [1]
