@@ -39,13 +39,6 @@ static void connect_processes(recorder *self)
 
 static void connect_ingest(recorder *self)
 {
-    self->commits = (commit_sources){.control = self->control,
-                                     .clock = &self->clock,
-                                     .draft = &self->draft,
-                                     .accounts = &self->accounts,
-                                     .images = &self->images,
-                                     .rss = &self->rss,
-                                     .damage = &self->decoder.damage};
     self->decoder.targets = (message_targets){.draft = &self->draft,
                                               .clock = &self->clock,
                                               .accounts = &self->accounts,
@@ -55,7 +48,8 @@ static void connect_ingest(recorder *self)
                                               .tasks = &self->tasks,
                                               .rss = &self->rss,
                                               .exits = &self->exits,
-                                              .commits = &self->commits};
+                                              .control = self->control,
+                                              .damage = &self->decoder.damage};
     self->decoder.targets.inspector =
         inspector_create(self->control, &self->accounts, &self->images);
     self->steering = (steering_desk){.control = self->control, .targets = &self->decoder.targets};

@@ -22,7 +22,6 @@ typedef struct {
     rss_monitor rss;
     exit_queue exits;
 
-    commit_sources commits;
     ring_decoder decoder;
     ring_merger merger;
     steering_desk steering;

@@ -5,6 +5,7 @@
 
 #include "common/base/locals.h"
 #include "recorder/commit_times.h"
+#include "recorder/ingest/commit.h"
 #include "recorder/output/pulse.h"
 #include "recorder/processes/children.h"
 #include "recorder/settings.h"
@@ -100,7 +101,7 @@ static void release_waiters(recorder *self)
     FOR_EACH (const exit_waiter, waiter, self->exits.waiters) {
         bool launcher_follows = waiter->answer.owed != NULL && self->control->launcher_pid != 0;
         if (waiter->is_first && !launcher_follows)
-            commit_profile(&self->commits, false, &waiter->answer, 1);
+            commit_profile(&self->decoder.targets, false, &waiter->answer, 1);
         else
             reply_give(waiter->answer);
     }
@@ -148,7 +149,7 @@ static void do_chores(recorder *self, schedule *times)
         !writer_is_committing(self->draft.writer)) {
         times->committed = true;
         commit_note(&times->commits, &progress);
-        commit_profile(&self->commits, false, NULL, 0);
+        commit_profile(&self->decoder.targets, false, NULL, 0);
     } else if (now_ns - times->symbols_ns >= SYMBOLS_NS &&
                self->draft.sent.stacks < self->draft.profile.catalog.stacks.count) {
         times->symbols_ns = now_ns;
@@ -178,11 +179,10 @@ static const char *finish(recorder *self)
     if (!self->exits.detaching)
         children_check_at_end(&self->tasks);
     size_t count = damage == NULL ? self->exits.waiters.count : 0;
-    reply *answers = memory_allocate(count, sizeof *answers);
+    SCOPED reply *answers = memory_allocate(count, sizeof *answers);
     for (size_t i = 0; i < count; i++)
         answers[i] = self->exits.waiters.items[i].answer;
-    commit_profile(&self->commits, true, answers, count);
-    free(answers);
+    commit_profile(&self->decoder.targets, true, answers, count);
     writer_wait_until_idle(self->draft.writer);
     return damage != NULL ? damage : writer_failure(self->draft.writer);
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "recorder/ingest/commit.h"
 #include "recorder/recorder.h"
 
 enum { SLOTS = 1024, ROUND_EVENTS = 1 << 17, MAX_THREADS = 256, NO_SUCH_PID = 0x7ffffff0 };
@@ -125,9 +126,9 @@ int main(int count, char **arguments)
             put_event(draw(thread_count));
         main_ns += read_round(reader);
         if (writer_wants_commit(output) && !writer_is_committing(output))
-            commit_profile(&reader->commits, false, NULL, 0);
+            commit_profile(&reader->decoder.targets, false, NULL, 0);
     }
-    commit_profile(&reader->commits, true, NULL, 0);
+    commit_profile(&reader->decoder.targets, true, NULL, 0);
     writer_wait_until_idle(output);
     uint64_t writer_ns = cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     if (decode_is_damaged(&reader->decoder) || writer_failure(output) != NULL ||

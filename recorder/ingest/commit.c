@@ -13,7 +13,7 @@ static uint64_t read_statistic(const _Atomic uint64_t *counter)
 }
 
 /* Returns whether anything is missing from the profile. */
-static bool warn_of_losses(const commit_sources *self, bool final)
+static bool warn_of_losses(const message_targets *self, bool final)
 {
     const run_facts *run = &self->draft->profile.run;
     bool lost_process = read_statistic(&self->control->lost_processes) > 0;
@@ -43,7 +43,7 @@ static bool warn_of_losses(const commit_sources *self, bool final)
     return lost_process || run->lost_events > 0 || self->damage->text[0] != '\0';
 }
 
-static void update_facts(const commit_sources *self, bool final)
+static void update_facts(const message_targets *self, bool final)
 {
     run_facts *run = &self->draft->profile.run;
     run->duration_ns = self->accounts->sink.now_ns;
@@ -65,7 +65,7 @@ static void send_costs(void *draft, cost_page page)
     draft_send_costs(draft, page);
 }
 
-void commit_profile(const commit_sources *self, bool final, const reply *answers,
+void commit_profile(const message_targets *self, bool final, const reply *answers,
                     size_t answer_count)
 {
     assert(answers != NULL || answer_count == 0);

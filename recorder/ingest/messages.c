@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "recorder/ingest/commit.h"
 #include "recorder/ingest/verdict.h"
 #include "recorder/processes/children.h"
 
@@ -323,7 +324,7 @@ static bool handle_process_message(const message_targets *self, ring *source,
         return true;
     case REQUEST_FLUSH: {
         reply answer = ring_owe_reply(source, arguments[2]);
-        commit_profile(self->commits, false, &answer, 1);
+        commit_profile(self, false, &answer, 1);
         return true;
     }
     case MESSAGE_ANNOTATE:

@@ -3,13 +3,13 @@
 #ifndef RECORDER_INGEST_MESSAGES_H
 #define RECORDER_INGEST_MESSAGES_H
 
-#include "recorder/ingest/commit.h"
 #include "recorder/inspect/inspector.h"
 #include "recorder/patch/plans.h"
 #include "recorder/processes/exits.h"
+#include "recorder/processes/rss.h"
 #include "recorder/processes/tasks.h"
 
-/* The modules that messages go to. */
+/* The modules that messages go to, and that a commit gathers its figures from. */
 typedef struct {
     profile_draft *draft;
     const run_clock *clock;
@@ -20,8 +20,9 @@ typedef struct {
     task_table *tasks;
     rss_monitor *rss;
     exit_queue *exits;
-    const commit_sources *commits;
     inspector *inspector;
+    wire_control *control;
+    const error *damage; /* the decoder's */
 } message_targets;
 
 /* A private copy of a message. */

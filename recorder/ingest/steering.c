@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "recorder/ingest/commit.h"
+
 void steering_publish(wire_control *control, int control_id, int profile_descriptor)
 {
     struct stat status;
@@ -70,8 +72,7 @@ static void answer_inspection(steering_desk *self, const char *refusal)
     wire_steering *mailbox = &self->control->steering;
     snprintf(mailbox->refusal, sizeof mailbox->refusal, "%s", refusal != NULL ? refusal : "");
     self->awaits_inspection = false;
-    commit_profile(self->targets->commits, false, &(reply){&mailbox->answered, self->obeyed, NULL},
-                   1);
+    commit_profile(self->targets, false, &(reply){&mailbox->answered, self->obeyed, NULL}, 1);
 }
 
 void steering_obey(steering_desk *self)
@@ -115,5 +116,5 @@ void steering_obey(steering_desk *self)
     default:
         break;
     }
-    commit_profile(targets->commits, false, &answer, 1);
+    commit_profile(targets, false, &answer, 1);
 }

@@ -74,9 +74,8 @@ struct writer {
 
     /* The first three are hints for the main thread, which order nothing and so are relaxed. The
      * release of `failed` pairs with the acquire in writer_failure, and publishes `failure`. */
-    _Atomic uint32_t queued_commits, queued_retirements; /* hints, so relaxed */
-    _Atomic bool wants_commit;                           /* a hint too */
-    _Atomic bool failed; /* released after `failure`; writer_failure acquires it */
+    _Atomic uint32_t queued_commits, queued_retirements;
+    _Atomic bool wants_commit, failed;
     error failure;
 
     store *file; /* NULL once closed */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/base/text.h"
 #include "recorder/processes/task.h"
@@ -15,7 +16,7 @@ static bool is_known(const task_table *self, int32_t pid)
 /* Watches the unknown children of thread `tid`, or of every thread if that is 0. */
 static void watch_unknown(task_table *self, const image *parent, int32_t tid, expectation expected)
 {
-    id_list threads = {0}, children = {0};
+    SCOPED id_list threads = {0}, children = {0};
     if (tid != 0)
         *ARRAY_PUSH(threads) = tid;
     else
@@ -29,8 +30,6 @@ static void watch_unknown(task_table *self, const image *parent, int32_t tid, ex
         found->spawner = parent->id;
         found->expected = expected;
     }
-    ARRAY_FREE(threads);
-    ARRAY_FREE(children);
 }
 
 void children_exclude_earlier(task_table *self, const image *first)

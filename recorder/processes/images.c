@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/shm.h>
 
+#include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/wire/arch/arch.h"
@@ -63,10 +64,8 @@ static const char *join_arguments(image_table *self, const char *arguments, size
         text_write_shell_word(out, next);
     }
     fputs(length == WIRE_MAX_TEXT ? " ..." : "", out);
-    char *joined = text_finish(&builder);
-    const char *command = draft_text(self->draft, joined);
-    free(joined);
-    return command;
+    SCOPED char *joined = text_finish(&builder);
+    return draft_text(self->draft, joined);
 }
 
 /* Adds the time since the last call to the run's recorded and stopped time. A total of 0 means

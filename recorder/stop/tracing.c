@@ -6,6 +6,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/trace/borrow.h"
 #include "common/trace/calls.h"
@@ -48,16 +49,14 @@ static bool open_memory(tracing *self)
         return true;
     pid_t tid = proc_live_thread(process->pid);
     process->memory = open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC);
-    region_list regions = {0};
-    char *maps = proc_read(proc_path(tid, "maps").text, NULL);
+    SCOPED region_list regions = {0};
+    SCOPED char *maps = proc_read(proc_path(tid, "maps").text, NULL);
     proc_parse_regions(maps, (uint64_t)getpagesize(), &regions);
     const region *holder = regions_find(&regions, self->orders->header.loan.segment);
     if (holder == NULL || !text_starts_with(holder->name, "/SYSV") || !runs_image(self)) {
         close(process->memory);
         process->memory = -1;
     }
-    ARRAY_FREE(regions);
-    free(maps);
     return process->memory >= 0;
 }
 
@@ -68,12 +67,11 @@ static pid_t own_tid(const tracing *self, pid_t tid)
 
 static pid_t find_leader(const tracing *self)
 {
-    id_list tids = {0};
+    SCOPED id_list tids = {0};
     pid_t found = 0;
     proc_list_threads(self->process.pid, &tids);
     for (size_t i = 0; i < tids.count && found == 0; i++)
         found = own_tid(self, tids.items[i]) == self->orders->leader_tid ? tids.items[i] : 0;
-    ARRAY_FREE(tids);
     return found;
 }
 
