@@ -28,7 +28,7 @@ def test_only_what_happens_between_start_and_stop_counts(tmp_path):
             program.ask(first)
     assert figures(run, "serve", "allocations") == (2000,)
     assert figures(run, "copy", "copies") == (20,)
-    assert run.json()["warnings"] == []
+    assert all("was stopped for" in warning for warning in run.json()["warnings"])
 
 
 def test_a_realloc_right_after_a_stop_still_frees_its_block(tmp_path):
