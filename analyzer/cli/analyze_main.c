@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "analyzer/cli/analyze_output.h"
+#include "analyzer/cli/analyze_options.h"
 #include "analyzer/json/json.h"
 #include "analyzer/push/push.h"
 #include "analyzer/render/budgets.h"

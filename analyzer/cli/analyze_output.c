@@ -1,4 +1,4 @@
-#include "analyzer/cli/analyze_output.h"
+#include "analyzer/cli/analyze_options.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -98,11 +98,9 @@ static void write_notes(pprof_writer *self, name_list notes)
 
 static char *spell_site(const site *one)
 {
-    text_builder label;
-    fputs(one->function, text_begin(&label));
-    if (one->file[0] != '\0')
-        fprintf(label.out, " %s:%" PRIu32, text_base_name(one->file), one->line);
-    return text_finish(&label);
+    if (one->file[0] == '\0')
+        return memory_copy_text(one->function);
+    return text_format("%s %s:%" PRIu32, one->function, text_base_name(one->file), one->line);
 }
 
 static uint32_t label_index(pprof_writer *self, uint32_t kind, uint32_t id)

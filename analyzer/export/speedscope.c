@@ -9,9 +9,9 @@ enum { FRAMES_AT_EACH_END = 500 };
 
 enum { FRAME_OTHERS, FRAME_GAP, FIXED_FRAMES };
 
-/* Starts `*out` with the stacks, as far as --top allows. speedscope first shows samples in the
+/* Returns the stacks, as far as --top allows. speedscope first shows samples in the
  * order of the file, so they come as in a flame graph, widest first. */
-static void order_samples(stack_tree *tree, size_t limit, ranking *out)
+static ranking order_samples(stack_tree *tree, size_t limit)
 {
     ranking widest = {0}, kept = {.limit = limit};
     stack_tree_sum(tree, offsetof(stack_amount, value));
@@ -30,14 +30,15 @@ static void order_samples(stack_tree *tree, size_t limit, ranking *out)
         edges[next->index] = edges[parent];
         edges[parent] += next->score;
     }
-    *out = (ranking){0};
+    ranking samples = {0};
     for (size_t i = 0; i < kept.count; i++)
-        ranking_offer(out, kept.items[i].index,
+        ranking_offer(&samples, kept.items[i].index,
                       UINT64_MAX - edges[tree->stacks.items[kept.items[i].index]]);
-    ranking_finish(out);
+    ranking_finish(&samples);
     free(edges);
     ranking_free(&kept);
     ranking_free(&widest);
+    return samples;
 }
 
 static void write_frame(json_writer *json, const char *name, const char *file)
@@ -110,8 +111,7 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
-    ranking samples;
-    order_samples(&tree, whole->options->top, &samples);
+    ranking samples = order_samples(&tree, whole->options->top);
     uint64_t others = tree.sums[0];
     for (size_t i = 0; i < samples.count; i++)
         others -= tree.amounts[samples.items[i].index].value;

@@ -127,10 +127,7 @@ void html_flame_fields(sheet *self)
 
     name_numbers known = {0};
     write_graphs(self, most_boxes, &known);
-    json_begin_array(self->json, "flame_names");
-    for (size_t i = 0; i < known.names.count; i++)
-        json_string(self->json, NULL, known.names.items[i]);
-    json_end_array(self->json);
+    row_texts(self, "flame_names", known.names.items, known.names.count);
     id_map_free(&known.numbers);
     ARRAY_FREE(known.names);
 }

@@ -58,7 +58,7 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
     const report *whole = self->out->whole;
     origin_kind kind = metric_describe(which)->kind;
     uint8_t *wanted = choose_sites(self->out, which);
-    ranking *best = memory_allocate(whole->sites.count + 1, sizeof *best);
+    SCOPED ranking *best = memory_allocate(whole->sites.count + 1, sizeof *best);
     for (size_t i = 0; i < stacks.count; i++) {
         uint32_t id = site_index_find(whole->index, stacks.items[i].stack);
         uint64_t value = metric_value(which, &stacks.items[i].spent);
@@ -74,7 +74,6 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
             add_stack(&self->sites[id], kind, &stacks.items[best[id].items[i].index]);
         ranking_free(&best[id]);
     }
-    free(best);
     free(wanted);
 }
 

@@ -10,9 +10,8 @@ uint32_t site_finder_find(site_finder self, uint32_t origin_id)
                : 0;
 }
 
-/* Steps through `only`, or else the chosen inspections. NULL starts and ends the walk. */
-static const inspection *next_of(const profile *whole, const inspection *only,
-                                 const inspection *previous)
+const inspection *chosen_after(const profile *whole, const inspection *only,
+                               const inspection *previous)
 {
     if (only != NULL)
         return previous == NULL ? only : NULL;
@@ -79,7 +78,7 @@ static void add_leaks(site_finder sites, const inspection *found, summer *own, s
 finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_heads)
 {
     summer own = {0}, kept = {0};
-    for (const inspection *found = NULL; (found = next_of(sites.whole, only, found)) != NULL;)
+    FOR_EACH_CHOSEN (found, sites.whole, only)
         add_leaks(sites, found, &own, &kept);
     finding_list pairs = finish(&kept, false);
     for (size_t i = 0; i < pairs.count; i++) {
@@ -124,7 +123,7 @@ span_leak_list by_span_leaks(const profile *whole, const inspection *only)
 {
     span_leak_list spans = {0};
     id_map places = {0}; /* by span */
-    for (const inspection *found = NULL; (found = next_of(whole, only, found)) != NULL;) {
+    FOR_EACH_CHOSEN (found, whole, only) {
         for (size_t i = 0; i < found->leaks.count; i++) {
             const leak_group *group = &found->leaks.items[i];
             uint32_t span = whole->catalog.origins.items[group->origin].span;

@@ -10,6 +10,12 @@ typedef struct {
     const site_index *index;
 } site_finder;
 
+/* Loops over `only`, or else over the chosen inspections. */
+#define FOR_EACH_CHOSEN(found, whole, only)                                                        \
+    for (const inspection *(found) = NULL; ((found) = chosen_after(whole, only, found)) != NULL;)
+const inspection *chosen_after(const profile *whole, const inspection *only,
+                               const inspection *previous);
+
 /* The site that an origin is charged to, or 0. */
 uint32_t site_finder_find(site_finder self, uint32_t origin_id);
 

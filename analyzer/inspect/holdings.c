@@ -133,11 +133,8 @@ DEFINE_ORDER(compare_growth, ranked_holder, DESCENDING(item->grown_bytes), (uint
 holder_list holdings_rank(site_finder sites, const inspection *only)
 {
     holder_list rows = {0};
-    if (only != NULL)
-        add_holders(sites, only, &rows);
-    for (size_t i = 0; only == NULL && i < sites.whole->inspections.count; i++)
-        if (sites.whole->inspections.items[i].is_chosen)
-            add_holders(sites, &sites.whole->inspections.items[i], &rows);
+    FOR_EACH_CHOSEN (found, sites.whole, only)
+        add_holders(sites, found, &rows);
     ARRAY_SORT(rows, compare_sizes);
     return rows;
 }
@@ -167,10 +164,7 @@ char *holdings_describe_blocks(const holder_node *node)
     if (node->type == NULL)
         return text_format("%s block%s", format_count(node->blocks).text,
                            node->blocks == 1 ? "" : "s");
-    short_name type = shorten_name(node->type);
-    if (node->blocks == 1)
-        return type.text;
-    char *text = text_format("%s x %s", format_count(node->blocks).text, type.text);
-    free(type.text);
-    return text;
+    SCOPED char *type = shorten_name(node->type).text;
+    return node->blocks == 1 ? memory_copy_text(type)
+                             : text_format("%s x %s", format_count(node->blocks).text, type);
 }

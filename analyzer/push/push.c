@@ -268,7 +268,7 @@ bool push_run(const push_options *options, const report_options *asked, error *f
         report *whole = report_create(asked, failure);
         done = whole != NULL && send_report(&self, whole, failure);
     }
-    server_close(&self.target);
+    http_close(self.target.client);
     receipt_free(&self.accepted);
     free(self.receipt_path);
     return done;

@@ -73,11 +73,6 @@ bool server_open(server *out, const char *url, const name_list *labels, uint64_t
     return true;
 }
 
-void server_close(server *self)
-{
-    http_close(self->client);
-}
-
 /* The value of a label, or NULL. `start` is its key and "=". */
 static const char *find_label(const server *self, const char *start)
 {

@@ -12,10 +12,9 @@ typedef struct {
 } server;
 
 /* Tells the kind of server from the URL's path, and checks the labels, which must outlive `*out`.
- * Close it even after a failure. */
+ * Close its client even after a failure. */
 bool server_open(server *out, const char *url, const name_list *labels, uint64_t timeout_ns,
                  error *failure);
-void server_close(server *self);
 
 /* What a period allocated, and what was live at its end. */
 typedef struct {

@@ -29,7 +29,7 @@ static void offer_changes(const site_course *one, size_t id, uint64_t sums[STRET
 /* Returns each site's worth, by id. */
 static uint64_t *weigh_changes(const heap_course *course)
 {
-    ranking *leaders = memory_allocate(STRETCHES, sizeof *leaders);
+    SCOPED ranking *leaders = memory_allocate(STRETCHES, sizeof *leaders);
     for (size_t at = 1; at < STRETCHES; at++)
         leaders[at].limit = LEADERS;
     uint64_t sums[STRETCHES] = {0};
@@ -46,7 +46,6 @@ static uint64_t *weigh_changes(const heap_course *course)
         }
         ranking_free(&leaders[at]);
     }
-    free(leaders);
     return worths;
 }
 

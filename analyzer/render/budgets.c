@@ -170,12 +170,10 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
 {
     measurement found;
     error reason;
-    span_index spans = span_index_make(whole);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(whole);
     if (!budgets_measure(&spans, replayed, NULL, &found, &reason) ||
-        !evidence_supports(whole, false, LIMIT_PEAK, &reason)) {
-        span_index_free(&spans);
+        !evidence_supports(whole, false, LIMIT_PEAK, &reason))
         return error_set(failure, "no budget could hold for this run: %s", reason.text);
-    }
     fprintf(out,
             "# One run's figures, plus %u%%. Keep the limits that matter.\n\n# The whole run\n",
             percent);
@@ -190,6 +188,5 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
         heading = "";
         write_span_budget(out, &spans, replayed, span, percent);
     }
-    span_index_free(&spans);
     return true;
 }

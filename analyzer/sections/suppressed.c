@@ -41,11 +41,8 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
         return 0;
     accepted_list sums = {0};
     id_map numbers = {0};
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        const inspection *found = &whole->inspections.items[i];
-        if (only != NULL ? found == only : found->is_chosen)
-            add_accepted(found, &numbers, &sums);
-    }
+    FOR_EACH_CHOSEN (found, whole, only)
+        add_accepted(found, &numbers, &sums);
     id_map_free(&numbers);
     if (sums.count == 0)
         return 0;

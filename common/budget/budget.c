@@ -133,11 +133,8 @@ bool limit_read(const char *text, limit_kind *kind, const char **value, error *f
         return error_set(failure, "\"%s\" does not start with a limit, as \"peak <= 1 MiB\" does",
                          text);
     const char *rest = text + word_length + strspn(text + word_length, " ");
-    char *word = memory_copy_text(text);
-    word[word_length] = '\0';
-    bool known = find_kind(word, kind, failure);
-    free(word);
-    if (!known)
+    SCOPED char *word = text_format("%.*s", (int)word_length, text);
+    if (!find_kind(word, kind, failure))
         return false;
 
     if (!text_starts_with(rest, "<="))

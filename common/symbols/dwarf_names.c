@@ -141,18 +141,13 @@ static char *spell_function(dwarf_names *self, Dwarf_Die *function, int nesting)
     if (name == NULL)
         return NULL;
 
-    text_builder qualified;
-    FILE *out = text_begin(&qualified);
     /* What the compiler splits off a function, as for OpenMP, is named after that one's symbol. */
-    if (strstr(name, "._omp_fn.") != NULL) {
-        char *whole = demangle_symbol(name);
-        fputs(whole, out);
-        free(whole);
-    } else {
-        Dwarf_Die declaration = declaration_of(*function);
-        write_scopes(self, out, &declaration, name, nesting);
-        fputs(name, out);
-    }
+    if (strstr(name, "._omp_fn.") != NULL)
+        return demangle_symbol(name);
+    text_builder qualified;
+    Dwarf_Die declaration = declaration_of(*function);
+    write_scopes(self, text_begin(&qualified), &declaration, name, nesting);
+    fputs(name, qualified.out);
     return text_finish(&qualified);
 }
 
@@ -201,15 +196,11 @@ static void simplify_path(char *path)
 static char *spell_file(Dwarf_Die *unit, const char *file)
 {
 
-    text_builder joined;
-    FILE *out = text_begin(&joined);
     const char *folder = dwarf_text_of(unit, DW_AT_comp_dir);
     /* libdw has joined some names already, which shows only when the directory is relative. */
-    if (*file != '/' && folder != NULL && *folder != '\0' &&
-        !(text_starts_with(file, folder) && file[strlen(folder)] == '/'))
-        fprintf(out, "%s/", folder);
-    fputs(file, out);
-    char *path = text_finish(&joined);
+    bool is_relative = *file != '/' && folder != NULL && *folder != '\0' &&
+                       !(text_starts_with(file, folder) && file[strlen(folder)] == '/');
+    char *path = is_relative ? text_format("%s/%s", folder, file) : memory_copy_text(file);
     simplify_path(path);
     return path;
 }
