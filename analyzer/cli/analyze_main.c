@@ -92,7 +92,7 @@ static int analyze(report_options *options, error *failure)
     if (options->sql != NULL || options->format->render == NULL)
         return use_database(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
 
-    budget_list budgets = {0};
+    SCOPED_BY(budget_list_free) budget_list budgets = {0};
     if (options->budget_texts.count > 0 || options->budget_paths.count > 0)
         options->budgets = &budgets;
     report *whole =
@@ -100,7 +100,6 @@ static int analyze(report_options *options, error *failure)
     int status = whole != NULL ? write_report(options, whole, failure) : EXIT_TROUBLE;
     report_destroy(whole);
     options->budgets = NULL;
-    budget_list_free(&budgets);
     return status;
 }
 
@@ -125,9 +124,8 @@ int main(int count, char **arguments)
                      ? analyze(&options, &failure)
                      : EXIT_TROUBLE;
     if (status == EXIT_TROUBLE) {
-        char *message = text_copy_safe(failure.text);
+        SCOPED char *message = text_copy_safe(failure.text);
         fprintf(stderr, "heapprof-analyze: %s\n", message);
-        free(message);
     }
     analyze_options_free(&options);
     return status;

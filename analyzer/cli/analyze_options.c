@@ -108,13 +108,11 @@ static const option_spec SQLITE_COPY = {"--format sqlite", .mode = MODE_DATABASE
 
 static void write_choices(FILE *out, const char *lead, const char *(*name_at)(size_t))
 {
-    text_builder line;
+    SCOPED text_builder line;
     text_begin(&line);
     for (size_t i = 0; name_at(i) != NULL; i++)
         fprintf(line.out, "%s%s", i > 0 ? ", " : "", name_at(i));
-    char *text = text_finish(&line);
-    grid_write_wrapped(out, lead, text);
-    free(text);
+    grid_write_wrapped(out, lead, text_finish(&line));
 }
 
 void analyze_write_help(FILE *out)

@@ -121,9 +121,9 @@ static bool has_changed(const site_change *change)
  * just the opposite: a function was renamed, extracted or inlined by hand. */
 static void settle_pairs(row_list *rows)
 {
-    id_map groups = {0};
-    ARRAY(uint32_t) heads = {0}; /* by group: a row's index plus 1 */
-    uint32_t *next = memory_allocate(rows->count + 1, sizeof *next);
+    SCOPED id_map groups = {0};
+    SCOPED ARRAY(uint32_t) heads = {0}; /* by group: a row's index plus 1 */
+    SCOPED uint32_t *next = memory_allocate(rows->count + 1, sizeof *next);
     /* Rows that came or went are added last, and so are the first to be taken. */
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t i = 0; i < rows->count; i++) {
@@ -145,9 +145,6 @@ static void settle_pairs(row_list *rows)
         if (*head != 0)
             one->settled = rows->items[*head - 1].settled = true;
     }
-    id_map_free(&groups);
-    ARRAY_FREE(heads);
-    free(next);
 }
 
 /* Functions were split or joined: some came or went, and the rows' changes add up to nothing. */
@@ -197,8 +194,8 @@ static int compare_changes(const void *left, const void *right, void *first_metr
 
 static void compare_sites(const site_list *before, const site_list *after, metric which, diff *out)
 {
-    row_list rows = {0};
-    string_pool texts = {0};
+    SCOPED row_list rows = {0};
+    SCOPED_BY(string_pool_free) string_pool texts = {0};
     add_sites(&rows, before, false, &texts);
     add_sites(&rows, after, true, &texts);
     if (rows.count == 0)
@@ -218,8 +215,6 @@ static void compare_sites(const site_list *before, const site_list *after, metri
             *ARRAY_PUSH(out->sites) = rows.items[i].change;
     out->moved_count = changed_count - out->sites.count;
     ARRAY_SORT_WITH(out->sites, compare_changes, &which);
-    ARRAY_FREE(rows);
-    string_pool_free(&texts);
 }
 
 /* ---- Spans */
@@ -245,10 +240,10 @@ static void add_span_change(const profile *before, uint32_t span_before, const p
 static void compare_spans(const profile *before, const profile *after, diff *out)
 {
     const run_catalog *old_catalog = &before->catalog, *new_names = &after->catalog;
-    string_pool texts = {0};
-    id_map children = {0};
-    uint32_t *twins = memory_allocate(new_names->spans.count, sizeof *twins);
-    bool *matched = memory_allocate(old_catalog->spans.count, sizeof *matched);
+    SCOPED_BY(string_pool_free) string_pool texts = {0};
+    SCOPED id_map children = {0};
+    SCOPED uint32_t *twins = memory_allocate(new_names->spans.count, sizeof *twins);
+    SCOPED bool *matched = memory_allocate(old_catalog->spans.count, sizeof *matched);
     for (uint32_t id = 1; id < old_catalog->spans.count; id++) {
         span_path one = old_catalog->spans.items[id];
         id_map_add(&children, id_pair(one.parent, string_pool_number(&texts, one.name)), id);
@@ -265,10 +260,6 @@ static void compare_spans(const profile *before, const profile *after, diff *out
         if (!matched[id])
             add_span_change(before, id, after, 0, out);
     ARRAY_SORT(out->spans, compare_span_changes);
-    free(twins);
-    free(matched);
-    id_map_free(&children);
-    string_pool_free(&texts);
 }
 
 void diff_make(const profile *before, const site_list *sites_before, const profile *after,

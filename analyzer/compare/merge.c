@@ -122,7 +122,7 @@ static uint32_t merge_function(merger *self, const frame *one)
 static uint32_t *merge_functions(merger *self, const run_catalog *from, const uint32_t *modules)
 {
     uint32_t *functions = memory_allocate(from->frames.count, sizeof *functions);
-    function_line_list lines = {0};
+    SCOPED function_line_list lines = {0};
     for (size_t id = 1; id < from->locations.count; id++) {
         const location *one = &from->locations.items[id];
         const char *build_id = from->modules.items[one->module].build_id;
@@ -133,7 +133,6 @@ static uint32_t *merge_functions(merger *self, const run_catalog *from, const ui
         }
     }
     line_matcher_add_file(&self->lines, &lines);
-    ARRAY_FREE(lines);
     return functions;
 }
 
@@ -141,7 +140,7 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
                                uint32_t module_id, const uint32_t *functions)
 {
     run_catalog *catalog = self->catalog;
-    ARRAY(frame) frames = {0};
+    SCOPED ARRAY(frame) frames = {0};
     uint32_t chain = 0;
     for (uint32_t depth = 0; depth < one->frame_count; depth++) {
         const frame *next = &from->frames.items[one->first_frame + depth];
@@ -164,19 +163,18 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
         for (size_t i = 0; i < frames.count; i++)
             *ARRAY_PUSH(catalog->frames) = frames.items[i];
     }
-    ARRAY_FREE(frames);
     return id;
 }
 
 /* Returns the merged id of each stack. */
 static uint32_t *merge_code(merger *self, const run_catalog *from)
 {
-    uint32_t *modules = memory_allocate(from->modules.count, sizeof *modules);
-    uint32_t *locations = memory_allocate(from->locations.count, sizeof *locations);
+    SCOPED uint32_t *modules = memory_allocate(from->modules.count, sizeof *modules);
+    SCOPED uint32_t *locations = memory_allocate(from->locations.count, sizeof *locations);
     uint32_t *stacks = memory_allocate(from->stacks.count, sizeof *stacks);
     for (size_t id = 1; id < from->modules.count; id++)
         modules[id] = merge_module(self, &from->modules.items[id]);
-    uint32_t *functions = merge_functions(self, from, modules);
+    SCOPED uint32_t *functions = merge_functions(self, from, modules);
     for (size_t id = 1; id < from->locations.count; id++)
         locations[id] = merge_location(self, from, &from->locations.items[id],
                                        modules[from->locations.items[id].module], functions);
@@ -186,9 +184,6 @@ static uint32_t *merge_code(merger *self, const run_catalog *from)
         stacks[id] = INDEX_BY_KEY(self->catalog->stacks, self->stacks,
                                   id_pair(node.parent, node.location), node);
     }
-    free(modules);
-    free(functions);
-    free(locations);
     return stacks;
 }
 
@@ -206,14 +201,13 @@ static placement merge_catalog(merger *self, const run_catalog *from)
         place.spans[id] = INDEX_BY_KEY(catalog->spans, self->spans,
                                        id_pair(one.parent, number_text(self, one.name)), one);
     }
-    uint32_t *stacks = merge_code(self, from);
+    SCOPED uint32_t *stacks = merge_code(self, from);
     for (size_t id = 1; id < from->origins.count; id++) {
         origin one = from->origins.items[id];
         *ARRAY_PUSH(catalog->origins) =
             (origin){shifted(one.process, place.process_shift), stacks[one.stack],
                      place.spans[one.span], one.kind, pooled(self, one.name)};
     }
-    free(stacks);
     for (size_t id = 1; id < from->processes.count; id++) {
         process one = from->processes.items[id];
         one.parent = shifted(one.parent, place.process_shift);

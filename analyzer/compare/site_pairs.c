@@ -91,11 +91,11 @@ void site_pairs_match(site_share_list *before, site_share_list *after)
 {
     if (before->count == 0 || after->count == 0)
         return;
-    line *old = describe(before), *later = describe(after);
+    SCOPED line *old = describe(before), *later = describe(after);
     for (size_t round = 0; round < COUNT_OF(ROUNDS); round++) {
-        id_map groups = {0};
+        SCOPED id_map groups = {0};
         /* By group of like lines: the first old one that is left, as an index plus 1. */
-        uint32_t *heads = memory_allocate(before->count + 1, sizeof *heads);
+        SCOPED uint32_t *heads = memory_allocate(before->count + 1, sizeof *heads);
         for (uint32_t i = (uint32_t)before->count; i-- > 0;) {
             if (old[i].is_paired)
                 continue;
@@ -111,9 +111,5 @@ void site_pairs_match(site_share_list *before, site_share_list *after)
             after->items[i].spent_before = before->items[*head - 1].spent;
             *head = old[*head - 1].next_alike;
         }
-        free(heads);
-        id_map_free(&groups);
     }
-    free(old);
-    free(later);
 }

@@ -77,16 +77,14 @@ DEFINE_ORDER(compare_ids, uint32_t, *item)
 const span_id_list *span_index_find(span_index *self, const char *pattern)
 {
     bool anchored = pattern[0] == '/';
-    char *path = memory_copy_text(pattern + anchored);
-    name_path names = {0};
+    SCOPED char *path = memory_copy_text(pattern + anchored);
+    SCOPED name_path names = {0};
     split(path, &names);
     self->matches.count = 0;
     add_matches(self, &names, anchored);
     /* A pattern also matches as one name, with its slashes and backslashes as they stand. */
     if (strcmp(names.items[names.count - 1], pattern) != 0)
         add_matches(self, &(name_path){&pattern, 1, 1}, false);
-    ARRAY_FREE(names);
-    free(path);
     self->misses += self->matches.count == 0;
     ARRAY_SORT(self->matches, compare_ids);
     return &self->matches;

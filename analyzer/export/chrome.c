@@ -73,14 +73,12 @@ static uint32_t claim_id(chrome_writer *self, bool is_thread, int32_t real_id)
     return id_map_add(&self->taken, key, (uint32_t)real_id);
 }
 
-static void write_name(chrome_writer *self, const char *what, track_id track, text_builder *name)
+static void write_name(chrome_writer *self, const char *what, track_id track, const char *text)
 {
-    char *text = text_finish(name);
     begin_event(self, "M", track, what);
     json_begin_object(&self->json, "args");
     json_string(&self->json, "name", text);
     end_event(self);
-    free(text);
 }
 
 static uint32_t show_process(chrome_writer *self, uint32_t id)
@@ -89,20 +87,12 @@ static uint32_t show_process(chrome_writer *self, uint32_t id)
     if (self->pids[id] != 0)
         return self->pids[id];
     self->pids[id] = claim_id(self, false, one->pid);
-    text_builder name;
+    SCOPED text_builder name;
     fputs(id != 0 ? one->command : "whole run", text_begin(&name));
     if (id != 0 && self->pids[id] != (uint32_t)one->pid)
         fprintf(name.out, " (pid %" PRId32 ")", one->pid);
-    write_name(self, "process_name", (track_id){self->pids[id], 0}, &name);
+    write_name(self, "process_name", (track_id){self->pids[id], 0}, text_finish(&name));
     return self->pids[id];
-}
-
-static void spell_thread(FILE *out, const thread *one)
-{
-    if (one->name != NULL && one->name[0] != '\0')
-        fputs(one->name, out);
-    else
-        fprintf(out, "thread %" PRId32, one->tid);
 }
 
 static track_id show_lane(chrome_writer *self, uint32_t process_id, uint32_t thread_id,
@@ -114,15 +104,14 @@ static track_id show_lane(chrome_writer *self, uint32_t process_id, uint32_t thr
     if (track.tid != 0)
         return track;
     track.tid = id_map_add(&self->tids, key, claim_id(self, true, lane == 0 ? one->tid : 0));
-    text_builder name;
-    text_begin(&name);
-    if (thread_id != 0)
-        spell_thread(name.out, one);
+    SCOPED text_builder name;
+    if (thread_id != 0 && (one->name == NULL || one->name[0] == '\0'))
+        fprintf(text_begin(&name), "thread %" PRId32, one->tid);
     else
-        fputs("heapprof", name.out);
+        fputs(thread_id != 0 ? one->name : "heapprof", text_begin(&name));
     if (lane > 0)
         fprintf(name.out, " (lane %" PRIu32 ")", lane + 1);
-    write_name(self, "thread_name", track, &name);
+    write_name(self, "thread_name", track, text_finish(&name));
     return track;
 }
 
@@ -253,11 +242,10 @@ static void write_marks(chrome_writer *self)
 static void write_note(chrome_writer *self, const char *note)
 {
     /* Tracy shows only the name, and takes one that holds "frame" for the mark of a frame. */
-    char *text = text_format("heapprof: %s", strcasestr(note, "frame") ? "warning" : note);
+    SCOPED char *text = text_format("heapprof: %s", strcasestr(note, "frame") ? "warning" : note);
     begin_instant(self, self->run_process, self->whole->from_ns, text);
     json_string(&self->json, "note", note);
     end_event(self);
-    free(text);
 }
 
 /* Tracy names a plot by its key alone, and shows it as memory when that ends in "_bytes". */
@@ -285,7 +273,7 @@ static void write_plots(chrome_writer *self, name_list *notes)
     if (largest.offered > PLOTTED_PROCESSES)
         export_add_note(self->whole, notes, "only the %d largest of %s processes have plots",
                         PLOTTED_PROCESSES, format_count(largest.offered).text);
-    bool *plotted = memory_allocate(self->catalog->processes.count, sizeof(bool));
+    SCOPED bool *plotted = memory_allocate(self->catalog->processes.count, sizeof(bool));
     plotted[0] = true;
     ranking_mark(&largest, plotted);
 
@@ -298,7 +286,6 @@ static void write_plots(chrome_writer *self, name_list *notes)
         if (plotted[point.process] && sums->peak_rss_bytes > 0)
             write_level(self, &point, "RSS", "rss_bytes", point.rss_bytes);
     }
-    free(plotted);
 }
 
 /* ---- The trace */
@@ -330,7 +317,7 @@ static bool choose_score(const report *whole, size_t *offset, error *failure)
 static void write_calls(chrome_writer *self, const call_list *calls, name_list *notes)
 {
     const report *whole = self->whole;
-    placed_list placed = chrome_place_calls(calls);
+    SCOPED placed_list placed = chrome_place_calls(calls);
     for (size_t i = 0; i < placed.count && !ferror(self->json.out); i++)
         write_call(self, placed.items[i].call, placed.items[i].lane);
     if (calls->count < calls->total)
@@ -347,7 +334,6 @@ static void write_calls(chrome_writer *self, const call_list *calls, name_list *
         export_add_note(whole, notes,
                         "span calls that began before %s are missing: older events gave way",
                         format_duration(whole->profile->run.events_from_ns).text);
-    ARRAY_FREE(placed);
 }
 
 static void find_tracks(chrome_writer *self)
@@ -372,7 +358,7 @@ static void write_trace(FILE *out, const report *whole, const call_list *calls)
                               memory_allocate(catalog->processes.count, sizeof(uint32_t)),
                           .spare_id = FIRST_SPARE_ID,
                           .paths = memory_allocate(catalog->spans.count, sizeof(char *))};
-    name_list notes = export_notes(whole);
+    SCOPED name_list notes = export_notes(whole);
     find_tracks(&self);
     json_begin_object(&self.json, NULL);
     json_begin_array(&self.json, "traceEvents");
@@ -385,7 +371,6 @@ static void write_trace(FILE *out, const report *whole, const call_list *calls)
     json_string(&self.json, "displayTimeUnit", "ns");
     json_end_object(&self.json);
 
-    ARRAY_FREE(notes);
     ARRAY_FREE(self.keys);
     id_map_free(&self.tids);
     id_map_free(&self.taken);
@@ -397,11 +382,10 @@ static void write_trace(FILE *out, const report *whole, const call_list *calls)
 bool render_chrome(FILE *out, const report *whole, error *failure)
 {
     size_t limit = whole->options->has_top ? whole->options->top : DEFAULT_CALLS, score_offset;
-    call_list calls = {0};
-    bool done = choose_score(whole, &score_offset, failure) &&
-                span_calls_find(whole, limit, score_offset, &calls, failure);
-    if (done)
-        write_trace(out, whole, &calls);
-    span_calls_free(&calls);
-    return done;
+    SCOPED_BY(span_calls_free) call_list calls = {0};
+    if (!choose_score(whole, &score_offset, failure) ||
+        !span_calls_find(whole, limit, score_offset, &calls, failure))
+        return false;
+    write_trace(out, whole, &calls);
+    return true;
 }

@@ -68,18 +68,18 @@ static uint32_t *merge_stacks(const run_catalog *catalog, stack_cost_list *stack
 static void find_points(dhat_writer *self)
 {
     const report *whole = self->whole;
-    stack_cost_list stacks = {0};
+    SCOPED stack_cost_list stacks = {0};
     stacks_sum(whole->profile, self->kind, &stacks);
-    uint32_t *places = merge_stacks(self->catalog, &stacks);
+    SCOPED uint32_t *places = merge_stacks(self->catalog, &stacks);
 
-    ranking order = {0};
+    SCOPED ranking order = {0};
     for (size_t i = 0; i < stacks.count; i++)
         ranking_offer(&order, i, metric_value(whole->metric, &stacks.items[i].spent));
     ranking_finish(&order);
     size_t limit = whole->options->top;
     self->others = limit > 0 && limit < stacks.count ? (uint32_t)limit + 1 : 0;
     ARRAY_EXTEND(self->points, (self->others != 0 ? self->others : stacks.count) + 1);
-    uint32_t *ids = memory_allocate(stacks.count + 1, sizeof *ids); /* by place */
+    SCOPED uint32_t *ids = memory_allocate(stacks.count + 1, sizeof *ids); /* by place */
     for (size_t rank = 0; rank < order.count; rank++) {
         size_t index = order.items[rank].index, id = number_min(rank + 1, self->points.count - 1);
         self->points.items[id].stack = stacks.items[index].stack;
@@ -91,31 +91,24 @@ static void find_points(dhat_writer *self)
     for (size_t id = 1; id < self->catalog->origins.count; id++)
         if (self->catalog->origins.items[id].kind == self->kind)
             self->point_ids[id] = ids[places[self->catalog->origins.items[id].stack]];
-    free(ids);
-    free(places);
-    ranking_free(&order);
-    ARRAY_FREE(stacks);
 }
 
 /* The viewer has no field for notes, but shows the command as it is, above all else. */
 static void write_command(json_writer *json, const dhat_writer *self)
 {
     const report *whole = self->whole;
-    name_list notes = export_notes(whole);
+    SCOPED name_list notes = export_notes(whole);
     if (self->lives != NULL && whole->profile->run.events_from_ns > 0)
         export_add_note(whole, &notes,
                         "lifetimes and maxima are estimated from %s on: older events gave way",
                         format_duration(whole->profile->run.events_from_ns).text);
-    text_builder command;
+    SCOPED text_builder command;
     text_write_safe(text_begin(&command), export_main_process(whole)->command);
     for (size_t i = 0; i < notes.count; i++) {
         fputs("\n  Note:    ", command.out);
         text_write_safe(command.out, notes.items[i]);
     }
-    char *text = text_finish(&command);
-    json_string(json, "cmd", text);
-    free(text);
-    ARRAY_FREE(notes);
+    json_string(json, "cmd", text_finish(&command));
 }
 
 static void write_heading(json_writer *json, const dhat_writer *self)
@@ -214,9 +207,8 @@ static void write_frames(json_writer *json, const dhat_writer *self)
     for (size_t i = 0; i < self->locations.count; i++) {
         uint32_t id = self->locations.items[i];
         for (uint32_t depth = 0; depth < self->catalog->locations.items[id].frame_count; depth++) {
-            char *label = export_valgrind_frame(self->whole, id, depth);
+            SCOPED char *label = export_valgrind_frame(self->whole, id, depth);
             json_string(json, NULL, label);
-            free(label);
         }
     }
     json_end_array(json);

@@ -12,11 +12,10 @@ static void respell_names(stack_tree *tree)
 {
     for (call_name *name = tree->names.items; name < tree->names.items + tree->names.count;
          name++) {
-        char *spelt = text_copy_safe(name->text);
+        SCOPED char *spelt = text_copy_safe(name->text);
         for (char *separator = spelt; (separator = strchr(separator, ';')) != NULL;)
             *separator = ':';
         name->text = string_pool_add(&tree->whole->profile->catalog.strings, spelt);
-        free(spelt);
     }
 }
 
@@ -36,16 +35,17 @@ static void write_path(FILE *out, const stack_tree *tree, size_t id, name_list *
 bool render_folded(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
+    SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
     respell_names(&tree);
 
     /* Of equal stacks, the one whose last call was seen first comes first. */
-    ranking lines = {.limit = whole->options->top};
+    SCOPED ranking lines = {.limit = whole->options->top};
     for (size_t i = 0; i < tree.stacks.count; i++)
         ranking_offer(&lines, id_pair(tree.stacks.items[i], (uint32_t)i), tree.amounts[i].value);
     ranking_finish(&lines);
 
-    name_list names = {0};
+    SCOPED name_list names = {0};
     for (size_t i = 0; i < lines.count && !ferror(out); i++) {
         uint32_t stack = (uint32_t)lines.items[i].index;
         write_path(out, &tree, tree.stacks.items[stack], &names);
@@ -53,8 +53,5 @@ bool render_folded(FILE *out, const report *whole, error *failure)
             fprintf(out, "%" PRIu64 " ", tree.amounts[stack].before);
         fprintf(out, "%" PRIu64 "\n", tree.amounts[stack].value);
     }
-    ARRAY_FREE(names);
-    ranking_free(&lines);
-    stack_tree_free(&tree);
     return true;
 }

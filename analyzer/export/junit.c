@@ -18,8 +18,8 @@ static void write_escaped(FILE *out, const char *before, const char *text, const
 
 static void finish_case(FILE *out, const char *class_name, verdict_status status, case_texts *texts)
 {
-    char *name = text_finish(&texts->name), *outcome = text_finish(&texts->outcome);
-    char *detail = text_finish(&texts->detail);
+    SCOPED char *name = text_finish(&texts->name), *outcome = text_finish(&texts->outcome);
+    SCOPED char *detail = text_finish(&texts->detail);
     fprintf(out, "    <testcase classname=\"heapprof.%s\" time=\"0\" ", class_name);
     write_escaped(out, "name=\"", name, "\">\n");
     if (status == VERDICT_HELD) {
@@ -32,9 +32,6 @@ static void finish_case(FILE *out, const char *class_name, verdict_status status
         write_escaped(out, "", detail, "</failure>\n");
     }
     fputs("    </testcase>\n", out);
-    free(name);
-    free(outcome);
-    free(detail);
 }
 
 static void write_budget(FILE *out, const verdict *shown)

@@ -46,7 +46,7 @@ typedef struct {
 /* "#" starts a comment anywhere, and Rust's closures have one, so a wide one takes its place. */
 static void write_line(FILE *out, const char *lead, const char *text)
 {
-    char *safe = text_copy_safe(text);
+    SCOPED char *safe = text_copy_safe(text);
     fputs(lead, out);
     for (const char *letter = safe; *letter != '\0'; letter++)
         if (*letter == '#')
@@ -54,7 +54,6 @@ static void write_line(FILE *out, const char *lead, const char *text)
         else
             putc_unlocked(*letter, out);
     fputc('\n', out);
-    free(safe);
 }
 
 /* ---- Trees */
@@ -92,7 +91,7 @@ static void write_tree(const massif_writer *self, share *parts, size_t count, si
 {
     const report_options *options = self->whole->options;
     qsort(parts, count, sizeof *parts, compare_frames);
-    ranking callers = {.limit = options->top};
+    SCOPED ranking callers = {.limit = options->top};
     uint64_t total = 0;
     size_t places = 0;
     for (size_t first = 0, end; first < count; first = end, places++) {
@@ -111,7 +110,7 @@ static void write_tree(const massif_writer *self, share *parts, size_t count, si
     size_t small = places - callers.count;
     write_node(self->out, level, callers.count + (small > 0), total, label);
     /* The ends are found first, since writing a caller moves its parts on. */
-    size_t *ends = memory_allocate(callers.count, sizeof *ends);
+    SCOPED size_t *ends = memory_allocate(callers.count, sizeof *ends);
     for (size_t i = 0; i < callers.count; i++)
         ends[i] = group_end(parts, count, callers.items[i].index);
     for (size_t i = 0; i < callers.count; i++) {
@@ -121,19 +120,16 @@ static void write_tree(const massif_writer *self, share *parts, size_t count, si
             write_node(self->out, level + 1, 0, callers.items[i].score, "0x0: " UNKNOWN_STACK_NAME);
             continue;
         }
-        char *caller = export_valgrind_frame(self->whole, first->location, first->depth);
+        SCOPED char *caller = export_valgrind_frame(self->whole, first->location, first->depth);
         for (share *part = first; part < parts + ends[i]; part++)
             step_outward(self->catalog, part);
         write_tree(self, first, ends[i] - callers.items[i].index, level + 1, caller);
-        free(caller);
     }
     /* massif-visualizer knows this line by its words. */
     if (small > 0)
         fprintf(self->out, "%*sn0: %" PRIu64 " in %zu place%s below massif's threshold (%s)\n",
                 (int)level + 1, "", total, small, small == 1 ? "," : "s, all",
                 options->has_top ? "--top" : "0.10%");
-    free(ends);
-    ranking_free(&callers);
 }
 
 /* ---- Snapshots */
@@ -166,7 +162,7 @@ static share_list find_shares(const massif_writer *self, const moment *when)
 static void write_snapshot(massif_writer *self, size_t number, const moment *when)
 {
     static const char ROOT[] = "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.";
-    share_list parts = find_shares(self, when);
+    SCOPED share_list parts = find_shares(self, when);
     uint64_t bytes = when->bytes;
     for (size_t i = 0; i < parts.count; i++)
         bytes += parts.items[i].bytes;
@@ -183,7 +179,6 @@ static void write_snapshot(massif_writer *self, size_t number, const moment *whe
         write_tree(self, parts.items, parts.count, 0, ROOT);
     else if (when->kind != MOMENT_PLAIN)
         write_node(self->out, 0, 0, 0, ROOT);
-    ARRAY_FREE(parts);
 }
 
 static uint64_t process_end_ns(const process *one, const profile_source *file)
@@ -258,17 +253,14 @@ static moment_list choose_moments(massif_writer *self)
 /* massif-visualizer reads only one line of description. */
 static void write_heading(FILE *out, const report *whole)
 {
-    name_list notes = export_notes(whole);
-    text_builder description;
+    SCOPED name_list notes = export_notes(whole);
+    SCOPED text_builder description;
     fputs("heapprof " HEAPPROF_VERSION, text_begin(&description));
     for (size_t i = 0; i < notes.count; i++)
         fprintf(description.out, "; %s", notes.items[i]);
-    char *text = text_finish(&description);
-    write_line(out, "desc: ", text);
+    write_line(out, "desc: ", text_finish(&description));
     write_line(out, "cmd: ", export_main_process(whole)->command);
     fputs("time_unit: ms\n", out);
-    free(text);
-    ARRAY_FREE(notes);
 }
 
 bool render_massif(FILE *out, const report *whole, error *failure)
@@ -284,10 +276,9 @@ bool render_massif(FILE *out, const report *whole, error *failure)
                           .lasting = memory_allocate(catalog->processes.count, sizeof(bool))};
     write_heading(out, whole);
     find_end(&self);
-    moment_list moments = choose_moments(&self);
+    SCOPED moment_list moments = choose_moments(&self);
     for (size_t i = 0; i < moments.count && !ferror(out); i++)
         write_snapshot(&self, i, &moments.items[i]);
-    ARRAY_FREE(moments);
     free(self.lasting);
     return true;
 }

@@ -218,8 +218,8 @@ typedef struct {
 /* Writes a sample for each site and span of some origins. Adds what does not fit to `*others`. */
 static void write_by_site(pprof_writer *self, const ranked *origins, size_t count, cost *others)
 {
-    ARRAY(site_sum) sums = {0};
-    id_map places = {0};
+    SCOPED ARRAY(site_sum) sums = {0};
+    SCOPED id_map places = {0};
     for (const ranked *one = origins; one < origins + count; one++) {
         const origin *source = &self->whole->profile->catalog.origins.items[one->index];
         uint64_t key = id_pair(site_index_find(self->whole->index, source->stack), source->span);
@@ -240,8 +240,6 @@ static void write_by_site(pprof_writer *self, const ranked *origins, size_t coun
         add_stand_in(self, OTHER_STACKS_NAME);
         finish_sample(self, &sums.items[i].source, &sums.items[i].spent);
     }
-    id_map_free(&places);
-    ARRAY_FREE(sums);
 }
 
 /* Returns whether some stacks had no room. */
@@ -250,7 +248,7 @@ static bool write_samples(pprof_writer *self)
     const origin *origins = self->whole->profile->catalog.origins.items;
     const cost *costs = self->content->costs;
     size_t top = self->whole->options->top, next = 0;
-    ranking order = rank_origins(self);
+    SCOPED ranking order = rank_origins(self);
     for (; next < order.count && (top == 0 || next < top) && fits(self, FOR_STACKS); next++)
         write_stack(self, &origins[order.items[next].index], &costs[order.items[next].index]);
 
@@ -264,7 +262,6 @@ static bool write_samples(pprof_writer *self)
         add_stand_in(self, OTHER_STACKS_NAME);
         finish_sample(self, &(origin){.kind = ORIGIN_KINDS}, &others);
     }
-    ranking_free(&order);
     return crowded;
 }
 

@@ -35,9 +35,8 @@ uint32_t pprof_tables_string(pprof_tables *self, const char *text)
     uint32_t index = 0;
     if (text == NULL || text[0] == '\0' || !is_new(&self->strings, (uintptr_t)text, &index))
         return index;
-    char *safe = pprof_tables_fit_text(text);
+    SCOPED char *safe = pprof_tables_fit_text(text);
     protobuf_text(&self->rest, PPROF_STRING, safe);
-    free(safe);
     return index;
 }
 

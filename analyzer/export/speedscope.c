@@ -13,7 +13,7 @@ enum { FRAME_OTHERS, FRAME_GAP, FIXED_FRAMES };
  * order of the file, so they come as in a flame graph, widest first. */
 static ranking order_samples(stack_tree *tree, size_t limit)
 {
-    ranking widest = {0}, kept = {.limit = limit};
+    SCOPED ranking widest = {0}, kept = {.limit = limit};
     stack_tree_sum(tree, offsetof(stack_amount, value));
     for (size_t id = 1; id < tree->calls.count; id++)
         ranking_offer(&widest, id, tree->sums[id]);
@@ -23,7 +23,7 @@ static ranking order_samples(stack_tree *tree, size_t limit)
     ranking_finish(&kept);
 
     /* A call's callees are laid out from its left edge, and what is left at the end is its own. */
-    uint64_t *edges = memory_allocate(tree->calls.count, sizeof *edges);
+    SCOPED uint64_t *edges = memory_allocate(tree->calls.count, sizeof *edges);
     for (size_t i = 0; i < widest.count; i++) {
         const ranked *next = &widest.items[i];
         uint32_t parent = tree->calls.items[next->index].parent;
@@ -35,9 +35,6 @@ static ranking order_samples(stack_tree *tree, size_t limit)
         ranking_offer(&samples, kept.items[i].index,
                       UINT64_MAX - edges[tree->stacks.items[kept.items[i].index]]);
     ranking_finish(&samples);
-    free(edges);
-    ranking_free(&kept);
-    ranking_free(&widest);
     return samples;
 }
 
@@ -95,23 +92,21 @@ static void write_stack(json_writer *json, const named_call *calls, size_t id,
 /* The name is all the text that speedscope shows, so it carries the notes. */
 static void write_name(json_writer *json, const report *whole)
 {
-    name_list notes = export_notes(whole);
-    text_builder name;
+    SCOPED name_list notes = export_notes(whole);
+    SCOPED text_builder name;
     fprintf(text_begin(&name), "%s: %s", report_metric_title(whole, whole->metric).text,
             export_main_process(whole)->command);
     for (size_t i = 0; i < notes.count; i++)
         fprintf(name.out, " (%s)", notes.items[i]);
-    char *text = text_finish(&name);
-    json_string(json, "name", text);
-    free(text);
-    ARRAY_FREE(notes);
+    json_string(json, "name", text_finish(&name));
 }
 
 bool render_speedscope(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
+    SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
-    ranking samples = order_samples(&tree, whole->options->top);
+    SCOPED ranking samples = order_samples(&tree, whole->options->top);
     uint64_t others = tree.sums[0];
     for (size_t i = 0; i < samples.count; i++)
         others -= tree.amounts[samples.items[i].index].value;
@@ -123,7 +118,7 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
     json_string(&json, "name", export_main_process(whole)->command);
     json_begin_object(&json, "shared");
     json_begin_array(&json, "frames");
-    uint32_t *numbers = write_frames(&json, &tree, &samples);
+    SCOPED uint32_t *numbers = write_frames(&json, &tree, &samples);
     json_end_array(&json);
     json_end_object(&json);
 
@@ -154,8 +149,5 @@ bool render_speedscope(FILE *out, const report *whole, error *failure)
     json_end_object(&json);
     fputc('\n', out);
 
-    free(numbers);
-    ranking_free(&samples);
-    stack_tree_free(&tree);
     return true;
 }

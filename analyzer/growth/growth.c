@@ -61,7 +61,7 @@ static size_t find_named_frame(const growth_search *self, const stack_frame_list
 /* Finds a row's function on its stack, to give it a name if it lacks one, and its caller. */
 static void place_on_stack(const growth_search *self, growth *row)
 {
-    stack_frame_list frames = {0};
+    SCOPED stack_frame_list frames = {0};
     stack_frames(self->catalog, self->index, row->stack, &frames);
     size_t place = 0;
     while (place < frames.count && strcmp(frames.items[place].function, row->function) != 0)
@@ -78,7 +78,6 @@ static void place_on_stack(const growth_search *self, growth *row)
             strcmp(one->function, row->function) != 0)
             row->caller = one->function;
     }
-    ARRAY_FREE(frames);
 }
 
 static growth describe(const growth_search *self, const growing_part *part)

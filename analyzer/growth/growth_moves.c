@@ -52,7 +52,7 @@ static double mismatch(uint64_t grown_bytes, uint64_t fallen_bytes)
 static bool find_move(const growth_search *self, size_t part_index, move *out)
 {
     const growing_part *part = &self->parts.items[part_index];
-    ranking falls = {0}; /* by common caller: a higher id is nearer */
+    SCOPED ranking falls = {0}; /* by common caller: a higher id is nearer */
     for (size_t i = 0; i < self->holders.count; i++) {
         const holder *one = &self->holders.items[i];
         if (gradual_fall(self, one, &part->window) > 0)
@@ -77,7 +77,6 @@ static bool find_move(const growth_search *self, size_t part_index, move *out)
         *out = (move){part_index, caller, shared < alone, shared < alone ? shared : alone};
         found = out->mismatch <= 0.25;
     }
-    ranking_free(&falls);
     return found;
 }
 

@@ -57,7 +57,7 @@ static uint32_t *find_holders(growth_search *self)
 
 static void gather_holders(growth_search *self)
 {
-    uint32_t *places = find_holders(self);
+    SCOPED uint32_t *places = find_holders(self);
     size_t end = self->period.count - 1;
     for (size_t i = 0; i < self->holders.count; i++) {
         const uint64_t *live = growth_series(self, &self->holders.items[i]);
@@ -67,7 +67,6 @@ static void gather_holders(growth_search *self)
         self->holders.items[i].highest_rise = live[end] - lowest;
     }
     find_outcomes(self, places);
-    free(places);
 }
 
 static void read_cursor(const growth_search *self, holder *one)
@@ -264,7 +263,7 @@ void growth_find_parts(growth_search *self)
     holder *holders = self->holders.items;
     size_t count = self->holders.count;
     qsort(holders, count, sizeof *holders, compare_sites);
-    ranking sites = {0};
+    SCOPED ranking sites = {0};
     for (size_t start = 0, length; start < count; start += length) {
         length = run_length(holders + start, count - start, compare_sites);
         if (holders[start].site != 0)
@@ -287,5 +286,4 @@ void growth_find_parts(growth_search *self)
                 self->parts.items[part].window.grown_bytes / 2000 > self->negligible_bytes)
                 self->negligible_bytes = self->parts.items[part].window.grown_bytes / 2000;
     }
-    ranking_free(&sites);
 }

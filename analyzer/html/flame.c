@@ -45,7 +45,8 @@ static void write_graph(sheet *self, stack_tree *tree, const breakdown *function
                         flame_bounds bounds, name_numbers *known)
 {
     json_writer *json = self->json;
-    flame_graph graph = flame_make(tree, bounds);
+    SCOPED_BY(flame_free) flame_graph graph = flame_make(tree, bounds);
+    SCOPED_BY(flame_marks_free)
     flame_marks marks = flame_marks_find(tree, &graph, bounds.most_boxes);
     json_begin_object(json, bounds.inverted ? "inverted" : "upright");
     write_boxes(self, &graph, known);
@@ -58,8 +59,6 @@ static void write_graph(sheet *self, stack_tree *tree, const breakdown *function
     }
     json_end_array(json);
     json_end_object(json);
-    flame_marks_free(&marks);
-    flame_free(&graph);
 }
 
 /* A row is its name's place, its own amount and its total, and in a diff its total before. Drops
@@ -92,7 +91,9 @@ static bool has_graph(const report *whole, metric which)
 static void write_graphs(sheet *self, size_t most_boxes, name_numbers *known)
 {
     uint32_t only_site = self->whole->options->site;
+    SCOPED_BY(stack_tree_free)
     stack_tree by_function = stack_tree_build(self->whole, BY_FUNCTION, METRIC_KINDS, only_site);
+    SCOPED_BY(stack_tree_free)
     stack_tree by_module = stack_tree_build(self->whole, BY_MODULE, METRIC_KINDS, only_site);
     json_begin_object(self->json, "flames");
     for (metric which = 0; which < METRIC_KINDS; which++) {
@@ -100,20 +101,16 @@ static void write_graphs(sheet *self, size_t most_boxes, name_numbers *known)
             continue;
         stack_tree_weigh(&by_function, which);
         stack_tree_weigh(&by_module, which);
-        breakdown functions = breakdown_of_tree(&by_function);
-        breakdown modules = breakdown_of_tree(&by_module);
+        SCOPED breakdown functions = breakdown_of_tree(&by_function);
+        SCOPED breakdown modules = breakdown_of_tree(&by_module);
         json_begin_object(self->json, metric_describe(which)->name);
         write_totals(self, "functions", &functions, known);
         write_totals(self, "modules", &modules, known);
         write_graph(self, &by_function, &functions, (flame_bounds){false, most_boxes, 0}, known);
         write_graph(self, &by_function, &functions, (flame_bounds){true, most_boxes, 0}, known);
         json_end_object(self->json);
-        ARRAY_FREE(functions);
-        ARRAY_FREE(modules);
     }
     json_end_object(self->json);
-    stack_tree_free(&by_function);
-    stack_tree_free(&by_module);
 }
 
 void html_flame_fields(sheet *self)

@@ -33,7 +33,7 @@ static void write_metrics(sheet out)
 
 static bool write_data(FILE *file, const report *whole, error *failure)
 {
-    text_builder parts;
+    SCOPED text_builder parts;
     json_writer json = {.out = file, .cuts_long_text = true};
     json_writer html = {.out = text_begin(&parts), .cuts_long_text = true};
     sheet out = {whole,
@@ -64,7 +64,6 @@ static bool write_data(FILE *file, const report *whole, error *failure)
     json_end_array(&html);
     json_literal(&json, "parts", text_finish(&parts));
     json_end_object(&json);
-    free(parts.text);
     free(out.named_sites);
     return done;
 }

@@ -43,12 +43,12 @@ static void add_stack(site_stacks *owner, origin_kind kind, const stack_cost *on
 static uint8_t *choose_sites(sheet *out, metric which)
 {
     uint8_t *wanted = memory_allocate(out->whole->sites.count + 1, sizeof *wanted);
-    ranking best = report_rank_sites(out->whole, which, sheet_top(out->whole, SITES_PER_METRIC));
+    SCOPED ranking best =
+        report_rank_sites(out->whole, which, sheet_top(out->whole, SITES_PER_METRIC));
     for (size_t i = 0; i < best.count; i++) {
         out->named_sites[best.items[i].index + 1] = true;
         wanted[best.items[i].index + 1] = i < LEADING_SITES ? LEADING_STACKS : 1;
     }
-    ranking_free(&best);
     return wanted;
 }
 
@@ -57,7 +57,7 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
 {
     const report *whole = self->out->whole;
     origin_kind kind = metric_describe(which)->kind;
-    uint8_t *wanted = choose_sites(self->out, which);
+    SCOPED uint8_t *wanted = choose_sites(self->out, which);
     SCOPED ranking *best = memory_allocate(whole->sites.count + 1, sizeof *best);
     for (size_t i = 0; i < stacks.count; i++) {
         uint32_t id = site_index_find(whole->index, stacks.items[i].stack);
@@ -74,12 +74,11 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
             add_stack(&self->sites[id], kind, &stacks.items[best[id].items[i].index]);
         ranking_free(&best[id]);
     }
-    free(wanted);
 }
 
 static void choose_all_stacks(site_writer *self)
 {
-    stack_cost_list stacks = {0};
+    SCOPED stack_cost_list stacks = {0};
     origin_kind summed = ORIGIN_KINDS;
     for (metric which = 0; which < METRIC_KINDS; which++) {
         origin_kind kind = metric_describe(which)->kind;
@@ -90,7 +89,6 @@ static void choose_all_stacks(site_writer *self)
         summed = kind;
         choose_stacks(self, which, stacks);
     }
-    ARRAY_FREE(stacks);
 }
 
 static void write_stack(site_writer *self, const chosen_stack *one)
@@ -118,6 +116,7 @@ static void write_detail(site_writer *self, const site *one)
 {
     json_writer *json = self->out->json;
     const site_stacks *chosen = &self->sites[one->id];
+    SCOPED_BY(excerpt_free)
     excerpt source = excerpt_read(one->file, one->line, SOURCE_LINES_AROUND);
     json_begin_object(json, "detail");
     json_unsigned(json, "first_line", source.first_line);
@@ -132,7 +131,6 @@ static void write_detail(site_writer *self, const site *one)
         write_stack(self, &chosen->stacks.items[i]);
     json_end_array(json);
     json_end_object(json);
-    excerpt_free(&source);
 }
 
 static void write_frames(site_writer *self)

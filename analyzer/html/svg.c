@@ -137,9 +137,8 @@ static void write_heading(const drawing *self)
     }
     if (catalog->processes.count > 1 && catalog->processes.items[1].command != NULL)
         fputs(catalog->processes.items[1].command, line.out);
-    char *text = text_finish(&line);
+    SCOPED char *text = text_finish(&line);
     write_text(out, text, HEADING_LETTERS);
-    free(text);
     fputs("</text>\n", out);
 }
 
@@ -161,8 +160,8 @@ static void write_legend(const drawing *self, unsigned y)
 /* What a search needs: each function's exact amounts, and the merged boxes that hold it. */
 static void write_functions(FILE *out, stack_tree *tree, const flame_graph *graph)
 {
-    breakdown rows = breakdown_of_tree(tree);
-    flame_marks marks = flame_marks_find(tree, graph, MOST_BOXES);
+    SCOPED breakdown rows = breakdown_of_tree(tree);
+    SCOPED_BY(flame_marks_free) flame_marks marks = flame_marks_find(tree, graph, MOST_BOXES);
     fputs("<metadata id=\"functions\">\n", out);
     for (size_t i = 0; i < number_min(rows.count, MOST_FUNCTIONS); i++) {
         const box_list *boxes = &marks.items[rows.items[i].number];
@@ -175,14 +174,14 @@ static void write_functions(FILE *out, stack_tree *tree, const flame_graph *grap
         fputs("</function>\n", out);
     }
     fputs("</metadata>\n", out);
-    flame_marks_free(&marks);
-    ARRAY_FREE(rows);
 }
 
 bool render_svg(FILE *out, const report *whole, error *failure)
 {
     (void)failure;
+    SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
+    SCOPED_BY(flame_free)
     flame_graph graph = flame_make(&tree, (flame_bounds){false, MOST_BOXES, LEAST_SHARE});
     drawing self = {out, whole, metric_describe(whole->metric), graph.boxes.items[0].total};
     uint64_t depth = 0;
@@ -215,7 +214,5 @@ bool render_svg(FILE *out, const report *whole, error *failure)
         fprintf(out, "<script><![CDATA[\n%s]]></script>\n", SVG_SCRIPT);
     }
     fputs("</svg>\n", out);
-    flame_free(&graph);
-    stack_tree_free(&tree);
     return true;
 }

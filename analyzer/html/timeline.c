@@ -79,7 +79,7 @@ static void write_holder(json_writer *json, const heap_course *course, uint32_t 
 
 static void write_holders(sheet *self, const heap_course *course)
 {
-    bool *chosen = memory_allocate(course->sites.count, sizeof *chosen);
+    SCOPED bool *chosen = memory_allocate(course->sites.count, sizeof *chosen);
     size_t rows = sheet_top(self->whole, TIMELINE_SITES);
     course_sites_choose(course, rows < SIZE_MAX ? number_max(rows, TIMELINE_SITES) : 0, chosen);
     json_begin_array(self->json, "holders");
@@ -91,7 +91,6 @@ static void write_holders(sheet *self, const heap_course *course)
         }
     }
     json_end_array(self->json);
-    free(chosen);
 }
 
 static void write_activity(sheet *self, const span_activity *activity)
@@ -141,20 +140,17 @@ static void write_marks(sheet *self)
 bool html_timeline_fields(sheet *self, error *failure)
 {
     const report *whole = self->whole;
-    span_activity activity;
+    SCOPED_BY(span_activity_free) span_activity activity;
     span_activity_init(&activity, whole->profile, LANE_PATHS,
                        (period){whole->from_ns, whole->to_ns});
-    heap_course course;
-    bool done = heap_course_find(whole, &activity, &course, failure);
-    if (done) {
-        json_begin_object(self->json, "timeline");
-        write_moments(self->json, &course);
-        write_holders(self, &course);
-        write_activity(self, &activity);
-        write_marks(self);
-        json_end_object(self->json);
-    }
-    heap_course_free(&course);
-    span_activity_free(&activity);
-    return done;
+    SCOPED_BY(heap_course_free) heap_course course;
+    if (!heap_course_find(whole, &activity, &course, failure))
+        return false;
+    json_begin_object(self->json, "timeline");
+    write_moments(self->json, &course);
+    write_holders(self, &course);
+    write_activity(self, &activity);
+    write_marks(self);
+    json_end_object(self->json);
+    return true;
 }

@@ -58,7 +58,7 @@ static finding_list finish(summer *self, bool of_heads)
 /* `own` sums leaks by site. `kept` sums them by the site of their head and their own site. */
 static void add_leaks(site_finder sites, const inspection *found, summer *own, summer *kept)
 {
-    uint32_t *head_sites = memory_allocate(found->leaks.count, sizeof *head_sites);
+    SCOPED uint32_t *head_sites = memory_allocate(found->leaks.count, sizeof *head_sites);
     for (size_t i = 0; i < found->leaks.count; i++) {
         const leak_group *group = &found->leaks.items[i];
         uint32_t site_id = site_finder_find(sites, group->origin);
@@ -72,7 +72,6 @@ static void add_leaks(site_finder sites, const inspection *found, summer *own, s
         row->direct_blocks += group->direct_blocks;
         row_of(kept, head_sites[i], site_id)->bytes += group->bytes - group->direct_bytes;
     }
-    free(head_sites);
 }
 
 finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_heads)
@@ -80,7 +79,7 @@ finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_he
     summer own = {0}, kept = {0};
     FOR_EACH_CHOSEN (found, sites.whole, only)
         add_leaks(sites, found, &own, &kept);
-    finding_list pairs = finish(&kept, false);
+    SCOPED finding_list pairs = finish(&kept, false);
     for (size_t i = 0; i < pairs.count; i++) {
         site_finding *head = row_of(&own, pairs.items[i].site, 0);
         head->keeps_other_sites = head->kept_site != 0;
@@ -88,7 +87,6 @@ finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_he
             head->kept_site = pairs.items[i].kept_site;
         head->kept_bytes += pairs.items[i].bytes;
     }
-    ARRAY_FREE(pairs);
     return finish(&own, of_heads);
 }
 
@@ -122,7 +120,7 @@ finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t
 span_leak_list by_span_leaks(const profile *whole, const inspection *only)
 {
     span_leak_list spans = {0};
-    id_map places = {0}; /* by span */
+    SCOPED id_map places = {0}; /* by span */
     FOR_EACH_CHOSEN (found, whole, only) {
         for (size_t i = 0; i < found->leaks.count; i++) {
             const leak_group *group = &found->leaks.items[i];
@@ -134,7 +132,6 @@ span_leak_list by_span_leaks(const profile *whole, const inspection *only)
             sum->blocks += group->blocks;
         }
     }
-    id_map_free(&places);
     ARRAY_SORT(spans, compare_spans);
     return spans;
 }

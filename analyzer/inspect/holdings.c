@@ -22,8 +22,9 @@ static bool is_alike(const void *key, uint32_t number)
 void holdings_join_alike(site_finder sites, inspection *found)
 {
     holder_node *nodes = found->holders.items;
-    uint32_t *numbers = memory_allocate(found->holders.count + 1, sizeof *numbers); /* by old one */
-    id_table known = {0};
+    SCOPED uint32_t *numbers =
+        memory_allocate(found->holders.count + 1, sizeof *numbers); /* by old one */
+    SCOPED_BY(id_table_free) id_table known = {0};
     uint32_t count = 0;
     for (size_t i = 0; i < found->holders.count; i++) {
         holder_node node = nodes[i];
@@ -48,8 +49,6 @@ void holdings_join_alike(site_finder sites, inspection *found)
     found->holders.count = count;
     for (size_t i = 0; i < found->shares.count; i++)
         found->shares.items[i].holder = numbers[found->shares.items[i].holder];
-    id_table_free(&known);
-    free(numbers);
 }
 
 /* The path goes on while one step holds more than the blocks before it are themselves, and at least
@@ -87,7 +86,7 @@ static uint64_t identity(site_finder sites, const holder_node *node)
 static void find_growth(site_finder sites, ranked_holder *rows, size_t count)
 {
     const inspection *earlier = count > 0 ? find_earlier(sites.whole, rows->found) : NULL;
-    id_map first = {0};
+    SCOPED id_map first = {0};
     for (uint32_t i = 0; earlier != NULL && i < count; i++) {
         rows[i].earlier = earlier;
         ranked_holder *row = &rows[id_map_add(&first, identity(sites, rows[i].node), i + 1) - 1];
@@ -100,13 +99,13 @@ static void find_growth(site_finder sites, ranked_holder *rows, size_t count)
             rows[place - 1].grown_bytes =
                 (int64_t)((uint64_t)rows[place - 1].grown_bytes - node->held_bytes);
     }
-    id_map_free(&first);
 }
 
 static void add_holders(site_finder sites, const inspection *found, holder_list *out)
 {
     const holder_node *nodes = found->holders.items;
-    uint32_t *heaviest = memory_allocate(found->holders.count + 1, sizeof *heaviest); /* child */
+    SCOPED uint32_t *heaviest =
+        memory_allocate(found->holders.count + 1, sizeof *heaviest); /* child */
     for (uint32_t i = 0; i < found->holders.count; i++) {
         uint32_t *best = &heaviest[nodes[i].parent];
         if (*best == 0 || nodes[i].held_bytes > nodes[*best - 1].held_bytes)
@@ -120,7 +119,6 @@ static void add_holders(site_finder sites, const inspection *found, holder_list 
         *row = (ranked_holder){.found = found, .number = i + 1, .node = &nodes[i]};
         find_path(row, heaviest);
     }
-    free(heaviest);
     if (out->count > before)
         find_growth(sites, out->items + before, out->count - before);
 }
@@ -141,7 +139,7 @@ holder_list holdings_rank(site_finder sites, const inspection *only)
 
 tree_link *holdings_link(const inspection *found)
 {
-    ranking largest = {0};
+    SCOPED ranking largest = {0};
     for (size_t i = 0; i < found->holders.count; i++)
         ranking_offer(&largest, i, found->holders.items[i].held_bytes);
     ranking_finish(&largest);
@@ -149,7 +147,6 @@ tree_link *holdings_link(const inspection *found)
     for (size_t i = largest.count; i-- > 0;)
         tree_prepend(links, found->holders.items[largest.items[i].index].parent,
                      (uint32_t)largest.items[i].index + 1);
-    ranking_free(&largest);
     return links;
 }
 

@@ -4,22 +4,19 @@
 
 bool render_json(FILE *out, const report *whole, error *failure)
 {
-    site_detail detail = {0};
+    SCOPED_BY(site_detail_free) site_detail detail = {0};
     uint32_t site_id = whole->options->site;
-    bool found = site_id == 0 || site_detail_find(whole, site_id, false, &detail, failure);
-    if (found) {
-        json_writer json = {.out = out, .line_depth = 2};
-        sheet keys = {whole, .json = &json, .most_rows = sheet_top(whole, SIZE_MAX),
-                      .detailed = true};
-        json_begin_object(&json, NULL);
-        for (unsigned place = 1; place <= SECTION_COUNT; place++)
-            for (size_t i = 0; i < SECTION_COUNT; i++)
-                if (SECTIONS[i].json_place == place)
-                    SECTIONS[i].build(&keys);
-        if (site_id != 0)
-            section_site(&keys, &detail);
-        json_end_object(&json);
-    }
-    site_detail_free(&detail);
-    return found;
+    if (site_id != 0 && !site_detail_find(whole, site_id, false, &detail, failure))
+        return false;
+    json_writer json = {.out = out, .line_depth = 2};
+    sheet keys = {whole, .json = &json, .most_rows = sheet_top(whole, SIZE_MAX), .detailed = true};
+    json_begin_object(&json, NULL);
+    for (unsigned place = 1; place <= SECTION_COUNT; place++)
+        for (size_t i = 0; i < SECTION_COUNT; i++)
+            if (SECTIONS[i].json_place == place)
+                SECTIONS[i].build(&keys);
+    if (site_id != 0)
+        section_site(&keys, &detail);
+    json_end_object(&json);
+    return true;
 }

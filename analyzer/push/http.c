@@ -65,11 +65,9 @@ static bool read_url(http_client *self, const char *url, error *failure)
     self->path = part_of(self->url, CURLUPART_PATH);
     if (text_ends_with(self->path, "/"))
         self->path[strlen(self->path) - 1] = '\0';
-    char *user = part_of(self->url, CURLUPART_USER);
-    char *password = part_of(self->url, CURLUPART_PASSWORD);
+    SCOPED char *user = part_of(self->url, CURLUPART_USER);
+    SCOPED char *password = part_of(self->url, CURLUPART_PASSWORD);
     bool has_credentials = *user != '\0' || *password != '\0';
-    free(user);
-    free(password);
     return !has_credentials ||
            error_set(failure,
                      "--push: ps shows the credentials in this URL to every user: put them "
@@ -140,10 +138,9 @@ static void add_header(struct curl_slist **headers, const char *start, const cha
 {
     if (value == NULL)
         return;
-    char *line = text_format("%s%s", start, value);
+    SCOPED char *line = text_format("%s%s", start, value);
     if ((*headers = curl.slist_append(*headers, line)) == NULL)
         memory_exhausted();
-    free(line);
 }
 
 /* libcurl's defaults stay: it verifies the certificate and the host, and follows no redirect. */

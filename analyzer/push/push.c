@@ -83,7 +83,7 @@ static http_request prepare(const pusher *self, const report *whole, receipt *ne
 {
     const run_facts *run = &whole->profile->run;
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    cost *costs = costs_since(&self->accepted, whole->profile);
+    SCOPED cost *costs = costs_since(&self->accepted, whole->profile);
     interval period = {.whole = whole,
                        .costs = costs,
                        .room_bytes = self->room_bytes,
@@ -100,7 +100,6 @@ static http_request prepare(const pusher *self, const report *whole, receipt *ne
     }
     http_request request = server_request(&self->target, &period, used_bytes);
     *next = receipt_for(whole->profile, period.until_unix_ns);
-    free(costs);
     return request;
 }
 
@@ -139,11 +138,10 @@ static http_outcome send_what_is_new(pusher *self, const report *whole, receipt 
 {
     for (;;) {
         size_t used_bytes;
-        http_request request = prepare(self, whole, next, &used_bytes);
+        SCOPED_BY(http_request_free) http_request request = prepare(self, whole, next, &used_bytes);
         size_t filled_bytes = number_min(used_bytes, self->room_bytes);
         bool can_shrink = filled_bytes > LEAST_BYTES_TO_SHRINK && !self->asked->has_top;
         http_outcome outcome = deliver(self, &request, next->head.is_final, can_shrink, reason);
-        http_request_free(&request);
         if (outcome != HTTP_TOO_LARGE)
             return outcome;
         tell(reason->text, "summing more stacks by site, to send half as much");
@@ -185,7 +183,7 @@ static bool send_report(pusher *self, report *whole, error *failure)
  * being followed or, if the service restarted twice meanwhile, one of which nothing was sent. */
 static bool send_earlier_run(pusher *self, uint64_t latest_unix_ns, error *failure)
 {
-    char *path = text_format("%s.old", self->asked->paths.items[0]);
+    SCOPED char *path = text_format("%s.old", self->asked->paths.items[0]);
     report_options asked = *self->asked;
     asked.paths = (name_list){(const char *[]){path}, 1, 1};
     report *whole = report_create(&asked, failure);
@@ -199,7 +197,6 @@ static bool send_earlier_run(pusher *self, uint64_t latest_unix_ns, error *failu
     else
         report_destroy(whole);
     receipt_free(&self->accepted);
-    free(path);
     return done;
 }
 
@@ -219,9 +216,8 @@ static report *wait_for_report(pusher *self, error *failure)
 
 static bool follow(pusher *self, error *failure)
 {
-    char *account = http_account(self->target.client, self->options->url);
+    SCOPED char *account = http_account(self->target.client, self->options->url);
     self->receipt_path = receipt_path(self->asked->paths.items[0], account);
-    free(account);
     if (!receipt_load(&self->accepted, self->receipt_path, failure))
         return false;
     sigaddset(&self->stop_signals, SIGINT);

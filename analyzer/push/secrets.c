@@ -49,11 +49,9 @@ static bool read_one(const char *name, char **out, error *failure)
     if (*out != NULL && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return true; /* a pipe, as from <(command), gives its text once */
     error cause;
-    char *text = text_file_read(path, MAX_SECRET_BYTES, &cause);
-    bool done = text != NULL ? take(name, text, out, failure)
-                             : error_set(failure, "HEAPPROF_PUSH_%s_FILE: %s", name, cause.text);
-    free(text);
-    return done;
+    SCOPED char *text = text_file_read(path, MAX_SECRET_BYTES, &cause);
+    return text != NULL ? take(name, text, out, failure)
+                        : error_set(failure, "HEAPPROF_PUSH_%s_FILE: %s", name, cause.text);
 }
 
 bool secrets_read(secrets *out, error *failure)

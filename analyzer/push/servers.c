@@ -39,9 +39,8 @@ static bool check_label(const server *self, size_t index, error *failure)
         if (strncmp(self->labels->items[i], label, key_length + 1) == 0)
             return error_set(failure, "--label: %.*s is given twice", (int)key_length, label);
     const char *value = label + key_length + 1;
-    char *safe = text_copy_safe(value);
+    SCOPED char *safe = text_copy_safe(value);
     bool is_text = strcmp(safe, value) == 0;
-    free(safe);
     if (!is_text || *value == '\0' || strlen(value) > MAX_VALUE_BYTES)
         return error_set(failure,
                          "--label: the value of %.*s must be printable UTF-8, of 1 to %d "
@@ -88,9 +87,8 @@ static char *application_name(const server *self, const report *whole)
     const char *given = find_label(self, "service_name=");
     given = given != NULL ? given : find_label(self, "service=");
     const char *command = export_main_process(whole)->command;
-    char *program = text_format("%.*s", (int)strcspn(command, " "), command);
+    SCOPED char *program = text_format("%.*s", (int)strcspn(command, " "), command);
     char *name = text_format("%.200s", given != NULL ? given : text_base_name(program));
-    free(program);
     for (char *at = name; *(at += strspn(at, LETTERS DIGITS "_.-")) != '\0';)
         *at = '_';
     return name;
@@ -145,12 +143,11 @@ static http_request for_pyroscope(request_writer *self)
 static void write_parca_label(json_writer *json, const char *key, size_t key_length,
                               const char *value)
 {
-    char *name = text_format("%.*s", (int)key_length, key);
+    SCOPED char *name = text_format("%.*s", (int)key_length, key);
     json_begin_object(json, NULL);
     json_string(json, "name", name);
     json_string(json, "value", value);
     json_end_object(json);
-    free(name);
 }
 
 static void write_parca_labels(const request_writer *self, json_writer *json, const char *span)
@@ -174,15 +171,13 @@ static void write_parca_labels(const request_writer *self, json_writer *json, co
 static void write_parca_sample(request_writer *self, json_writer *json, pprof_content content)
 {
     size_t size_bytes;
-    char *bytes = encode(self, content, &size_bytes);
+    SCOPED char *bytes = encode(self, content, &size_bytes);
     size_t text_bytes = size_bytes / 3 * 4 + 5;
-    char *base64 = memory_allocate(text_bytes, 1);
+    SCOPED char *base64 = memory_allocate(text_bytes, 1);
     b64_ntop((unsigned char *)bytes, size_bytes, base64, text_bytes);
     json_begin_object(json, NULL);
     json_string(json, "raw_profile", base64);
     json_end_object(json);
-    free(base64);
-    free(bytes);
 }
 
 /* Writes the series of `count` origins from `first` on. They get their share of the room. */
@@ -216,7 +211,7 @@ static ranking group_by_series(const interval *period)
     const profile *run = period->whole->profile;
     const origin *origins = run->catalog.origins.items;
     ranking grouped = {0}, largest = {.limit = PARCA_MAX_SPANS};
-    ARRAY(uint64_t) span_bytes = {0};
+    SCOPED ARRAY(uint64_t) span_bytes = {0};
     for (size_t id = 1; id < run->figures.origins.count; id++) {
         if (origins[id].kind != ORIGIN_HEAP || !cost_any(&period->costs[id]))
             continue;
@@ -227,7 +222,7 @@ static ranking group_by_series(const interval *period)
     }
     for (size_t span = 1; span < span_bytes.count; span++)
         ranking_offer(&largest, span, span_bytes.items[span]);
-    bool *has_series = memory_allocate(span_bytes.count + 1, sizeof *has_series);
+    SCOPED bool *has_series = memory_allocate(span_bytes.count + 1, sizeof *has_series);
     has_series[0] = true;
     ranking_mark(&largest, has_series);
     for (size_t i = 0; i < grouped.count; i++) {
@@ -235,8 +230,6 @@ static ranking group_by_series(const interval *period)
         grouped.items[i].score = has_series[span] ? span : UINT64_MAX;
     }
     ranking_finish(&grouped);
-    ARRAY_FREE(span_bytes);
-    free(has_series);
     return grouped;
 }
 
@@ -247,22 +240,20 @@ static http_request for_parca(request_writer *self)
     json_writer json = {.out = text_begin(&body)};
     json_begin_object(&json, NULL);
     json_begin_array(&json, "series");
-    ranking origins = group_by_series(self->period);
+    SCOPED ranking origins = group_by_series(self->period);
     size_t first = 0;
     for (size_t end; first < origins.count && origins.items[first].score != 0; first = end) {
         uint64_t span = origins.items[first].score;
         for (end = first; end < origins.count && origins.items[end].score == span;)
             end++;
-        char *path = span == UINT64_MAX ? memory_copy_text(OTHER_SPANS_NAME)
-                                        : catalog_span_path(&self->period->whole->profile->catalog,
-                                                            (uint32_t)span);
-        char *label = pprof_tables_fit_text(path);
+        SCOPED char *path =
+            span == UINT64_MAX
+                ? memory_copy_text(OTHER_SPANS_NAME)
+                : catalog_span_path(&self->period->whole->profile->catalog, (uint32_t)span);
+        SCOPED char *label = pprof_tables_fit_text(path);
         write_parca_series(self, &json, label, &origins, first, end - first);
-        free(label);
-        free(path);
     }
     write_parca_series(self, &json, NULL, &origins, first, origins.count - first);
-    ranking_free(&origins);
     json_end_array(&json);
     json_end_object(&json);
     http_request request = {.url = http_url_with(self->target->client, (char *[]){NULL}),

@@ -42,8 +42,8 @@ static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uin
 /* Returns a row for each name of the tree, in their order. */
 static breakdown make_rows(stack_tree *tree)
 {
-    uint64_t *totals = sum_by_name(tree, offsetof(stack_amount, value));
-    uint64_t *befores =
+    SCOPED uint64_t *totals = sum_by_name(tree, offsetof(stack_amount, value));
+    SCOPED uint64_t *befores =
         tree->whole->base != NULL ? sum_by_name(tree, offsetof(stack_amount, before)) : NULL;
     breakdown rows = {0};
     for (uint32_t number = 0; number < tree->names.count; number++) {
@@ -56,15 +56,12 @@ static breakdown make_rows(stack_tree *tree)
                                             .total_before = befores != NULL ? befores[number] : 0};
     }
     assert(rows.items != NULL); /* the root has a name */
-    bool *is_runtime = find_runtime_modules(tree);
+    SCOPED bool *is_runtime = find_runtime_modules(tree);
     for (size_t i = 0; i < tree->stacks.count; i++) {
         breakdown_row *row = &rows.items[charged_name(tree, is_runtime, tree->stacks.items[i])];
         row->self += tree->amounts[i].value;
         row->self_before += tree->amounts[i].before;
     }
-    free(is_runtime);
-    free(totals);
-    free(befores);
     return rows;
 }
 
@@ -87,7 +84,7 @@ breakdown breakdown_of_tree(stack_tree *tree)
 static uint32_t choose_caller(stack_tree *tree, const breakdown *all, uint64_t least,
                               uint64_t nearly_all)
 {
-    uint64_t *left = sum_by_name(tree, offsetof(stack_amount, value));
+    SCOPED uint64_t *left = sum_by_name(tree, offsetof(stack_amount, value));
     uint32_t best = 0;
     for (size_t id = 1; id < tree->calls.count; id++) {
         uint32_t number = tree->calls.items[id].name;
@@ -98,36 +95,33 @@ static uint32_t choose_caller(stack_tree *tree, const breakdown *all, uint64_t l
             site_index_frame_explains(tree->whole->index, name->location, name->frame_depth))
             best = number;
     }
-    free(left);
     return best;
 }
 
 static void remove_stacks_of(const stack_tree *tree, uint32_t name)
 {
-    bool *removed = memory_allocate(tree->calls.count, sizeof *removed);
+    SCOPED bool *removed = memory_allocate(tree->calls.count, sizeof *removed);
     for (size_t id = 1; id < tree->calls.count; id++)
         removed[id] = removed[tree->calls.items[id].parent] || tree->calls.items[id].name == name;
     for (size_t i = 0; i < tree->stacks.count; i++)
         if (removed[tree->stacks.items[i]])
             tree->amounts[i].value = 0;
-    free(removed);
 }
 
 void breakdown_find_callers(const report *whole, breakdown *out)
 {
+    SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, 0);
     uint64_t total = 0;
     for (size_t i = 0; i < tree.stacks.count; i++) {
         total += tree.amounts[i].value;
         tree.amounts[i].before = 0;
     }
-    breakdown all = make_rows(&tree);
+    SCOPED breakdown all = make_rows(&tree);
     out->count = 0;
     for (uint32_t name; (name = choose_caller(&tree, &all, total / 10 + 1, total - total / 20));) {
         *ARRAY_PUSH(*out) = all.items[name];
         remove_stacks_of(&tree, name);
     }
     ARRAY_SORT(*out, compare_rows);
-    ARRAY_FREE(all);
-    stack_tree_free(&tree);
 }

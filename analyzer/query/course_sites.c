@@ -75,7 +75,7 @@ static void choose_leaders(const heap_course *course, bool *chosen)
 void course_sites_choose(const heap_course *course, size_t most, bool *chosen)
 {
     ranking largest = {.limit = most}, changing = {.limit = most};
-    uint64_t *worths = weigh_changes(course);
+    SCOPED uint64_t *worths = weigh_changes(course);
     for (size_t id = 1; id < course->sites.count; id++) {
         if (course->sites.items[id].highest_bytes > 0)
             ranking_offer(&largest, id, course->sites.items[id].highest_bytes);
@@ -85,5 +85,4 @@ void course_sites_choose(const heap_course *course, size_t most, bool *chosen)
     ranking_mark(&largest, chosen);
     ranking_mark(&changing, chosen);
     choose_leaders(course, chosen);
-    free(worths);
 }

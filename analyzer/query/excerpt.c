@@ -31,7 +31,7 @@ excerpt excerpt_read(const char *path, uint32_t line, uint32_t around)
     FILE *file = fopen(path, "re");
     if (file == NULL)
         return result;
-    char *text = NULL;
+    SCOPED char *text = NULL;
     size_t room = 0;
     /* Reading also ends at a NUL, which no source file holds. */
     for (uint64_t number = 1; number <= (uint64_t)line + around; number++) {
@@ -41,7 +41,6 @@ excerpt excerpt_read(const char *path, uint32_t line, uint32_t around)
         if (number >= result.first_line)
             *ARRAY_PUSH(result.lines) = copy_plain(text);
     }
-    free(text);
     fclose(file);
     if (result.first_line + result.lines.count <= line)
         excerpt_free(&result);

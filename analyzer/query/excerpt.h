@@ -2,7 +2,7 @@
 #ifndef ANALYZER_QUERY_EXCERPT_H
 #define ANALYZER_QUERY_EXCERPT_H
 
-#include "common/base/memory.h"
+#include "common/base/locals.h"
 
 typedef struct {
     uint32_t first_line;

@@ -79,7 +79,7 @@ static void find_parts(marker *self)
 {
     size_t count = self->tree->stacks.count;
     quota frames = {0};
-    uint32_t *climbs = memory_allocate(count + 1, sizeof *climbs);
+    SCOPED uint32_t *climbs = memory_allocate(count + 1, sizeof *climbs);
     for (uint32_t i = 0; i < count; i++)
         climbs[i] = frames_to_climb(self, i);
     for (uint32_t i = 0; i < count; i++)
@@ -87,8 +87,9 @@ static void find_parts(marker *self)
             *room_for(&frames, self->tree->amounts[i].width) += climbs[i];
     share_quota(&frames, MOST_FRAMES);
 
-    uint32_t *firsts = memory_allocate(self->graph->boxes.count, sizeof *firsts); /* plus 1 */
-    uint32_t *nexts = memory_allocate(count + 1, sizeof *nexts);
+    SCOPED uint32_t *firsts =
+        memory_allocate(self->graph->boxes.count, sizeof *firsts); /* plus 1 */
+    SCOPED uint32_t *nexts = memory_allocate(count + 1, sizeof *nexts);
     for (uint32_t i = 0; i < count; i++) {
         if (climbs[i] > 0 && take_quota(&frames, self->tree->amounts[i].width, climbs[i])) {
             nexts[i] = firsts[self->graph->homes[i]];
@@ -98,9 +99,6 @@ static void find_parts(marker *self)
     for (size_t box = 1; box < self->graph->boxes.count; box++)
         for (uint32_t next = firsts[box]; next != 0; next = nexts[next - 1])
             add_stack(self, next - 1);
-    free(climbs);
-    free(firsts);
-    free(nexts);
 }
 
 static void mark_widest(const marker *self, size_t most_marks, flame_marks *out)
@@ -118,14 +116,14 @@ static void mark_widest(const marker *self, size_t most_marks, flame_marks *out)
 static void mark_the_rest(const marker *self, flame_marks *out)
 {
     const stack_tree *tree = self->tree;
-    bool *has_box = memory_allocate(tree->names.count, sizeof *has_box);
+    SCOPED bool *has_box = memory_allocate(tree->names.count, sizeof *has_box);
     for (size_t box = 0; box < self->graph->boxes.count; box++)
         has_box[self->graph->boxes.items[box].name] = true;
     size_t unseen = 0;
     for (size_t name = 1; name < tree->names.count; name++)
         unseen += !has_box[name] && out->items[name].count == 0;
 
-    bool *climbed = memory_allocate(tree->calls.count, sizeof *climbed);
+    SCOPED bool *climbed = memory_allocate(tree->calls.count, sizeof *climbed);
     for (size_t i = 0; i < tree->stacks.count && unseen > 0; i++) {
         for (uint32_t id = tree->stacks.items[i]; self->tree->amounts[i].width > 0 && !climbed[id];
              id = tree->calls.items[id].parent) {
@@ -137,8 +135,6 @@ static void mark_the_rest(const marker *self, flame_marks *out)
             }
         }
     }
-    free(climbed);
-    free(has_box);
 }
 
 flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, size_t most_marks)

@@ -41,7 +41,7 @@ group_list groups_sum(const profile *whole, const site_index *index, origin_kind
 static void rank_spans(const profile *whole, ranking *best)
 {
     size_t count = whole->figures.spans.count;
-    uint64_t *scores = memory_allocate(count, sizeof *scores);
+    SCOPED uint64_t *scores = memory_allocate(count, sizeof *scores);
     for (size_t span = count; span-- > 1;) {
         const span_figures *spent = &whole->figures.spans.items[span];
         uint32_t parent = whole->catalog.spans.items[span].parent;
@@ -53,22 +53,19 @@ static void rank_spans(const profile *whole, ranking *best)
             ranking_offer(best, span, scores[span]);
     }
     ranking_finish(best);
-    free(scores);
 }
 
 size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out)
 {
     const span_path *spans = whole->catalog.spans.items;
-    ranking best = {.limit = limit};
+    SCOPED ranking best = {.limit = limit};
     rank_spans(whole, &best);
 
-    tree_link *links = memory_allocate(whole->catalog.spans.count, sizeof *links);
+    SCOPED tree_link *links = memory_allocate(whole->catalog.spans.count, sizeof *links);
     for (size_t i = best.count; i-- > 0;)
         tree_prepend(links, spans[best.items[i].index].parent, (uint32_t)best.items[i].index);
     out->count = 0;
     for (tree_walk at = {0}; tree_advance(links, &at);)
         *ARRAY_PUSH(*out) = (span_branch){at.node, at.depth - 1};
-    free(links);
-    ranking_free(&best);
     return best.offered;
 }

@@ -134,7 +134,7 @@ static uint32_t *add_side(tree_maker *self, const report *side, metric which, ui
     const origin *origins = catalog->origins.items;
     size_t origin_count = side->profile->figures.origins.count;
     uint32_t *ends = memory_allocate(origin_count, sizeof *ends);
-    uint32_t *calls = memory_allocate(catalog->stacks.count, sizeof *calls);
+    SCOPED uint32_t *calls = memory_allocate(catalog->stacks.count, sizeof *calls);
     for (size_t id = 1; id < origin_count; id++)
         if (has_metric(&origins[id], &side->profile->figures.origins.items[id], which) &&
             (only_site == 0 || site_index_find(side->index, origins[id].stack) == only_site))
@@ -148,7 +148,6 @@ static uint32_t *add_side(tree_maker *self, const report *side, metric which, ui
         ends[id] = ends[id] != 0 ? calls[origins[id].stack] : 0;
     free(self->first_frames);
     free(self->module_names);
-    free(calls);
     return ends;
 }
 
@@ -190,7 +189,7 @@ static void number_stacks(stack_tree *self)
 static void find_outermost(stack_tree *self)
 {
     named_call *calls = self->calls.items;
-    uint32_t *open_calls = memory_allocate(self->names.count, sizeof *open_calls);
+    SCOPED uint32_t *open_calls = memory_allocate(self->names.count, sizeof *open_calls);
     for (uint32_t id = calls[0].first_child; id != 0;) {
         calls[id].outermost = open_calls[calls[id].name]++ == 0;
         uint32_t next = calls[id].first_child;
@@ -200,7 +199,6 @@ static void find_outermost(stack_tree *self)
         }
         id = next;
     }
-    free(open_calls);
 }
 
 stack_tree stack_tree_build(const report *whole, breakdown_key key, metric which,

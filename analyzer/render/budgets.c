@@ -140,9 +140,8 @@ static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint3
                               unsigned percent)
 {
     const profile *whole = spans->whole;
-    char *relative = catalog_span_path(&whole->catalog, span);
-    char *path = text_format("/%s", relative);
-    free(relative);
+    SCOPED char *relative = catalog_span_path(&whole->catalog, span);
+    SCOPED char *path = text_format("/%s", relative);
 
     /* The leading "/" is written only where the path is also the end of another. */
     const char *pattern = path + (path[1] != '/');
@@ -162,7 +161,6 @@ static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint3
         text_write_safe(out, reason.text);
         fputc('\n', out);
     }
-    free(path);
 }
 
 bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned percent,

@@ -43,10 +43,8 @@ static size_t safe_width(const char *safe)
 
 size_t grid_text_width(const char *text)
 {
-    char *safe = text_copy_safe(text);
-    size_t width = safe_width(safe);
-    free(safe);
-    return width;
+    SCOPED char *safe = text_copy_safe(text);
+    return safe_width(safe);
 }
 
 /* Returns where safe text must end to fit in `width` columns, never splitting a character. */
@@ -106,16 +104,15 @@ static size_t write_fitted(FILE *out, const char *safe, size_t width, bool keep_
 
 char *grid_fit(const char *text, size_t width, bool keep_end)
 {
-    char *safe = text_copy_safe(text);
+    SCOPED char *safe = text_copy_safe(text);
     text_builder fitted;
     write_fitted(text_begin(&fitted), safe, width, keep_end);
-    free(safe);
     return text_finish(&fitted);
 }
 
 void grid_write_wrapped(FILE *out, const char *lead, const char *text)
 {
-    char *safe = text_copy_safe(text);
+    SCOPED char *safe = text_copy_safe(text);
     size_t indent = strlen(lead), used;
     const char *start = safe;
     do {
@@ -126,7 +123,6 @@ void grid_write_wrapped(FILE *out, const char *lead, const char *text)
                 start);
         start = end + strspn(end, " ");
     } while (*start != '\0');
-    free(safe);
 }
 
 void grid_add_row(grid *self)

@@ -31,7 +31,7 @@ static void set_cell(sheet *self, int column, cell_kind kind, grid_cell content)
         &list->table.cells.items[list->rows.count * list->table.column_count + column];
     if (list->kinds[column] == CELL_NONE)
         list->kinds[column] = kind;
-    char *indented = NULL;
+    SCOPED char *indented = NULL;
     if (column == 0 && self->text != NULL && (kind == CELL_TEXT || kind == CELL_NAME)) {
         const char **start = kind == CELL_NAME ? &content.head : &content.body;
         int indent = 2 + 2 * (int)number_min(shown_row(self)->depth, DEEPEST_INDENT);
@@ -39,7 +39,6 @@ static void set_cell(sheet *self, int column, cell_kind kind, grid_cell content)
     }
     grid_set(cell, content.head, content.body, content.tail);
     cell->value = content.value;
-    free(indented);
 }
 
 static void set_body(sheet *self, const char *key, cell_kind kind, const char *body, double value)

@@ -35,7 +35,7 @@ static void write_held(result_writer *self)
     for (size_t i = 0; self->aligned && i < self->held.count; i++)
         widths[i % count] = number_max(widths[i % count], grid_text_width(self->held.items[i]));
     for (size_t i = 0; i < self->held.count; i++) {
-        char *cell = self->held.items[i];
+        SCOPED char *cell = self->held.items[i];
         text_write_safe(self->out, cell);
         if (i % count + 1 == count)
             putc('\n', self->out);
@@ -43,7 +43,6 @@ static void write_held(result_writer *self)
             fprintf(self->out, "%*s", (int)(widths[i % count] - grid_text_width(cell) + 2), "");
         else
             putc('\t', self->out);
-        free(cell);
     }
     self->held.count = 0;
     free(widths);
@@ -70,14 +69,13 @@ static bool write_json_row(void *context, size_t column_count, const char *const
         return true;
     json_begin_object(&self->json, NULL);
     for (size_t i = 0; i < column_count; i++) {
-        char *text = spell_value(&values[i]);
+        SCOPED char *text = spell_value(&values[i]);
         if (values[i].type == SQL_INTEGER)
             json_literal(&self->json, names[i], text);
         else if (values[i].type == SQL_REAL)
             json_real(&self->json, names[i], strtod(text, NULL));
         else
             json_string(&self->json, names[i], values[i].type == SQL_NULL ? NULL : text);
-        free(text);
     }
     json_end_object(&self->json);
     return !ferror(self->out);

@@ -79,7 +79,7 @@ static char *fetch(fetcher *self, const char *id)
 
 static void name_module(fetcher *self, const char *id)
 {
-    char *path = fetch(self, id);
+    SCOPED char *path = fetch(self, id);
     if (path == NULL)
         return;
     build_id shared = debug_file_shared_id(path);
@@ -88,14 +88,13 @@ static void name_module(fetcher *self, const char *id)
     error failure;
     if (!symbols_apply_debug_file(&self->loaded->catalog, path, &failure))
         profile_warn(self->loaded, "debuginfod: %s", failure.text);
-    free(path);
 }
 
 void debuginfod_name_modules(profile *loaded)
 {
     enum { HAS_CALLS = 1, HAS_LINES = 2 };
     const run_catalog *catalog = &loaded->catalog;
-    uint8_t *seen = memory_allocate(catalog->modules.count, sizeof *seen);
+    SCOPED uint8_t *seen = memory_allocate(catalog->modules.count, sizeof *seen);
     for (size_t id = 1; id < catalog->locations.count; id++) {
         const location *call = &catalog->locations.items[id];
         seen[call->module] |= catalog->frames.items[call->first_frame].file ? HAS_LINES : HAS_CALLS;
@@ -108,5 +107,4 @@ void debuginfod_name_modules(profile *loaded)
     }
     if (self.client != NULL)
         self.end(self.client);
-    free(seen);
 }

@@ -34,12 +34,11 @@ static bool mark_spans(const run_catalog *catalog, const name_list *patterns, bo
 static bool select_spans(const run_catalog *catalog, const filter_options *options, bool *kept,
                          error *failure)
 {
-    bool *excluded = memory_allocate(catalog->spans.count, sizeof *excluded);
+    SCOPED bool *excluded = memory_allocate(catalog->spans.count, sizeof *excluded);
     bool found = mark_spans(catalog, &options->spans, kept, failure) &&
                  mark_spans(catalog, &options->excluded_spans, excluded, failure);
     for (size_t span = 0; span < catalog->spans.count; span++)
         kept[span] = (kept[span] || options->spans.count == 0) && !excluded[span];
-    free(excluded);
     return found;
 }
 
@@ -66,10 +65,9 @@ static bool function_matches(const char *pattern, const char *name)
 {
     bool matches = scoped_matches(pattern, name);
     for (const char *end; !matches && name != NULL && (end = strstr(name, FOLDED_SEPARATOR));) {
-        char *first = text_format("%.*s", (int)(end - name), name);
+        SCOPED char *first = text_format("%.*s", (int)(end - name), name);
         name = end + strlen(FOLDED_SEPARATOR);
         matches = scoped_matches(pattern, first) || scoped_matches(pattern, name);
-        free(first);
     }
     return matches;
 }
@@ -117,7 +115,7 @@ static bool mark_stacks(const run_catalog *catalog, site_index *index, const nam
 {
     if (patterns->count == 0)
         return true;
-    bool *locations = memory_allocate(catalog->locations.count, sizeof *locations);
+    SCOPED bool *locations = memory_allocate(catalog->locations.count, sizeof *locations);
     bool found = true;
     for (size_t i = 0; i < patterns->count && found; i++) {
         found = false;
@@ -130,7 +128,6 @@ static bool mark_stacks(const run_catalog *catalog, site_index *index, const nam
     for (size_t stack = 1; stack < catalog->stacks.count; stack++)
         marked[stack] = marked[catalog->stacks.items[stack].parent] ||
                         locations[catalog->stacks.items[stack].location];
-    free(locations);
     return found;
 }
 
@@ -228,8 +225,10 @@ bool selection_make(const run_catalog *catalog, site_index *index, const filter_
         memset(out->processes, true, catalog->processes.count);
 
     bool picks_stacks = options->functions.count > 0 || options->excluded_functions.count > 0;
-    bool *included = memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *included);
-    bool *excluded = memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *excluded);
+    SCOPED bool *included =
+        memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *included);
+    SCOPED bool *excluded =
+        memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *excluded);
     bool found = select_spans(catalog, options, out->spans, failure) &&
                  mark_stacks(catalog, index, &options->functions, included, failure) &&
                  mark_stacks(catalog, index, &options->excluded_functions, excluded, failure) &&
@@ -243,8 +242,6 @@ bool selection_make(const run_catalog *catalog, site_index *index, const filter_
                          !excluded[source->stack]);
         out->origins[id] = by_stack && out->spans[source->span] && out->processes[source->process];
     }
-    free(included);
-    free(excluded);
     return found;
 }
 

@@ -219,13 +219,12 @@ static bool relay_visit(void *context, const event *events, size_t count)
 bool source_replay_aside(profile_source *self, const char *label, event_visitor *visit,
                          void *context, error *failure)
 {
-    relay *aside = relay_start(visit, context);
+    SCOPED relay *aside = relay_start(visit, context);
     if (aside == NULL)
         return source_replay(self, label, visit, context, failure);
     bool done = source_replay(self, label, relay_visit, aside, failure);
     sem_post(&aside->sent);
     pthread_join(aside->thread, NULL);
-    free(aside);
     return done;
 }
 

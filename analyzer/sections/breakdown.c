@@ -70,9 +70,9 @@ size_t section_groups(sheet *out)
              report_metric_title(whole, whole->metric).text, noun, options->site);
     sheet_title(out, title, " (a total includes what it calls)");
 
+    SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, options->by, whole->metric, options->site);
-    breakdown groups = breakdown_of_tree(&tree);
-    stack_tree_free(&tree);
+    SCOPED breakdown groups = breakdown_of_tree(&tree);
     sheet longer = *out;
     longer.most_rows = out->text != NULL ? sheet_top(whole, DEFAULT_GROUPS) : out->most_rows;
     size_t count = 0;
@@ -85,7 +85,6 @@ size_t section_groups(sheet *out)
         if (is_listed && list_row(&longer))
             add_group(&longer, one);
     }
-    ARRAY_FREE(groups);
     if (count == 0)
         sheet_line(out, whole->base != NULL ? "  nothing changed" : "  nothing");
     return list_end(&longer, count);
@@ -94,10 +93,9 @@ size_t section_groups(sheet *out)
 bool section_sites_explain_little(const report *whole)
 {
     uint64_t leading = 0;
-    ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
+    SCOPED ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
     for (size_t i = 0; i < best.count; i++)
         leading += best.items[i].score;
-    ranking_free(&best);
     return leading < metric_among(whole->metric, whole->profile->figures.totals) / 2;
 }
 
@@ -106,32 +104,29 @@ static void write_modules(sheet *out)
 {
     const report *whole = out->whole;
     uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
-    uint64_t *sums = memory_allocate(whole->sites.count, sizeof *sums); /* at its first site */
-    id_map first_sites = {0};
+    SCOPED uint64_t *sums =
+        memory_allocate(whole->sites.count, sizeof *sums); /* at its first site */
+    SCOPED id_map first_sites = {0};
     for (uint32_t i = 0; i < whole->sites.count; i++) {
         const site *one = &whole->sites.items[i];
         if (one->module[0] != '\0')
             sums[id_map_add(&first_sites, (uintptr_t)one->module, i + 1) - 1] +=
                 metric_among(whole->metric, one->costs);
     }
-    ranking best = {.limit = LEADING_MODULES};
+    SCOPED ranking best = {.limit = LEADING_MODULES};
     for (size_t i = 0; i < whole->sites.count; i++)
         if (sums[i] > total / 20)
             ranking_offer(&best, i, sums[i]);
     ranking_finish(&best);
     if (best.count > 1) {
-        text_builder line;
+        SCOPED text_builder line;
         text_begin(&line);
         for (size_t i = 0; i < best.count; i++)
             fprintf(line.out, "%s%s %s", i > 0 ? ", " : "",
                     text_base_name(whole->sites.items[best.items[i].index].module),
                     spell_share(best.items[i].score, total).text);
         sheet_note(out, "Sites by module: ", "%s", text_finish(&line));
-        free(line.text);
     }
-    ranking_free(&best);
-    id_map_free(&first_sites);
-    free(sums);
 }
 
 size_t section_callers(sheet *out)

@@ -20,20 +20,18 @@ static void add_holder_name(sheet *out, const ranked_holder *holder)
 {
     const holder_node *node = holder->node;
     const char *member = holder->path_length > 0 ? holder->path[0]->member : NULL;
-    char *name = text_format("%s%s%s", node->kind == HOLDER_SHARED ? "shared, via " : "",
-                             node->root != NULL ? node->root : "?", member != NULL ? member : "");
-    text_builder rest;
+    SCOPED char *name =
+        text_format("%s%s%s", node->kind == HOLDER_SHARED ? "shared, via " : "",
+                    node->root != NULL ? node->root : "?", member != NULL ? member : "");
+    SCOPED text_builder rest;
     text_begin(&rest);
     if (node->file != NULL && node->kind != HOLDER_SHARED)
         fprintf(rest.out, "  %s:%u", text_base_name(node->file), node->line);
     if (holder->path_length > 0) {
-        char *blocks = holdings_describe_blocks(holder->path[holder->path_length - 1]);
+        SCOPED char *blocks = holdings_describe_blocks(holder->path[holder->path_length - 1]);
         fprintf(rest.out, " %s %s", holder->path_length > 1 ? ">>" : ">", blocks);
-        free(blocks);
     }
     cell_name(out, "holder", name, text_finish(&rest), "");
-    free(rest.text);
-    free(name);
 }
 
 /* Each step is as ".rows[] > 500 x Image from decode". */
@@ -42,14 +40,12 @@ static void write_path(json_writer *json, const report *whole, const ranked_hold
     json_begin_array(json, "path");
     for (size_t i = 0; i < holder->path_length; i++) {
         const holder_node *step = holder->path[i];
-        char *blocks = holdings_describe_blocks(step);
-        char *text =
+        SCOPED char *blocks = holdings_describe_blocks(step);
+        SCOPED char *text =
             text_format("%s%s%s%s%s", step->member != NULL ? step->member : "",
                         step->member != NULL ? " > " : "", blocks, step->site != 0 ? " from " : "",
                         step->site != 0 ? report_site(whole, step->site)->function : "");
         json_string(json, NULL, text);
-        free(text);
-        free(blocks);
     }
     json_end_array(json);
 }
@@ -69,7 +65,8 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     if (out->json != NULL)
         write_path(out->json, out->whole, holder);
 
-    finding_list shares = by_site_shares(report_finder(out->whole), holder->found, holder->number);
+    SCOPED finding_list shares =
+        by_site_shares(report_finder(out->whole), holder->found, holder->number);
     size_t most = out->html != NULL ? HTML_SITES_OF_A_HOLDER : SIZE_MAX;
     list_begin(out, &SHARES);
     for (size_t i = 0; i < number_min(shares.count, most) && list_row(out); i++)
@@ -78,19 +75,17 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     if (!sheet_is_json(out))
         add_holder_name(out, holder);
     add_allocator(out, shares.count > 0 ? shares.items[0].site : 0);
-    ARRAY_FREE(shares);
 }
 
 static void add_step(sheet *out, const holder_node *step, size_t depth)
 {
-    char *blocks = holdings_describe_blocks(step);
+    SCOPED char *blocks = holdings_describe_blocks(step);
     list_aside(out);
     list_indent(out, depth);
     cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);
     cell_text(out, "holder", "%*s%s%s> %s", (int)depth, "",
               step->member != NULL ? step->member : "", step->member != NULL ? " " : "", blocks);
     add_allocator(out, step->site);
-    free(blocks);
 }
 
 /* Text has the steps of the holder's path, and the page, which has `links`, all below it. */
@@ -113,10 +108,10 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         {NULL, "Grew", "--show holders --top 0",
          COLUMNS({"GREW", "process"}, {"by", "grown_bytes"}, {"since", "since"},
                  {"holder", "holder"}, {"allocated at", "place"})}};
-    holder_list holders = holdings_rank(report_finder(out->whole), only);
+    SCOPED holder_list holders = holdings_rank(report_finder(out->whole), only);
     if (grown)
         holdings_keep_grown(&holders);
-    tree_link *links = out->html != NULL && !grown ? holdings_link(only) : NULL;
+    SCOPED tree_link *links = out->html != NULL && !grown ? holdings_link(only) : NULL;
     bool is_asked_for = out->detailed || out->whole->options->has_top;
     bool has_several = only == NULL && section_count_chosen(out->whole->profile) > 1;
     list_begin(out, &FORMS[grown]);
@@ -141,8 +136,6 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
     if (shown > 0 && !grown && out->whole->filtered)
         sheet_line(out,
                    "  Holders are of the whole process: of the filters, only --process applies.");
-    free(links);
-    ARRAY_FREE(holders);
     return shown;
 }
 

@@ -19,18 +19,16 @@ static void write_identity(sheet *out, const site *one)
         sheet_note(out, lead, "%s%s%s", one->function, one->module[0] != '\0' ? "  in " : "",
                    one->module);
 
-    excerpt source = excerpt_read(one->file, one->line, 3);
+    SCOPED_BY(excerpt_free) excerpt source = excerpt_read(one->file, one->line, 3);
     if (source.lines.count > 0)
         sheet_gap(out);
     for (uint32_t i = 0; i < source.lines.count; i++) {
         uint32_t number = source.first_line + i;
         int used = snprintf(lead, sizeof lead, "%c %5u%s", number == one->line ? '>' : ' ', number,
                             source.lines.items[i][0] != '\0' ? "  " : "");
-        char *code = grid_fit(source.lines.items[i], out->width - (size_t)used, false);
+        SCOPED char *code = grid_fit(source.lines.items[i], out->width - (size_t)used, false);
         sheet_line(out, "%s%s", lead, code);
-        free(code);
     }
-    excerpt_free(&source);
 }
 
 static void add_cost(sheet *out, const char *label, figure_type type, uint64_t value)
@@ -201,7 +199,7 @@ static void list_stacks(sheet out, const site_detail *detail)
     const metric_facts *facts = metric_describe(detail->metric);
     size_t count = detail->stacks.count;
     size_t shown = number_min(count, sheet_top(whole, out.text != NULL ? DEFAULT_STACKS : count));
-    stack_frame_list frames = {0};
+    SCOPED stack_frame_list frames = {0};
     out.markdown = false; /* frames read best as plain lines */
     list_begin(&out, &STACKS);
     for (size_t i = 0; i < shown; i++) {
@@ -228,7 +226,6 @@ static void list_stacks(sheet out, const site_detail *detail)
         sheet_line(&out, "%s more stack%s (--top 0)", format_count(count - shown).text,
                    spell_plural(count - shown));
     }
-    ARRAY_FREE(frames);
 }
 
 void section_site(sheet *out, const site_detail *detail)

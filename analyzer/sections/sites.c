@@ -75,9 +75,9 @@ size_t section_ranking(sheet *out, const char *heading, metric which, bool summi
     const metric_facts *facts = metric_describe(which);
     uint64_t total = metric_among(which, whole->profile->figures.totals), rest = total;
     uint32_t chosen = out->html != NULL ? whole->options->site : 0; /* listed wherever it ranks */
-    ranking best = report_rank_sites(whole, which, chosen != 0 ? SIZE_MAX : out->most_rows);
+    SCOPED ranking best = report_rank_sites(whole, which, chosen != 0 ? SIZE_MAX : out->most_rows);
     drop_trifles(out, &best, total);
-    site_list sites = section_sites_described_by(whole, which);
+    SCOPED site_list sites = section_sites_described_by(whole, which);
 
     quantity key = section_metric_key(which);
     list_form form = {NULL, facts->title, .cut = CUT_NEVER,
@@ -103,10 +103,7 @@ size_t section_ranking(sheet *out, const char *heading, metric which, bool summi
         cell_share(out, "share", rest, total);
         cell_text(out, "place", "%s other site%s", format_count(others).text, spell_plural(others));
     }
-    ARRAY_FREE(sites);
-    size_t shown = list_end(out, best.offered);
-    ranking_free(&best);
-    return shown;
+    return list_end(out, best.offered);
 }
 
 /* In capitals, but for a time with its unit. */
@@ -134,7 +131,7 @@ static size_t list_sites(sheet *out)
                                             {"new peak", "peak_without_bytes"},
                                             {"held at peak", "peak_bytes"}, {"site", "place"})};
     const report *whole = out->whole;
-    ranking best = {.limit = out->most_rows};
+    SCOPED ranking best = {.limit = out->most_rows};
     for (size_t i = 0; i < whole->sites.count; i++)
         if (sheet_is_json(out) || whole->sites.items[i].costs[ORIGIN_HEAP].peak_bytes > 0)
             ranking_offer(&best, i,
@@ -158,7 +155,6 @@ static size_t list_sites(sheet *out)
     if (moves)
         sheet_line(
             out, "A saving is less than what the site held when the peak moves to another moment.");
-    ranking_free(&best);
     return shown;
 }
 
@@ -210,7 +206,7 @@ size_t section_hot_sites(sheet *out)
     static const uint64_t WHOLE_SCORE = UINT64_C(1) << 50;
     const report *whole = out->whole;
     const cost *total = &whole->profile->figures.totals[ORIGIN_HEAP];
-    ranking best = {.limit = out->most_rows};
+    SCOPED ranking best = {.limit = out->most_rows};
     for (size_t i = 0; i < whole->sites.count; i++) {
         const cost *heap = &whole->sites.items[i].costs[ORIGIN_HEAP];
         double of_calls = (double)heap->calls / ((double)total->calls + 1);
@@ -229,9 +225,7 @@ size_t section_hot_sites(sheet *out)
         section_site_fields(out, one);
         cell_share(out, "share", one->costs[ORIGIN_HEAP].temporary, one->costs[ORIGIN_HEAP].calls);
     }
-    size_t shown = list_end(out, best.offered);
-    ranking_free(&best);
-    return shown;
+    return list_end(out, best.offered);
 }
 
 size_t section_growth(sheet *out)

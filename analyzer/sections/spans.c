@@ -157,7 +157,7 @@ size_t section_spans(sheet *out)
         spans.columns[7] = (list_column){"allocated", "allocated_bytes"};
         spans.columns[8] = (list_column){0};
     }
-    span_tree tree = {0};
+    SCOPED span_tree tree = {0};
     size_t count = groups_span_tree(out->whole->profile, out->most_rows, &tree);
     list_tree(out, &spans, &tree, count);
     if (out->detailed && count > 0) {
@@ -169,7 +169,6 @@ size_t section_spans(sheet *out)
         sheet_line(out, "This run has no spans. Put HEAPPROF_SCOPE(\"name\") in a function to see "
                         "what each call of it costs.");
     }
-    free(tree.items);
     return tree.count;
 }
 
@@ -181,7 +180,7 @@ size_t section_throughput(sheet *out)
                                                  {"allocated per byte", "per_byte"},
                                                  {"span", "path"})};
     const profile *whole = out->whole->profile;
-    ranking best = {.limit = out->most_rows};
+    SCOPED ranking best = {.limit = out->most_rows};
     for (size_t span = 1; span < whole->figures.spans.count; span++)
         if (whole->figures.spans.items[span].work_bytes > 0)
             ranking_offer(&best, span, whole->figures.spans.items[span].work_bytes);
@@ -192,9 +191,7 @@ size_t section_throughput(sheet *out)
         row_span(out, "path", &whole->catalog, (uint32_t)best.items[i].index);
         section_span_fields(out, &whole->figures.spans.items[best.items[i].index]);
     }
-    size_t shown = list_end(out, best.offered);
-    ranking_free(&best);
-    return shown;
+    return list_end(out, best.offered);
 }
 
 size_t section_worst_calls(sheet *out)
@@ -203,7 +200,7 @@ size_t section_worst_calls(sheet *out)
                                             {"peak", "peak_bytes"}, {"time", "duration_ns"},
                                             {"at", "start_ns"}, {"span and tags", "tags"})};
     const profile *whole = out->whole->profile;
-    ranking best = {.limit = out->most_rows};
+    SCOPED ranking best = {.limit = out->most_rows};
     for (size_t span = 1; span < whole->figures.spans.count; span++) {
         const span_figures *spent = &whole->figures.spans.items[span];
         /* Without its tags, a call says little more than its span's row does. */
@@ -223,7 +220,5 @@ size_t section_worst_calls(sheet *out)
         cell_text(out, "tags", "%s%s%s", whole->catalog.spans.items[span].name,
                   call->tags != NULL ? "  " : "", call->tags != NULL ? call->tags : "");
     }
-    size_t shown = list_end(out, best.offered);
-    ranking_free(&best);
-    return shown;
+    return list_end(out, best.offered);
 }

@@ -39,11 +39,10 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
     /* Format 2 does not say what accepted its leaks, so its list may lack some. */
     if (whole->format_version == 2 && (out->text == NULL || !out->detailed))
         return 0;
-    accepted_list sums = {0};
-    id_map numbers = {0};
+    SCOPED accepted_list sums = {0};
+    SCOPED id_map numbers = {0};
     FOR_EACH_CHOSEN (found, whole, only)
         add_accepted(found, &numbers, &sums);
-    id_map_free(&numbers);
     if (sums.count == 0)
         return 0;
     qsort(sums.items, sums.count, sizeof *sums.items, compare_accepted);
@@ -55,7 +54,5 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
         row_figure(out, "bytes", AS_BYTES, sums.items[i].bytes);
         row_figure(out, "blocks", AS_COUNT, sums.items[i].blocks);
     }
-    size_t shown = list_end(out, sums.count);
-    ARRAY_FREE(sums);
-    return shown;
+    return list_end(out, sums.count);
 }

@@ -97,7 +97,7 @@ size_t section_waste(sheet *out)
                                     COLUMNS({"WASTE", "site"}, {"times", "calls"},
                                             {"bytes", "bytes"}, {"what, and the fix", "advice"},
                                             {"site", "place"})};
-    waste_list findings = {0};
+    SCOPED waste_list findings = {0};
     find_waste(out->whole->profile, &out->whole->sites, &findings);
     list_begin(out, &WASTE);
     for (size_t i = 0; i < findings.count && list_row(out); i++) {
@@ -110,6 +110,5 @@ size_t section_waste(sheet *out)
         cell_text(out, "advice", "%s", one->kind->advice);
         cell_site(out, "place", report_site(out->whole, one->site));
     }
-    free(findings.items);
     return list_end(out, findings.count);
 }

@@ -43,7 +43,7 @@ bool render_markdown(FILE *out, const report *whole, error *failure)
     sheet settings = sheet_of_text(text_begin(&lines), whole);
     settings.markdown = true;
     bool done = text_write_report(settings, failure);
-    char *text = text_finish(&lines);
+    SCOPED char *text = text_finish(&lines);
     write_verdict(out, whole);
     for (char *next = text; *(next = write_code_block(out, next)) != '\0';) {
         fputc('\n', out);
@@ -52,6 +52,5 @@ bool render_markdown(FILE *out, const report *whole, error *failure)
             fwrite(next + 1, 1, length, out);
         }
     }
-    free(text);
     return done;
 }

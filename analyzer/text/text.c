@@ -104,7 +104,7 @@ static void write_sections(sheet settings)
     draft drafts[SECTION_COUNT] = {0};
     settings.detailed = whole->options->sections.count > 0;
     bool fitting = !whole->options->has_top && !settings.detailed;
-    breakdown callers = {0}; /* finding them takes a pass over every stack */
+    SCOPED breakdown callers = {0}; /* finding them takes a pass over every stack */
     if (is_wanted(whole->options, &(section){.name = "callers"}) &&
         (settings.detailed || section_sites_explain_little(whole))) {
         breakdown_find_callers(whole, &callers);
@@ -116,7 +116,6 @@ static void write_sections(sheet settings)
             write_draft(settings, SECTIONS[i].build,
                         fitting ? SECTIONS[i].rows : settings.most_rows, &drafts[i]);
     bool dropped = fitting && fit_screen(&settings, drafts);
-    ARRAY_FREE(callers);
 
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         if (drafts[i].lines > 0 && i > 0)
@@ -133,11 +132,10 @@ static void write_sections(sheet settings)
 /* Writes a section after a blank line, unless it is empty. */
 static void write_if_any(sheet settings, section_builder *build, size_t rows)
 {
-    draft part = {0};
+    SCOPED draft part = {0};
     write_draft(settings, build, rows, &part);
     if (part.lines > 0)
         fprintf(settings.text, "\n%s", part.text);
-    free(part.text);
 }
 
 static void write_limits(sheet settings)
@@ -163,24 +161,21 @@ bool text_write_report(sheet settings, error *failure)
         write_sections(settings);
         return true;
     }
-    site_detail detail = {0};
-    bool found =
-        is_of_groups || site_detail_find(whole, whole->options->site, true, &detail, failure);
-    if (found) {
-        section_heading(&settings);
-        if (is_of_groups) {
-            write_if_any(settings, whole->base != NULL ? section_diff : section_totals,
-                         settings.most_rows);
-            write_if_any(settings, section_groups, settings.most_rows);
-        } else {
-            section_site(&settings, &detail);
-        }
-        if (whole->increases.count > 0 || whole->verdicts.count > 0)
-            sheet_gap(&settings);
-        write_limits(settings);
+    SCOPED_BY(site_detail_free) site_detail detail = {0};
+    if (!is_of_groups && !site_detail_find(whole, whole->options->site, true, &detail, failure))
+        return false;
+    section_heading(&settings);
+    if (is_of_groups) {
+        write_if_any(settings, whole->base != NULL ? section_diff : section_totals,
+                     settings.most_rows);
+        write_if_any(settings, section_groups, settings.most_rows);
+    } else {
+        section_site(&settings, &detail);
     }
-    site_detail_free(&detail);
-    return found;
+    if (whole->increases.count > 0 || whole->verdicts.count > 0)
+        sheet_gap(&settings);
+    write_limits(settings);
+    return true;
 }
 
 bool render_text(FILE *out, const report *whole, error *failure)
@@ -196,7 +191,7 @@ void render_summary(FILE *out, profile *loaded, const char *path)
 
     /* stderr has no buffer, and other processes may be writing to it. */
     sheet settings = sheet_of_text(out, whole);
-    text_builder summary;
+    SCOPED text_builder summary;
     settings.text = text_begin(&summary);
     settings.most_rows = MANY_ROWS;
     section_heading(&settings);
@@ -212,6 +207,5 @@ void render_summary(FILE *out, profile *loaded, const char *path)
     sheet_gap(&settings);
     section_next(&settings, "");
     fputs(text_finish(&summary), out);
-    free(summary.text);
     report_destroy(whole);
 }

@@ -80,16 +80,11 @@ static int compare_shares(const void *left, const void *right, void *order)
     return number_order(b->allocated_bytes, a->allocated_bytes) ?: number_order(a->id, b->id);
 }
 
-static void add_to(heap_share_list *list, id_map *places, uint32_t id, const heap_share *part)
-{
-    share_add(ITEM_BY_KEY(*list, *places, id, (heap_share){.id = id}), part);
-}
-
 void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_order order,
                  heap_share_list *out)
 {
     const run_catalog *catalog = &self->loaded.catalog;
-    id_map places = {0};
+    SCOPED id_map places = {0};
     out->count = 0;
     for (size_t id = 1; id < self->loaded.figures.origins.count; id++) {
         const origin *source = &catalog->origins.items[id];
@@ -98,14 +93,14 @@ void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_
         if (part->allocated_bytes == 0 || own_site == 0)
             continue;
         if (kind == LISTING_SITES)
-            add_to(out, &places, own_site, part);
+            share_add(ITEM_BY_KEY(*out, places, own_site, (heap_share){.id = own_site}), part);
         if (kind == LISTING_STACKS && own_site == site_id)
-            add_to(out, &places, source->stack, part);
+            share_add(ITEM_BY_KEY(*out, places, source->stack, (heap_share){.id = source->stack}),
+                      part);
         for (uint32_t span = kind == LISTING_SPANS ? source->span : 0; span != 0;
              span = catalog->spans.items[span].parent)
-            add_to(out, &places, span, part);
+            share_add(ITEM_BY_KEY(*out, places, span, (heap_share){.id = span}), part);
     }
-    id_map_free(&places);
     ARRAY_SORT_WITH(*out, compare_shares, &order);
 }
 

@@ -102,7 +102,7 @@ void view_write_line(const view *self, FILE *out)
 {
     fprintf(out, "%8s  ", format_duration(self->shown->loaded.run.duration_ns).text);
     write_totals(self, out);
-    heap_share_list sites = {0};
+    SCOPED heap_share_list sites = {0};
     moment_rank(self->shown, LISTING_SITES, 0, ORDER_GROWTH, &sites);
     if (sites.count > 0 && sites.items[0].gained_bytes > 0) {
         const site *where = report_site(self->shown->whole, sites.items[0].id);
@@ -115,14 +115,13 @@ void view_write_line(const view *self, FILE *out)
         }
     }
     fputc('\n', out);
-    ARRAY_FREE(sites);
 }
 
 static void write_fitted(sheet *out, const char *before, const char *text, const char *after)
 {
-    char *fitted = grid_fit(text, number_less(out->width, strlen(before) + strlen(after)), false);
+    SCOPED char *fitted =
+        grid_fit(text, number_less(out->width, strlen(before) + strlen(after)), false);
     sheet_line(out, "%s%s%s", before, fitted, after);
-    free(fitted);
 }
 
 /* Returns the lines written. */
@@ -176,7 +175,7 @@ static void write_rows(const view *self, sheet *out, size_t first, size_t count)
 static void write_frames(const view *self, sheet *out)
 {
     static const list_form FRAMES = {COLUMNS({"", "place"})};
-    stack_frame_list frames = {0};
+    SCOPED stack_frame_list frames = {0};
     stack_frames(&self->shown->loaded.catalog, self->shown->whole->index,
                  self->rows.items[self->chosen].id, &frames);
     list_begin(out, &FRAMES);
@@ -189,7 +188,6 @@ static void write_frames(const view *self, sheet *out)
         cell_place(out, "place", one->function, one->file, one->line, "");
     }
     list_end(out, frames.count);
-    ARRAY_FREE(frames);
 }
 
 int view_write(const view *self, FILE *out, size_t width, size_t height, bool unicode)

@@ -59,11 +59,9 @@ char *proc_field(const char *path, const char *key)
 
 int64_t proc_number(const char *path, const char *key)
 {
-    char *value = proc_field(path, key);
-    int64_t number =
-        value != NULL && isdigit((unsigned char)*value) ? strtoll(value, NULL, 10) : PROC_UNKNOWN;
-    free(value);
-    return number;
+    SCOPED char *value = proc_field(path, key);
+    return value != NULL && isdigit((unsigned char)*value) ? strtoll(value, NULL, 10)
+                                                           : PROC_UNKNOWN;
 }
 
 int64_t proc_status_number(int pid, const char *key)
@@ -73,20 +71,17 @@ int64_t proc_status_number(int pid, const char *key)
 
 int64_t proc_status_column(int tid, const char *key, int column)
 {
-    char *value = proc_field(proc_path(tid, "status").text, key);
+    SCOPED char *value = proc_field(proc_path(tid, "status").text, key);
     int64_t number = PROC_UNKNOWN;
     for (char *rest = value; rest != NULL && column >= 0; column--)
         number = strtoll(strsep(&rest, "\t"), NULL, 10);
-    free(value);
     return number;
 }
 
 bool proc_has_signal(int tid, const char *key, int number)
 {
-    char *set = proc_field(proc_path(tid, "status").text, key);
-    bool has_it = set != NULL && strtoull(set, NULL, 16) >> (number - 1) & 1;
-    free(set);
-    return has_it;
+    SCOPED char *set = proc_field(proc_path(tid, "status").text, key);
+    return set != NULL && strtoull(set, NULL, 16) >> (number - 1) & 1;
 }
 
 int proc_own_tid(int tid)
@@ -146,19 +141,16 @@ void proc_list_threads(int pid, id_list *out)
 
 int proc_live_thread(int pid)
 {
-    id_list threads = {0};
+    SCOPED id_list threads = {0};
     proc_list_threads(pid, &threads);
-    int tid = threads.count > 0 ? threads.items[threads.count - 1] : 0;
-    ARRAY_FREE(threads);
-    return tid;
+    return threads.count > 0 ? threads.items[threads.count - 1] : 0;
 }
 
 void proc_list_children(int pid, int tid, id_list *out)
 {
-    char *text = proc_read(proc_path(pid, "task/%d/children", tid).text, NULL);
+    SCOPED char *text = proc_read(proc_path(pid, "task/%d/children", tid).text, NULL);
     for (char *rest = text, *word; (word = strsep(&rest, " ")) != NULL && *word != '\0';)
         *ARRAY_PUSH(*out) = (int)strtol(word, NULL, 10);
-    free(text);
 }
 
 bool proc_has_children(int tid)

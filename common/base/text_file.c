@@ -32,7 +32,7 @@ char *text_file_read(const char *path, size_t most_bytes, error *failure)
     while (file != NULL && size <= most_bytes && !feof(file) && !ferror(file))
         size += fwrite(block, 1, fread(block, 1, sizeof block, file), copy);
     int cause = errno;
-    char *text = text_finish(&contents);
+    SCOPED char *text = text_finish(&contents);
     bool valid = false, is_large = most_bytes >= 1 << 20;
     if (file == NULL || ferror(file))
         error_set(failure, "%s: %s; name a text file that you can read", path, strerror(cause));
@@ -44,9 +44,7 @@ char *text_file_read(const char *path, size_t most_bytes, error *failure)
     if (file != NULL && file != stdin)
         fclose(file);
     size_t mark_bytes = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    char *plain = valid ? memory_copy_text(text + mark_bytes) : NULL;
-    free(text);
-    return plain;
+    return valid ? memory_copy_text(text + mark_bytes) : NULL;
 }
 
 char *text_file_next_line(char **rest)

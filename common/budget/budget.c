@@ -154,7 +154,7 @@ bool limit_read_amount(limit_kind kind, const char *value, uint64_t *amount, err
 
 bool limits_visit(const char *text, limit_visitor *visit, void *context, error *failure)
 {
-    char *plain = normalize(text);
+    SCOPED char *plain = normalize(text);
     bool valid = true, any = false;
     for (char *next = plain; valid && *next != '\0';) {
         char *limit = next, *end = end_of_limit(limit);
@@ -166,7 +166,6 @@ bool limits_visit(const char *text, limit_visitor *visit, void *context, error *
             any = true;
         }
     }
-    free(plain);
     return valid && (any || error_set(failure, "the budget is empty: write a limit, such as "
                                                "\"peak <= 1 MiB\""));
 }

@@ -210,19 +210,15 @@ static bool add_lines(budget_list *self, const char *origin_name, bool numbered,
 
 bool budget_list_add_text(budget_list *self, const char *option, const char *text, error *failure)
 {
-    char *copy = memory_copy_text(text);
-    bool valid = add_lines(self, option, false, copy, failure);
-    free(copy);
-    return valid;
+    SCOPED char *copy = memory_copy_text(text);
+    return add_lines(self, option, false, copy, failure);
 }
 
 bool budget_list_add_file(budget_list *self, const char *path, error *failure)
 {
     enum { LARGEST_FILE_BYTES = 64 << 20 };
-    char *text = text_file_read(path, LARGEST_FILE_BYTES, failure);
-    bool valid = text != NULL && add_lines(self, path, true, text, failure);
-    free(text);
-    return valid;
+    SCOPED char *text = text_file_read(path, LARGEST_FILE_BYTES, failure);
+    return text != NULL && add_lines(self, path, true, text, failure);
 }
 
 void budget_list_free(budget_list *self)

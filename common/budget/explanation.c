@@ -25,7 +25,7 @@ origin_kind explanation_origin_kind(limit_kind limit)
 static explanation rank_by(limit_kind limit, const site_share_list *shares)
 {
     explanation out = FIGURES[limit];
-    ranking order = {.limit = EXPLANATION_SITES};
+    SCOPED ranking order = {.limit = EXPLANATION_SITES};
     for (size_t i = 0; i < shares->count; i++) {
         uint64_t amount = number_less(metric_value(out.ranked_by, &shares->items[i].spent),
                                       metric_value(out.ranked_by, &shares->items[i].spent_before));
@@ -39,7 +39,6 @@ static explanation rank_by(limit_kind limit, const site_share_list *shares)
         out.sites[out.site_count].where = shares->items[(uint32_t)next.index].where;
         out.sites[out.site_count].amount = next.score;
     }
-    ranking_free(&order);
     return out;
 }
 

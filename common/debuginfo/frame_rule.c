@@ -1,7 +1,8 @@
 #include "common/debuginfo/frame_rule.h"
 
 #include <dwarf.h>
-#include <stdlib.h>
+
+#include "common/base/locals.h"
 
 typedef enum { REGISTER_UNDEFINED, REGISTER_KEPT, REGISTER_SAVED, REGISTER_OTHER } register_fate;
 
@@ -38,10 +39,7 @@ static bool read_row(Dwarf_Frame *row, int frame_pointer, frame_rule *out)
 bool frame_rule_find(Dwarf *dwarf, uint64_t address, int frame_pointer, frame_rule *out)
 {
     *out = (frame_rule){0};
-    Dwarf_Frame *row;
-    if (dwarf_cfi_addrframe(dwarf_getcfi(dwarf), address, &row) != 0)
-        return false;
-    bool found = read_row(row, frame_pointer, out);
-    free(row);
-    return found;
+    SCOPED Dwarf_Frame *row = NULL;
+    return dwarf_cfi_addrframe(dwarf_getcfi(dwarf), address, &row) == 0 &&
+           read_row(row, frame_pointer, out);
 }

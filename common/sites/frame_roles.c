@@ -216,7 +216,7 @@ static bool is_rust_runtime(const short_name *name)
 
 static void judge_name(frame_judge *self, const char *function, finding *out)
 {
-    short_name name = shorten_name(function);
+    SCOPED short_name name = shorten_name(function);
     const char *text = out->name = string_pool_add(&self->catalog->strings, name.text);
     wrapper_likeness likeness = wrapper_likeness_of(text);
     bool is_runtime = starts_with_any(text, runtime_names) || strcmp(text, "_start") == 0 ||
@@ -244,7 +244,6 @@ static void judge_name(frame_judge *self, const char *function, finding *out)
         !is_runtime && *text != '<' && *text != '_' && *text != '{' &&
         !text_starts_with(text, "operator") &&
         (name.had_parameters || strcmp(text, "main") == 0 || text_ends_with(text, "::main"));
-    free(name.text);
 }
 
 /* Of functions that the linker folded, the one with most claim decides the role. Instances of one
@@ -255,10 +254,10 @@ static void judge_function(frame_judge *self, finding *out)
         judge_name(self, out->key, out);
         return;
     }
-    ARRAY(const char *) names = {0};
-    text_builder joined;
+    SCOPED ARRAY(const char *) names = {0};
+    SCOPED text_builder joined;
     text_begin(&joined);
-    char *copy = memory_copy_text(out->key);
+    SCOPED char *copy = memory_copy_text(out->key);
     for (char *part = copy, *end; part != NULL;
          part = end ? end + strlen(FOLDED_SEPARATOR) : NULL) {
         if ((end = strstr(part, FOLDED_SEPARATOR)) != NULL)
@@ -275,12 +274,8 @@ static void judge_function(frame_judge *self, finding *out)
             fprintf(joined.out, "%s%s", same > 0 ? FOLDED_SEPARATOR : "",
                     *ARRAY_PUSH(names) = one.name);
     }
-    char *text = text_finish(&joined);
-    out->name = string_pool_add(&self->catalog->strings, text);
+    out->name = string_pool_add(&self->catalog->strings, text_finish(&joined));
     out->is_several = names.count > 1;
-    free(text);
-    free(copy);
-    ARRAY_FREE(names);
 }
 
 static void judge_file(frame_judge *self, finding *out)

@@ -9,10 +9,8 @@
 static bool matches_between(const char *before, const char *pattern, size_t length,
                             const char *after, const char *text)
 {
-    char *whole = text_format("%s%.*s%s", before, (int)length, pattern, after);
-    bool matches = length > 0 && fnmatch(whole, text, FNM_NOESCAPE) == 0;
-    free(whole);
-    return matches;
+    SCOPED char *whole = text_format("%s%.*s%s", before, (int)length, pattern, after);
+    return length > 0 && fnmatch(whole, text, FNM_NOESCAPE) == 0;
 }
 
 static size_t length_without(const char *pattern, char last)
@@ -32,12 +30,11 @@ bool library_matches_path(const char *pattern, const char *path)
                                            {"*/", "-*.so[./]*"}};
     while (*pattern == '/' || text_starts_with(pattern, "./") || text_starts_with(pattern, "../"))
         pattern = strchr(pattern, '/') + 1;
-    char *enclosed = text_format("/%s/", path);
+    SCOPED char *enclosed = text_format("/%s/", path);
     bool matches = false;
     for (size_t i = 0; i < COUNT_OF(FORMS) && !matches; i++)
         matches = matches_between(FORMS[i][0], pattern, length_without(pattern, '/'), FORMS[i][1],
                                   enclosed);
-    free(enclosed);
     return matches;
 }
 

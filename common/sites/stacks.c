@@ -12,7 +12,7 @@ void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
 {
     const run_catalog *catalog = &whole->catalog;
     const cost *costs = whole->figures.origins.items;
-    uint32_t *places = memory_allocate(catalog->stacks.count, sizeof *places);
+    SCOPED uint32_t *places = memory_allocate(catalog->stacks.count, sizeof *places);
     for (size_t id = 1; id < whole->figures.origins.count; id++) {
         const origin *source = &catalog->origins.items[id];
         if (source->kind == kind && cost_any(&costs[id]))
@@ -30,7 +30,6 @@ void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
         if (source->kind == kind && places[source->stack] != 0)
             cost_add(&out->items[places[source->stack] - 1].spent, &costs[id]);
     }
-    free(places);
 }
 
 stack_frame stack_frame_at(const run_catalog *catalog, site_index *index, uint32_t location_id,
@@ -88,7 +87,7 @@ static reading *read_stacks(const run_catalog *catalog, site_index *index, bool 
         for (uint32_t id = stacks->items[i].stack; !readings[id].needed;
              id = catalog->stacks.items[id].parent)
             readings[id].needed = true;
-    string_pool texts = {0};
+    SCOPED_BY(string_pool_free) string_pool texts = {0};
     for (uint32_t id = 1; id < catalog->stacks.count; id++) {
         if (!readings[id].needed)
             continue;
@@ -99,15 +98,14 @@ static reading *read_stacks(const run_catalog *catalog, site_index *index, bool 
             read_frame(&readings[id], &one, folded, &texts);
         }
     }
-    string_pool_free(&texts);
     return readings;
 }
 
 void stacks_merge_alike(const run_catalog *catalog, site_index *index, bool folded,
                         stack_cost_list *stacks)
 {
-    reading *readings = read_stacks(catalog, index, folded, stacks);
-    id_map places = {0};
+    SCOPED reading *readings = read_stacks(catalog, index, folded, stacks);
+    SCOPED id_map places = {0};
     uint32_t kept = 0;
     for (size_t i = 0; i < stacks->count; i++) {
         stack_cost next = stacks->items[i];
@@ -118,8 +116,6 @@ void stacks_merge_alike(const run_catalog *catalog, site_index *index, bool fold
             cost_add(&stacks->items[place - 1].spent, &next.spent);
     }
     stacks->count = kept;
-    id_map_free(&places);
-    free(readings);
 }
 
 uint32_t stack_innermost_shown(const run_catalog *catalog, const location *call)

@@ -37,10 +37,9 @@ static void read_function(frame_pattern *self)
     bool is_whole = self->glob[length] == '\0';
     if (!is_whole && !(demangle_is_mangled(self->glob) && strcmp(self->glob + length, "*") == 0))
         return;
-    char *symbol = text_format("%.*s", (int)length, self->glob);
+    SCOPED char *symbol = text_format("%.*s", (int)length, self->glob);
     self->full_name = demangle_symbol(symbol);
     self->short_name = shorten_name(self->full_name).text;
-    free(symbol);
 }
 
 static void read_source_line(frame_pattern *self)
@@ -87,7 +86,7 @@ typedef enum { SYMBOL_USUAL, SYMBOL_OTHER, SYMBOL_RUST } symbol_form;
 static void mangle_part(FILE *out, const char *function, const char *part, const char *owner,
                         symbol_form form)
 {
-    char *with_arguments = text_format("%s<", part);
+    SCOPED char *with_arguments = text_format("%s<", part);
     if (owner == NULL && strcmp(part, "std") == 0 && form != SYMBOL_RUST)
         fputs("St", out);
     else if (owner != NULL && strcmp(part + (*part == '~'), owner) == 0 && form != SYMBOL_RUST)
@@ -95,7 +94,6 @@ static void mangle_part(FILE *out, const char *function, const char *part, const
     else
         fprintf(out, "%zu%s%s", strlen(part), part,
                 strstr(function, with_arguments) != NULL ? "I" UNKNOWN "E" : "");
-    free(with_arguments);
 }
 
 /* SYMBOL_OTHER is the second symbol of a constructor or destructor, or that of a static function.

@@ -175,10 +175,8 @@ bool suppressions_add_text(suppression_list *self, const char *name, const char 
 
 bool suppressions_add_file(suppression_list *self, const char *path, error *failure)
 {
-    char *text = text_file_read(path, SUPPRESSIONS_MAX_FILE_BYTES, failure);
-    bool valid = text != NULL && suppressions_add_text(self, path, text, failure);
-    free(text);
-    return valid;
+    SCOPED char *text = text_file_read(path, SUPPRESSIONS_MAX_FILE_BYTES, failure);
+    return text != NULL && suppressions_add_text(self, path, text, failure);
 }
 
 void suppressions_free(suppression_list *self)

@@ -47,9 +47,8 @@ static void add_group(uint8_t allocator, const function_group *group)
         uint8_t *arguments[] = {&added->shape.block, &added->shape.size, &added->shape.count};
         for (size_t i = 0; i < COUNT_OF(arguments); i++)
             *arguments[i] += *arguments[i] != 0 ? group->added_arguments : 0;
-        char *pattern = text_format("%s%s%s", group->before, row->names, group->after);
+        SCOPED char *pattern = text_format("%s%s%s", group->before, row->names, group->after);
         add_names(pattern, 0, 0);
-        free(pattern);
     }
 }
 

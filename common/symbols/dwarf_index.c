@@ -205,9 +205,8 @@ static bool find_in_packed_file(dwarf_index *self, scope *unit)
     const char *folder = dwarf_text_of(&unit->die, DW_AT_comp_dir);
     if (name == NULL || folder == NULL)
         return false;
-    char *path = text_format("%s/%s", *name == '/' ? "" : folder, name);
+    SCOPED char *path = text_format("%s/%s", *name == '/' ? "" : folder, name);
     int descriptor = open_regular_file(path);
-    free(path);
     if (descriptor < 0)
         return false;
     Elf *elf = *ARRAY_PUSH(self->packed_files) = elf_begin(descriptor, ELF_C_READ, NULL);

@@ -19,10 +19,10 @@ typedef struct {
 static void name_class(module_reader *reader, run_catalog *catalog, holder_node *node)
 {
     static const char prefix[] = "vtable for ";
-    char *name = variables_name(module_reader_variables(reader), node->first_word.offset, false);
+    SCOPED char *name =
+        variables_name(module_reader_variables(reader), node->first_word.offset, false);
     if (name != NULL && text_starts_with(name, prefix))
         node->type = string_pool_add(&catalog->strings, name + strlen(prefix));
-    free(name);
 }
 
 static node_type name_root(module_reader *reader, run_catalog *catalog, holder_node *node)
@@ -78,7 +78,8 @@ static void name_holders_in(symbolizer *self, run_catalog *catalog, uint32_t mod
                             inspection *found)
 {
     module_reader *reader = symbolizer_reader(self, catalog, module_id);
-    node_type *types = memory_allocate(found->holders.count + 1, sizeof *types); /* by number */
+    SCOPED node_type *types =
+        memory_allocate(found->holders.count + 1, sizeof *types); /* by number */
     for (size_t i = 0; i < found->holders.count; i++) {
         holder_node *node = &found->holders.items[i];
         if (reader != NULL && node->first_word.module == module_id)
@@ -88,12 +89,11 @@ static void name_holders_in(symbolizer *self, run_catalog *catalog, uint32_t mod
         else if (types[node->parent].is_known && node->slot != HOLDER_NO_SLOT)
             types[i + 1] = name_step(&types[node->parent], catalog, node);
     }
-    free(types);
 }
 
 void symbolizer_name_holders(symbolizer *self, run_catalog *catalog, inspection *found)
 {
-    bool *is_used = memory_allocate(catalog->modules.count, sizeof *is_used);
+    SCOPED bool *is_used = memory_allocate(catalog->modules.count, sizeof *is_used);
     for (size_t i = 0; i < found->holders.count; i++) {
         is_used[found->holders.items[i].variable.module] = true;
         is_used[found->holders.items[i].first_word.module] = true;
@@ -101,5 +101,4 @@ void symbolizer_name_holders(symbolizer *self, run_catalog *catalog, inspection 
     for (uint32_t id = 1; id < catalog->modules.count; id++)
         if (is_used[id])
             name_holders_in(self, catalog, id, found);
-    free(is_used);
 }

@@ -133,13 +133,12 @@ const char *symbols_explain_no_line(const run_catalog *catalog, uint32_t locatio
         elf_file_close(&file);
         return "the file that ran is gone or has changed. Give a copy of it with --debug-file";
     }
-    string_pool strings = {0};
+    SCOPED_BY(string_pool_free) string_pool strings = {0};
     frame frames[MAX_INLINED_FRAMES];
     module_reader *reader = module_reader_create(&file, ran->path, true, &strings);
     module_reader_find(reader, call->offset, frames);
     lines_lack lack = module_reader_lack(reader);
     module_reader_destroy(reader);
-    string_pool_free(&strings);
     if (frames[0].file != NULL)
         return catalog->frames.items[call->first_frame].file != NULL
                    ? "the optimizer left only a library's line for this call"

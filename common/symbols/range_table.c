@@ -43,7 +43,7 @@ void range_table_sort(range_table *self)
     for (size_t i = 1; i < self->count; i++)
         differing |= self->items[i].start ^ self->items[0].start;
 
-    range *spare = memory_resize(NULL, self->count, sizeof *spare);
+    SCOPED range *spare = memory_resize(NULL, self->count, sizeof *spare);
     for (unsigned shift = 0; shift < 64 && differing >> shift != 0; shift += DIGIT_BITS) {
         range *sorted = spare;
         sort_by_digit(self->items, sorted, self->count, shift);
@@ -51,7 +51,6 @@ void range_table_sort(range_table *self)
         self->items = sorted;
     }
     self->capacity = self->count;
-    free(spare);
 }
 
 const range *range_table_find(const range_table *self, uint64_t address)

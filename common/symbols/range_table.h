@@ -2,7 +2,7 @@
 #ifndef COMMON_SYMBOLS_RANGE_TABLE_H
 #define COMMON_SYMBOLS_RANGE_TABLE_H
 
-#include "common/base/memory.h"
+#include "common/base/locals.h"
 
 typedef struct {
     uint64_t start, end; /* `end` is outside the range */
