@@ -24,7 +24,7 @@ static int compare_keys(const void *left, const void *right)
 
 static void add_sites(row_list *rows, const site_list *sites, bool is_after, string_pool *texts)
 {
-    for (const site *one = sites->items; one != NULL && one < sites->items + sites->count; one++) {
+    FOR_EACH (const site, one, *sites) {
         row *next = ARRAY_PUSH(*rows);
         next->change =
             (site_change){.function = one->function, .file = one->file, .line = one->line};
@@ -84,11 +84,11 @@ static bool changed_file(const row *a, const row *b)
 static void join_neighbours(row_list *rows, bool (*belong_together)(const row *, const row *))
 {
     size_t kept = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        if (kept > 0 && belong_together(&rows->items[kept - 1], &rows->items[i]))
-            absorb(&rows->items[kept - 1].change, &rows->items[i].change);
+    FOR_EACH (row, one, *rows) {
+        if (kept > 0 && belong_together(&rows->items[kept - 1], one))
+            absorb(&rows->items[kept - 1].change, &one->change);
         else
-            rows->items[kept++] = rows->items[i];
+            rows->items[kept++] = *one;
     }
     rows->count = kept;
 }
@@ -135,7 +135,7 @@ static void settle_pairs(row_list *rows)
             heads.items[group] = i + 1;
         }
     }
-    for (row *one = rows->items; one < rows->items + rows->count; one++) {
+    FOR_EACH (row, one, *rows) {
         uint32_t group = id_map_find(&groups, -fingerprint(&one->change));
         if (one->settled || !came_or_went(one) || group == 0)
             continue;
@@ -205,14 +205,14 @@ static void compare_sites(const site_list *before, const site_list *after, metri
     join_neighbours(&rows, changed_file);
 
     size_t changed_count = 0;
-    for (size_t i = 0; i < rows.count; i++) {
-        rows.items[i].settled = !has_changed(&rows.items[i].change);
-        changed_count += !rows.items[i].settled;
+    FOR_EACH (row, one, rows) {
+        one->settled = !has_changed(&one->change);
+        changed_count += !one->settled;
     }
     settle_moves(&rows);
-    for (size_t i = 0; i < rows.count; i++)
-        if (!rows.items[i].settled)
-            *ARRAY_PUSH(out->sites) = rows.items[i].change;
+    FOR_EACH (row, one, rows)
+        if (!one->settled)
+            *ARRAY_PUSH(out->sites) = one->change;
     out->moved_count = changed_count - out->sites.count;
     ARRAY_SORT_WITH(out->sites, compare_changes, &which);
 }

@@ -133,9 +133,9 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
         if (source_to_ns(&sources[i]) > source_to_ns(longest))
             longest = &sources[i];
     const figures *model = &longest->loaded.figures;
-    for (size_t i = 0; i < model->timeline.count; i++)
-        if (model->timeline.items[i].process == 0)
-            ARRAY_PUSH(sum->timeline)->time_ns = model->timeline.items[i].time_ns;
+    FOR_EACH (const timeline_point, point, model->timeline)
+        if (point->process == 0)
+            ARRAY_PUSH(sum->timeline)->time_ns = point->time_ns;
     for (size_t i = 0; i < model->history.count; i++)
         ARRAY_PUSH(sum->history)->time_ns = model->history.items[i].time_ns;
 
@@ -147,8 +147,8 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
     }
     ARRAY_SORT(sum->timeline, compare_points);
     const timeline_point *highest = NULL;
-    for (size_t i = 0; i < sum->timeline.count; i++)
-        if (highest == NULL || sum->timeline.items[i].live_bytes > highest->live_bytes)
-            highest = &sum->timeline.items[i];
+    FOR_EACH (const timeline_point, point, sum->timeline)
+        if (highest == NULL || point->live_bytes > highest->live_bytes)
+            highest = point;
     sum->peak_time_ns = highest != NULL ? highest->time_ns : 0;
 }

@@ -10,8 +10,7 @@
 /* Replaces each name with one that is safe on a terminal and has no ";". */
 static void respell_names(stack_tree *tree)
 {
-    for (call_name *name = tree->names.items; name < tree->names.items + tree->names.count;
-         name++) {
+    FOR_EACH (call_name, name, tree->names) {
         SCOPED char *spelt = text_copy_safe(name->text);
         for (char *separator = spelt; (separator = strchr(separator, ';')) != NULL;)
             *separator = ':';

@@ -190,8 +190,7 @@ static uint64_t process_end_ns(const process *one, const profile_source *file)
  * peak. So the last snapshot is of those that ran longest. */
 static void find_end(massif_writer *self)
 {
-    for (size_t i = 0; i < self->whole->sources.count; i++) {
-        const profile_source *file = &self->whole->sources.items[i];
+    FOR_EACH (const profile_source, file, self->whole->sources) {
         uint32_t first = file->place.process_shift + 1;
         size_t end = file->place.process_shift + file->loaded.catalog.processes.count;
         const process *processes = self->catalog->processes.items;
@@ -210,8 +209,7 @@ static void add_plain_moments(const massif_writer *self, uint64_t from_ns, momen
 {
     const figures *sums = &self->whole->profile->figures;
     uint64_t width_ns = (self->end_ns - from_ns) / PLAIN_SNAPSHOTS + 1, period = UINT64_MAX;
-    for (size_t i = 0; i < sums->timeline.count; i++) {
-        const timeline_point *point = &sums->timeline.items[i];
+    FOR_EACH (const timeline_point, point, sums->timeline) {
         if (point->process != 0 || point->time_ns < from_ns || point->time_ns >= self->end_ns)
             continue;
         /* The step in which the peak comes must not seem to reach it earlier. */

@@ -24,8 +24,7 @@ static ranking order_samples(stack_tree *tree, size_t limit)
 
     /* A call's callees are laid out from its left edge, and what is left at the end is its own. */
     SCOPED uint64_t *edges = memory_allocate(tree->calls.count, sizeof *edges);
-    for (size_t i = 0; i < widest.count; i++) {
-        const ranked *next = &widest.items[i];
+    FOR_EACH (const ranked, next, widest) {
         uint32_t parent = tree->calls.items[next->index].parent;
         edges[next->index] = edges[parent];
         edges[parent] += next->score;

@@ -28,8 +28,7 @@ static void drop_filled(growth_search *self)
 
 static bool is_named_part(const growth_search *self, const char *function)
 {
-    for (size_t i = 0; i < self->parts.count; i++) {
-        const growing_part *part = &self->parts.items[i];
+    FOR_EACH (const growing_part, part, self->parts) {
         if (strcmp(function, part->apart.function != NULL
                                  ? part->apart.function
                                  : self->sites->items[part->site - 1].function) == 0)
@@ -112,8 +111,7 @@ static growth describe(const growth_search *self, const growing_part *part)
 /* Adds a row, or sums it into the one with the same function, file and line. */
 static void add_row(growth_list *out, const growth *next)
 {
-    for (size_t i = 0; i < out->count; i++) {
-        growth *row = &out->items[i];
+    FOR_EACH (growth, row, *out) {
         if (row->line == next->line && strcmp(row->function, next->function) == 0 &&
             strcmp(row->file, next->file) == 0) {
             row->bytes_per_second += next->bytes_per_second;

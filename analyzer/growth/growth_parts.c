@@ -37,8 +37,8 @@ static uint32_t *find_holders(growth_search *self)
     uint32_t *places = memory_allocate(self->catalog->stacks.count, sizeof *places);
     for (size_t point = 0; point < self->period.count; point++) {
         const snapshot *moment = &self->period.snapshots[point];
-        for (size_t i = 0; i < moment->holdings.count; i++) {
-            uint32_t stack = self->catalog->origins.items[moment->holdings.items[i].origin].stack;
+        FOR_EACH (const holding, held, moment->holdings) {
+            uint32_t stack = self->catalog->origins.items[held->origin].stack;
             if (places[stack] == 0) {
                 holder added = {.stack = stack,
                                 .site = site_index_find(self->index, stack),
@@ -48,7 +48,7 @@ static uint32_t *find_holders(growth_search *self)
                 places[stack] = (uint32_t)self->holders.count;
             }
             holder *one = &self->holders.items[places[stack] - 1];
-            growth_series(self, one)[point] += moment->holdings.items[i].live_bytes;
+            growth_series(self, one)[point] += held->live_bytes;
             one->held_points |= (uint64_t)1 << point;
         }
     }
@@ -59,12 +59,12 @@ static void gather_holders(growth_search *self)
 {
     SCOPED uint32_t *places = find_holders(self);
     size_t end = self->period.count - 1;
-    for (size_t i = 0; i < self->holders.count; i++) {
-        const uint64_t *live = growth_series(self, &self->holders.items[i]);
+    FOR_EACH (holder, one, self->holders) {
+        const uint64_t *live = growth_series(self, one);
         uint64_t lowest = live[end];
         for (size_t point = 0; point < end; point++)
             lowest = live[point] < lowest ? live[point] : lowest;
-        self->holders.items[i].highest_rise = live[end] - lowest;
+        one->highest_rise = live[end] - lowest;
     }
     find_outcomes(self, places);
 }

@@ -70,12 +70,12 @@ static void write_totals(sheet *self, const char *key, breakdown *rows, name_num
     json_unsigned(json, "count", rows->count);
     rows->count = number_min(rows->count, MOST_TOTALS);
     json_begin_array(json, "rows");
-    for (size_t i = 0; i < rows->count; i++) {
-        json_unsigned(json, NULL, place_of(known, rows->items[i].name));
-        json_unsigned(json, NULL, rows->items[i].self);
-        json_unsigned(json, NULL, rows->items[i].total);
+    FOR_EACH (const breakdown_row, row, *rows) {
+        json_unsigned(json, NULL, place_of(known, row->name));
+        json_unsigned(json, NULL, row->self);
+        json_unsigned(json, NULL, row->total);
         if (self->whole->base != NULL)
-            json_unsigned(json, NULL, rows->items[i].total_before);
+            json_unsigned(json, NULL, row->total_before);
     }
     json_end_array(json);
     json_end_object(json);

@@ -33,8 +33,8 @@ typedef struct {
 
 static void add_stack(site_stacks *owner, origin_kind kind, const stack_cost *one)
 {
-    for (size_t i = 0; i < owner->stacks.count; i++)
-        if (owner->stacks.items[i].kind == kind && owner->stacks.items[i].cost.stack == one->stack)
+    FOR_EACH (const chosen_stack, known, owner->stacks)
+        if (known->kind == kind && known->cost.stack == one->stack)
             return;
     *ARRAY_PUSH(owner->stacks) = (chosen_stack){kind, *one};
 }
@@ -137,8 +137,7 @@ static void write_frames(site_writer *self)
 {
     json_writer *json = self->out->json;
     json_begin_array(json, "frames");
-    for (size_t i = 0; i < self->frames.count; i++) {
-        const stack_frame *call = &self->frames.items[i];
+    FOR_EACH (const stack_frame, call, self->frames) {
         json_begin_array(json, NULL);
         json_string(json, NULL, call->function);
         json_string(json, NULL, text_base_name(call->file));

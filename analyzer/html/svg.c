@@ -1,7 +1,6 @@
 /* A flame graph as one SVG file. It is whole as an image; opened as a page, its script adds zoom
  * and search. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "analyzer/html/html.h"
 #include "analyzer/query/breakdown.h"
@@ -203,8 +202,7 @@ bool render_svg(FILE *out, const report *whole, error *failure)
     } else {
         uint64_t starts[FLAME_MAX_DEPTH + 3] = {0}; /* of the next box at each depth */
         fputs("<g id=\"boxes\">\n", out);
-        for (const flame_box *box = graph.boxes.items; box < graph.boxes.items + graph.boxes.count;
-             box++) {
+        FOR_EACH (const flame_box, box, graph.boxes) {
             write_box(&self, box, starts[box->depth]);
             starts[box->depth + 1] = starts[box->depth];
             starts[box->depth] += box->total.width;

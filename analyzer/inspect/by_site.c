@@ -80,12 +80,12 @@ finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_he
     FOR_EACH_CHOSEN (found, sites.whole, only)
         add_leaks(sites, found, &own, &kept);
     SCOPED finding_list pairs = finish(&kept, false);
-    for (size_t i = 0; i < pairs.count; i++) {
-        site_finding *head = row_of(&own, pairs.items[i].site, 0);
+    FOR_EACH (const site_finding, pair, pairs) {
+        site_finding *head = row_of(&own, pair->site, 0);
         head->keeps_other_sites = head->kept_site != 0;
         if (head->kept_site == 0)
-            head->kept_site = pairs.items[i].kept_site;
-        head->kept_bytes += pairs.items[i].bytes;
+            head->kept_site = pair->kept_site;
+        head->kept_bytes += pair->bytes;
     }
     return finish(&own, of_heads);
 }
@@ -93,8 +93,7 @@ finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_he
 finding_list by_site_pages(site_finder sites, const inspection *found, bool pins)
 {
     summer sums = {0};
-    for (size_t i = 0; i < found->pages.count; i++) {
-        const page_use *use = &found->pages.items[i];
+    FOR_EACH (const page_use, use, found->pages) {
         site_finding *row = row_of(&sums, site_finder_find(sites, use->origin), 0);
         row->bytes += pins ? use->pinned_bytes : use->untouched_bytes;
         row->blocks += pins ? use->pinning_blocks : use->untouched_blocks;
@@ -106,8 +105,7 @@ finding_list by_site_pages(site_finder sites, const inspection *found, bool pins
 finding_list by_site_shares(site_finder sites, const inspection *found, uint32_t holder)
 {
     summer sums = {0};
-    for (size_t i = 0; i < found->shares.count; i++) {
-        const holder_share *share = &found->shares.items[i];
+    FOR_EACH (const holder_share, share, found->shares) {
         if (share->holder != holder)
             continue;
         site_finding *row = row_of(&sums, site_finder_find(sites, share->origin), 0);
@@ -122,8 +120,7 @@ span_leak_list by_span_leaks(const profile *whole, const inspection *only)
     span_leak_list spans = {0};
     SCOPED id_map places = {0}; /* by span */
     FOR_EACH_CHOSEN (found, whole, only) {
-        for (size_t i = 0; i < found->leaks.count; i++) {
-            const leak_group *group = &found->leaks.items[i];
+        FOR_EACH (const leak_group, group, found->leaks) {
             uint32_t span = whole->catalog.origins.items[group->origin].span;
             if (span == 0 || group->suppressed || (group->bytes | group->blocks) == 0)
                 continue;

@@ -47,8 +47,8 @@ void holdings_join_alike(site_finder sites, inspection *found)
         numbers[i + 1] = *number;
     }
     found->holders.count = count;
-    for (size_t i = 0; i < found->shares.count; i++)
-        found->shares.items[i].holder = numbers[found->shares.items[i].holder];
+    FOR_EACH (holder_share, share, found->shares)
+        share->holder = numbers[share->holder];
 }
 
 /* The path goes on while one step holds more than the blocks before it are themselves, and at least

@@ -13,10 +13,10 @@ _Static_assert((int)COURSE_STEPS <= (int)LEAVES, "each step needs a leaf");
 static void offer_changes(const site_course *one, size_t id, uint64_t sums[STRETCHES],
                           ranking leaders[STRETCHES])
 {
-    for (size_t i = 0; i < one->changes.count; i++)
-        if (one->changes.items[i].track == TRACK_LOW)
-            for (size_t at = LEAVES + one->changes.items[i].step; at > 0; at /= 2)
-                sums[at] += (uint64_t)one->changes.items[i].bytes;
+    FOR_EACH (const course_change, change, one->changes)
+        if (change->track == TRACK_LOW)
+            for (size_t at = LEAVES + change->step; at > 0; at /= 2)
+                sums[at] += (uint64_t)change->bytes;
     for (size_t i = 0; i < one->changes.count; i++) {
         for (size_t at = LEAVES + one->changes.items[i].step; at > 0; at /= 2) {
             if (sums[at] != 0)

@@ -350,9 +350,9 @@ void heap_course_changes(const heap_course *self, uint32_t site_id, course_track
     assert(site_id < self->sites.count);
     const site_course *one = &self->sites.items[site_id];
     memset(out, 0, COURSE_STEPS * sizeof *out);
-    for (size_t i = 0; i < one->changes.count; i++) {
-        int64_t *sum = &out[one->changes.items[i].step];
-        if (one->changes.items[i].track == track)
-            *sum = (int64_t)((uint64_t)*sum + (uint64_t)one->changes.items[i].bytes);
+    FOR_EACH (const course_change, change, one->changes) {
+        int64_t *sum = &out[change->step];
+        if (change->track == track)
+            *sum = (int64_t)((uint64_t)*sum + (uint64_t)change->bytes);
     }
 }

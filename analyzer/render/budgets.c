@@ -88,12 +88,11 @@ void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held)
     }
     fputc('\n', out);
 
-    for (size_t i = 0; i < verdicts->count; i++)
-        if (verdicts->items[i].status != VERDICT_HELD)
-            write_failure(out, &verdicts->items[i]);
+    FOR_EACH (const verdict, one, *verdicts)
+        if (one->status != VERDICT_HELD)
+            write_failure(out, one);
     size_t held = 0;
-    for (size_t i = 0; i < verdicts->count; i++) {
-        const verdict *shown = &verdicts->items[i];
+    FOR_EACH (const verdict, shown, *verdicts) {
         if (shown->status != VERDICT_HELD || (++held > most_held && most_held > 0))
             continue;
         fprintf(out, "  %-*s", STATUS_WIDTH, "held");

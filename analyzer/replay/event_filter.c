@@ -1,7 +1,5 @@
 #include "analyzer/replay/event_filter.h"
 
-#include <string.h>
-
 enum { BATCH_EVENTS = 512 };
 
 /* A call's number is used again while calls inside it may live on, so calls have their own ids. */

@@ -338,9 +338,8 @@ bool source_refigure(profile_source *self, bool heap_at_end, error *failure)
     if (!source_seed(self, failure))
         return false;
     tally *sums = tally_create(&self->loaded.catalog, self->loaded.run.sample_bytes);
-    for (size_t i = 0; i < self->seeds.count; i++)
-        tally_seed(sums, self->seeds.items[i].origin, self->seeds.items[i].live_bytes,
-                   self->seeds.items[i].live_blocks);
+    FOR_EACH (const live_seed, seed, self->seeds)
+        tally_seed(sums, seed->origin, seed->live_bytes, seed->live_blocks);
     bool done = source_replay_aside(self, "Replaying events", count_events, sums, failure);
     if (done) {
         figures stored = self->loaded.figures;

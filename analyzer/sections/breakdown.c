@@ -77,8 +77,7 @@ size_t section_groups(sheet *out)
     longer.most_rows = out->text != NULL ? sheet_top(whole, DEFAULT_GROUPS) : out->most_rows;
     size_t count = 0;
     list_begin(&longer, &form);
-    for (size_t i = 0; i < groups.count; i++) {
-        const breakdown_row *one = &groups.items[i];
+    FOR_EACH (const breakdown_row, one, groups) {
         bool is_listed =
             sheet_is_json(out) || one->total != one->total_before || one->self != one->self_before;
         count += is_listed;

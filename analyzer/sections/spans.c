@@ -107,14 +107,14 @@ static void list_tree(sheet *out, const list_form *form, const span_tree *tree, 
 {
     const profile *whole = out->whole->profile;
     list_begin(out, form);
-    for (size_t i = 0; i < tree->count; i++) {
-        uint32_t span = tree->items[i].span;
+    FOR_EACH (const span_branch, branch, *tree) {
+        uint32_t span = branch->span;
         const span_figures *spent = &whole->figures.spans.items[span];
         if (spent->calls == 0)
             list_aside(out);
         else if (!list_row(out))
             break;
-        list_indent(out, tree->items[i].depth);
+        list_indent(out, branch->depth);
         cell_name(out, "span", whole->catalog.spans.items[span].name, "", "");
         count -= spent->calls == 0;
         if (spent->calls == 0)

@@ -19,8 +19,7 @@ static int compare_accepted(const void *first, const void *second)
 /* `numbers` finds a row of `sums` by its label, which is a pooled string. */
 static void add_accepted(const inspection *found, id_map *numbers, accepted_list *sums)
 {
-    for (size_t i = 0; i < found->leaks.count; i++) {
-        const leak_group *group = &found->leaks.items[i];
+    FOR_EACH (const leak_group, group, found->leaks) {
         if (group->suppression == NULL || group->blocks == 0)
             continue;
         accepted *sum = ITEM_BY_KEY(*sums, *numbers, (uintptr_t)group->suppression,

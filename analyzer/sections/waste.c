@@ -61,10 +61,10 @@ static void find_waste(const profile *run, const site_list *sites, waste_list *o
 {
     const figures *whole = &run->figures;
     uint64_t sample_bytes = run->run.sample_bytes;
-    for (size_t i = 0; i < sites->count; i++) {
-        uint32_t id = sites->items[i].id;
-        const cost *heap = &sites->items[i].costs[ORIGIN_HEAP];
-        const cost *copy = &sites->items[i].costs[ORIGIN_COPY];
+    FOR_EACH (const site, one, *sites) {
+        uint32_t id = one->id;
+        const cost *heap = &one->costs[ORIGIN_HEAP];
+        const cost *copy = &one->costs[ORIGIN_COPY];
 
         bool regrows = heap->outgrown_blocks >= REPEATED_CALLS &&
                        (heap->outgrown_blocks >= MANY_CALLS || heap->outgrown_bytes >= MANY_BYTES);

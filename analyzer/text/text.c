@@ -76,9 +76,8 @@ static bool fit_screen(const sheet *settings, draft *drafts)
 
 static bool breaks_leak_budget(const report *whole)
 {
-    for (size_t i = 0; i < whole->verdicts.count; i++)
-        if (whole->verdicts.items[i].kind == LIMIT_LEAKED &&
-            whole->verdicts.items[i].status == VERDICT_BROKEN)
+    FOR_EACH (const verdict, one, whole->verdicts)
+        if (one->kind == LIMIT_LEAKED && one->status == VERDICT_BROKEN)
             return true;
     return false;
 }

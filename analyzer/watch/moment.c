@@ -19,15 +19,14 @@ static void find_shares(moment *self)
 {
     const profile *run = &self->loaded;
     const snapshot *before = &(snapshot){0};
-    for (size_t i = 0; i < run->figures.history.count; i++)
-        if (run->figures.history.items[i].time_ns + GAIN_PERIOD_NS <= run->run.duration_ns)
-            before = &run->figures.history.items[i];
+    FOR_EACH (const snapshot, taken, run->figures.history)
+        if (taken->time_ns + GAIN_PERIOD_NS <= run->run.duration_ns)
+            before = taken;
     self->gain_period_ns = run->run.duration_ns - before->time_ns;
 
     self->origins = memory_allocate(run->figures.origins.count, sizeof(heap_share));
-    for (size_t i = 0; i < before->holdings.count; i++)
-        self->origins[before->holdings.items[i].origin].gained_bytes =
-            (int64_t)-before->holdings.items[i].live_bytes;
+    FOR_EACH (const holding, held, before->holdings)
+        self->origins[held->origin].gained_bytes = (int64_t)-held->live_bytes;
     for (size_t id = 1; id < run->figures.origins.count; id++) {
         const origin *source = &run->catalog.origins.items[id];
         const cost *spent = &run->figures.origins.items[id];

@@ -10,8 +10,7 @@
 /* Returns a site's id in a newer moment, or 0. Ids are ranks, so they change. */
 static uint32_t find_again(const moment *next, const site *wanted)
 {
-    for (size_t i = 0; i < next->whole->sites.count; i++) {
-        const site *one = &next->whole->sites.items[i];
+    FOR_EACH (const site, one, next->whole->sites) {
         if (one->line == wanted->line && strcmp(one->function, wanted->function) == 0 &&
             strcmp(one->file, wanted->file) == 0)
             return one->id;

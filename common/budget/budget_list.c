@@ -223,9 +223,9 @@ bool budget_list_add_file(budget_list *self, const char *path, error *failure)
 
 void budget_list_free(budget_list *self)
 {
-    for (size_t i = 0; i < self->count; i++) {
-        free(self->items[i].span);
-        free(self->items[i].source);
+    FOR_EACH (budget, one, *self) {
+        free(one->span);
+        free(one->source);
     }
     ARRAY_FREE(*self);
 }

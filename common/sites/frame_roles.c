@@ -170,9 +170,9 @@ bool frame_judge_met_library(const frame_judge *self, size_t library)
 static void apply_libraries(frame_judge *self, bool (*matches)(const char *, const char *),
                             const char *text, frame_role *role)
 {
-    for (size_t i = 0; i < self->libraries.count; i++) {
-        if (matches(self->libraries.items[i].pattern, text)) {
-            self->libraries.items[i].met = true;
+    FOR_EACH (named_library, library, self->libraries) {
+        if (matches(library->pattern, text)) {
+            library->met = true;
             *role = *role > ROLE_LIBRARY ? ROLE_LIBRARY : *role;
         }
     }

@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

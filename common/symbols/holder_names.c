@@ -94,9 +94,9 @@ static void name_holders_in(symbolizer *self, run_catalog *catalog, uint32_t mod
 void symbolizer_name_holders(symbolizer *self, run_catalog *catalog, inspection *found)
 {
     SCOPED bool *is_used = memory_allocate(catalog->modules.count, sizeof *is_used);
-    for (size_t i = 0; i < found->holders.count; i++) {
-        is_used[found->holders.items[i].variable.module] = true;
-        is_used[found->holders.items[i].first_word.module] = true;
+    FOR_EACH (const holder_node, node, found->holders) {
+        is_used[node->variable.module] = true;
+        is_used[node->first_word.module] = true;
     }
     for (uint32_t id = 1; id < catalog->modules.count; id++)
         if (is_used[id])
