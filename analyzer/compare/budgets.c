@@ -90,15 +90,14 @@ static const char *find_tags(const verdict *broken, const profile *whole, const 
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
                    const site_index *index, const site_list *sites, verdict_list *out)
 {
-    span_index spans = span_index_make(whole);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(whole);
     blame_index *blame = blame_index_create(whole, index, sites);
     /* By whether it is on a span, and by kind: why no such limit can be judged, or "". */
     error gaps[2][LIMIT_KINDS] = {0};
     for (int of_span = 0; of_span < 2; of_span++)
         for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
             evidence_supports(whole, of_span, kind, &gaps[of_span][kind]);
-    for (size_t i = 0; i < budgets->count; i++) {
-        const budget *checked = &budgets->items[i];
+    FOR_EACH (const budget, checked, *budgets) {
         measurement found;
         error reason;
         bool measured = budgets_measure(&spans, replayed, checked->span, &found, &reason);
@@ -122,15 +121,13 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
             if (next->actual > next->most) {
                 next->status = VERDICT_BROKEN;
                 next->tags = find_tags(next, whole, matches);
-                site_share_list shares = blame_shares(blame, kind, matches);
+                SCOPED site_share_list shares = blame_shares(blame, kind, matches);
                 next->why = explanation_rank(kind, matches == NULL, &shares);
-                ARRAY_FREE(shares);
                 next->why.is_of_many_calls = found.calls > 1;
             }
         }
     }
     blame_index_destroy(blame);
-    span_index_free(&spans);
 }
 
 size_t verdicts_count(const verdict_list *self, verdict_status status)

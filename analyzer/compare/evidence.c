@@ -63,9 +63,9 @@ bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, erro
     blind_question figure = {.of_span = of_span, .of_copies = limit_is_of_copies(kind)};
     if (figure.of_copies && !whole->run.copies)
         return error_set(reason, "copies were not followed in this run");
-    for (size_t i = 0; i < whole->blind_spots.count; i++)
-        if (blind_spot_touches(&whole->blind_spots.items[i], figure))
-            return error_set(reason, "%s", whole->blind_spots.items[i].reason);
+    FOR_EACH (const blind_spot, spot, whole->blind_spots)
+        if (blind_spot_touches(spot, figure))
+            return error_set(reason, "%s", spot->reason);
     if (kind != LIMIT_LEAKED)
         return all_were_followed(&whole->catalog, reason);
     /* An inspection that was chosen by name is about its own moment, whatever came after. */

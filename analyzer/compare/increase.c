@@ -36,13 +36,11 @@ static bool add_limit(void *context, const char *text, error *failure)
     /* The diff calls retained bytes "live", so a limit may use that word too. */
     size_t word_length = strcspn(text, " <");
     bool is_live = word_length == strlen("live") && strncasecmp(text, "live", word_length) == 0;
-    char *plain = is_live ? text_format("%s%s", limit_name(LIMIT_RETAINED), text + word_length)
-                          : memory_copy_text(text);
+    SCOPED char *plain = is_live
+                             ? text_format("%s%s", limit_name(LIMIT_RETAINED), text + word_length)
+                             : memory_copy_text(text);
     const char *value;
-    bool valid =
-        limit_read(plain, &limit->kind, &value, failure) && read_amount(value, limit, failure);
-    free(plain);
-    return valid;
+    return limit_read(plain, &limit->kind, &value, failure) && read_amount(value, limit, failure);
 }
 
 bool increase_parse(const char *text, increase_list *out, error *failure)
@@ -56,32 +54,27 @@ bool increase_parse(const char *text, increase_list *out, error *failure)
 
 static bool measure(compared_run run, const char *span, measurement *out, error *reason)
 {
-    span_index spans = span_index_make(run.whole);
-    bool measured = budgets_measure(&spans, run.replayed, span, out, reason);
-    span_index_free(&spans);
-    return measured;
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(run.whole);
+    return budgets_measure(&spans, run.replayed, span, out, reason);
 }
 
 /* The caller frees the result. */
 static site_share_list find_shares(compared_run run, const increase_limit *limit)
 {
-    span_index spans = span_index_make(run.whole);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(run.whole);
     blame_index *blame = blame_index_create(run.whole, run.index, run.sites);
     site_share_list shares = blame_shares(
         blame, limit->kind, limit->span != NULL ? span_index_find(&spans, limit->span) : NULL);
     blame_index_destroy(blame);
-    span_index_free(&spans);
     return shares;
 }
 
 static void explain(increase_limit *limit, compared_run before, compared_run after)
 {
-    site_share_list was = find_shares(before, limit), is = find_shares(after, limit);
+    SCOPED site_share_list was = find_shares(before, limit), is = find_shares(after, limit);
     site_pairs_match(&was, &is);
     limit->why = explanation_rank(limit->kind, limit->span == NULL, &is);
     limit->why.is_rise = true;
-    ARRAY_FREE(was);
-    ARRAY_FREE(is);
 }
 
 static bool check_limit(increase_limit *limit, compared_run before, compared_run after,
@@ -125,10 +118,10 @@ bool increase_check(increase_list *list, compared_run before, compared_run after
 
 void increase_free(increase_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        free(list->items[i].text);
-        free(list->items[i].span);
-        free(list->items[i].unmeasured);
+    FOR_EACH (increase_limit, limit, *list) {
+        free(limit->text);
+        free(limit->span);
+        free(limit->unmeasured);
     }
     ARRAY_FREE(*list);
 }

@@ -30,21 +30,18 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
 
 static void keep_origins(inspection *found, const bool *kept)
 {
-    for (size_t i = 0; i < found->leaks.count; i++) {
-        leak_group *group = &found->leaks.items[i];
+    FOR_EACH (leak_group, group, found->leaks)
         if (!kept[group->origin])
             group->bytes = group->blocks = group->direct_bytes = group->direct_blocks = 0;
-    }
-    for (size_t i = 0; i < found->pages.count; i++)
-        if (!kept[found->pages.items[i].origin])
-            found->pages.items[i] = (page_use){0};
+    FOR_EACH (page_use, use, found->pages)
+        if (!kept[use->origin])
+            *use = (page_use){0};
 }
 
 void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_origins)
 {
     size_t count = 0;
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        inspection *found = &whole->inspections.items[i];
+    FOR_EACH (inspection, found, whole->inspections) {
         if (kept_processes != NULL && kept_processes[found->process]) {
             keep_origins(found, kept_origins);
             whole->inspections.items[count++] = *found;
@@ -66,14 +63,12 @@ static void charge(figures *sums, uint32_t origin_id, cost found)
 static void charge_all(figures *sums, const inspection *found)
 {
     sums->has_leaks |= found->unmeasured == NULL;
-    for (size_t i = 0; i < found->leaks.count; i++) {
-        const leak_group *group = &found->leaks.items[i];
+    FOR_EACH (const leak_group, group, found->leaks) {
         if (!group->suppressed)
             charge(sums, group->origin,
                    (cost){.leaked_bytes = group->bytes, .leaked_blocks = group->blocks});
     }
-    for (size_t i = 0; i < found->pages.count; i++) {
-        const page_use *use = &found->pages.items[i];
+    FOR_EACH (const page_use, use, found->pages) {
         charge(sums, use->origin,
                (cost){.pinned_bytes = use->pinned_bytes, .untouched_bytes = use->untouched_bytes});
     }
@@ -143,8 +138,7 @@ bool choice_make(profile *whole, const char *name, error *failure)
         inspection *last;
         uint32_t seen;
     } *processes = memory_allocate(whole->catalog.processes.count, sizeof *processes);
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        inspection *found = &whole->inspections.items[i];
+    FOR_EACH (inspection, found, whole->inspections) {
         const inspection *earlier = processes[found->process].last;
         if (name == NULL && earlier != NULL && earlier->cause == INSPECTION_BY_LEAK_CHECK &&
             is_final(whole, earlier))
@@ -193,14 +187,13 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
 bool choice_knows_all_leaks(const profile *whole, error *reason)
 {
     size_t count = whole->catalog.processes.count;
-    const inspection **chosen = memory_allocate(count, sizeof(const inspection *));
-    for (size_t i = 0; i < whole->inspections.count; i++)
-        if (whole->inspections.items[i].is_chosen)
-            chosen[whole->inspections.items[i].process] = &whole->inspections.items[i];
+    SCOPED const inspection **chosen = memory_allocate(count, sizeof(const inspection *));
+    FOR_EACH (const inspection, found, whole->inspections)
+        if (found->is_chosen)
+            chosen[found->process] = found;
     bool known = true;
     for (uint32_t id = 1; known && id < count && whole->inspections.count > 0; id++)
         known = knows_leaks_of(whole, id, chosen[id], reason);
-    free(chosen);
     return known &&
            (whole->figures.has_leaks ||
             error_set(reason, "there is no inspection: record with --inspect, and do not filter by "

@@ -109,8 +109,7 @@ static bool refigure_sources(report *self, error *failure)
     const report_options *options = self->options;
     const char *to = options->at != NULL ? options->at : options->filter.to;
     self->to_ns = 0;
-    for (size_t i = 0; i < self->sources.count; i++) {
-        profile_source *one = &self->sources.items[i];
+    FOR_EACH (profile_source, one, self->sources) {
         if (!source_select(one, &self->kept, options->filter.from, to, failure))
             return false;
         if (options->at != NULL && one->criteria.to.mark == 0 &&
@@ -230,7 +229,7 @@ static bool ask_what_if(report *self, profile_source *one, error *failure)
 {
     const origin *origins = self->profile->catalog.origins.items + one->place.origin_shift;
     size_t origin_count = one->loaded.catalog.origins.count;
-    uint32_t *site_ids = memory_allocate(origin_count, sizeof *site_ids);
+    SCOPED uint32_t *site_ids = memory_allocate(origin_count, sizeof *site_ids);
     for (size_t id = 1; id < origin_count; id++)
         site_ids[id] = site_index_find(self->index, origins[id].stack);
 
@@ -239,7 +238,6 @@ static bool ask_what_if(report *self, profile_source *one, error *failure)
     bool done =
         source_replay_aside(one, "Replaying without each site", what_if_visit, question, failure);
     what_if_finish(question, self->peak_without_bytes);
-    free(site_ids);
     return done;
 }
 
@@ -438,13 +436,12 @@ bool report_replay(const report *self, const replay_sink *sink, error *failure)
         profile_source *one = &self->sources.items[i];
         state.place = &one->place;
         if (sink->begin_file != NULL && (done = source_seed(one, failure))) {
-            live_seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
+            SCOPED live_seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
             for (size_t held = 0; held < one->seeds.count; held++) {
                 seeds[held] = one->seeds.items[held];
                 seeds[held].origin += one->place.origin_shift;
             }
             sink->begin_file(sink->context, i, seeds, one->seeds.count);
-            free(seeds);
         }
         done = done && source_replay(one, "Replaying events", visit_placed, &state, failure);
     }

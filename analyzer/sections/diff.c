@@ -130,12 +130,11 @@ static size_t list_changes(sheet *out, const char *key, const char *title,
         else if (!has_column && which == out->whole->metric)
             form.columns[5] = column;
     }
-    bool *chosen = choose_changes(out, changes, count);
+    SCOPED bool *chosen = choose_changes(out, changes, count);
     list_begin(out, &form);
     for (size_t i = 0; i < count; i++)
         if ((i < out->most_rows || chosen[i]) && list_row(out))
             add_change(out, &changes[i]);
-    free(chosen);
     return list_end(out, count);
 }
 
@@ -143,25 +142,23 @@ static size_t list_changes(sheet *out, const char *key, const char *title,
 static void list_named_changes(sheet *out)
 {
     static const origin_kind KINDS[] = {ORIGIN_POOL, ORIGIN_COUNT};
-    ARRAY(site_change) named = {0};
-    id_map numbers = {0};
+    SCOPED ARRAY(site_change) named = {0};
+    SCOPED id_map numbers = {0};
     for (int is_after = 1; is_after >= 0; is_after--) {
         const report *side = is_after ? out->whole : out->whole->base;
         for (size_t kind = 0; kind < COUNT_OF(KINDS); kind++) {
             SCOPED group_list groups = groups_sum(side->profile, NULL, KINDS[kind]);
-            for (size_t i = 0; i < groups.count; i++) {
+            FOR_EACH (const cost_group, group, groups) {
                 const char *name =
-                    string_pool_add(&out->whole->profile->catalog.strings, groups.items[i].name);
+                    string_pool_add(&out->whole->profile->catalog.strings, group->name);
                 site_change *row = ITEM_BY_KEY(named, numbers, (uintptr_t)name,
                                                (site_change){.function = name, .file = ""});
-                (is_after ? row->after : row->before)[KINDS[kind]] = groups.items[i].spent;
+                (is_after ? row->after : row->before)[KINDS[kind]] = group->spent;
             }
         }
     }
     ARRAY_KEEP(named, memcmp(item->before, item->after, sizeof item->after) != 0);
     list_changes(out, NULL, "Changed pools and counts", named.items, named.count);
-    ARRAY_FREE(named);
-    id_map_free(&numbers);
 }
 
 static void add_span_change(sheet *out, const span_change *one)
@@ -196,10 +193,10 @@ static void list_span_changes(sheet *out)
     const diff *changes = &out->whole->changes;
     size_t count = 0;
     list_begin(out, &SPANS);
-    for (size_t i = 0; i < changes->spans.count; i++) {
-        count += changes->spans.items[i].changed;
-        if (changes->spans.items[i].changed && list_row(out))
-            add_span_change(out, &changes->spans.items[i]);
+    FOR_EACH (const span_change, one, changes->spans) {
+        count += one->changed;
+        if (one->changed && list_row(out))
+            add_span_change(out, one);
     }
     if (count > 0)
         sheet_gap(out); /* the table is written at its end */

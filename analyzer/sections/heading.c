@@ -49,9 +49,8 @@ static void write_title(sheet *out)
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              spell_plural(threads));
     size_t width = out->text != NULL ? number_less(out->width - 4, strlen(facts)) : SIZE_MAX;
-    char *command = grid_fit(section_command(first, width), width, false);
+    SCOPED char *command = grid_fit(section_command(first, width), width, false);
     sheet_title(out, command, "    %s", facts);
-    free(command);
 }
 
 static void write_option(FILE *out, const char *option, const char *const *values, size_t count)
@@ -117,10 +116,9 @@ size_t section_heading(sheet *out)
         write_facts(out, sheet_is_json(out) ? count : shown);
     write_title(out);
     if (whole->filtered) {
-        text_builder filters;
+        SCOPED text_builder filters;
         section_write_filters(text_begin(&filters), &whole->options->filter);
         sheet_note(out, "Only: ", "%s", text_finish(&filters) + 1);
-        free(filters.text);
     }
     if (whole->profile->run.attached)
         sheet_line(out, "Attached while it ran: the figures cover only this period, and leave out "
@@ -162,14 +160,12 @@ static void write_peak(sheet *out)
     const run_catalog *catalog = &whole->profile->catalog;
     uint32_t span = catalog->origins.items[sums->peak_origin].span;
     size_t used = FIGURE_END + strlen(when) + strlen(", in span \"\"") + strlen(rss);
-    char *path = sheet_span_path(out, catalog, span);
-    char *fitted = grid_fit(path, number_less(out->width, used), true);
+    SCOPED char *path = sheet_span_path(out, catalog, span);
+    SCOPED char *fitted = grid_fit(path, number_less(out->width, used), true);
     sheet_total(out, "Peak heap", "peak_bytes", spell_bytes(whole, peak_bytes), "%s%s%s%s%s",
                 whole->sources.count > 1 ? ", the sum of the files' peaks" : when,
                 span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "",
                 out->text != NULL ? rss : "");
-    free(fitted);
-    free(path);
     if (out->html != NULL && sums->peak_rss_bytes > 0)
         sheet_total(out, "Peak RSS", "peak_rss_bytes", peak_rss, "%s%s",
                     figures_share_much(sums) ? "the peak PSS is " : "of whole processes",
@@ -274,7 +270,7 @@ static void explain_missing_names(sheet *out)
         if (strcmp(whole->profile->warnings.items[i], SYMBOLS_DESCRIPTOR_WARNING) == 0)
             return;
     uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
-    ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
+    SCOPED ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
     for (size_t i = 0; i < best.count && best.items[i].score >= total / 10; i++) {
         const site *one = &whole->sites.items[best.items[i].index];
         if (one->file[0] != '\0' || one->module[0] == '\0')
@@ -285,7 +281,6 @@ static void explain_missing_names(sheet *out)
                                            site_index_location(whole->index, one->id)));
         break;
     }
-    ranking_free(&best);
 }
 
 void section_next(sheet *out, const char *further_options)
@@ -310,14 +305,13 @@ void section_next(sheet *out, const char *further_options)
         write_option(command.out, "--metric", &metric_describe(options->metric)->name, 1);
     fprintf(command.out, "%s%s%s", options->no_fold ? " --no-fold" : "",
             further_options[0] != '\0' ? " " : "", further_options);
-    char *text = text_finish(&command);
+    SCOPED char *text = text_finish(&command);
 
     /* A command that is cut or broken could not be pasted. */
     if (grid_text_width(text) + strlen("Next: ") <= out->width || further_options[0] == '\0')
         sheet_line(out, "Next: %s", text);
     else
         sheet_line(out, "Next: the same command with %s", further_options);
-    free(text);
 }
 
 size_t section_footer(sheet *out)
@@ -336,13 +330,12 @@ size_t section_footer(sheet *out)
                    run->waited_ns > 0 ? format_duration(run->waited_ns).text : "");
     bool to_leaks =
         !whole->options->has_metric && whole->profile->figures.totals[ORIGIN_HEAP].leaked_bytes > 0;
-    ranking best = report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1);
+    SCOPED ranking best = report_rank_sites(whole, to_leaks ? METRIC_LEAKED : whole->metric, 1);
     if (best.count > 0) {
         char option[48];
         snprintf(option, sizeof option, "%s--site %u", to_leaks ? "--metric leaked " : "",
                  whole->sites.items[best.items[0].index].id);
         section_next(out, option);
     }
-    ranking_free(&best);
     return 0;
 }

@@ -21,12 +21,11 @@ static void write_doubts(sheet *out)
 {
     enum { FEW = 3 };
     const profile *whole = out->whole->profile;
-    ARRAY(const char *) said = {0};
+    SCOPED ARRAY(const char *) said = {0};
     size_t most = out->detailed ? 10 * FEW : FEW;
     /* Note 0 is why an inspection failed: no doubt if its process had freed all its blocks. */
     size_t first = report_measures(out->whole, METRIC_LEAKED) ? 1 : 0;
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        const inspection *found = &whole->inspections.items[i];
+    FOR_EACH (const inspection, found, whole->inspections) {
         for (size_t note = first; found->is_chosen && note <= found->notes.count; note++) {
             const char *text = note == 0 ? found->unmeasured : found->notes.items[note - 1];
             for (size_t j = 0; j < said.count; j++)
@@ -40,7 +39,6 @@ static void write_doubts(sheet *out)
                 sheet_note(out, "Note: ", "%s", text);
         }
     }
-    ARRAY_FREE(said);
 }
 
 /* By its exit, a program may have freed what the reader came to see. */
@@ -61,11 +59,9 @@ void section_leak_total(sheet *out)
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     uint64_t suppressed_bytes = 0;
     const inspection *last = NULL;
-    for (size_t i = 0; i < whole->inspections.count; i++) {
-        const inspection *found = &whole->inspections.items[i];
+    FOR_EACH (const inspection, found, whole->inspections)
         if (found->is_chosen && found->unmeasured == NULL)
             suppressed_bytes += inspection_leak_totals(last = found).suppressed_bytes;
-    }
     if (last != NULL) {
         char blocks[48] = "", suppressed[56] = "", *name = grid_fit(last->name, 24, false);
         if (heap->leaked_blocks > 0)
@@ -96,7 +92,7 @@ static void list_leaking_spans(sheet *out, const inspection *only)
     static const list_form SPANS = {
         "leaking_spans", "Leaked in span", "--show leaks --top 0",
         COLUMNS({"LEAKED IN SPAN", "path"}, {"bytes", "bytes"}, {"blocks", "blocks"})};
-    span_leak_list spans = by_span_leaks(out->whole->profile, only);
+    SCOPED span_leak_list spans = by_span_leaks(out->whole->profile, only);
     if (spans.count > 0)
         sheet_gap(out);
     list_begin(out, &SPANS);
@@ -106,7 +102,6 @@ static void list_leaking_spans(sheet *out, const inspection *only)
         row_figure(out, "blocks", AS_COUNT, spans.items[i].blocks);
     }
     list_end(out, spans.count);
-    ARRAY_FREE(spans);
 }
 
 /* Readers get the heads of lost structures, which are where the fix goes. JSON has every site. */
@@ -116,7 +111,7 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
                                     COLUMNS({"LEAKED", "site"}, {"bytes", "direct_bytes"},
                                             {"blocks", "direct_blocks"}, {"site", "place"},
                                             {"keeps alive", "kept"})};
-    finding_list leaks = by_site_leaks(report_finder(out->whole), only, !sheet_is_json(out));
+    SCOPED finding_list leaks = by_site_leaks(report_finder(out->whole), only, !sheet_is_json(out));
     list_begin(out, &LEAKS);
     for (size_t i = 0; i < leaks.count && list_row(out); i++) {
         const site_finding *row = &leaks.items[i];
@@ -127,13 +122,11 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
         if (row->kept_site == 0)
             continue;
         const site *kept = report_site(out->whole, row->kept_site);
-        char *lead = text_format("%s%s from %s", format_bytes(row->kept_bytes).text,
-                                 row->keeps_other_sites ? ", most" : "", kept->function);
+        SCOPED char *lead = text_format("%s%s from %s", format_bytes(row->kept_bytes).text,
+                                        row->keeps_other_sites ? ", most" : "", kept->function);
         cell_place(out, "kept", lead, kept->file, kept->line, "");
-        free(lead);
     }
     size_t shown = list_end(out, leaks.count);
-    ARRAY_FREE(leaks);
     list_leaking_spans(out, only);
     const figures *sums = &out->whole->profile->figures;
     bool is_clean = only != NULL
@@ -150,10 +143,8 @@ size_t section_leaks(sheet *out)
 {
     if (section_lacks_inspection(out, "leaks"))
         return 0;
-    site_list sites = section_sites_described_by(out->whole, METRIC_LEAKED);
-    size_t shown = list_leaks(out, NULL, &sites);
-    ARRAY_FREE(sites);
-    return shown;
+    SCOPED site_list sites = section_sites_described_by(out->whole, METRIC_LEAKED);
+    return list_leaks(out, NULL, &sites);
 }
 
 /* Adds rows to the open list, and returns how many there are to add. Without --show, only sites
@@ -161,7 +152,7 @@ size_t section_leaks(sheet *out)
 static size_t add_pages(sheet *out, const inspection *found, bool pins, const site_list *sites)
 {
     enum { NOTABLE_BYTES = 256 << 10 };
-    finding_list list = by_site_pages(report_finder(out->whole), found, pins);
+    SCOPED finding_list list = by_site_pages(report_finder(out->whole), found, pins);
     uint64_t least = out->text == NULL ? 0
                      : out->detailed   ? 1
                                      : number_max(inspection_rss_bytes(found) / 50, NOTABLE_BYTES);
@@ -178,7 +169,6 @@ static size_t add_pages(sheet *out, const inspection *found, bool pins, const si
                   format_count(row->blocks).text, spell_plural(row->blocks), pins ? " of " : "",
                   pins ? format_bytes(row->block_bytes / number_max(row->blocks, 1)).text : "");
     }
-    ARRAY_FREE(list);
     return count;
 }
 
@@ -211,7 +201,7 @@ static void write_split(sheet *out, const inspection *found)
     uint64_t total = inspection_rss_bytes(found), other = found->resident_bytes[RESIDENT_OTHER];
     bool in_gibibytes = total >= (uint64_t)10 << 30;
     uint64_t unit_bytes = in_gibibytes ? 1 << 30 : 1 << 20;
-    text_builder line;
+    SCOPED text_builder line;
     fprintf(text_begin(&line), "%.1f %s =", (double)total / (double)unit_bytes,
             in_gibibytes ? "GiB" : "MiB");
     const char *plus = "";
@@ -229,7 +219,6 @@ static void write_split(sheet *out, const inspection *found)
     if (section_count_chosen(out->whole->profile) > 1)
         fprintf(line.out, ", in process %u", found->process);
     sheet_note(out, "RESIDENT  ", "%s", text_finish(&line));
-    free(line.text);
 }
 
 static void list_resident_parts(sheet *out, const inspection *found)
@@ -254,8 +243,7 @@ size_t section_resident(sheet *out)
     if (section_lacks_inspection(out, "resident memory"))
         return 0;
     const inspection *largest = NULL;
-    for (size_t i = 0; i < out->whole->profile->inspections.count; i++) {
-        const inspection *found = &out->whole->profile->inspections.items[i];
+    FOR_EACH (const inspection, found, out->whole->profile->inspections) {
         if (found->is_chosen &&
             inspection_rss_bytes(found) > (largest != NULL ? inspection_rss_bytes(largest) : 0))
             largest = found;
@@ -266,11 +254,10 @@ size_t section_resident(sheet *out)
     size_t longest = 1;
     list_begin(out, &BOTH);
     for (int pins = 1; pins >= 0; pins--) {
-        site_list sites =
+        SCOPED site_list sites =
             section_sites_described_by(out->whole, pins ? METRIC_PINNED : METRIC_UNTOUCHED);
         size_t count = add_pages(out, largest, pins, &sites);
         longest = number_max(longest, count);
-        ARRAY_FREE(sites);
     }
     list_end(out, 0);
     return number_min(longest, out->most_rows);
@@ -352,7 +339,7 @@ size_t section_inspections(sheet *out)
     const inspection *all = whole->profile->inspections.items;
     if (out->text != NULL && (!out->detailed || section_lacks_inspection(out, "this run")))
         return 0;
-    ranking order = {.limit = out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0};
+    SCOPED ranking order = {.limit = out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0};
     for (size_t i = 0; i < whole->profile->inspections.count; i++)
         if (out->text != NULL || whole->options->inspection == NULL || all[i].is_chosen)
             ranking_offer(&order, i, out->html != NULL ? interest_of(&all[i]) : 0);
@@ -370,6 +357,5 @@ size_t section_inspections(sheet *out)
     size_t shown = list_end(out, order.offered);
     if (shows_callers)
         ARRAY_FREE(sites);
-    ranking_free(&order);
     return shown;
 }

@@ -11,7 +11,7 @@ size_t section_progress(sheet *out)
     const profile *whole = out->whole->profile;
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     bool is_sampled = whole->run.sample_bytes > 0;
-    group_list points = groups_sum(whole, NULL, ORIGIN_PROGRESS);
+    SCOPED group_list points = groups_sum(whole, NULL, ORIGIN_PROGRESS);
     list_begin(out, &PROGRESS);
     for (size_t i = 0; i < points.count && list_row(out); i++) {
         uint64_t units = points.items[i].spent.calls;
@@ -24,7 +24,6 @@ size_t section_progress(sheet *out)
         row_ratio(out, "allocated_bytes_per_unit", unit_bytes, is_sampled);
         cell_figure(out, "unit_bytes", AS_HEAP_BYTES, spell_round(unit_bytes));
     }
-    free(points.items);
     return list_end(out, points.count);
 }
 
@@ -32,7 +31,7 @@ size_t section_progress(sheet *out)
 static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, bool by_place)
 {
     const report *whole = out->whole;
-    group_list groups = groups_sum(whole->profile, by_place ? whole->index : NULL, kind);
+    SCOPED group_list groups = groups_sum(whole->profile, by_place ? whole->index : NULL, kind);
     list_begin(out, form);
     for (size_t i = 0; i < groups.count && list_row(out); i++) {
         const cost_group *one = &groups.items[i];
@@ -48,7 +47,6 @@ static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, b
         if (one->site != 0)
             cell_site(out, "place", report_site(whole, one->site));
     }
-    free(groups.items);
     return list_end(out, groups.count);
 }
 
@@ -155,7 +153,7 @@ size_t section_processes(sheet *out)
                      {"allocated", "allocated_bytes"}, {"live", "live_bytes"})};
     const figures *sums = &out->whole->profile->figures;
     const bool *kept = out->whole->kept.processes;
-    ranking best = {0};
+    SCOPED ranking best = {0};
     for (size_t id = 1; id < sums->processes.count; id++)
         if (kept == NULL || kept[id])
             ranking_offer(&best, id, sheet_is_json(out) ? 0 : sums->processes.items[id].peak_bytes);
@@ -165,7 +163,6 @@ size_t section_processes(sheet *out)
     list_begin(out, &PROCESSES);
     for (size_t i = 0; i < count && list_row(out); i++)
         add_process(out, (uint32_t)best.items[i].index);
-    ranking_free(&best);
     return list_end(out, count);
 }
 

@@ -7,7 +7,7 @@
 /* The page's rows below a broken limit are the text's own lines, each leading to its site. */
 static void add_explanation(sheet *out, const explanation *why)
 {
-    text_builder lines;
+    SCOPED text_builder lines;
     explanation_write(text_begin(&lines), why, 0, false);
     char *rest = text_finish(&lines);
     for (size_t i = 0; out->html != NULL && i < why->site_count; i++) {
@@ -16,16 +16,14 @@ static void add_explanation(sheet *out, const explanation *why)
         cell_figure(out, "site", AS_SITE, why->sites[i].where->id);
         cell_text(out, "outcome", "%s", strsep(&rest, "\n"));
     }
-    free(lines.text);
 }
 
 static void add_words(sheet *out, const char *key, void (*write)(FILE *, const verdict *),
                       const verdict *one)
 {
-    text_builder words;
+    SCOPED text_builder words;
     write(text_begin(&words), one);
     cell_text(out, key, "%s", text_finish(&words));
-    free(words.text);
 }
 
 static void add_if_known(sheet *out, const char *key, const uint64_t *figure)
@@ -45,7 +43,7 @@ size_t section_budgets(sheet *out)
     if (out->text != NULL)
         render_verdicts(out->text, verdicts, out->most_rows);
     list_begin(out, &BUDGETS);
-    ranking order = {0}; /* the page puts failures first */
+    SCOPED ranking order = {0}; /* the page puts failures first */
     for (size_t i = 0; i < verdicts->count; i++)
         ranking_offer(&order, i, out->html != NULL && verdicts->items[i].status != VERDICT_HELD);
     ranking_finish(&order);
@@ -70,14 +68,13 @@ size_t section_budgets(sheet *out)
         add_words(out, "outcome", render_verdict_outcome, one);
         add_explanation(out, &one->why);
     }
-    ranking_free(&order);
     list_end(out, verdicts->count);
     return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
 }
 
 static void write_causes(FILE *out, const increase_list *given)
 {
-    for (const increase_limit *limit = given->items; limit < given->items + given->count; limit++) {
+    FOR_EACH (const increase_limit, limit, *given) {
         if (limit->why.site_count == 0)
             continue;
         fputs("  Behind ", out);

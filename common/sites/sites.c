@@ -294,7 +294,7 @@ static bool is_heavier(const weight *left, const weight *right)
 
 static void describe_by_heaviest_route(const site_index *self, site_list *out)
 {
-    weight *heaviest = memory_allocate(out->count, sizeof *heaviest);
+    SCOPED weight *heaviest = memory_allocate(out->count, sizeof *heaviest);
     for (size_t i = 1; i < self->routes.count; i++) {
         const route *way = &self->routes.items[i];
         uint32_t id = self->places.items[way->key.place].id;
@@ -305,7 +305,6 @@ static void describe_by_heaviest_route(const site_index *self, site_list *out)
             out->items[id - 1].via = way->key.via;
         }
     }
-    free(heaviest);
 }
 
 static int compare_sites(const void *left_item, const void *right_item)
@@ -380,8 +379,7 @@ void site_index_list(site_index *self, site_list *out)
     for (size_t i = 0; i < self->routes.count; i++)
         self->routes.items[i].load = self->routes.items[i].standing;
     out->count = 0;
-    for (size_t i = 0; i < self->places.count; i++) {
-        place *where = &self->places.items[i];
+    FOR_EACH (place, where, self->places) {
         where->id = 0;
         for (size_t kind = 0; where->standing != 0 && kind < ORIGIN_KINDS; kind++) {
             const cost *spent = &self->standing.items[where->standing - 1].costs[kind];
@@ -396,8 +394,8 @@ void site_index_describe(const site_index *self, const cost *costs, size_t origi
                          metric which, site_list *sites)
 {
     origin_kind kind = metric_describe(which)->kind;
-    uint64_t *by_route = memory_allocate(self->routes.count, sizeof *by_route);
-    uint64_t *most = memory_allocate(sites->count, sizeof *most);
+    SCOPED uint64_t *by_route = memory_allocate(self->routes.count, sizeof *by_route);
+    SCOPED uint64_t *most = memory_allocate(sites->count, sizeof *most);
     for (size_t id = 1; id < origin_count; id++) {
         const origin *source = &self->catalog->origins.items[id];
         if (source->kind == kind)
@@ -412,8 +410,6 @@ void site_index_describe(const site_index *self, const cost *costs, size_t origi
             sites->items[id - 1].via = way->via;
         }
     }
-    free(most);
-    free(by_route);
 }
 
 uint32_t site_index_find(const site_index *self, uint32_t stack)
