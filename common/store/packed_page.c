@@ -85,12 +85,15 @@ void packed_page_of_origins(packed_page_builder *self, const origin *origins, si
 void packed_page_of_costs(packed_page_builder *self, const cost *costs, size_t count)
 {
     begin(self, PACKED_PAGE_COSTS, count);
-    for (size_t index = 0; index < COST_COLUMNS; index++) {
-        uint8_t *end = self->ends[index];
-        for (size_t i = 0; i < count; i++)
-            end = varint_put(end, cost_at(&costs[i], cost_offsets[index]));
-        self->ends[index] = end;
+    /* Row by row, since a page of costs is too large to pass through the cache for each column. */
+    uint8_t *ends[COST_COLUMNS];
+    memcpy(ends, self->ends, sizeof ends);
+    for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 16
+        for (size_t index = 0; index < COST_COLUMNS; index++)
+            ends[index] = varint_put(ends[index], cost_at(&costs[i], cost_offsets[index]));
     }
+    memcpy(self->ends, ends, sizeof ends);
 }
 
 void packed_page_of_holdings(packed_page_builder *self, const holding *holdings, size_t count)
@@ -166,8 +169,8 @@ static bool unpack_costs(unpacking *self)
     size_t count = self->page->row_count;
     size_t first = out->origins.count;
     ARRAY_EXTEND(out->origins, first + count);
-    for (size_t index = 0; index < self->column_count; index++) {
-        for (size_t id = first; id < first + count; id++) {
+    for (size_t id = first; id < first + count; id++) {
+        for (size_t index = 0; index < self->column_count; index++) {
             void *figure = (char *)&out->origins.items[id] + cost_offsets[index];
             *(uint64_t *)figure = get(&self->columns[index]);
         }
