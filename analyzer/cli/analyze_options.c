@@ -100,7 +100,7 @@ static const option_spec OPTIONS[] = {
 };
 /* NOLINTEND(bugprone-sizeof-expression) */
 
-/* What is no option, but is read or refused as one is. */
+/* Arguments and conditions that are not options, but that the parser treats as options. */
 static const option_spec PROFILE = {"FILE", "FILE", read_name, OPTION_FIELD(report_options, paths)};
 static const option_spec SEVERAL_FILES = {"several files", .refuses = MODES_WITHOUT_REPLAY};
 static const option_spec SQLITE_COPY = {"--format sqlite", .mode = MODE_DATABASE,

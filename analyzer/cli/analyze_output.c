@@ -85,7 +85,7 @@ bool output_open(output *self, const char *path, error *failure)
 
 bool output_close(output *self, bool complete, error *failure)
 {
-    /* errno is that of an earlier write when nothing is left to flush. */
+    /* If an earlier write failed and nothing is left to flush, errno still has its cause. */
     int cause = errno != 0 ? errno : EIO;
     bool written = !ferror(self->stream);
     if (fclose(self->stream) != 0) {

@@ -21,7 +21,7 @@ enum {
 
     MODES_WITHOUT_REPORT = MODE_PUSH | MODE_WATCH,
     MODES_WITHOUT_ANSWERS = MODES_WITHOUT_REPORT | MODE_DATABASE,
-    /* Those that follow a run would replay it from its start for each reading. */
+    /* --every and --watch would have to replay the whole run each time they read the file. */
     MODES_WITHOUT_REPLAY = MODE_EVERY | MODE_WATCH | MODE_DATABASE,
     MODES_OF_VIEWS = MODE_DIFF | MODE_SITE | MODE_WHAT_IF,
     MODES_OF_SOME_FORMATS =

@@ -124,7 +124,7 @@ static void settle_pairs(row_list *rows)
     SCOPED id_map groups = {0};
     SCOPED ARRAY(uint32_t) heads = {0}; /* by group: a row's index plus 1 */
     SCOPED uint32_t *next = memory_allocate(rows->count + 1, sizeof *next);
-    /* Rows that came or went are added last, and so are the first to be taken. */
+    /* New and vanished rows are added last, so they head their group and are paired first. */
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t i = 0; i < rows->count; i++) {
             if (rows->items[i].settled || came_or_went(&rows->items[i]) != pass)

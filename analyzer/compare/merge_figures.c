@@ -57,7 +57,8 @@ static void add_span(span_figures *sum, const span_figures *part, uint32_t threa
 
 DEFINE_ORDER(compare_points, timeline_point, item->time_ns, item->process)
 
-/* The whole run's steps are those of the longest file, and each file adds its highest in a step. */
+/* Adds a file's highest heap and RSS to each step of the timeline, whose steps are those of the
+ * longest file. */
 static void add_timeline(figures *sum, size_t step_count, const profile_source *part)
 {
     const figures *own = &part->loaded.figures;

@@ -64,7 +64,8 @@ static void end_event(chrome_writer *self)
 
 /* ---- Tracks. Each is named when it is first used. */
 
-/* An exec, a later process or another file may have the same id, and then gets a spare one. */
+/* Returns the real pid or tid for a track. If an exec, a later process or another file has taken
+ * that id already, returns an unused id instead. */
 static uint32_t claim_id(chrome_writer *self, bool is_thread, int32_t real_id)
 {
     uint64_t key = id_pair(is_thread, (uint32_t)real_id);

@@ -34,7 +34,8 @@ static seat *seat_of(const layout *self, const listed_call *call)
     return &self->seats[call - self->calls->items];
 }
 
-/* Whether `outer` spans the whole call, with nothing else open inside it on its lane. */
+/* Whether `call` can be drawn directly inside `outer`: `outer` lasts at least as long, and no other
+ * call inside `outer` is still open. */
 static bool has_room(layout *self, const listed_call *outer, const listed_call *call)
 {
     if (outer->thread != call->thread || !seat_of(self, outer)->placed ||

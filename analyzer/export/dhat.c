@@ -17,7 +17,8 @@ enum {
 /* The first entries of the table of frames. Those of locations follow. */
 enum { FRAME_ROOT, FRAME_UNKNOWN, FRAME_OTHERS, FIXED_FRAMES };
 
-/* DHAT's "program points": stacks whose innermost calls differ. The viewer rejects equal ones. */
+/* DHAT's "program points": stacks whose innermost calls differ. The viewer rejects two points that
+ * have the same frames. */
 typedef struct {
     const report *whole;
     const run_catalog *catalog;

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef ARRAY(share) share_list;
 
-/* In the order that they take at one time. */
+/* Snapshots that have the same time are written in this order. */
 typedef enum { MOMENT_PLAIN, MOMENT_DETAILED, MOMENT_PEAK, MOMENT_END } moment_kind;
 
 typedef struct {
@@ -43,7 +43,8 @@ typedef struct {
     uint64_t end_ns;
 } massif_writer;
 
-/* "#" starts a comment anywhere, and Rust's closures have one, so a wide one takes its place. */
+/* Massif's readers take any "#" for the start of a comment, and the names of Rust's closures have
+ * that sign. So it is written as the full-width "＃". */
 static void write_line(FILE *out, const char *lead, const char *text)
 {
     SCOPED char *safe = text_copy_safe(text);
@@ -109,7 +110,8 @@ static void write_tree(const massif_writer *self, share *parts, size_t count, si
 
     size_t small = places - callers.count;
     write_node(self->out, level, callers.count + (small > 0), total, label);
-    /* The ends are found first, since writing a caller moves its parts on. */
+    /* Each caller's last part is found first, since writing a caller changes its parts' locations.
+     */
     SCOPED size_t *ends = memory_allocate(callers.count, sizeof *ends);
     for (size_t i = 0; i < callers.count; i++)
         ends[i] = group_end(parts, count, callers.items[i].index);
@@ -212,7 +214,8 @@ static void add_plain_moments(const massif_writer *self, uint64_t from_ns, momen
     FOR_EACH (const timeline_point, point, sums->timeline) {
         if (point->process != 0 || point->time_ns < from_ns || point->time_ns >= self->end_ns)
             continue;
-        /* The step in which the peak comes must not seem to reach it earlier. */
+        /* A step has its start time, so the step that holds the peak would show the peak too early.
+         */
         if (point->time_ns <= sums->peak_time_ns &&
             point->live_bytes == sums->totals[ORIGIN_HEAP].peak_bytes)
             continue;

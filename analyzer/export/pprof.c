@@ -156,7 +156,7 @@ static void write_stack(pprof_writer *self, const origin *source, const cost *sp
 {
     const stack_node *stacks = self->whole->profile->catalog.stacks.items;
     uint32_t stack = source->stack;
-    size_t frames = 1; /* one is kept for a stand-in */
+    size_t frames = 1; /* one frame is reserved for OTHER_STACKS_NAME */
     for (; stack != 0 && fits(self, FOR_SITES); stack = stacks[stack].parent) {
         if (frames++ == self->content->most_frames)
             break;
@@ -211,7 +211,7 @@ static ranking rank_origins(const pprof_writer *self)
 }
 
 typedef struct {
-    origin source; /* the first one, but for what the others need not share */
+    origin source; /* only the stack and span, of the first origin in the sum */
     cost spent;
 } site_sum;
 

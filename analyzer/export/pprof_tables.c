@@ -51,7 +51,7 @@ static uint32_t mapping_id(pprof_tables *self, uint32_t module_id)
     protobuf_number(&self->part, MAPPING_LIMIT, UINT64_MAX);
     protobuf_number(&self->part, MAPPING_PATH, pprof_tables_string(self, one->path));
     protobuf_number(&self->part, MAPPING_BUILD_ID, pprof_tables_string(self, one->build_id));
-    /* With these set, it looks for no binary, which may have been rebuilt since. */
+    /* With these flags set, pprof does not open the binary, which may have been rebuilt since. */
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED_FRAMES; field++)
         protobuf_number(&self->part, field, true);
     protobuf_write(self->file, PPROF_MAPPING, &self->part);
@@ -104,7 +104,7 @@ uint32_t pprof_tables_location(pprof_tables *self, uint32_t location_id)
 uint32_t pprof_tables_place(pprof_tables *self, const char *name, const char *file, uint32_t line)
 {
     uint32_t id, function = function_id(self, name, &(frame){.file = file});
-    /* A function's id is above 0, so the key is none of the catalog's. */
+    /* A function's id is above 0, so this key cannot equal the id of a location in the catalog. */
     if (is_new(&self->locations, id_pair(function, line), &id)) {
         protobuf_number(&self->message, LOCATION_ID, id);
         add_line(self, function, line);
@@ -118,7 +118,8 @@ size_t pprof_tables_bytes(const pprof_tables *self)
     return protobuf_written_bytes(self->file) + self->rest.count;
 }
 
-/* The first mapping names the profile, so it is the program that has the first costs. */
+/* pprof names a profile after its first mapping. So the first mapping is the program, and not a
+ * library, on the first stack that has a cost. */
 static void map_program(pprof_tables *self)
 {
     const profile *run = self->whole->profile;

@@ -126,8 +126,9 @@ static void add_row(growth_list *out, const growth *next)
     *ARRAY_PUSH(*out) = *next;
 }
 
-/* A row is measured in itself, beside the largest row and beside the heap. It does not matter if it
- * is tiny beside the heap and in one other way, or small in all three. */
+/* Whether growth is too small to report. It is compared with a fixed size, with the largest row and
+ * with the heap. It must be tiny beside the heap and in one other comparison, or small in all
+ * three. */
 static bool is_small(uint64_t bytes, uint64_t largest_bytes, uint64_t heap_bytes)
 {
     if (bytes < heap_bytes / 1000 && (bytes < TINY_BYTES || bytes < largest_bytes / 200))

@@ -9,7 +9,7 @@
 
 enum { MOST_CALLERS = 32, MOST_PARTS_OF_A_GROUP = 16 };
 
-/* The period stops before a heap is taken apart, so what became of each stack is looked up apart.
+/* The period ends before the program frees its heap. This finds what each stack held after that.
  * `places` is by stack: the index of its holder, plus one. */
 static void find_outcomes(growth_search *self, const uint32_t *places)
 {

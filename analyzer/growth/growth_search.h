@@ -11,7 +11,7 @@ typedef struct {
     uint32_t live;         /* index of its series */
     uint32_t node, depth;  /* the cursor; node 0 is past the root */
     stack_frame frame;     /* under the cursor */
-    uint64_t highest_rise; /* that any window could show */
+    uint64_t highest_rise; /* an upper bound on its growth in any window */
     uint64_t held_points;  /* a bit for each point at which it held anything */
     uint64_t held_bytes;   /* where the figures end */
     uint64_t lately_bytes; /* a tenth of the history before that */

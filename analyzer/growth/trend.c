@@ -19,7 +19,8 @@ static size_t points_before_teardown(const series *heap, size_t count)
     return kept;
 }
 
-/* A signal that asks a program to end is no death: it also ends a sound, idle server. */
+/* Whether a process crashed or was killed. SIGTERM and the like do not count, since they also end a
+ * healthy, idle server. */
 static bool has_died(const profile *run)
 {
     bool found = run->run.state == STATE_TRUNCATED;
@@ -91,7 +92,8 @@ static bool rises_evenly(const shape *self, const trend *window, size_t *longest
     return true;
 }
 
-/* Whether the rise is more than the series' own ups and downs, and above where it has often been.
+/* Whether the rise is large beside the series' ups and downs, and no earlier point was as high as
+ * its middle.
  */
 static bool stands_out(const shape *self, const trend *window)
 {

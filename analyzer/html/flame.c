@@ -120,7 +120,7 @@ void html_flame_fields(sheet *self)
         graph_count += has_graph(self->whole, which) ? 2 : 0;
     size_t most_boxes = graph_count * MOST_BOXES > ALL_BOXES ? ALL_BOXES / graph_count : MOST_BOXES;
     if (self->whole->base != NULL)
-        most_boxes = most_boxes * 2 / 3; /* as each has more figures */
+        most_boxes = most_boxes * 2 / 3; /* a box of a diff has more figures */
 
     name_numbers known = {0};
     write_graphs(self, most_boxes, &known);

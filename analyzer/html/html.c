@@ -4,7 +4,8 @@
 
 enum { LIST_ROWS = 200, OVERVIEW_SITES = 10 };
 
-/* With each metric goes a part that has its name: the top sites, as the text report lists them. */
+/* Describes each metric, and writes its top sites as a part of the page that is named after the
+ * metric. */
 static void write_metrics(sheet out)
 {
     const report *whole = out.whole;

@@ -57,7 +57,8 @@ static void write_moments(json_writer *json, const heap_course *course)
     json_end_array(json);
 }
 
-/* Most sites are alike on all tracks, so a track is written as its difference from the last. */
+/* Most sites hold the same on all tracks, so each track is written as its difference from the track
+ * before. */
 static void write_holder(json_writer *json, const heap_course *course, uint32_t site_id)
 {
     int64_t changes[COURSE_STEPS], earlier[COURSE_STEPS] = {0};

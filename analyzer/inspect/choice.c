@@ -86,8 +86,9 @@ static void charge_spans(profile *whole)
             sums->spans.items[id].leaked_bytes;
 }
 
-/* `*seen` counts the earlier ones of its process that had the name before the "#". A stand-in may
- * have had any name, and after one the count is not known. */
+/* Whether an inspection is the one that "NAME" or "NAME#2" asks for. `*seen` counts its process's
+ * earlier inspections of that NAME. A stand-in for dropped inspections may have had any name, so
+ * the count is unknown after it. */
 static bool has_name(const inspection *found, const char *wanted, uint32_t *seen)
 {
     if (found->stands_for > 0)
@@ -113,7 +114,8 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
                                     : " (--show inspections lists them)");
 }
 
-/* Whether its process did nothing after it but end, or had said that nothing later counts. */
+/* Whether the inspection was at its process's end, or was a leak check after which no leak counts.
+ */
 static bool is_final(const profile *whole, const inspection *found)
 {
     end_kind end = whole->catalog.processes.items[found->process].end;
@@ -170,7 +172,7 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
     const process *one = &whole->catalog.processes.items[id];
     bool is_about_end =
         !whole->is_inspection_named && !one->is_end_left_out && one->end != END_NONE;
-    /* What has freed all its blocks has lost none, however it ended. */
+    /* A process that freed all its blocks leaked nothing, however it ended. */
     if (is_about_end && whole->run.sample_bytes == 0 && id < whole->figures.processes.count &&
         whole->figures.processes.items[id].live_bytes == 0)
         return true;

@@ -23,7 +23,7 @@ void holdings_join_alike(site_finder sites, inspection *found)
 {
     holder_node *nodes = found->holders.items;
     SCOPED uint32_t *numbers =
-        memory_allocate(found->holders.count + 1, sizeof *numbers); /* by old one */
+        memory_allocate(found->holders.count + 1, sizeof *numbers); /* new by old */
     SCOPED_BY(id_table_free) id_table known = {0};
     uint32_t count = 0;
     for (size_t i = 0; i < found->holders.count; i++) {
@@ -51,8 +51,8 @@ void holdings_join_alike(site_finder sites, inspection *found)
         share->holder = numbers[share->holder];
 }
 
-/* The path goes on while one step holds more than the blocks before it are themselves, and at least
- * a third of the whole. */
+/* Follows the heaviest child of each step. The path ends when that child holds no more than its
+ * parent's own blocks take, or less than a third of what the holder holds. */
 static void find_path(ranked_holder *self, const uint32_t *heaviest)
 {
     const holder_node *nodes = self->found->holders.items;

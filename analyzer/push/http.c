@@ -32,7 +32,7 @@ struct http_client {
     char *path;
     secrets known;
     long timeout_ms;
-    bool has_accepted; /* so the URL is right, and a wrong answer is an outage */
+    bool has_accepted; /* a request; the URL is then right, and a 404 is an outage */
     char answer[4096]; /* the start of the last one */
 };
 

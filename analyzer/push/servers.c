@@ -196,7 +196,8 @@ static void write_parca_series(request_writer *self, json_writer *json, const ch
     write_parca_labels(self, json, span);
     json_begin_array(json, "samples");
     write_parca_sample(self, json, content);
-    /* A duration makes a whole profile a difference, so what is live goes apart, with none. */
+    /* Parca takes a profile with a duration for a difference. So the live figures go in a second
+     * profile, without a duration. */
     content.first_type = content.type_count;
     content.duration_ns = 0;
     write_parca_sample(self, json, content);

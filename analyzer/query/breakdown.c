@@ -29,7 +29,8 @@ static bool *find_runtime_modules(const stack_tree *tree)
     return is_runtime;
 }
 
-/* The name whose `self` has the stack that ends in the call `end`. */
+/* Returns the name that gets a stack in its `self`: the innermost one outside the runtime's
+ * modules. The stack ends in the call `end`. */
 static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uint32_t end)
 {
     const named_call *calls = tree->calls.items;

@@ -20,8 +20,9 @@ typedef ARRAY(breakdown_row) breakdown;
  */
 breakdown breakdown_of_tree(stack_tree *tree);
 
-/* Replaces `*out` with the few functions that explain most of the report's metric: the innermost
- * ones that each have a tenth of it which no other of them has. Ranked by total. */
+/* Replaces `*out` with the few functions whose calls account for most of the report's metric. Each
+ * has at least a tenth of the metric outside the other chosen functions, and inner functions are
+ * preferred. Ranked by total. */
 void breakdown_find_callers(const report *whole, breakdown *out);
 
 #endif

@@ -97,7 +97,8 @@ static void add_callees(grower *self, uint32_t parent)
             add_candidate(self, parent, id, self->tree->sums[id]);
 }
 
-/* A stack ends in the candidate of its innermost call that has one. Overwrites the tree's sums. */
+/* Finds the box in which each stack ends: that of its innermost call that is a candidate.
+ * Overwrites the tree's sums. */
 static void find_upright_homes(grower *self)
 {
     const stack_tree *tree = self->tree;

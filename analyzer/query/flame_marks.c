@@ -7,7 +7,8 @@
  * far more than the profile holds. */
 enum { MOST_FRAMES = 200000, WIDTH_CLASSES = 64 };
 
-/* Chooses about the widest of many items without sorting them: ask for each, share, and take. */
+/* Chooses roughly the widest of many items without sorting them. Add each item's need to room_for,
+ * divide the room with share_quota, and then call take_quota for each item. */
 typedef struct {
     uint64_t room[WIDTH_CLASSES]; /* by the highest bit of the width */
 } quota;
@@ -45,7 +46,8 @@ static bool take_quota(quota *self, uint64_t width, uint64_t amount)
     return fits;
 }
 
-/* The number of a stack's frames that must be climbed to see those that are hidden, or 0. */
+/* How many frames of a stack, from the innermost, must be read to see all that its merged box
+ * hides. 0 if the stack does not end in a merged box. */
 static uint32_t frames_to_climb(const marker *self, uint32_t stack)
 {
     const flame_box *home = &self->graph->boxes.items[self->graph->homes[stack]];

@@ -179,7 +179,8 @@ static void finish_file(follower *self)
 
 /* ---- The time before the stored events */
 
-/* Moves on to a time whose whole heap is about to be given. */
+/* Moves on to `time_ns` and empties the heap. The caller then adds what each site held at that
+ * time. */
 static void jump_to(follower *self, uint64_t time_ns)
 {
     advance(self, time_ns);
@@ -229,7 +230,8 @@ static void offer_history(follower *self, const profile_source *file)
 
 /* ---- The replay */
 
-/* Of a run of rises only the last can be a spike, so it is offered by the next fall or advance. */
+/* Only the last of several rises in a row can be a spike. So the heap is offered to TRACK_SPIKE by
+ * the next fall or advance, and not here. */
 static inline void rise(void *context, uint32_t site_id, sample_weight amount, uint64_t time_ns)
 {
     (void)time_ns;

@@ -84,7 +84,8 @@ static bool open_sources(report *self, const char *const *paths, size_t count, e
     return true;
 }
 
-/* A choice of processes leaves out the blind spots of the rest, and the programs that are absent.
+/* With --process, drops the blind spots of other processes, and those of children that were never
+ * recorded.
  */
 static void filter_blind_spots(report *self)
 {

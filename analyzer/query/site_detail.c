@@ -57,7 +57,7 @@ typedef struct {
     bool *wanted; /* by origin */
     uint64_t sample_bytes;
     ARRAY(birth_step) steps;
-    id_map remainders; /* of mappings, whose life ended with the first partial munmap */
+    id_map remainders; /* what a partial munmap left; a mapping's life ends there */
 } block_watch;
 
 static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)

@@ -55,7 +55,8 @@ static void end_call(collector *self, const event *end)
     listed_call *call = find_open(self, end->call);
     if (call == NULL)
         return;
-    /* One that never ended is closed at a coarse time, which can be before the calls inside it. */
+    /* An unfinished call's end has a coarse time, which can be earlier than the calls inside it.
+     * The latest exact time is used instead. */
     self->latest_ns = number_max(self->latest_ns, end->time_ns);
     call->cost = call_table_cost(&self->costs, end->call,
                                  end->flags & EVENT_UNFINISHED ? self->latest_ns : end->time_ns);

@@ -151,7 +151,8 @@ static uint32_t *add_side(tree_maker *self, const report *side, metric which, ui
     return ends;
 }
 
-/* The site of the same function in the base, on the same line if there is one; or an id of none. */
+/* Returns the base's site in the same function, on the same line if possible. Returns UINT32_MAX,
+ * which matches no site, if the base lacks the function. */
 static uint32_t find_in_base(const report *whole, uint32_t only_site)
 {
     if (only_site == 0)
@@ -169,7 +170,8 @@ static uint32_t find_in_base(const report *whole, uint32_t only_site)
     return found;
 }
 
-/* Turns the calls in `origin_ends` into stacks. */
+/* Lists the distinct calls of `origin_ends` in `stacks`, and replaces each with its index there
+ * plus 1. */
 static void number_stacks(stack_tree *self)
 {
     uint64_t *numbers = self->sums;

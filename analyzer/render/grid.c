@@ -218,8 +218,8 @@ static void measure(const grid *self, size_t widths[GRID_MAX_COLUMNS])
     }
 }
 
-/* The end of a name says most. A plain one keeps some of its start too, if there is room beside
- * its offset: "libcl...14+0x1a2b3c". Its indent stays. */
+/* Shortens a name from its start, since its end says most. A name without scopes keeps some of its
+ * start too, if there is room beside its offset: "libcl...14+0x1a2b3c". Its indent stays. */
 static size_t write_name(FILE *out, const char *safe, size_t width)
 {
     size_t used = 0, indent = number_min(strspn(safe, " "), width);

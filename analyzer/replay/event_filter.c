@@ -2,7 +2,8 @@
 
 enum { BATCH_EVENTS = 512 };
 
-/* A call's number is used again while calls inside it may live on, so calls have their own ids. */
+/* A span call. Its number can be used again while calls inside it are still open, so the filter
+ * gives each call an id of its own. */
 typedef struct {
     uint32_t parent;     /* of a spare call: the next spare one */
     uint32_t references; /* its own while it is open, and one for each call inside it */

@@ -259,7 +259,7 @@ static bool rewind_events(void *context, const event *events, size_t count)
 bool source_seed(profile_source *self, error *failure)
 {
     const profile *loaded = &self->loaded;
-    /* Who allocated an old block, and when, is not known, so such filters cannot keep it. */
+    /* An old block's thread and time are unknown, so --thread and --from cannot keep any. */
     if (self->seeded || loaded->run.events_from_ns == 0 ||
         event_criteria_pick_blocks(&self->criteria))
         return true;

@@ -66,7 +66,7 @@ static inline void add_summit(what_if *self)
         if (count < 2 * self->contenders.count + SPARE_SUMMITS) {
             ARRAY_EXTEND(self->summits, count + 1);
         } else {
-            /* Once every contender is up to date, none needs the old summits. */
+            /* The list is full. Bring every contender up to date, and then drop the old summits. */
             for (size_t i = 1; i < self->contenders.count; i++)
                 catch_up(self, &self->contenders.items[i]);
             count = 0;

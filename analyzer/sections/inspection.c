@@ -16,7 +16,8 @@ static void write_unmeasured(sheet *out, const inspection *found)
                found->unmeasured);
 }
 
-/* Writes each distinct doubt once, since many processes may have the same. */
+/* Writes the inspections' notes, and why leaks are unknown. Each text is written once, since many
+ * processes may have the same. */
 static void write_doubts(sheet *out)
 {
     enum { FEW = 3 };
@@ -41,7 +42,8 @@ static void write_doubts(sheet *out)
     }
 }
 
-/* By its exit, a program may have freed what the reader came to see. */
+/* Points to an earlier inspection with twice as much live, since a program may free most of its
+ * heap before it exits. */
 static void point_to_fuller(sheet *out, const inspection *shown)
 {
     const inspection *fullest = shown;

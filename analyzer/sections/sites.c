@@ -61,7 +61,7 @@ site_list section_sites_described_by(const report *whole, metric which)
     return sites;
 }
 
-/* Unless rows were asked for, those under a thousandth of the total are not worth their line. */
+/* Drops the sites under a thousandth of the total, unless --top or --show asked for rows. */
 static void drop_trifles(const sheet *out, ranking *best, uint64_t total)
 {
     while (!out->whole->options->has_top && !out->detailed && best->count > 1 &&
@@ -106,7 +106,7 @@ size_t section_ranking(sheet *out, const char *heading, metric which, bool summi
     return list_end(out, best.offered);
 }
 
-/* In capitals, but for a time with its unit. */
+/* The metric's title in capitals. A time in the title, such as "1.5 ms", keeps its case. */
 static quantity heading_of(const report *whole, metric which)
 {
     quantity title = report_metric_title(whole, which);

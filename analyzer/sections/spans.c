@@ -152,7 +152,7 @@ size_t section_spans(sheet *out)
                        HTML_COLUMNS({"copied", "copied_bytes"}, {"unfinished", "unfinished_calls"},
                                     {"unmeasured", "unmeasured_calls"})};
     if (out->whole->base != NULL && sheet_is_json(out))
-        return 0;        /* the key is the diff's */
+        return 0;        /* in a diff, section_diff writes "spans" */
     if (out->detailed) { /* the times have a table of their own */
         spans.columns[7] = (list_column){"allocated", "allocated_bytes"};
         spans.columns[8] = (list_column){0};

@@ -29,8 +29,8 @@ typedef struct {
 moment *moment_read(const report_options *options, error *failure);
 void moment_destroy(moment *self);
 
-/* Replaces `*out` with the shares that ever allocated, first in that order first. For stacks,
- * those of one site. */
+/* Replaces `*out` with the sites, spans or stacks that ever allocated, sorted by `order`. Stacks
+ * are those of the site `site_id`. */
 void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_order order,
                  heap_share_list *out);
 

@@ -83,7 +83,7 @@ static void draw(const view *screen)
     erase();
     for (int row = 0; rest != NULL && row < LINES - 1; row++) {
         move(row, 0);
-        clrtoeol(); /* of what a long line has spilt */
+        clrtoeol(); /* erases what a long line above has wrapped into this row */
         addstr(strsep(&rest, "\n"));
     }
     clrtobot();

@@ -37,7 +37,7 @@ typedef struct {
     bool is_device;     /* reading it may have effects, or fault for its memory tags */
     bool is_not_forked; /* a child lacks it, or finds it zeroed */
     bool is_served;     /* a userfaultfd handles its page faults */
-    bool is_marked;     /* with MADV_RANDOM, as the shim's own are */
+    bool is_marked;     /* has MADV_RANDOM, which marks the shim's own mappings */
 } region;
 
 typedef ARRAY(region) region_list; /* by address */

@@ -53,7 +53,8 @@ static inline void *stamp_queue_take(stamp_queue *self)
     return item;
 }
 
-/* A put and then a take. What is taken is read first, so that it does not wait for the stamp. */
+/* A put and then a take. The item to take is loaded first, so that the load need not wait for
+ * `stamp` to be computed. */
 static inline void *stamp_queue_exchange(stamp_queue *self, uint64_t stamp, void *item)
 {
     uint64_t position = self->position;

@@ -44,7 +44,7 @@ static size_t distance_between(const char *typed, const char *name)
         if (edits <= allowed)
             return edits;
     }
-    /* A part of a name ranks behind any slip of the fingers. */
+    /* A name that only contains the typed text ranks behind every name that is a few edits away. */
     if (typed_length >= 3 && strcasestr(name, typed) != NULL)
         return allowed + 1;
     return FAR;

@@ -92,7 +92,8 @@ static bool begin(dwarf_file *self)
     return self->dwarf != NULL;
 }
 
-/* Each section is one byte of the header, until its data is pointed elsewhere. */
+/* Makes the headers of an ELF file. Each section has a size of 1 until assemble gives it its data.
+ */
 static elf_image *make_image(uint16_t machine, const debug_section *sections, size_t count)
 {
     elf_image *image = memory_allocate(1, sizeof *image);

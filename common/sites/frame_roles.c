@@ -112,7 +112,8 @@ static bool contains_any(const char *text, const char *const *parts)
     return *parts != NULL;
 }
 
-/* What a function, a file or a module says on its own, by the address of its string. */
+/* The role that follows from one function, file or module alone. Cached by the address of its name.
+ */
 typedef struct {
     UT_hash_handle hh;
     const char *key;
@@ -186,7 +187,8 @@ static bool is_named_wrapper(const frame_judge *self, const char *name, const ch
     return false;
 }
 
-/* A primitive or a type parameter has no path, and belongs to nobody. */
+/* Whether a Rust type is the standard library's. So is a primitive or a type parameter, which has
+ * no path. */
 static bool is_rust_runtime_path(const char *path)
 {
     while (*path == '&' || *path == '*')
@@ -337,7 +339,8 @@ static bool is_engine_code(const char *function, const char *file)
            (starts_with_any(function, engine_names) || contains_any(function, jvm_stubs));
 }
 
-/* A function of a script has its name as the script spells it. */
+/* Judges a frame of generated code. The name of a script's function is kept as it is, and not
+ * shortened. */
 static judged_frame judge_generated(frame_judge *self, const location *call, judged_frame out,
                                     const char *function)
 {

@@ -52,7 +52,7 @@ static const char *const alloc_prefixes[] = {"x",       "xp",      "ck",       "
                                              "checked", "ngx",     "ngxp",     "ngxpn", "jvmem",
                                              "gslice",  "aligned", "xaligned", "aprp"};
 
-/* Those that follow no rule, as patterns of fnmatch. */
+/* Wrappers whose names follow no rule, as patterns of fnmatch. */
 static const char *const irregular_names[] = {
     "__rust_alloc*",
     "__rust_realloc",

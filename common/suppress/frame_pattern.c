@@ -30,7 +30,8 @@ const char *function_start_up_name(const char *function)
 
 /* ---- Patterns. */
 
-/* A "*" after a whole mangled symbol is there for the compiler's clones, so that names one too. */
+/* Demangles a pattern that names one whole function. That includes a mangled symbol with a last
+ * "*", which is only there to match the compiler's clones. */
 static void read_function(frame_pattern *self)
 {
     size_t length = strcspn(self->glob, "*?");

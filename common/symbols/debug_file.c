@@ -17,10 +17,10 @@
 typedef struct {
     build_id id;
     GElf_Word checksum;    /* decides when there is no build id */
-    const elf_file *owner; /* has the same build id, and is not what is wanted */
+    const elf_file *owner; /* the file that links to it, which must not be taken for it */
     const char *name;      /* as the link gives it */
     char folder[PATH_MAX]; /* of the owner */
-    bool is_package;       /* which has neither */
+    bool is_package;       /* a package has no build id or checksum to check */
     elf_file *found;
 } search;
 

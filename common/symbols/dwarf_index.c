@@ -16,12 +16,12 @@ typedef enum { SEARCH_NONE, SEARCH_SHALLOW, SEARCH_DEEP } search_depth;
 
 /* A compilation unit, a function in it, or an inlined call in either a function or another call. */
 typedef struct {
-    Dwarf_Die die, contents; /* the same, but for a split unit */
+    Dwarf_Die die, contents; /* `contents` differs only for a split unit */
     bool lacks_contents;
     Dwarf_Addr range_base; /* of its unit, where libdw does not know that */
     range_table inner;     /* items are indexes of scopes */
     search_depth searched;
-    uint64_t dropped_end; /* how far the inner scopes reach that the linker dropped */
+    uint64_t dropped_end; /* the highest address of inner scopes that the linker dropped */
 } scope;
 
 struct dwarf_index {
@@ -289,7 +289,8 @@ size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLIN
         find_inner(self, unit_range->item, DW_TAG_subprogram, SEARCH_SHALLOW, address);
     if (next == NULL)
         next = find_inner(self, unit_range->item, DW_TAG_subprogram, SEARCH_DEEP, address);
-    /* The line may be that of an inlined function, and nothing would tell. */
+    /* Without the unit's entries, the line could be that of an inlined function and be given the
+     * wrong name. */
     if (self->scopes.items[unit_range->item].lacks_contents)
         return 0;
 

@@ -114,7 +114,7 @@ static bool is_record(int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
 }
 
-/* 0 if it has none, as an array without bounds has not. */
+/* Returns 0 for a type without a size, such as an array without bounds. */
 static uint64_t size_of(Dwarf_Die *type)
 {
     Dwarf_Word size_bytes;

@@ -19,7 +19,7 @@ static bool names_sanitizer(const elf_symbols *symbols)
     for (size_t i = 0; i < symbols->count; i++) {
         const Elf64_Sym *symbol = &symbols->entries[i];
         const char *name = elf_symbols_string(symbols, symbol->st_name);
-        /* A weak import only asks whether something is there. */
+        /* A weak import only tests whether a sanitizer is present, and does not need one. */
         if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK)
             continue;
         for (size_t k = 0; name[0] == '_' && name[1] == '_' && k < COUNT_OF(sanitizer_symbols); k++)

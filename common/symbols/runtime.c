@@ -44,7 +44,8 @@ static bool is_among(const char *name, const char *const *stems)
         const char *rest = name + strlen(*stems);
         if (text_starts_with(rest, "-2.") && text_ends_with(rest, ".so"))
             return true;
-        /* The system's always have a version, and a user's "libutil.so" or "libc.so" has none. */
+        /* The system's libraries have a version. A short name without one, such as "libutil.so",
+         * may be the user's own. */
         if (text_starts_with(rest, ".so.") || (strcmp(rest, ".so") == 0 && rest - name > 7))
             return true;
     }

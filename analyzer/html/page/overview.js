@@ -82,7 +82,7 @@ export function overviewTab(panel) {
     let metricName = metricNamed(recall("metric"))?.name ?? data.metric;
     let chosenSite = sitesById.get(Number(recall("site") ?? data.chosen_site));
 
-    // Only the reader's own choice outlasts a list that lacks the site.
+    // A site that the reader chose is remembered, even while a list lacks it. A default is not.
     const choosing = (rows) => ({
         chosen: rows.find(({ site }) => site === chosenSite?.id),
         onChoose: ({ site }, isByReader) => {

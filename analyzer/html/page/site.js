@@ -1,4 +1,4 @@
-// A site's name, and one site whole.
+// A site's name, and the card that shows all about one site.
 import { colourOf } from "./course.js";
 import { data, metricNamed, rankBy, valueOf } from "./data.js";
 import { dim, element, emptyNote, fill, pairs, swatch } from "./dom.js";

@@ -17,7 +17,7 @@ export function nameMoment({ timeNs, isBrief, isPeak }) {
         : isBrief ? `about ${formatDuration(timeNs)}` : formatInstant(timeNs);
 }
 
-// Says what the chart shows above a clicked moment, if that is much.
+// Describes the brief spike next to a clicked moment, if it is over 5% higher.
 export function describeSpike(moment) {
     const { spike, bytes } = moment, extra = (one) => heldAt(one, spike) - heldAt(one, moment);
     const [cause] = rankBy(course().holders, extra);
@@ -55,7 +55,7 @@ function describeChart(hiddenLanes) {
     ].filter(Boolean).join(" · ");
 }
 
-// The table of the peak is the legend, but for large bands that have little part in the peak.
+// The table of the peak serves as the legend. This adds keys for large bands that it lacks.
 function unlistedKeys() {
     const isUnlisted = (site) => site.id > data.top || valueOf(site, "peak") === 0;
     return course().bands
