@@ -69,7 +69,13 @@ static breakdown make_rows(stack_tree *tree)
 static int compare_rows(const void *left_row, const void *right_row)
 {
     const breakdown_row *left = left_row, *right = right_row;
-    return number_order(number_distance(right->total, right->total_before), number_distance(left->total, left->total_before)) ?: number_order(number_distance(right->self, right->self_before), number_distance(left->self, left->self_before)) ?: number_order(right->total, left->total) ?: strcmp(left->name, right->name);
+    int order = number_order(number_distance(right->total, right->total_before),
+                             number_distance(left->total, left->total_before));
+    order = order
+                ?: number_order(number_distance(right->self, right->self_before),
+                                number_distance(left->self, left->self_before));
+    order = order ?: number_order(right->total, left->total);
+    return order ?: strcmp(left->name, right->name);
 }
 
 breakdown breakdown_of_tree(stack_tree *tree)

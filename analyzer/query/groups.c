@@ -10,7 +10,11 @@
 static int compare_groups(const void *left, const void *right)
 {
     const cost_group *a = left, *b = right;
-    return number_order(b->spent.bytes, a->spent.bytes) ?: number_order(b->spent.calls, a->spent.calls) ?: strcmp(a->name, b->name) ?: number_order(a->span, b->span) ?: number_order(a->site, b->site);
+    int order = number_order(b->spent.bytes, a->spent.bytes);
+    order = order ?: number_order(b->spent.calls, a->spent.calls);
+    order = order ?: strcmp(a->name, b->name);
+    order = order ?: number_order(a->span, b->span);
+    return order ?: number_order(a->site, b->site);
 }
 
 group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind)

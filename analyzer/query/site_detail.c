@@ -30,7 +30,9 @@ static int compare_stacks(const void *left, const void *right, void *metric_want
 {
     const stack_cost *a = left, *b = right;
     metric which = *(const metric *)metric_wanted;
-    return number_order(metric_value(which, &b->spent), metric_value(which, &a->spent)) ?: number_order(b->spent.bytes, a->spent.bytes) ?: number_order(a->stack, b->stack);
+    int order = number_order(metric_value(which, &b->spent), metric_value(which, &a->spent));
+    order = order ?: number_order(b->spent.bytes, a->spent.bytes);
+    return order ?: number_order(a->stack, b->stack);
 }
 
 static void find_places(const report *whole, origin_kind kind, bool folded, site_detail *out)

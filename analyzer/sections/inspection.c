@@ -61,8 +61,8 @@ void section_leak_total(sheet *out)
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     uint64_t suppressed_bytes = 0;
     const inspection *last = NULL;
-    FOR_EACH (const inspection, found, whole->inspections)
-        if (found->is_chosen && found->unmeasured == NULL)
+    FOR_EACH_CHOSEN (found, whole, NULL)
+        if (found->unmeasured == NULL)
             suppressed_bytes += inspection_leak_totals(last = found).suppressed_bytes;
     if (last != NULL) {
         char blocks[48] = "", suppressed[56] = "", *name = grid_fit(last->name, 24, false);
@@ -245,11 +245,9 @@ size_t section_resident(sheet *out)
     if (section_lacks_inspection(out, "resident memory"))
         return 0;
     const inspection *largest = NULL;
-    FOR_EACH (const inspection, found, out->whole->profile->inspections) {
-        if (found->is_chosen &&
-            inspection_rss_bytes(found) > (largest != NULL ? inspection_rss_bytes(largest) : 0))
+    FOR_EACH_CHOSEN (found, out->whole->profile, NULL)
+        if (inspection_rss_bytes(found) > (largest != NULL ? inspection_rss_bytes(largest) : 0))
             largest = found;
-    }
     if (largest == NULL)
         return 0;
     write_split(out, largest);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/id_map.h"
+#include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/sites/frame_roles.h"
 
@@ -185,21 +186,17 @@ static folding fold_frame(const site_index *self, folding state, uint32_t id)
     return state;
 }
 
-static uint32_t number_in(id_map *numbers, uint64_t key)
-{
-    return id_map_add(numbers, key, (uint32_t)numbers->count + 1);
-}
-
 static void give_place(site_index *self, uint32_t frame_id)
 {
     known_frame *known = &self->frames.items[frame_id];
     const judged_frame *source = &known->frame;
-    uint32_t name = number_in(&self->name_numbers, (uintptr_t)source->name);
+    uint32_t name = id_map_number(&self->name_numbers, (uintptr_t)source->name);
     /* Numbers of files count down from the top, and so never meet the ids of modules. */
-    uint32_t file = source->file != NULL ? -number_in(&self->name_numbers, (uintptr_t)source->file)
-                                         : source->module;
-    uint32_t in_file = number_in(&self->file_numbers, id_pair(name, file));
-    known->place = number_in(&self->place_numbers, id_pair(in_file, source->line));
+    uint32_t file = source->file != NULL
+                        ? -id_map_number(&self->name_numbers, (uintptr_t)source->file)
+                        : source->module;
+    uint32_t in_file = id_map_number(&self->file_numbers, id_pair(name, file));
+    known->place = id_map_number(&self->place_numbers, id_pair(in_file, source->line));
     if (known->place == self->places.count)
         ARRAY_PUSH(self->places)->frame = frame_id;
 }
@@ -231,7 +228,8 @@ static uint32_t name_number(site_index *self, uint32_t frame_id)
 {
     known_frame *known = &self->frames.items[frame_id];
     if (known->name == 0)
-        known->name = number_in(&self->name_numbers, (uintptr_t)name_or_nothing(self, frame_id));
+        known->name =
+            id_map_number(&self->name_numbers, (uintptr_t)name_or_nothing(self, frame_id));
     return known->name;
 }
 
@@ -239,9 +237,9 @@ static uint32_t find_route(site_index *self, uint32_t stack_id)
 {
     const folding *stack = &self->stacks.items[stack_id];
     uint32_t where = self->frames.items[stack->site].place;
-    uint32_t pair = number_in(&self->pair_numbers, id_pair(name_number(self, stack->caller),
-                                                           name_number(self, stack->via)));
-    uint32_t index = number_in(&self->route_numbers, id_pair(pair, where));
+    uint32_t pair = id_map_number(&self->pair_numbers, id_pair(name_number(self, stack->caller),
+                                                               name_number(self, stack->via)));
+    uint32_t index = id_map_number(&self->route_numbers, id_pair(pair, where));
     if (index == self->routes.count)
         ARRAY_PUSH(self->routes)->key = (route_key){name_or_nothing(self, stack->caller),
                                                     name_or_nothing(self, stack->via), where};
@@ -279,17 +277,12 @@ static site *site_of(site_index *self, place *where, site_list *out)
     return &out->items[where->id - 1];
 }
 
-static int descending(uint64_t left, uint64_t right)
-{
-    return (left < right) - (left > right);
-}
-
 static bool is_heavier(const weight *left, const weight *right)
 {
-    int order = descending(left->peak_bytes, right->peak_bytes);
-    order = order != 0 ? order : descending(left->bytes, right->bytes);
-    order = order != 0 ? order : descending(left->other_bytes, right->other_bytes);
-    return (order != 0 ? order : descending(left->calls, right->calls)) < 0;
+    int order = number_order(left->peak_bytes, right->peak_bytes);
+    order = order ?: number_order(left->bytes, right->bytes);
+    order = order ?: number_order(left->other_bytes, right->other_bytes);
+    return (order ?: number_order(left->calls, right->calls)) > 0;
 }
 
 static void describe_by_heaviest_route(const site_index *self, site_list *out)
@@ -311,13 +304,13 @@ static int compare_sites(const void *left_item, const void *right_item)
 {
     const site *left = left_item, *right = right_item;
     int order =
-        descending(left->costs[ORIGIN_HEAP].peak_bytes, right->costs[ORIGIN_HEAP].peak_bytes);
+        number_order(right->costs[ORIGIN_HEAP].peak_bytes, left->costs[ORIGIN_HEAP].peak_bytes);
     for (int kind = 0; kind < ORIGIN_KINDS && order == 0; kind++)
-        order = descending(left->costs[kind].bytes, right->costs[kind].bytes);
-    order = order != 0 ? order : strcmp(left->function, right->function);
-    order = order != 0 ? order : strcmp(left->file, right->file);
-    order = order != 0 ? order : descending(right->line, left->line);
-    return order != 0 ? order : descending(right->id, left->id);
+        order = number_order(right->costs[kind].bytes, left->costs[kind].bytes);
+    order = order ?: strcmp(left->function, right->function);
+    order = order ?: strcmp(left->file, right->file);
+    order = order ?: number_order(left->line, right->line);
+    return order ?: number_order(left->id, right->id);
 }
 
 static void finish_list(site_index *self, site_list *out)

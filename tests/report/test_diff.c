@@ -125,7 +125,7 @@ static bool all_hold(comparison *self, const char *text)
     increase_list list = check(self, text);
     bool held = true;
     for (size_t i = 0; i < list.count; i++)
-        held = held && list.items[i].held;
+        held = held && list.items[i].status == VERDICT_HELD;
     increase_free(&list);
     return held;
 }
