@@ -122,7 +122,8 @@ static bool has_changed(const site_change *change)
 static void settle_pairs(row_list *rows)
 {
     SCOPED id_map groups = {0};
-    SCOPED ARRAY(uint32_t) heads = {0}; /* by group: a row's index plus 1 */
+    /* By group, and by row: the next row of the group, as an index plus 1. */
+    SCOPED uint32_t *heads = memory_allocate(rows->count + 1, sizeof *heads);
     SCOPED uint32_t *next = memory_allocate(rows->count + 1, sizeof *next);
     /* New and vanished rows are added last, so they head their group and are paired first. */
     for (int pass = 0; pass < 2; pass++) {
@@ -130,16 +131,15 @@ static void settle_pairs(row_list *rows)
             if (rows->items[i].settled || came_or_went(&rows->items[i]) != pass)
                 continue;
             uint32_t group = id_map_number(&groups, fingerprint(&rows->items[i].change));
-            ARRAY_EXTEND(heads, (size_t)group + 1);
-            next[i + 1] = heads.items[group];
-            heads.items[group] = i + 1;
+            next[i + 1] = heads[group];
+            heads[group] = i + 1;
         }
     }
     FOR_EACH (row, one, *rows) {
         uint32_t group = id_map_find(&groups, -fingerprint(&one->change));
         if (one->settled || !came_or_went(one) || group == 0)
             continue;
-        uint32_t *head = &heads.items[group];
+        uint32_t *head = &heads[group];
         while (*head != 0 && rows->items[*head - 1].settled)
             *head = next[*head];
         if (*head != 0)

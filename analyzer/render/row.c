@@ -35,7 +35,8 @@ static void set_cell(sheet *self, int column, cell_kind kind, grid_cell content)
     if (column == 0 && self->text != NULL && (kind == CELL_TEXT || kind == CELL_NAME)) {
         const char **start = kind == CELL_NAME ? &content.head : &content.body;
         int indent = 2 + 2 * (int)number_min(shown_row(self)->depth, DEEPEST_INDENT);
-        *start = indented = text_format("%*s%s", indent, "", *start);
+        indented = text_format("%*s%s", indent, "", *start);
+        *start = indented;
     }
     grid_set(cell, content.head, content.body, content.tail);
     cell->value = content.value;
