@@ -34,6 +34,7 @@ typedef struct {
     uint64_t entry;
     borrowed_thread thread;
     error failure;
+    unsigned tries; /* that found no safe point */
 } injection;
 
 static try_result report(injection *self, try_result result, const char *reason)
@@ -158,7 +159,7 @@ static try_result work_on_stopped_process(injection *self)
     for (size_t i = 0; i < process->threads.count; i++)
         if (cpu_has_shadow_stack(process->threads.items[i].tid))
             return report(self, TRY_FAILED, HOST_HAS_SHADOW_STACK);
-    if (!safe_point_free_loader(process, &self->survey))
+    if (!safe_point_free_loader(process, &self->survey, self->tries))
         return report(self, TRY_LATER, "a thread stays in the dynamic loader");
     survey_read_mappings(&self->survey);
     safe_point point = safe_point_find(process, &self->survey, self->survey.shim.start == 0);
@@ -193,11 +194,18 @@ static try_result update_survey(injection *self)
     return result;
 }
 
+/* A slow or overloaded machine gets more time, if it has made few tries. */
+static bool may_try_again(const injection *self, uint64_t waited_seconds)
+{
+    enum { FEW_TRIES = 50, LONGEST_SECONDS = 30 };
+    return waited_seconds < (self->tries < FEW_TRIES ? LONGEST_SECONDS : PATIENCE_SECONDS);
+}
+
 static bool keep_trying(injection *self)
 {
-    uint64_t deadline_ns = system_now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000;
+    uint64_t began_ns = system_now_ns(), waited_seconds = 0;
     /* The pauses between tries grow, so that a process with no safe point is seldom stopped. */
-    for (unsigned pause_us = 100; system_now_ns() < deadline_ns; usleep(pause_us += 100)) {
+    for (; may_try_again(self, waited_seconds); usleep(100 * ++self->tries)) {
         try_result result = update_survey(self);
         if (result == TRY_DONE)
             result = tracer_stop_all(&self->process, &self->failure);
@@ -206,12 +214,13 @@ static bool keep_trying(injection *self)
         tracer_release(&self->process, NULL);
         if (result != TRY_LATER)
             return result == TRY_DONE;
+        waited_seconds = (system_now_ns() - began_ns) / 1000000000;
     }
     error cause = self->failure;
     return self->process.stubs != 0 &&
            error_set(&self->failure,
                      "no safe point came in %d s: %.500s; try again, or start it under heapprof",
-                     PATIENCE_SECONDS, cause.text);
+                     (int)waited_seconds, cause.text);
 }
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/locals.h"
+#include "common/base/number.h"
 #include "common/trace/borrow.h"
 #include "common/wire/system.h"
 
@@ -53,7 +54,7 @@ static traced_thread *find_owner(tracer *process, held_lock lock)
 
 /* A thread that loads libraries in a loop is hardly ever seen without the lock. Marked as
  * contended, the lock makes its owner call the kernel right after releasing it. */
-bool safe_point_free_loader(tracer *process, const process_survey *survey)
+bool safe_point_free_loader(tracer *process, const process_survey *survey, unsigned earlier_tries)
 {
     held_lock lock;
     if (!find_held_lock(process, survey, &lock))
@@ -61,7 +62,8 @@ bool safe_point_free_loader(tracer *process, const process_survey *survey)
     traced_thread *owner = lock.address != 0 ? find_owner(process, lock) : NULL;
     if (owner == NULL || tracer_was_asleep(owner))
         return lock.address == 0;
-    uint64_t deadline_ns = system_now_ns() + LOADER_PATIENCE_NS;
+    uint64_t deadline_ns =
+        system_now_ns() + LOADER_PATIENCE_NS * number_min(1 + earlier_tries / 2, 20);
     do {
         tracer_write(process, lock.address, &(int){LOCK_CONTENDED}, sizeof(int));
         tracer_run_to_syscall(owner);

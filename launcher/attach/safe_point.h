@@ -4,8 +4,9 @@
 
 #include "launcher/attach/survey.h"
 
-/* Whether no thread holds a lock of the loader. One that does is first given a moment to finish. */
-bool safe_point_free_loader(tracer *process, const process_survey *survey);
+/* Whether no thread holds a lock of the loader. One that does is first given a moment to finish.
+ * That moment grows with `earlier_tries`. */
+bool safe_point_free_loader(tracer *process, const process_survey *survey, unsigned earlier_tries);
 
 enum { STACK_ROOM_BYTES = 48 * 1024 };
 
