@@ -25,7 +25,7 @@ static bool *find_runtime_modules(const stack_tree *tree)
     bool *is_runtime = memory_allocate(tree->names.count, sizeof *is_runtime);
     if (tree->key == BY_MODULE && !tree->whole->options->no_fold)
         for (size_t number = 1; number < tree->names.count; number++)
-            is_runtime[number] = runtime_has_module(tree->names.items[number].path);
+            is_runtime[number] = runtime_allocates_for_callers(tree->names.items[number].path);
     return is_runtime;
 }
 
@@ -37,7 +37,9 @@ static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uin
     uint32_t call = end;
     while (is_runtime[calls[call].name])
         call = calls[call].parent;
-    return calls[call != 0 ? call : end].name;
+    /* A thread that the C++ library starts may have no caller but libc. */
+    bool has_caller = call != 0 && !runtime_has_module(tree->names.items[calls[call].name].path);
+    return calls[has_caller ? call : end].name;
 }
 
 /* Returns a row for each name of the tree, in their order. */

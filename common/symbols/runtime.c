@@ -97,3 +97,9 @@ bool runtime_is_generated(const char *path)
     return path == NULL ||
            (text_starts_with(path, PERF_MAP_PREFIX) && text_ends_with(path, ".map"));
 }
+
+bool runtime_allocates_for_callers(const char *path)
+{
+    static const char *const glibc[] = {"libc", "ld", "ld-linux-x86-64", "ld-linux-aarch64", NULL};
+    return runtime_has_module(path) && !is_among(text_base_name(path), glibc);
+}

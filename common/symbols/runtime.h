@@ -7,6 +7,10 @@
 /* The C, C++, Rust and Fortran runtimes, the loader, allocators and heapprof's own library. */
 bool runtime_has_module(const char *path);
 
+/* The same, less libc and the loader. malloc is no frame, so those two end a stack only where they
+ * allocate for work of their own, such as fopen. */
+bool runtime_allocates_for_callers(const char *path);
+
 /* CPython with its standard modules, Node and the JVM, wherever they are installed. */
 bool runtime_is_interpreter(const char *path);
 bool runtime_is_python(const char *path);
