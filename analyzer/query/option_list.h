@@ -51,7 +51,8 @@ FILTER(spans, "--span", "S", read_name, "only inside this span, by name or path"
 FILTER(excluded_spans, "--exclude-span", "S", read_name, "nothing inside this span")
 FILTER(functions, "--function", "F", read_name,
        "only stacks that hold this function; * is a wildcard")
-FILTER(excluded_functions, "--exclude-function", "F", read_name, "no stack that holds this function")
+FILTER(excluded_functions, "--exclude-function", "F", read_name,
+       "no stack that holds this function")
 FILTER(processes, "--process", "P", read_name, "only this process, by id, pid or command")
 FILTER(threads, "--thread", "T", read_name, "only this thread, by id, tid or name")
 FILTER(from, "--from", "T", option_text, "only what is allocated from this time or mark on",

@@ -2,6 +2,11 @@
  * of the slow path. WAY says how site_work allocates 1,000 times. */
 #include <stddef.h>
 
+#ifndef SLOW_PATH
+#define SLOW_PATH "refill"
+#define WAY refill
+#endif
+
 #define APART __attribute__((noinline, used))
 
 static _Alignas(16) char arena[1 << 20];

@@ -46,6 +46,9 @@ void operator delete(void *block) noexcept
         free(block);
 }
 #else /* it cuts up chunks from malloc; STORAGE may be thread_local */
+#ifndef STORAGE
+#define STORAGE
+#endif
 static STORAGE char *next_block, *chunk_end;
 static void *volatile last_freed;
 static const size_t asked_bytes = 1;

@@ -55,8 +55,9 @@ int main(int count, char **arguments)
     } else if (strcmp(way, "killed-children") == 0) {
         for (int i = 0; i < 20; i++) {
             pid_t child = fork();
-            while (child == 0)
-                pause();
+            if (child == 0)
+                for (;;)
+                    pause();
             kill(child, SIGKILL);
             waitpid(child, NULL, 0);
         }

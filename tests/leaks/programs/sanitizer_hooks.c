@@ -4,6 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifndef DEFAULT_FILE
+#define DEFAULT_FILE ""
+#endif
+
 __attribute__((weak)) void __lsan_do_leak_check(void);
 __attribute__((weak)) int __lsan_do_recoverable_leak_check(void);
 
