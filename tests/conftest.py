@@ -37,6 +37,9 @@ TOOLS = ROOT / ".tools"  # filled by scripts/test-tools
 IS_AARCH64 = bool(machine.FOLDER) or platform.machine() == "aarch64"
 SANITIZED = BUILD.name == "sanitize"  # the analyzer and the recorder are; the shim never is
 
+# LeakSanitizer cannot work under a tracer, or where it may not trace. The other checks stay on.
+WITHOUT_LEAK_CHECK = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+
 # Holds what a session compiles. Other users may read it, for tests that drop privileges.
 SCRATCH = Path(tempfile.mkdtemp(prefix="heapprof-tests-", dir=machine.SHARED))
 SCRATCH.chmod(0o755)
@@ -102,9 +105,7 @@ def environment(extra=None):
 
 def run_here(words, env, cwd, input, timeout):
     if SANITIZED and any(str(word).endswith("/strace") for word in words):
-        # LeakSanitizer cannot work under a tracer. The other checks stay on.
-        options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
-        env = {**(env or {}), "ASAN_OPTIONS": options}
+        env = {**(env or {}), "ASAN_OPTIONS": WITHOUT_LEAK_CHECK}
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         child = subprocess.Popen(words, env=env, cwd=cwd, stdin=subprocess.PIPE,
                                  stdout=out, stderr=err, start_new_session=True)

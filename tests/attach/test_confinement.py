@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from conftest import (LAUNCHER, LIBRARY, ROOT, analyze, compile_program, execute, finished, need,
-                      record)
+from conftest import (LAUNCHER, LIBRARY, ROOT, SANITIZED, analyze, compile_program, execute,
+                      finished, need, record)
 from filters import call_numbers, filtered
 from running import attached, started
 
@@ -33,7 +33,10 @@ def test_every_call_of_the_shim_is_in_its_list():
 @pytest.mark.parametrize("call", ["shmget", "shmat", "madvise", "gettid", "prctl", "setsid"])
 def test_a_filter_that_was_there_before_is_tried_out(tmp_path, call):
     killing = filtered("except", [call], "kill")
-    for profiler in ["env", f"LD_PRELOAD={LIBRARY}"], [LAUNCHER]:
+    profilers = [["env", f"LD_PRELOAD={LIBRARY}"], [LAUNCHER]]
+    if SANITIZED and call == "madvise":  # the sanitizer's own runtime in the launcher needs it
+        profilers.pop()
+    for profiler in profilers:
         done = execute(*killing, *profiler, "env", "echo", "done", cwd=tmp_path,
                        env={"HEAPPROF_OUT": "p.sqlite"})
         assert done.stdout == "done\n" and list(tmp_path.iterdir()) == []

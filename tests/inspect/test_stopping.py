@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from conftest import (IS_AARCH64, LAUNCHER, LIBRARY, compile_program, environment, execute, record,
-                      record_until_flushed, recorder_of, unshare, wait_until)
+from conftest import (IS_AARCH64, LAUNCHER, LIBRARY, WITHOUT_LEAK_CHECK, compile_program,
+                      environment, execute, record, record_until_flushed, recorder_of, unshare,
+                      wait_until)
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 WAYS = ["traced", "refuse", "kill"]  # what a seccomp filter does about ptrace, if there is one
@@ -20,8 +21,9 @@ def fragile(name):
 
 def profiled(way, folder, *settings):
     """The start of a command whose recorder, too, is under the filter."""
-    under = [compile_program("filtered.c"), "except", "117" if IS_AARCH64 else "101", way]
-    return [*([] if way == "traced" else under), "env", f"LD_PRELOAD={LIBRARY}",
+    under = [compile_program("filtered.c"), "except", "117" if IS_AARCH64 else "101", way,
+             "env", f"ASAN_OPTIONS={WITHOUT_LEAK_CHECK}"]
+    return [*(["env"] if way == "traced" else under), f"LD_PRELOAD={LIBRARY}",
             f"HEAPPROF_OUT={folder}/profile.sqlite", *settings]
 
 
@@ -47,7 +49,7 @@ def test_nothing_runs_on_a_fiber_or_an_alternate_stack(tmp_path, way, inspects):
 
 
 def test_threads_do_not_run_on_while_the_exit_waits(tmp_path):
-    """The inspection at exit calls a function of the program's, which takes a second."""
+    """The inspection at exit calls a function of the program's, which takes three seconds."""
     with running("traced", tmp_path, "speaks late", "HEAPPROF_INSPECT=1") as run:
         pass
     assert (run.returncode, run.stdout) == (0, "")

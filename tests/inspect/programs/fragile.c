@@ -145,8 +145,10 @@ static void *outlive_exit(void *speaks)
     while (torn_down == NULL)
         usleep(1000);
     usleep(500000);
-    if (speaks)
+    if (speaks) {
+        sleep(2); /* a busy machine is slow to start the tracer */
         say("too late\n");
+    }
     *torn_down = 1;
     return NULL;
 }
@@ -161,7 +163,7 @@ const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {
     if (is_slow_to_end)
-        sleep(1);
+        sleep(3);
     return "";
 }
 
