@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "common/base/proc.h"
 #include "common/wire/system.h"
