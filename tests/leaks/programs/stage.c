@@ -15,6 +15,11 @@
 #include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
+#if __has_attribute(zero_call_used_regs)
+#define WIPES_REGISTERS __attribute__((zero_call_used_regs("all")))
+#else
+#define WIPES_REGISTERS
+#endif
 
 enum { WORDS = 512, MAPPING_BYTES = 1 << 16, SIGNAL_STACK_BYTES = 1 << 18 };
 
@@ -28,7 +33,9 @@ static void require(int success)
         abort();
 }
 
-NOINLINE void wipe_stack(void)
+/* A new thread inherits its creator's scratch registers, and a lazily bound call saves them on the
+ * stack. So they are wiped too. */
+NOINLINE WIPES_REGISTERS void wipe_stack(void)
 {
     char area[16384];
     explicit_bzero(area, sizeof area);
