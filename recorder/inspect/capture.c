@@ -165,8 +165,8 @@ void capture_take(process_capture *out, channel opened, const image *owner,
     }
     for (size_t i = 0; i < owner->code.ranges.count; i++) {
         code_range range = owner->code.ranges.items[i];
-        *ARRAY_PUSH(out->modules) =
-            (loaded_module){range, accounts->draft->profile.catalog.modules.items[range.module]};
+        module file = accounts->draft->profile.catalog.modules.items[range.module];
+        *ARRAY_PUSH(out->modules) = (loaded_module){range, file, file.path};
     }
     /* /proc is read through the inspecting thread, since the first may have ended. In another pid
      * namespace that thread's id is unknown, so the first is used. */
@@ -205,6 +205,7 @@ void capture_free(process_capture *self)
     ARRAY_FREE(self->registered_roots);
     ARRAY_FREE(self->saved_regions);
     ARRAY_FREE(self->saved_words);
+    free(self->cache);
     ARRAY_FREE(self->in_kernel.words);
     ARRAY_FREE(self->signal_stacks);
     census_free(&self->census);

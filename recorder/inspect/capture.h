@@ -12,6 +12,7 @@
 typedef struct {
     code_range range;
     module file;
+    const char *readable_path; /* by which the recorder opens it, as in another mount namespace */
 } loaded_module;
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     range_list registered_roots;
     region_list saved_regions;     /* see contents.h */
     ARRAY(saved_word) saved_words; /* by address */
+    struct contents_cache *cache;  /* of contents_word; NULL until that is used */
     kernel_words in_kernel;
     word_list signal_stacks; /* their starts; stacks.h fills this in */
 

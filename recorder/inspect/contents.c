@@ -5,6 +5,16 @@
 #include "common/base/search.h"
 #include "common/base/text.h"
 
+/* The cache reads a line at a time, or the rest of a group of lines when reads follow each other.
+ */
+enum { LINE_BYTES = 8192, GROUP_LINES = 32, CACHE_GROUPS = 64 };
+
+typedef struct contents_cache {
+    uint64_t next_line;                        /* the number of the line after those read last */
+    uint64_t tags[CACHE_GROUPS * GROUP_LINES]; /* each line's number plus one, or 0 */
+    uint64_t lines[CACHE_GROUPS * GROUP_LINES][LINE_BYTES / sizeof(uint64_t)];
+} contents_cache;
+
 /* Whether the copy must unmap a region. Its mapping would keep the file open, with its locks and
  * leases, after the program has closed it. */
 static bool is_dropped(const process_capture *capture, const region *candidate)
@@ -134,4 +144,38 @@ void contents_fetch(process_capture *capture, uint64_t address, uint64_t *words,
                                  &(fetching){address, memset(words, 0, count * sizeof *words)}};
     contents_read(&reader, capture, address, number_plus(address, count * sizeof *words));
     channel_finish_reading(&reader);
+}
+
+static const uint64_t *cached_line(process_capture *capture, uint64_t address)
+{
+    contents_cache *cache = capture->cache;
+    if (cache == NULL)
+        cache = capture->cache = memory_allocate(1, sizeof *cache);
+    uint64_t number = address / LINE_BYTES;
+    /* Heaps are aligned alike, so their groups would collide without the hash. */
+    size_t slot =
+        number_scramble(number / GROUP_LINES) % CACHE_GROUPS * GROUP_LINES + number % GROUP_LINES;
+    if (cache->tags[slot] != number + 1) {
+        size_t count = number == cache->next_line ? GROUP_LINES - number % GROUP_LINES : 1;
+        contents_fetch(capture, number * LINE_BYTES, cache->lines[slot],
+                       count * COUNT_OF(*cache->lines));
+        for (size_t i = 0; i < count; i++)
+            cache->tags[slot + i] = number + i + 1;
+        cache->next_line = number + count;
+    }
+    return cache->lines[slot];
+}
+
+uint64_t contents_word(process_capture *capture, uint64_t address)
+{
+    return cached_line(capture, address)[address % LINE_BYTES / sizeof address];
+}
+
+void contents_bytes(process_capture *capture, uint64_t address, void *out, size_t size_bytes)
+{
+    for (size_t done = 0, size; done < size_bytes; done += size, address += size) {
+        size = number_min(size_bytes - done, LINE_BYTES - address % LINE_BYTES);
+        memcpy((char *)out + done,
+               (const char *)cached_line(capture, address) + address % LINE_BYTES, size);
+    }
 }

@@ -15,7 +15,7 @@ const variable_table *roots_symbols(root_table *self, const loaded_module *owner
     ARRAY_EXTEND(self->modules, self->capture->modules.count);
     module_variables *known = &self->modules.items[owner - self->capture->modules.items];
     if (!known->opened && owner->range.module != 0)
-        known->table = variables_open(owner->file.path, owner->file.build_id);
+        known->table = variables_open(owner->readable_path, owner->file.build_id);
     known->opened = true;
     return known->table;
 }
