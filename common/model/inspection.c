@@ -12,6 +12,13 @@ const char *const inspection_cause_names[] = {[INSPECTION_BY_CALL] = "call",
                                               [INSPECTION_AT_EXIT] = "exit",
                                               [INSPECTION_AT_EXEC] = "exec",
                                               [INSPECTION_BY_LEAK_CHECK] = "leak-check",
+                                              [INSPECTION_AT_SIGNAL] = "signal",
+                                              [INSPECTION_AT_FAILURE] = "failure",
+                                              [INSPECTION_AT_PEAK] = "peak",
+                                              [INSPECTION_AT_RSS] = "rss",
+                                              [INSPECTION_BY_TIMER] = "timer",
+                                              [INSPECTION_OF_SNAPSHOT] = "snapshot",
+                                              [INSPECTION_OF_CORE] = "core",
                                               [INSPECTION_CAUSES] = NULL};
 
 void inspection_free(inspection *self)

@@ -98,6 +98,13 @@ typedef enum {
     INSPECTION_AT_EXIT,
     INSPECTION_AT_EXEC,       /* just before the call, which may yet have failed */
     INSPECTION_BY_LEAK_CHECK, /* __lsan_do_leak_check, which stands for the one at exit */
+    INSPECTION_AT_SIGNAL,     /* just before a signal ended the process */
+    INSPECTION_AT_FAILURE,    /* at the process's first failed allocation */
+    INSPECTION_AT_PEAK,
+    INSPECTION_AT_RSS,   /* a level of RSS, or a share of a limit, was passed */
+    INSPECTION_BY_TIMER, /* --inspect-at every=T */
+    INSPECTION_OF_SNAPSHOT,
+    INSPECTION_OF_CORE,
     INSPECTION_CAUSES
 } inspection_cause;
 
