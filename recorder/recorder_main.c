@@ -92,8 +92,12 @@ static writer *open_output(wire_control *control, claimed_file *output, error *f
         error_set(failure, "the recorder cannot start a thread: %s", strerror(cause));
     if (cause != 0 || !settings_read(control, failure))
         return NULL;
-    const char *fatal = control->inspect ? filter_find_fatal(CALLS_TO_INSPECT) : NULL;
-    if (fatal != NULL) {
+    /* A run with no file is there for budgets in code, and any of those may limit leaks. */
+    bool may_inspect = !control->keep_file && getenv("HEAPPROF_INSPECT") == NULL;
+    const char *fatal =
+        control->inspect || may_inspect ? filter_find_fatal(CALLS_TO_INSPECT) : NULL;
+    control->inspect |= may_inspect && fatal == NULL;
+    if (control->inspect && fatal != NULL) {
         error_set(failure,
                   "a seccomp filter would kill the program for %s, which an inspection needs",
                   fatal);

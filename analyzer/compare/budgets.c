@@ -124,6 +124,7 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                 SCOPED site_share_list shares = blame_shares(blame, kind, matches);
                 next->why = explanation_rank(kind, matches == NULL, &shares);
                 next->why.is_of_many_calls = found.calls > 1;
+                next->why.total = found.total;
             }
         }
     }

@@ -230,9 +230,8 @@ static void add_span_change(const profile *before, uint32_t span_before, const p
     static const span_figures NONE;
     const span_figures *was = span_before != 0 ? &before->figures.spans.items[span_before] : &NONE;
     const span_figures *is = span_after != 0 ? &after->figures.spans.items[span_after] : &NONE;
-    call_cost untimed = is->total;
-    untimed.duration_ns = was->total.duration_ns;
-    bool changed = was->calls != is->calls || memcmp(&untimed, &was->total, sizeof untimed) != 0;
+    bool changed = was->calls != is->calls ||
+                   memcmp(&is->total, &was->total, offsetof(call_cost, duration_ns)) != 0;
     if (was->calls > 0 || is->calls > 0)
         *ARRAY_PUSH(out->spans) = (span_change){span_before, span_after, was, is, changed};
 }

@@ -103,8 +103,10 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
     limit->status = limit->unmeasured != NULL ? VERDICT_UNMEASURED
                     : held                    ? VERDICT_HELD
                                               : VERDICT_BROKEN;
-    if (limit->status == VERDICT_BROKEN)
+    if (limit->status == VERDICT_BROKEN) {
         explain(limit, before, after);
+        limit->why.total = is.total;
+    }
     return true;
 }
 

@@ -212,12 +212,15 @@ static placement merge_catalog(merger *self, const run_catalog *from)
         process one = from->processes.items[id];
         one.parent = shifted(one.parent, place.process_shift);
         one.command = pooled(self, one.command);
+        one.program = pooled(self, one.program);
+        one.title = pooled(self, one.title);
+        one.rank = pooled(self, one.rank);
         *ARRAY_PUSH(catalog->processes) = one;
     }
     for (size_t id = 1; id < from->threads.count; id++) {
         thread one = from->threads.items[id];
-        *ARRAY_PUSH(catalog->threads) =
-            (thread){shifted(one.process, place.process_shift), one.tid, pooled(self, one.name)};
+        *ARRAY_PUSH(catalog->threads) = (thread){shifted(one.process, place.process_shift), one.tid,
+                                                 pooled(self, one.name), place.spans[one.span]};
     }
     for (size_t id = 1; id < from->marks.count; id++) {
         mark one = from->marks.items[id];

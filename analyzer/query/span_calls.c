@@ -116,7 +116,8 @@ static void charge_call(collector *self, const event *next)
         return;
     sample_weight weight = counting_weigh(next, kind, self->file->loaded.run.sample_bytes);
     if (next->kind == EVENT_ALLOC)
-        call_table_allocate(&self->costs, next->call, weight.count, weight.bytes);
+        call_table_allocate(&self->costs, &self->whole->profile->catalog, next, weight.count,
+                            weight.bytes);
     else if (next->kind == EVENT_FREE)
         call_table_release(&self->costs, next->call, weight.bytes);
     else

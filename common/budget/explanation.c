@@ -48,6 +48,15 @@ explanation explanation_rank(limit_kind limit, bool has_peak, const site_share_l
     return out.site_count > 0 || limit_is_of_copies(limit) ? out : rank_by(LIMIT_ALLOCATED, shares);
 }
 
+void explanation_write_started(FILE *out, const call_cost *spent, int indent)
+{
+    if (spent->started_allocations > 0)
+        fprintf(out, "%*sthreads that it started made %s of its %s allocations, and %s of %s\n",
+                indent, "", format_count(spent->started_allocations).text,
+                format_count(spent->allocations).text, format_bytes(spent->started_bytes).text,
+                format_bytes(spent->allocated_bytes).text);
+}
+
 void explanation_write(FILE *out, const explanation *self, int indent, bool in_full)
 {
     for (size_t i = 0; i < self->site_count; i++) {
@@ -69,4 +78,5 @@ void explanation_write(FILE *out, const explanation *self, int indent, bool in_f
         }
         fputc('\n', out);
     }
+    explanation_write_started(out, &self->total, indent);
 }

@@ -25,6 +25,7 @@ typedef struct {
     const char *label; /* the metric in a sentence: "allocated", "still live" */
     bool is_rise;      /* the amounts are increases over a base profile */
     bool is_of_many_calls;
+    call_cost total; /* of a span's calls, to tell the part of the threads that they started */
     struct {
         const site *where;
         uint64_t amount;        /* never 0 */
@@ -37,6 +38,9 @@ origin_kind explanation_origin_kind(limit_kind limit);
 /* Ranks the shares by the limit's own figure. Bytes allocated stand in if no site has any of that
  * figure, and for a peak unless `has_peak`: a profile keeps no sites for the peak of a span. */
 explanation explanation_rank(limit_kind limit, bool has_peak, const site_share_list *shares);
+
+/* Writes a line on what the threads that a span started have allocated, if anything. */
+void explanation_write_started(FILE *out, const call_cost *spent, int indent);
 
 /* Writes a line for each site. `in_full` adds the file's folder and the library call. */
 void explanation_write(FILE *out, const explanation *self, int indent, bool in_full);

@@ -133,11 +133,14 @@ void call_table_size(call_table *self, const event *size)
         call->record.call.work_bytes += size->size;
 }
 
-void call_table_allocate(call_table *self, uint32_t number, uint64_t blocks, uint64_t bytes)
+void call_table_allocate(call_table *self, const run_catalog *catalog, const event *alloc,
+                         uint64_t blocks, uint64_t bytes)
 {
-    open_call *call = find(self, number);
+    open_call *call = find(self, alloc->call);
     if (call == NULL)
         return;
+    uint32_t started_in =
+        alloc->thread < catalog->threads.count ? catalog->threads.items[alloc->thread].span : 0;
     call->record.self_allocations += blocks;
     call->record.self_allocated_bytes += bytes;
     for (; call != NULL; call = call->parent) {
@@ -146,6 +149,12 @@ void call_table_allocate(call_table *self, uint32_t number, uint64_t blocks, uin
         spent->allocated_bytes += bytes;
         spent->retained_bytes += bytes;
         spent->peak_bytes = number_max(spent->peak_bytes, spent->retained_bytes);
+        while (started_in > call->span) /* it may have been started in a span inside this one */
+            started_in = catalog->spans.items[started_in].parent;
+        if (started_in == call->span && alloc->thread != call->record.call.thread) {
+            spent->started_allocations += blocks;
+            spent->started_bytes += bytes;
+        }
     }
 }
 

@@ -22,7 +22,8 @@ void call_table_tag(call_table *self, const event *tag);
 void call_table_size(call_table *self, const event *size);
 
 /* Each charges a call and its open ancestors. */
-void call_table_allocate(call_table *self, uint32_t number, uint64_t blocks, uint64_t bytes);
+void call_table_allocate(call_table *self, const run_catalog *catalog, const event *alloc,
+                         uint64_t blocks, uint64_t bytes);
 void call_table_release(call_table *self, uint32_t number, uint64_t bytes);
 void call_table_copy(call_table *self, uint32_t number, uint64_t copies, uint64_t bytes);
 

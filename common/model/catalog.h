@@ -76,12 +76,16 @@ typedef struct {
      * taken its place unnoticed. False until the recorder knows that. */
     bool is_followed_to_end;
     bool is_end_left_out; /* of the report, by a filter, so it needs no evidence; not stored */
+    /* The name of the file that it runs, the last title that it gave itself, and its MPI rank in
+     * decimal. Each is NULL if there is none, or the profile is older than these. */
+    const char *program, *title, *rank;
 } process;
 
 typedef struct {
     uint32_t process;
     int32_t tid;
     const char *name;
+    uint32_t span; /* the path that it inherited from the thread that started it, or 0 */
 } thread;
 
 typedef struct {

@@ -35,4 +35,6 @@ void call_cost_combine(call_cost *into, const call_cost *part,
     into->copies = combine(into->copies, part->copies);
     into->copied_bytes = combine(into->copied_bytes, part->copied_bytes);
     into->duration_ns = combine(into->duration_ns, part->duration_ns);
+    into->started_allocations = combine(into->started_allocations, part->started_allocations);
+    into->started_bytes = combine(into->started_bytes, part->started_bytes);
 }

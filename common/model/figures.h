@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     uint64_t allocations, allocated_bytes, peak_bytes, retained_bytes, copies, copied_bytes;
     uint64_t duration_ns;
+    uint64_t started_allocations, started_bytes; /* the part made on threads that it started */
 } call_cost;
 
 /* Combines each figure with `combine`, but for the peak, which is always the larger. */

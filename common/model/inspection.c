@@ -56,8 +56,12 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     out->unmeasured = string_pool_add(strings, out->unmeasured);
     for (size_t i = 0; i < out->notes.count; i++)
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
-    for (size_t i = 0; i < out->leaks.count; i++)
-        out->leaks.items[i].suppression = string_pool_add(strings, out->leaks.items[i].suppression);
+    FOR_EACH (leak_group, group, out->leaks) {
+        group->suppression = string_pool_add(strings, group->suppression);
+        group->tags = string_pool_add(strings, group->tags);
+    }
+    FOR_EACH (page_use, use, out->pages)
+        use->tags = string_pool_add(strings, use->tags);
     for (size_t i = 0; i < out->holders.count; i++) {
         holder_node *node = &out->holders.items[i];
         node->root = string_pool_add(strings, node->root);
@@ -105,22 +109,25 @@ const char *resident_part_name(resident_part part)
 typedef struct {
     const inspection *found;
     uint32_t parent, origin;
+    const char *tags;
 } group_key;
 
 static bool is_group(const void *wanted, uint32_t number)
 {
     const group_key *key = wanted;
     const leak_group *group = &key->found->leaks.items[number - 1];
-    return group->parent == key->parent && group->origin == key->origin;
+    return group->parent == key->parent && group->origin == key->origin && group->tags == key->tags;
 }
 
-static uint32_t group_below(leak_grouper *self, uint32_t parent, uint32_t origin_id)
+static uint32_t group_below(leak_grouper *self, uint32_t parent, uint32_t origin_id,
+                            const char *tags)
 {
-    group_key key = {self->found, parent, origin_id};
-    uint32_t *number =
-        id_table_place(&self->known, id_table_hash(parent, origin_id), is_group, &key);
+    group_key key = {self->found, parent, origin_id, tags};
+    uint32_t *number = id_table_place(
+        &self->known, id_table_hash(id_pair(parent, origin_id), (uintptr_t)tags), is_group, &key);
     if (*number == 0) {
-        *ARRAY_PUSH(self->found->leaks) = (leak_group){.parent = parent, .origin = origin_id};
+        *ARRAY_PUSH(self->found->leaks) =
+            (leak_group){.parent = parent, .origin = origin_id, .tags = tags};
         *number = (uint32_t)self->found->leaks.count;
     }
     return *number;
@@ -135,14 +142,16 @@ uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin
             return trail;
     if (length >= MAX_TRAIL_ORIGINS || (trail != 0 && self->found->leaks.count >= MAX_TRAIL_GROUPS))
         return trail;
-    return group_below(self, trail, origin_id);
+    return group_below(self, trail, origin_id, NULL);
 }
 
 void leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id, uint64_t size_bytes,
-                      bool is_head)
+                      bool is_head, const char *tags)
 {
     if (trail == 0 || self->found->leaks.items[trail - 1].origin != origin_id)
-        trail = group_below(self, trail, origin_id);
+        trail = group_below(self, trail, origin_id, tags);
+    else if (tags != NULL) /* a trail has no tags, so such blocks go in a group beside its end */
+        trail = group_below(self, self->found->leaks.items[trail - 1].parent, origin_id, tags);
     leak_group *group = &self->found->leaks.items[trail - 1];
     group->bytes += size_bytes;
     group->blocks++;

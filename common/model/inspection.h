@@ -20,6 +20,7 @@ typedef struct {
     uint64_t direct_bytes, direct_blocks; /* the part of them that are heads */
     bool suppressed;                      /* see common/suppress/suppressions.h */
     const char *suppression; /* the label of what accepted it; NULL in profiles of format 2 */
+    const char *tags;        /* of the span calls that own its blocks: see tag_list.h */
 } leak_group;
 
 typedef enum {
@@ -72,12 +73,13 @@ typedef struct {
     uint64_t bytes, blocks;
 } holder_share;
 
-/* How the live blocks of one origin lie on pages. */
+/* How the live blocks of one origin, and with the same tags, lie on pages. */
 typedef struct {
     uint32_t origin, site;
     uint64_t pinned_bytes;                  /* its share of the free parts of resident pages */
     uint64_t pinning_blocks, pinning_bytes; /* the blocks that have such a share, and their size */
     uint64_t untouched_bytes, untouched_blocks; /* whole pages never written, and in how many */
+    const char *tags;
 } page_use;
 
 typedef enum {
@@ -175,7 +177,7 @@ typedef struct {
 
 uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin_id);
 void leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id, uint64_t size_bytes,
-                      bool is_head);
+                      bool is_head, const char *tags);
 void leak_grouper_free(leak_grouper *self);
 
 #endif

@@ -53,6 +53,8 @@ static void add_memory_cost(span_statistics *self, const call_record *ended)
     total->allocations += spent->allocations;
     total->allocated_bytes += spent->allocated_bytes;
     total->retained_bytes += spent->retained_bytes;
+    total->started_allocations += spent->started_allocations;
+    total->started_bytes += spent->started_bytes;
     total->copies += spent->copies;
     total->copied_bytes += spent->copied_bytes;
     worst->allocations = number_max(worst->allocations, spent->allocations);

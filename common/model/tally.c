@@ -166,7 +166,7 @@ static RARE void add_any_alloc(tally *self, const event *next)
     self->hot[next->origin].calls += weight.count;
     self->hot[next->origin].bytes += weight.bytes;
     if (source->kind == ORIGIN_HEAP)
-        call_table_allocate(&self->calls, next->call, weight.count, weight.bytes);
+        call_table_allocate(&self->calls, self->catalog, next, weight.count, weight.bytes);
 }
 
 static RARE void add_any_free(tally *self, const event *next)
@@ -260,7 +260,7 @@ __attribute__((flatten)) void tally_add_alloc(tally *self, const event *next)
     }
     tally_add_plain_alloc(self, next);
     if (next->call != 0)
-        call_table_allocate(&self->calls, next->call, 1, next->size);
+        call_table_allocate(&self->calls, self->catalog, EVENT_COPY(next), 1, next->size);
 }
 
 void tally_add_free(tally *self, const event *next)

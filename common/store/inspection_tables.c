@@ -13,8 +13,8 @@ const field inspection_fields[] = {
     FIGURE("pause_ns", found.pause_ns),
     FIGURE("live_bytes", found.live_bytes),
     FIGURE("live_blocks", found.live_blocks),
-    FIGURE("leaked_bytes", leaked_bytes),
-    FIGURE("leaked_blocks", leaked_blocks),
+    FIELD(U64_OR_NULL, "leaked_bytes", leaked_bytes),
+    FIELD(U64_OR_NULL, "leaked_blocks", leaked_blocks),
     FIGURE("suppressed_bytes", suppressed_bytes),
     FIGURE("ignored_bytes", found.ignored_bytes),
     FIGURE("ignored_blocks", found.ignored_blocks),
@@ -48,6 +48,7 @@ const field leak_fields[] = {
     FIGURE("direct_blocks", leak.direct_blocks),
     FIELD(BOOL, "is_suppressed", leak.suppressed),
     ADDED(TEXT_OR_NULL, "suppression", leak.suppression),
+    ADDED(TEXT_OR_NULL, "tags", leak.tags),
 };
 const field holder_fields[] = {
     FIELD(ID, "inspection", inspection),
@@ -80,6 +81,7 @@ const field page_use_fields[] = {
     FIGURE("pinning_bytes", pages.pinning_bytes),
     FIGURE("untouched_bytes", pages.untouched_bytes),
     FIGURE("untouched_blocks", pages.untouched_blocks),
+    ADDED(TEXT_OR_NULL, "tags", pages.tags),
 };
 #undef ROW
 
@@ -94,6 +96,8 @@ void inspection_tables_write(const profile *whole, inspection_row_writer *write,
     for (uint32_t id = 1; id <= whole->inspections.count; id++) {
         const inspection *found = &whole->inspections.items[id - 1];
         leak_totals lost = inspection_leak_totals(found);
+        if (found->unmeasured != NULL)
+            lost.bytes = lost.blocks = FIELD_NULL;
         write(context, PARTS, id,
               &(inspection_row){*found, lost.bytes, lost.blocks, lost.suppressed_bytes,
                                 inspection_rss_bytes(found)});

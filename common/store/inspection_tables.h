@@ -25,8 +25,8 @@ typedef struct {
     };
 } part_row;
 
-extern const field inspection_fields[22], note_fields[2], leak_fields[10], holder_fields[15],
-    share_fields[6], page_use_fields[8];
+extern const field inspection_fields[22], note_fields[2], leak_fields[11], holder_fields[15],
+    share_fields[6], page_use_fields[9];
 
 /* Gives each row to `write`. `part` is PARTS for an inspection_row, and otherwise the kind of a
  * part_row. */

@@ -87,7 +87,8 @@ static bool take_thread(loader *self, uint64_t id, const any_row *row)
 {
     *ARRAY_PUSH(self->catalog->threads) = row->thread;
     return id == self->catalog->threads.count - 1 && row->thread.process != 0 &&
-           row->thread.process < self->catalog->processes.count;
+           row->thread.process < self->catalog->processes.count &&
+           row->thread.span < self->catalog->spans.count;
 }
 
 static bool take_mark(loader *self, uint64_t id, const any_row *row)
@@ -221,9 +222,9 @@ static const struct {
     {TABLE_RUN, take_run},
     {TABLE_TOTALS, take_totals},
     {TABLE_PROCESSES, take_process},
+    {TABLE_SPAN_PATHS, take_span_path},
     {TABLE_THREADS, take_thread},
     {TABLE_MARKS, take_mark},
-    {TABLE_SPAN_PATHS, take_span_path},
     {TABLE_SPANS, take_span},
     {TABLE_WORST_CALLS, take_worst_call},
     {TABLE_NAMES, take_name},

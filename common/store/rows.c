@@ -122,6 +122,7 @@ static int64_t integer_in(const field *self, const void *row)
     const void *value = value_in(self, row);
     switch (self->type) {
     case FIELD_U64:
+    case FIELD_U64_OR_NULL:
     case FIELD_LONG_ID:
         return (int64_t) * (const uint64_t *)value;
     case FIELD_I32:
@@ -133,8 +134,10 @@ static int64_t integer_in(const field *self, const void *row)
     }
 }
 
-static bool is_absent_id(const field *self, const void *row)
+static bool is_null(const field *self, const void *row)
 {
+    if (self->type == FIELD_U64_OR_NULL)
+        return (uint64_t)integer_in(self, row) == FIELD_NULL;
     return (self->type == FIELD_ID || self->type == FIELD_LONG_ID) && integer_in(self, row) == 0;
 }
 
@@ -164,7 +167,7 @@ static int bind(const field *self, const void *row, sqlite3_stmt *statement, int
         const blob *data = value_in(self, row);
         return sqlite3_bind_blob64(statement, place, data->bytes, data->size, SQLITE_STATIC);
     }
-    if (is_absent_id(self, row))
+    if (is_null(self, row))
         return sqlite3_bind_null(statement, place);
     return sqlite3_bind_int64(statement, place, integer_in(self, row));
 }
@@ -197,7 +200,7 @@ void field_answer(const field *self, const void *row, sqlite3_context *answer)
     if (is_text(self->type))
         sqlite3_result_text(answer, text_in(self, row), -1,
                             self->type == FIELD_CHOICE ? SQLITE_STATIC : SQLITE_TRANSIENT);
-    else if (!is_absent_id(self, row))
+    else if (!is_null(self, row))
         sqlite3_result_int64(answer, integer_in(self, row));
 }
 
@@ -230,6 +233,7 @@ static bool read_integer(const field *self, int64_t integer, void *value)
 {
     switch (self->type) {
     case FIELD_U64:
+    case FIELD_U64_OR_NULL:
         *(uint64_t *)value = (uint64_t)integer;
         return true;
     case FIELD_I32:
@@ -274,6 +278,8 @@ static bool read_field(const field *self, sqlite3_stmt *statement, int place, st
         ((blob *)value)->size = (size_t)sqlite3_column_bytes(statement, place);
         return true;
     case SQLITE_NULL:
+        if (self->type == FIELD_U64_OR_NULL)
+            return read_integer(self, (int64_t)FIELD_NULL, value);
         if (self->is_added && self->type == FIELD_TEXT)
             *(const char **)value = "";
         return self->is_added || self->type == FIELD_ID || self->type == FIELD_TEXT_OR_NULL;

@@ -9,8 +9,11 @@
 #include "common/base/memory.h"
 #include "common/base/string_pool.h"
 
+#define FIELD_NULL UINT64_MAX
+
 typedef enum {
-    FIELD_U64, /* from 2^63 on, SQLite shows it as negative */
+    FIELD_U64,         /* from 2^63 on, SQLite shows it as negative */
+    FIELD_U64_OR_NULL, /* a uint64_t that is FIELD_NULL for a figure that was not measured */
     FIELD_U32,
     FIELD_I32,
     FIELD_BOOL,

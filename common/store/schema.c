@@ -112,6 +112,8 @@ static const field span_fields[] = {
     FIGURE("unfinished_calls", sums.unfinished_calls),
     FIGURE("first_start_ns", sums.first_start_ns),
     FIGURE("last_end_ns", sums.last_end_ns),
+    ADDED(U64, "started_allocations", sums.total.started_allocations),
+    ADDED(U64, "started_bytes", sums.total.started_bytes),
 };
 #undef ROW
 
@@ -149,6 +151,9 @@ static const field process_fields[] = {
     CHOICE("ending", image.end, endings),
     FIELD(I32, "status", image.status),
     ADDED(BOOL, "is_followed_to_end", image.is_followed_to_end),
+    ADDED(TEXT_OR_NULL, "program", image.program),
+    ADDED(TEXT_OR_NULL, "title", image.title),
+    ADDED(TEXT_OR_NULL, "rank", image.rank),
 };
 #undef ROW
 
@@ -157,6 +162,7 @@ static const field thread_fields[] = {
     FIELD(ID, "process", process),
     FIELD(I32, "tid", tid),
     FIELD(TEXT, "name", name),
+    ADDED(ID, "span", span),
 };
 #undef ROW
 

@@ -66,7 +66,7 @@ typedef enum {
     RECORD_WRAP,          /* the next record is at the start of the ring */
     RECORD_SPAN_BEGIN,    /* name and SPAN_INHERITED; handle; ticks */
     RECORD_SPAN_END,      /* SPAN_LEFT and SPAN_JUDGED; handle; ticks */
-    RECORD_CONTEXT,       /* ; handle */
+    RECORD_CONTEXT,       /* whether the thread was started in that span; handle */
     RECORD_PROGRESS,      /* name */
     RECORD_FUNCTION,      /* stack, the allocation_function of its later blocks */
 

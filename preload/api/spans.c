@@ -5,12 +5,6 @@
 #include "preload/record/record.h"
 #include "preload/unwind/cfi.h"
 
-static void share_with_ancestors(span_slot *slot)
-{
-    for (; slot != NULL && !slot->shared; slot = span_parent(slot))
-        slot->shared = true;
-}
-
 ALWAYS_INLINE heapprof_span begin_on(producer *owner, const char *name)
 {
     uint32_t name_id;
@@ -79,7 +73,7 @@ ALWAYS_INLINE bool end_on(producer *owner, heapprof_span span, uint32_t flags)
     bool leaves = true;
     if (UNLIKELY(span != this_thread.span)) {
         leaves = encloses_current(slot, &skipped);
-        share_with_ancestors(slot);
+        span_share(slot);
     }
     if (leaves)
         this_thread.span = slot->parent;
@@ -135,24 +129,14 @@ void spans_guard_ends(heapprof_span span, uintptr_t begun_at)
 
 heapprof_context spans_context_get(void)
 {
-    share_with_ancestors(span_find(this_thread.span));
+    span_share(span_find(this_thread.span));
     return this_thread.span;
 }
 
 heapprof_context spans_context_set(heapprof_context context)
 {
     heapprof_context previous = spans_context_get();
-    producer *owner = context != previous && start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
-    if (owner != NULL) {
-        span_slot *slot = span_find(context);
-        const span_slot *open = span_nearest_open(slot);
-        share_with_ancestors(slot);
-        this_thread.span = context;
-        owner->lane.cursor[0] = wire_header(RECORD_CONTEXT, 0, 0);
-        /* A forked child has told the recorder of open spans only. */
-        owner->lane.cursor[1] = open != NULL ? open->handle : context;
-        lane_publish(&owner->lane, 2);
-        producer_leave(owner);
-    }
+    if (context != previous && start_and_follow(FOLLOW_RUN))
+        producer_set_context(context);
     return previous;
 }

@@ -13,7 +13,7 @@
     X(execve) X(execvpe) X(fexecve) X(execveat) X(execv) X(execvp) X(execl) X(execle) X(execlp)    \
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(pidfd_spawn) X(pidfd_spawnp)                \
-    X(prctl) X(syscall) X(clone)
+    X(prctl) X(syscall) X(clone) X(pthread_create) X(thrd_create)
 /* clang-format on */
 
 enum { MAX_PERMANENT_MODULES = 1024 };

@@ -61,6 +61,8 @@ static void withdraw_newer_than_libc(void)
         ROW(pidfd_spawn, return_error),
         ROW(pidfd_spawnp, return_error),
         ROW(pthread_setname_np, return_error),
+        ROW(pthread_create, return_error),
+        ROW(thrd_create, return_error),
         ROW(_Fork, set_error),
         ROW(execveat, set_error),
         ROW(dlopen, return_nothing),

@@ -14,6 +14,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -51,7 +52,7 @@ int __lsan_do_recoverable_leak_check(void);
     X(fork) X(_Fork) X(vfork) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(pclose)          \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid) X(_exit) X(_Exit) X(quick_exit) X(on_exit)      \
     X(daemon) X(pthread_setname_np) X(_coz_get_counter) X(pidfd_spawn) X(pidfd_spawnp)             \
-    X(pidfd_getpid) X(shmat) X(shmdt) X(brk) X(sbrk)                                               \
+    X(pidfd_getpid) X(shmat) X(shmdt) X(brk) X(sbrk) X(pthread_create) X(thrd_create)              \
     X(makecontext) X(__lsan_ignore_object) X(__lsan_register_root_region)                          \
     X(__lsan_do_leak_check) X(__lsan_do_recoverable_leak_check)                                    \
     X(__lsan_unregister_root_region) X(__lsan_disable) X(__lsan_enable) X(pthread_getcpuclockid)

@@ -74,6 +74,7 @@ typedef struct {
     int64_t bytes_to_sample[2];   /* allocations, copies */
     uint64_t random;
     size_t rounded_size, requested_size; /* of an operator new that is under way */
+    heapprof_span inherited_span;        /* the one in which the thread was started, or 0 */
 } thread_state;
 
 extern HIDDEN shim_state shim;

@@ -274,6 +274,8 @@ void inspect_now(wire_cause cause, const char *name, heapprof_span span, uintptr
 
 DEFINE_SPILLING(void, inspect_at_end, uintptr_t stack_start, wire_cause cause, bool final)
 {
+    if (!following(FOLLOW_RUN) || !shim.control->keep_file) /* nobody could read the result */
+        return;
     inspect_request request = {cause, cause == CAUSE_EXIT ? "exit" : "exec",
                                .stack_start = stack_start, .keeps_stopped = final};
     /* The frames of the shim and of `exit` are no roots. */

@@ -75,6 +75,23 @@ void producer_post(const message *content)
     }
 }
 
+void producer_set_context(heapprof_context context)
+{
+    producer *self = producer_enter();
+    if (self == NULL)
+        return;
+    span_slot *slot = span_find(context);
+    const span_slot *open = span_nearest_open(slot);
+    span_share(slot);
+    this_thread.span = context;
+    bool is_inherited = context != 0 && context == this_thread.inherited_span;
+    self->lane.cursor[0] = wire_header(RECORD_CONTEXT, 0, is_inherited);
+    /* A forked child has told the recorder of open spans only. */
+    self->lane.cursor[1] = open != NULL ? open->handle : context;
+    lane_publish(&self->lane, 2);
+    producer_leave(self);
+}
+
 bool producer_request(message *request)
 {
     producer *self = producer_enter();

@@ -64,6 +64,7 @@ ALWAYS_INLINE void producer_leave(producer *self)
 /* Each of these enters, sends and leaves. */
 void producer_post(const message *content);
 void producer_notice(wire_notice kind, const char *subject);
+void producer_set_context(heapprof_context context);
 
 /* Also waits for the reply. Returns whether one came, and has `success` set. */
 bool producer_request(message *request);

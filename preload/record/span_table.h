@@ -60,6 +60,13 @@ ALWAYS_INLINE span_slot *span_nearest_open(span_slot *slot)
     return slot;
 }
 
+/* Marks a span, which may be NULL, and those around it as shared. */
+static inline void span_share(span_slot *slot)
+{
+    for (; slot != NULL && !slot->shared; slot = span_parent(slot))
+        slot->shared = true;
+}
+
 ALWAYS_INLINE void span_send(lane *out, record_kind kind, uint32_t value, heapprof_span span)
 {
     out->cursor[0] = wire_header(kind, 0, value);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/units.h"
+#include "recorder/processes/identity.h"
 
 /* A stop gets a warning if it is longer than this, and than a tenth of the run. */
 #define LONG_STOP_NS ((uint64_t)100000000)
@@ -54,6 +55,8 @@ static void update_facts(const message_targets *self, bool final)
     run->waited_ns = clock_duration_ns(self->clock, read_statistic(&self->control->waited_ticks));
     run->recorder_bytes = rss_own_peak_bytes();
     images_update_facts(self->images);
+    for (size_t i = 0; i < self->images->all.count; i++)
+        identity_read_title(self->draft, self->images->all.items[i]);
     if (warn_of_losses(self, final))
         run->state = STATE_TRUNCATED;
     else if (final)

@@ -139,7 +139,8 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
         sink_advance(&accounts->sink, clock_to_ns(self->targets.clock, words[1]));
         return length;
     case RECORD_CONTEXT:
-        scopes_set_context(&accounts->spans, &source->image->spans, source->thread, words[1]);
+        scopes_set_context(&accounts->spans, &source->image->spans, source->thread, words[1],
+                           value != 0);
         return length;
     case RECORD_FUNCTION: {
         if (wire_stack(header) >= source->stacks.count || value >= CALLED_KINDS)

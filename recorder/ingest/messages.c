@@ -6,6 +6,7 @@
 #include "recorder/ingest/commit.h"
 #include "recorder/ingest/verdict.h"
 #include "recorder/processes/children.h"
+#include "recorder/processes/identity.h"
 
 enum { MAX_MARKS = 100000 };
 
@@ -26,11 +27,11 @@ static bool introduce_thread(const message_targets *self, ring *source, const me
     source->thread = view;
     if (view != &source->own_thread)
         return true;
-    scopes_release(&self->accounts->spans, view->scope);
+    scopes_end_thread(&self->accounts->spans, view);
     run_catalog *catalog = &self->draft->profile.catalog;
     *view = (thread_view){.id = (uint32_t)catalog->threads.count, .process = view->process};
     thread added = {owner->id, (int32_t)content->arguments[0],
-                    draft_text(self->draft, content->text)};
+                    .name = draft_text(self->draft, content->text)};
     *ARRAY_PUSH(catalog->threads) = added;
     return true;
 }
@@ -167,6 +168,9 @@ static void annotate_call(const message_targets *self, const ring *source, messa
         next.kind = EVENT_SPAN_TAG;
         next.size = 0;
         next.text = content->text;
+        if (next.call != 0 && self->control->inspect && self->control->keep_file)
+            scopes_tag(&self->accounts->spans, &source->image->spans, content->arguments[0],
+                       content->text);
     }
     if (next.call != 0)
         sink_emit(&self->accounts->sink, next);
@@ -233,6 +237,7 @@ static void accept_exit(const message_targets *self, ring *source, uint64_t stat
 {
     image *owner = source->image;
     rss_read_final(self->rss, owner);
+    identity_read_title(self->draft, owner);
     children_check_at_exit(self->tasks, owner);
     tasks_end_image(self->tasks, owner, END_EXIT, (int32_t)(status & 0xff));
     exit_waiter waiter = {ring_owe_reply(source, ticket), owner->pid == self->exits->first_pid,
@@ -294,6 +299,7 @@ static bool handle_process_message(const message_targets *self, ring *source,
         return true;
     case MESSAGE_PROGRAM:
         children_note_program(self->tasks, owner, content->text);
+        identity_read(self->draft, owner, content->text, self->control->attached && owner->id == 1);
         return true;
     case MESSAGE_FORKED:
         children_note_forked(self->tasks, owner, (int32_t)arguments[0]);

@@ -5,6 +5,7 @@
 #include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/budget/explanation.h"
 
 /* Why the figures of a call cannot be trusted, or NULL. */
 static const char *reason_unmeasured(const profile *recorded, const ring *source, uint64_t handle)
@@ -57,6 +58,8 @@ static limit_kind write_broken(const profile *recorded, const ended_call *ended,
         write_figure(kind, allowed->most[kind], out);
         fputc('\n', out);
     }
+    if (first != LIMIT_KINDS)
+        explanation_write_started(out, &ended->cost, 2);
     return first;
 }
 
@@ -119,8 +122,9 @@ void verdict_give(profile_draft *draft, event_sink *sink, ring *source, uint64_t
     ended_call ended = source->judged.handle == handle ? source->judged : (ended_call){0};
     source->judged.handle = 0;
     wire_ring *shared = source->shared;
-    _Static_assert(sizeof shared->figures == sizeof ended.cost, "a reply is a cost");
-    memcpy(shared->figures, &ended.cost, sizeof ended.cost);
+    _Static_assert(sizeof shared->figures == offsetof(call_cost, started_allocations),
+                   "a reply is a cost");
+    memcpy(shared->figures, &ended.cost, sizeof shared->figures);
     uint32_t process_id = source->image->id;
     shared->success = unmeasured == NULL && reason_against(draft, process_id, LIMIT_PEAK) == NULL;
     broken_budget broken = {.limit = LIMIT_KINDS,

@@ -296,8 +296,7 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     out->unmeasured = doubts_against_scan(capture, knows_stacks);
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
         !capture->process.broken)
-        resident_split(&capture->census, &capture->map, &capture->areas, capture->likeness.count,
-                       out);
+        resident_split(&capture->census, &capture->map, &capture->areas, out);
     if (out->unmeasured == NULL && out->live_blocks > 0)
         follow_pointers(&self, leaks_only);
     if (capture->process.broken)

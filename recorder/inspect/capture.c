@@ -82,6 +82,10 @@ static void add_block(void *context, uint64_t address, const block *live)
     block_census *census = &self->out->census;
     if (self->out->likeness.items[live->origin] == 0)
         describe_origin(self, live->origin);
+    /* The scope of a block from before a fork may be gone. */
+    SCOPED char *tags = self->takes_inherited ? NULL : scopes_tags_of(self->spans, live->owner);
+    if (tags != NULL)
+        id_map_add(&census->tag_numbers, address, string_pool_number(&census->tag_lists, tags));
     *ARRAY_PUSH(census->blocks) =
         (live_block){address,
                      live->size,

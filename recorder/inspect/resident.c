@@ -8,8 +8,18 @@ typedef struct {
     const live_block *last_pinning;
     const memory_map *map;
     const area_list *areas;
-    page_use *uses; /* by origin */
+    const block_census *census;
+    inspection *out;
+    id_map uses; /* the rows of `out->pages`, by origin and tags */
 } page_walk;
+
+static page_use *use_of(page_walk *self, const live_block *block)
+{
+    uint64_t key = id_pair(block->origin, id_map_find(&self->census->tag_numbers, block->start));
+    return ITEM_BY_KEY(
+        self->out->pages, self->uses, key,
+        (page_use){.origin = block->origin, .tags = census_tags(self->census, block)});
+}
 
 static resident_part part_of(const region *holder, area_use use)
 {
@@ -35,7 +45,7 @@ static void share_free_part(page_walk *self, size_t count, uint64_t free_bytes)
 {
     for (size_t i = 0; i < count && i < free_bytes; i++) {
         const live_block *block = &self->next[i];
-        page_use *use = &self->uses[block->origin];
+        page_use *use = use_of(self, block);
         use->pinned_bytes += free_bytes / count + (i < free_bytes % count);
         if (block != self->last_pinning) {
             use->pinning_blocks++;
@@ -78,7 +88,7 @@ static void add_region(const page_walk *self, const region *holder, uint64_t *pa
         left_bytes;
 }
 
-static void add_untouched(const block_census *census, const memory_map *map, page_use *uses)
+static void add_untouched(const block_census *census, const memory_map *map, page_walk *self)
 {
     size_t next_run = 0;
     FOR_EACH (const live_block, block, census->blocks) {
@@ -93,20 +103,21 @@ static void add_untouched(const block_census *census, const memory_map *map, pag
             if (!map->runs.items[j].is_zeroes)
                 bytes -= number_min(map->runs.items[j].end, end) -
                          number_max(map->runs.items[j].start, start);
-        uses[block->origin].untouched_bytes += bytes;
-        uses[block->origin].untouched_blocks += bytes > 0;
+        use_of(self, block)->untouched_bytes += bytes;
+        use_of(self, block)->untouched_blocks += bytes > 0;
     }
 }
 
 void resident_split(const block_census *census, const memory_map *map, const area_list *areas,
-                    size_t origin_count, inspection *out)
+                    inspection *out)
 {
     page_walk self = {census->blocks.items,
                       census->blocks.items + census->blocks.count,
                       NULL,
                       map,
                       areas,
-                      memory_allocate(origin_count, sizeof(page_use))};
+                      census,
+                      .out = out};
     size_t next_run = 0;
     for (size_t i = 0; i < map->regions.count; i++) {
         uint64_t parts[RESIDENT_PARTS] = {0};
@@ -119,11 +130,7 @@ void resident_split(const block_census *census, const memory_map *map, const are
         }
         add_region(&self, &map->regions.items[i], parts, out);
     }
-    add_untouched(census, map, self.uses);
-    for (uint32_t id = 0; id < origin_count; id++) {
-        self.uses[id].origin = id;
-        if (self.uses[id].pinned_bytes > 0 || self.uses[id].untouched_bytes > 0)
-            *ARRAY_PUSH(out->pages) = self.uses[id];
-    }
-    free(self.uses);
+    add_untouched(census, map, &self);
+    ARRAY_KEEP(out->pages, item->pinned_bytes > 0 || item->untouched_bytes > 0);
+    id_map_free(&self.uses);
 }

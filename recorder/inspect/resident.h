@@ -9,6 +9,6 @@
 
 /* Fills in the parts of the RSS, and the pinned and untouched bytes of each origin. */
 void resident_split(const block_census *census, const memory_map *map, const area_list *areas,
-                    size_t origin_count, inspection *out);
+                    inspection *out);
 
 #endif

@@ -34,7 +34,10 @@ static uint64_t stored_bytes(const inspection *found)
     for (size_t i = 0; i < found->notes.count; i++)
         bytes += text_bytes(found->notes.items[i]);
     for (size_t i = 0; i < found->leaks.count; i++)
-        bytes += text_bytes(found->leaks.items[i].suppression);
+        bytes +=
+            text_bytes(found->leaks.items[i].suppression) + text_bytes(found->leaks.items[i].tags);
+    FOR_EACH (const page_use, use, found->pages)
+        bytes += text_bytes(use->tags);
     for (size_t i = 0; i < found->holders.count; i++) {
         const holder_node *node = &found->holders.items[i];
         bytes += HOLDER_BYTES + text_bytes(node->root) + text_bytes(node->file) +

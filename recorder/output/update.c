@@ -54,6 +54,9 @@ void update_apply(update *self, profile *saved)
     REPOOL(news->spans, name);
     REPOOL(news->origins, name);
     REPOOL(news->processes, command);
+    REPOOL(news->processes, program);
+    REPOOL(news->processes, title);
+    REPOOL(news->processes, rank);
     REPOOL(news->threads, name);
     REPOOL(news->marks, name);
 #define APPLY_TABLE(name) APPLY(saved->catalog.name, news->name, self->from.name);

@@ -1,14 +1,11 @@
 #include "recorder/processes/images.h"
 
 #include <assert.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/shm.h>
 
-#include "common/base/locals.h"
 #include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/wire/arch/arch.h"
+#include "recorder/processes/identity.h"
 
 image *images_add(image_table *self, int32_t pid, uint32_t forked_from)
 {
@@ -55,19 +52,6 @@ image *images_find_running(const image_table *self, uint32_t id)
     return NULL;
 }
 
-static const char *join_arguments(image_table *self, const char *arguments, size_t length)
-{
-    text_builder builder;
-    FILE *out = text_begin(&builder);
-    for (const char *next = arguments; next < arguments + length; next += strlen(next) + 1) {
-        fputs(next == arguments ? "" : " ", out);
-        text_write_shell_word(out, next);
-    }
-    fputs(length == WIRE_MAX_TEXT ? " ..." : "", out);
-    SCOPED char *joined = text_finish(&builder);
-    return draft_text(self->draft, joined);
-}
-
 /* Adds the time since the last call to the run's recorded and stopped time. A total of 0 means
  * "never", so a first period too short for the clock counts as 1 ns. */
 static void add_elapsed_time(image_table *self)
@@ -96,13 +80,8 @@ void images_begin(image_table *self, image *owner, bool stopped, const char *arg
     owner->was_stopped = stopped;
     set_stopped(self, owner, stopped);
     self->running_images++;
-    process *row = &self->draft->profile.catalog.processes.items[owner->id];
-    row->start_ns = self->sink->now_ns;
-    if (length > 0)
-        row->command = join_arguments(self, arguments, length);
-    else if (row->parent != 0)
-        row->command = self->draft->profile.catalog.processes.items[row->parent].command;
-    update_marks_change(&self->draft->sent.processes, owner->id);
+    self->draft->profile.catalog.processes.items[owner->id].start_ns = self->sink->now_ns;
+    identity_begin(self->draft, owner, arguments, length);
 }
 
 void images_set_recording(image_table *self, image *owner, bool recording)
@@ -140,7 +119,7 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     scopes_end_all(self->spans, &owner->spans, end == END_EXIT);
     for (size_t i = 0; i < owner->rings.count; i++) {
         owner->rings.items[i]->pause = NULL; /* no more of its records are read */
-        scopes_release(self->spans, owner->rings.items[i]->own_thread.scope);
+        scopes_end_thread(self->spans, &owner->rings.items[i]->own_thread);
         atomic_store_explicit(&owner->rings.items[i]->shared->closed, true, memory_order_relaxed);
     }
     self->draft->keeps_origins |= owner->blocks.family != NULL;

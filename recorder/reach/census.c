@@ -148,4 +148,6 @@ void census_free(block_census *self)
 {
     census_free_index(self);
     ARRAY_FREE(self->blocks);
+    string_pool_free(&self->tag_lists);
+    id_map_free(&self->tag_numbers);
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "common/base/memory.h"
+#include "common/base/string_pool.h"
 #include "common/wire/arch/arch.h"
 
 #define CENSUS_NONE UINT32_MAX
@@ -25,6 +25,8 @@ enum { CENSUS_ZONE_BITS = 34, CENSUS_ZONES = 1 << (ARCH_ADDRESS_BITS - CENSUS_ZO
 
 typedef struct {
     block_list blocks;
+    string_pool tag_lists; /* see common/model/tag_list.h */
+    id_map tag_numbers;    /* by the address of a block that has tags: their number in that pool */
     /* The index: blocks that lie close together are a cluster, which is cut into equal cells. */
     ARRAY(struct block_cluster) clusters;
     ARRAY(uint32_t) cells;         /* for each cell, how many blocks start before it */
@@ -50,6 +52,13 @@ static inline bool census_may_hold(const block_census *self, uint64_t word)
 {
     uint64_t pointer = census_untagged(word);
     return (pointer - self->low < self->span) & self->has_blocks[pointer >> CENSUS_ZONE_BITS];
+}
+
+/* The tags of the span calls that own a block, or NULL. Equal lists have equal addresses. */
+static inline const char *census_tags(const block_census *self, const live_block *live)
+{
+    uint32_t number = id_map_find(&self->tag_numbers, live->start);
+    return number != 0 ? self->tag_lists.texts.items[number - 1] : NULL;
 }
 
 static inline uint64_t live_block_end(const live_block *self)

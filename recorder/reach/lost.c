@@ -4,6 +4,7 @@
 enum { BLOCK_SEEN = BLOCK_IGNORED + 1 };
 
 typedef struct {
+    const block_census *census;
     const live_block *blocks;
     const graph *edges, *reversed;
     uint8_t *marks;
@@ -47,7 +48,8 @@ static void add_block(lost_walk *self, uint32_t block, uint32_t trail, bool is_h
     const live_block *lost = &self->blocks[block];
     node_list_add(&self->trails, trail);
     if (!lost->is_left_out)
-        leak_grouper_add(&self->grouper, trail, lost->origin, lost->size, is_head);
+        leak_grouper_add(&self->grouper, trail, lost->origin, lost->size, is_head,
+                         census_tags(self->census, lost));
 }
 
 static void add_structure(lost_walk *self, uint32_t head)
@@ -87,7 +89,8 @@ void lost_find(const block_census *census, const graph *edges, const graph *reve
             out->ignored_blocks++;
         }
     }
-    lost_walk self = {census->blocks.items, edges, reversed, fates, .grouper = {.found = out}};
+    lost_walk self = {census, census->blocks.items,     edges, reversed,
+                      fates,  .grouper = {.found = out}};
     drop_irrelevant(&self, block_count);
     node_list starts = find_starts(&self, block_count);
     for (size_t i = starts.count; i-- > 0;)

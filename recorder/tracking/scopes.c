@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/number.h"
+#include "common/model/tag_list.h"
 
 enum { MAX_PATHS = 1 << 14 };
 
@@ -19,6 +20,9 @@ void scopes_init(span_tracker *self, profile_draft *draft, event_sink *sink, con
 
 void scopes_free(span_tracker *self)
 {
+    FOR_EACH (char *, list, self->tags)
+        free(*list);
+    ARRAY_FREE(self->tags);
     ARRAY_FREE(self->scopes);
     ARRAY_FREE(self->calls);
     id_map_free(&self->names_in_paths);
@@ -133,6 +137,22 @@ uint32_t scopes_path_of(const span_tracker *self, const process_spans *owner, ui
     return self->scopes.items[scope_of(owner, handle)].path;
 }
 
+void scopes_tag(span_tracker *self, const process_spans *owner, uint64_t handle, const char *tag)
+{
+    uint32_t id = scope_of(owner, handle);
+    ARRAY_EXTEND(self->tags, (size_t)id + 1);
+    tag_list_set(&self->tags.items[id], tag);
+}
+
+char *scopes_tags_of(const span_tracker *self, uint32_t id)
+{
+    char *all = NULL;
+    for (; id != 0; id = self->scopes.items[id].parent)
+        if (id < self->tags.count && self->tags.items[id] != NULL)
+            tag_list_append(&all, self->tags.items[id]);
+    return all;
+}
+
 static void make_current(span_tracker *self, thread_view *view, uint32_t id)
 {
     scopes_hold(self, id);
@@ -216,6 +236,10 @@ FLATTENED void scopes_begin(span_tracker *self, process_spans *owner, thread_vie
         return;
     uint32_t path = path_of(self, owner, outer.path, name_and_flags % WIRE_NAMES);
     uint32_t id = renew_scope(self, slot->scope, parent);
+    if (id < self->tags.count) {
+        free(self->tags.items[id]);
+        self->tags.items[id] = NULL;
+    }
     uint64_t begin_ns = clock_to_ns(self->clock, ticks);
     self->latest_ns = number_max(self->latest_ns, begin_ns);
     self->scopes.items[id] = (scope){parent, 1, call, path};
@@ -253,9 +277,16 @@ FLATTENED void scopes_end(span_tracker *self, process_spans *owner, thread_view 
 }
 
 void scopes_set_context(span_tracker *self, process_spans *owner, thread_view *view,
-                        uint64_t handle)
+                        uint64_t handle, bool is_inherited)
 {
     uint32_t id = handle != 0 ? scope_of(owner, handle) : 0;
+    if (is_inherited && view->inherited_scope == 0) {
+        view->inherited_scope = scopes_hold(self, id);
+        self->draft->profile.catalog.threads.items[view->id].span = self->scopes.items[id].path;
+        update_marks_change(&self->draft->sent.threads, view->id);
+    }
+    /* A thread of a pool returns to this span after each task, long after its handle is stale. */
+    id = is_inherited ? view->inherited_scope : id;
     /* Events under an unknown context may belong to any open call, so all those count as
      * interrupted. */
     owner->interruptions += handle != 0 && id == 0;

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     ARRAY(scope) scopes; /* a free one links to the next through `parent` */
     uint32_t free_scope;
+    ARRAY(char *) tags; /* by scope: a tag list, or NULL; may be shorter than `scopes` */
     ARRAY(open_call) calls;
     uint32_t free_call;
     uint64_t latest_ns; /* of any begin or end, which the time of other events may lag behind */
@@ -102,7 +103,20 @@ void scopes_begin(span_tracker *self, process_spans *owner, thread_view *view,
 void scopes_end(span_tracker *self, process_spans *owner, thread_view *view, uint64_t flags,
                 uint64_t handle, uint64_t ticks, ended_call *judged);
 void scopes_set_context(span_tracker *self, process_spans *owner, thread_view *view,
-                        uint64_t handle);
+                        uint64_t handle, bool is_inherited);
+
+/* Gives up the references of a thread that has ended. */
+static inline void scopes_end_thread(span_tracker *self, const thread_view *view)
+{
+    scopes_release(self, view->scope);
+    scopes_release(self, view->inherited_scope);
+}
+
+/* Keeps "key=value" for an open span, so that an inspection can tell the tags of each block. */
+void scopes_tag(span_tracker *self, const process_spans *owner, uint64_t handle, const char *tag);
+
+/* The tags of a scope and of those around it, as a tag list that the caller frees; or NULL. */
+char *scopes_tags_of(const span_tracker *self, uint32_t id);
 
 /* The call of an open span, or its path; or 0. */
 uint32_t scopes_call_of(const span_tracker *self, const process_spans *owner, uint64_t handle);

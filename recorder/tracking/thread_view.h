@@ -19,6 +19,8 @@ typedef struct {
     /* Kept by mappings.c: the old range of an mremap under way. */
     uint64_t remapping_start;
     block remapping;
+
+    uint32_t inherited_scope; /* in which it was started; scopes.c holds a reference */
 } thread_view;
 
 #endif

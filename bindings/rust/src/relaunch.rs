@@ -91,7 +91,9 @@ unsafe extern "C" fn relaunch(count: i32, arguments: *const Text) {
         return;
     }
     let options: &[&str] = match is_set("HEAPPROF_OUT\0") {
-        true => &["heapprof\0", "--quiet\0", "--\0"],
+        true if is_set("HEAPPROF_INSPECT\0") => &["heapprof\0", "--quiet\0", "--\0"],
+        // A budget may limit leaks. A run with no file is ready for that by default.
+        true => &["heapprof\0", "--quiet\0", "--inspect\0", "--\0"],
         false => &["heapprof\0", "--quiet\0", "--no-file\0", "--\0"],
     };
     let command = malloc((options.len() + given.len()) * core::mem::size_of::<Text>());

@@ -1,0 +1,46 @@
+/* A tag list is one text that holds tags, each "key=value" and a TAG_END. If a key comes twice, the
+ * first counts. NULL is an empty list. */
+#ifndef COMMON_MODEL_TAG_LIST_H
+#define COMMON_MODEL_TAG_LIST_H
+
+#include "common/base/text.h"
+
+#define TAG_END "\x1f"
+
+/* The length of a tag's key, or of a text that is only a key. */
+static inline size_t tag_key_length(const char *tag)
+{
+    return strcspn(tag, "=");
+}
+
+static inline bool tag_has_key_of(const char *tag, const char *other)
+{
+    size_t length = tag_key_length(other);
+    return strncmp(tag, other, length) == 0 && tag[length] == '=';
+}
+
+/* Where the tag with the same key as `other` starts, or NULL. */
+static inline const char *tag_list_find(const char *list, const char *other)
+{
+    while (list != NULL && !tag_has_key_of(list, other))
+        list = (list = strchr(list, *TAG_END)) != NULL ? list + 1 : NULL;
+    return list;
+}
+
+static inline void tag_list_append(char **list, const char *further)
+{
+    SCOPED char *old = *list;
+    *list = text_format("%s%s", old != NULL ? old : "", further);
+}
+
+/* Adds a tag in place of any with its key. Past 4 KiB, the oldest tags are cut off. */
+static inline void tag_list_set(char **list, const char *tag)
+{
+    SCOPED char *old = *list != NULL ? *list : memory_copy_text("");
+    const char *same = tag_list_find(old, tag) ?: strchr(old, '\0');
+    const char *rest = strchrnul(same, *TAG_END);
+    *list = text_format("%s" TAG_END "%.*s%s", tag, (int)(same - old), old, rest + (*rest != '\0'));
+    (*list)[strnlen(*list, 4096)] = '\0';
+}
+
+#endif
