@@ -106,6 +106,12 @@ bool debug_file_open(elf_file *out, const elf_file *binary, const char *path)
             try_everywhere(&wanted, real_path));
 }
 
+bool debug_file_open_module(elf_file *out, build_id id, const char *path)
+{
+    search wanted = {id, .owner = &(elf_file){0}, .name = text_base_name(path), .found = out};
+    return id.text[0] != '\0' ? try_everywhere(&wanted, path) : elf_file_open(out, path);
+}
+
 bool debug_file_open_shared(elf_file *out, Dwarf *dwarf, const elf_file *owner)
 {
     search wanted = {.owner = owner, .found = out};

@@ -11,6 +11,9 @@
  * binary's build id or, where there is none, the link's checksum. */
 bool debug_file_open(elf_file *out, const elf_file *binary, const char *path);
 
+/* Opens a module that was loaded from `path`, or its debug file, in those places. */
+bool debug_file_open_module(elf_file *out, build_id id, const char *path);
+
 /* Opens the file in which dwz put what `dwarf`, read from `owner`, shares with other modules.
  * Returns false if one is needed and is missing. If none is needed, `out` stays closed. */
 bool debug_file_open_shared(elf_file *out, Dwarf *dwarf, const elf_file *owner);

@@ -37,18 +37,43 @@ static void release_others(borrowed_thread *self)
     }
 }
 
+/* Gives a thread the registers that were set up for it. They come first, since without a tracer
+ * only the frame that they lead to would restore the mask. */
+static bool take_over(traced_thread *thread, uint64_t held_signals)
+{
+    thread->borrowed = true;
+    return tracer_write_registers(thread) &&
+           ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held_signals, &held_signals) == 0;
+}
+
+long borrow_syscall(borrowed_thread *self, cpu_syscall call)
+{
+    traced_thread *thread = self->thread;
+    if (thread->status != THREAD_STOPPED)
+        return -ESRCH;
+    cpu_begin_syscall(&thread->registers, self->frame, &call, self->process->stubs);
+    if (!take_over(thread, UINT64_MAX))
+        return -ESRCH;
+    long result = RESTART_FIRST;
+    for (bool is_inside = false; cpu_result_restarts(result);) {
+        tracer_run_to_syscall(thread);
+        tracer_wait(self->process, thread, UINT64_MAX);
+        if (thread->status == THREAD_GONE || thread->status == THREAD_FAULTED)
+            return -ESRCH;
+        if (thread->status == THREAD_AT_SYSCALL && !(is_inside = !is_inside))
+            result = thread->call.result;
+    }
+    return tracer_halt(self->process, thread, UINT64_MAX) ? result : -ESRCH;
+}
+
 bool borrow_call(borrowed_thread *self, uint64_t function,
                  const uint64_t arguments[CPU_CALL_ARGUMENTS], uint64_t *result)
 {
     traced_thread *thread = self->thread;
-    uint64_t held = signals_to_hold();
     if (thread->status != THREAD_STOPPED)
         return false;
     cpu_begin_call(&thread->registers, self->frame, function, arguments, self->process->stubs);
-    thread->borrowed = true;
-    /* In this order, since only the frame would restore the mask without a tracer. */
-    if (!tracer_write_registers(thread) ||
-        ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof held, &held) != 0)
+    if (!take_over(thread, signals_to_hold()))
         return false;
     do {
         tracer_run_to_syscall(thread);
@@ -100,13 +125,15 @@ bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread, 
     cpu_context *saved = &out->saved;
     saved->registers = thread->registers;
     out->scratch = (stack_top - BORROW_SCRATCH_BYTES) & -(uint64_t)16;
-    uint64_t address;
+    uint64_t address = 0;
     if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(uint64_t), &saved->signal_mask) != 0 ||
         !cpu_save_vectors(thread->tid, saved) ||
         !tracer_write(process, process->stubs, cpu_stubs, sizeof cpu_stubs) ||
-        !borrow_write_frame(out) ||
-        !borrow_call(out, errno_function, (uint64_t[CPU_CALL_ARGUMENTS]){0}, &address) ||
-        !tracer_read(process, address, &out->saved_errno, sizeof out->saved_errno))
+        !borrow_write_frame(out))
+        return false;
+    if (errno_function != 0 &&
+        (!borrow_call(out, errno_function, (uint64_t[CPU_CALL_ARGUMENTS]){0}, &address) ||
+         !tracer_read(process, address, &out->saved_errno, sizeof out->saved_errno)))
         return false;
     out->errno_address = address;
     return true;

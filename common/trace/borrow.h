@@ -28,8 +28,8 @@ typedef struct {
  * not tell where a thread's sequence is, as before Linux 5.13. */
 bool borrow_abort_sequence(const tracer *process, traced_thread *thread);
 
-/* The calls run below `stack_top`. `errno_function` is libc's __errno_location. Whatever the
- * result, call borrow_end afterwards. */
+/* The calls run below `stack_top`. `errno_function` is libc's __errno_location, or 0 if only system
+ * calls follow. Whatever the result, call borrow_end afterwards. */
 bool borrow_begin(borrowed_thread *out, tracer *process, traced_thread *thread, uint64_t stack_top,
                   uint64_t errno_function);
 
@@ -39,6 +39,9 @@ bool borrow_write_frame(borrowed_thread *self);
 /* Returns false if the call crashed, or the process is gone. */
 bool borrow_call(borrowed_thread *self, uint64_t function,
                  const uint64_t arguments[CPU_CALL_ARGUMENTS], uint64_t *result);
+
+/* Makes a system call that does not sleep. Returns its result, or -ESRCH if the thread is lost. */
+long borrow_syscall(borrowed_thread *self, cpu_syscall call);
 
 void borrow_end(borrowed_thread *self);
 

@@ -98,6 +98,11 @@ void cpu_begin_call(cpu_registers *self, uint64_t frame, uint64_t function,
                     const uint64_t arguments[CPU_CALL_ARGUMENTS], uint64_t stubs);
 bool cpu_call_has_returned(const cpu_registers *self, uint64_t stubs, uint64_t *result);
 
+/* Sets up a system call, after which the thread restores itself from `frame` unless it is stopped.
+ */
+void cpu_begin_syscall(cpu_registers *self, uint64_t frame, const cpu_syscall *call,
+                       uint64_t stubs);
+
 /* The thread is leaving a call like write(file, buffer, size) that has moved only a part. Makes it
  * move the rest, and then go on as if the first call had returned the sum. */
 bool cpu_continue_transfer(pid_t tid, int memory, cpu_registers *self, const cpu_syscall *call,

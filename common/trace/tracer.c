@@ -138,6 +138,10 @@ bool tracer_collect(tracer *self)
     pid_t tid;
     while ((tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0) {
         traced_thread *thread = tracer_find(self, tid);
+        if (thread == NULL && self->awaits_child) {
+            *(thread = ARRAY_PUSH(self->threads)) = (traced_thread){.tid = tid};
+            self->awaits_child = false;
+        }
         if (thread != NULL)
             take_report(self, thread, status);
         else /* an exec has given this thread the id of the first one */

@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/proc.h"
 #include "common/trace/cpu.h"
-#include "common/wire/range.h"
+#include "common/wire/inspect.h"
 
 typedef enum {
     THREAD_RUNNING,
@@ -51,6 +51,7 @@ typedef struct {
     pid_t spared;         /* a thread that is not to be stopped, or 0 */
     uint64_t patience_ns; /* with a thread that is slow to stop, such as one in vfork */
     bool job_stopped;     /* a thread was found stopped by a signal */
+    bool awaits_child;    /* the next process that reports joins `threads`, which has room */
     ARRAY(traced_thread) threads;
 } tracer;
 
@@ -58,6 +59,9 @@ typedef enum { TRY_DONE, TRY_LATER, TRY_FAILED } try_result;
 
 /* Stops every thread. Whatever the result, call tracer_release afterwards. */
 try_result tracer_stop_all(tracer *self, error *failure);
+
+/* Adds the stopped threads to a window. With `foreign_pids`, by the ids that the process uses. */
+void tracer_describe(const tracer *self, bool foreign_pids, wire_window *window);
 
 /* Lets all threads go but `kept`, which may be NULL. One that has yet to stop stays on the list,
  * and so does one whose system call is followed. */

@@ -11,9 +11,9 @@
 #include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 
-static bool check_state(pid_t pid, pid_t tid, error *obstacle)
+bool host_check_state(pid_t pid, error *obstacle)
 {
-    pid_t tracer = (pid_t)proc_status_number(tid, "TracerPid:");
+    pid_t tid = proc_live_thread(pid), tracer = (pid_t)proc_status_number(tid, "TracerPid:");
     if (tracer > 0) {
         SCOPED char *name = proc_field(proc_path(tracer, "comm").text, "");
         return error_set(obstacle, "it is being traced by %s (%d); detach that tracer first",
@@ -77,7 +77,7 @@ static bool check_program(pid_t tid, const char *name, error *obstacle)
                                "it without -fsanitize");
 }
 
-bool host_examine(pid_t pid, host_process *out, error *obstacle)
+bool host_find(pid_t pid, host_process *out, error *obstacle)
 {
     *out = (host_process){.pid = (pid_t)proc_status_number(pid, "Tgid:")};
     if (out->pid == PROC_UNKNOWN)
@@ -96,6 +96,11 @@ bool host_examine(pid_t pid, host_process *out, error *obstacle)
     const char *name = text_base_name(program), *deleted = strstr(name, " (deleted)");
     snprintf(out->program, sizeof out->program, "%.*s",
              deleted != NULL ? (int)(deleted - name) : NAME_MAX, name);
-    return check_permission(out, tid, obstacle) && check_state(out->pid, tid, obstacle) &&
-           check_program(tid, name, obstacle);
+    return check_permission(out, tid, obstacle);
+}
+
+bool host_examine(pid_t pid, host_process *out, error *obstacle)
+{
+    return host_find(pid, out, obstacle) && host_check_state(out->pid, obstacle) &&
+           check_program(proc_live_thread(out->pid), out->program, obstacle);
 }

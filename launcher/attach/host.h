@@ -19,4 +19,8 @@ typedef struct {
 /* Returns false, with the cause and the way out, if the process cannot be attached to. */
 bool host_examine(pid_t pid, host_process *out, error *obstacle);
 
+/* Two parts of that: whether its memory may be read, and whether its threads can make calls. */
+bool host_find(pid_t pid, host_process *out, error *obstacle);
+bool host_check_state(pid_t pid, error *obstacle);
+
 #endif

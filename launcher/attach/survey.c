@@ -123,7 +123,8 @@ static void read_module(process_survey *self, Dwfl_Module *module, const char *p
         *ARRAY_PUSH(self->unsafe_code) = whole;
     if (in_libc && has_malloc)
         self->libc = whole;
-    uint64_t room = is_loader || (in_libc && has_malloc) ? find_room_for_stubs(module) : 0;
+    uint64_t room =
+        is_loader || (in_libc && has_malloc) || self->stubs == 0 ? find_room_for_stubs(module) : 0;
     if (room != 0)
         self->stubs = room;
 }

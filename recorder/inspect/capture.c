@@ -183,7 +183,7 @@ void capture_take(process_capture *out, channel opened, const image *owner,
      * on. */
     bool is_served = has_served_region(&out->map);
     bool may_copy = (cause == CAUSE_CALL || cause == CAUSE_KNOCK || window->has_running_threads) &&
-                    !is_served && orphans_are_collected(owner);
+                    !is_served && (opened.answer != NULL || orphans_are_collected(owner));
     opened.window->reads_by_kernel = is_served || window->has_running_threads;
     bool filters = may_copy && contents_choose_saved(out) > MOST_UNFILTERED_BYTES;
     if (filters) {

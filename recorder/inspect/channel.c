@@ -43,6 +43,8 @@ static bool ask(channel *self, wire_question question)
 {
     if (self->broken)
         return false;
+    if (self->answer != NULL)
+        return !(self->broken = !self->answer(self->source, question));
     uint32_t number = post(self, question), answered;
     /* Pairs with the process's release. */
     for (int poll = 0;
@@ -146,9 +148,15 @@ static bool is_filled_from_start(channel *self, const region *candidate)
 
 void channel_read_map(channel *self, memory_map *out)
 {
+    if (self->known_map != NULL) {
+        *out = *self->known_map;
+        *self->known_map = (memory_map){0};
+        return;
+    }
     memory_map_parse(out, read_smaps(self), (uint64_t)getpagesize());
     uint64_t from = 0;
-    FOR_EACH (const region, next, out->regions) {
+    FOR_EACH (region, next, out->regions) {
+        next->is_marked &= self->window->shim.size > 0;
         bool is_filled = is_filled_from_start(self, next);
         if (!is_filled && (next->end - next->start < LEAST_SPARSE_BYTES || next->is_device))
             continue;

@@ -63,12 +63,22 @@ typedef struct {
     bool pointers_only;
 } saving;
 
+/* Blocks that a walk of the heap has yet to find may lie in any anonymous memory. */
+static bool may_point_to_block(const process_capture *capture, uint64_t word)
+{
+    uint64_t end;
+    bool is_known = census_find(&capture->census, word) != CENSUS_NONE;
+    if (is_known || capture->unknown_blocks == NULL)
+        return is_known;
+    area_use use = areas_find(&capture->areas, census_untagged(word), &end).use;
+    return use == USE_ALLOCATOR || use == USE_UNKNOWN;
+}
+
 static void save_words(void *context, uint64_t address, const uint64_t *words, size_t count)
 {
     const saving *self = context;
     for (size_t i = 0; i < count; i++)
-        if (self->pointers_only ? census_find(&self->capture->census, words[i]) != CENSUS_NONE
-                                : words[i] != 0)
+        if (words[i] != 0 && (!self->pointers_only || may_point_to_block(self->capture, words[i])))
             *ARRAY_PUSH(self->capture->saved_words) =
                 (saved_word){address + i * sizeof *words, words[i]};
 }

@@ -50,7 +50,7 @@ static void find_signature_offset(stack_search *self, uint64_t thread_pointer)
 {
     enum { DESCRIPTOR_BYTES = 2048 };
     uint64_t start = static_tls_of(self, thread_pointer).start;
-    start = self->window->shim_tls.start > INT64_MAX ? thread_pointer : start;
+    start = arch_tls_offset(1) < 0 ? thread_pointer : start;
     channel_reader reader = {
         .from = &self->capture->process, .take = take_signatures, .context = self};
     contents_read(&reader, self->capture, start, start + DESCRIPTOR_BYTES);
@@ -101,7 +101,7 @@ static address_range paint_signal_stack(const stack_search *self, const wire_thr
     uint64_t words[2], end;
     contents_fetch(capture, owner->thread_pointer + self->window->shim_tls.start, words, 2);
     address_range stack = {words[0], words[1]};
-    if (stack.start == 0)
+    if (stack.start == 0 || self->window->shim_tls.size == 0) /* only the shim notes it */
         return (address_range){0};
     *ARRAY_PUSH(capture->signal_stacks) = stack.start;
     uint32_t index = census_find(&capture->census, stack.start);

@@ -85,45 +85,6 @@ static try_result stop_threads(tracing *self, pid_t spared, uint64_t patience_ns
     return result;
 }
 
-/* Adds a thread's vector registers. Returns false if they cannot be read, or the window is full. */
-static bool add_vector_words(const traced_thread *thread, wire_window *window, size_t *word_count,
-                             wire_thread *out)
-{
-    static cpu_context context;
-    if (!cpu_save_vectors(thread->tid, &context))
-        return false;
-    address_range live =
-        thread->call.number >= 0 ? cpu_vectors_kept : (address_range){0, context.vector_bytes};
-    out->first_vector_word = (uint32_t)*word_count;
-    for (uint64_t offset = 0, word; offset + sizeof word <= live.size; offset += sizeof word) {
-        memcpy(&word, context.vector + live.start + offset, sizeof word);
-        if (word != 0 && *word_count == WINDOW_VECTOR_WORDS)
-            return false;
-        if (word != 0)
-            window->vector_words[(*word_count)++] = word;
-    }
-    out->vector_word_count = (uint32_t)*word_count - out->first_vector_word;
-    return true;
-}
-
-static void describe_threads(const tracing *self, wire_window *window)
-{
-    size_t word_count = 0;
-    uint32_t count = window->thread_count;
-    for (size_t i = 0; i < self->process.threads.count && count < WINDOW_THREADS; i++) {
-        const traced_thread *thread = &self->process.threads.items[i];
-        if (thread->status != THREAD_STOPPED)
-            continue;
-        wire_thread *out = &window->threads[count++];
-        *out = (wire_thread){.tid = own_tid(self, thread->tid),
-                             .thread_pointer = cpu_thread_pointer(thread->tid, &thread->registers),
-                             .stack_start = cpu_free_stack(&thread->registers)};
-        memcpy(out->registers, &thread->registers, sizeof out->registers);
-        out->stopped = add_vector_words(thread, window, &word_count, out);
-    }
-    window->thread_count = count;
-}
-
 /* Pairs with the recorder's release. */
 static uint32_t last_asked(const tracing *self)
 {
@@ -154,7 +115,7 @@ static void hold_threads(tracing *self, wire_window *window, uint32_t number)
     try_result result = TRY_FAILED;
     pid_t leader = find_leader(self);
     if (leader != 0 && (result = stop_threads(self, leader, INSPECTION_PATIENCE_NS)) != TRY_FAILED)
-        describe_threads(self, window);
+        tracer_describe(&self->process, self->orders->foreign_pids, window);
     else
         tracer_release(&self->process, NULL);
     window->has_all_threads = result == TRY_DONE;
@@ -219,7 +180,7 @@ static void lead_on(tracing *self, traced_thread *thread)
     borrow_end(&borrowed);
     if (window == NULL)
         return;
-    describe_threads(self, window);
+    tracer_describe(&self->process, self->orders->foreign_pids, window);
     window->has_all_threads = true;
     shmdt(window);
     if (borrow_begin(&borrowed, &self->process, thread, loan->stack_top, loan->errno_function))

@@ -349,6 +349,12 @@ void cpu_begin_call(cpu_registers *self, uint64_t frame, uint64_t function,
     self->pstate &= ~(uint64_t)BRANCH_TYPE_BITS;
 }
 
+void cpu_begin_syscall(cpu_registers *self, uint64_t frame, const cpu_syscall *call, uint64_t stubs)
+{
+    cpu_begin_call(self, frame, stubs + RETURNED_OFFSET, call->arguments, stubs);
+    cpu_aim_syscall(self, call);
+}
+
 bool cpu_call_has_returned(const cpu_registers *self, uint64_t stubs, uint64_t *result)
 {
     *result = self->regs[1];

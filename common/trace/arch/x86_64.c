@@ -227,6 +227,13 @@ void cpu_begin_call(cpu_registers *self, uint64_t frame, uint64_t function,
     self->eflags &= ~(uint64_t)DIRECTION_FLAG;
 }
 
+void cpu_begin_syscall(cpu_registers *self, uint64_t frame, const cpu_syscall *call, uint64_t stubs)
+{
+    /* sigreturn expects the frame's return address to have been popped. */
+    cpu_begin_call(self, frame + sizeof stubs, stubs + RETURNED_OFFSET, call->arguments, stubs);
+    cpu_aim_syscall(self, call);
+}
+
 bool cpu_call_has_returned(const cpu_registers *self, uint64_t stubs, uint64_t *result)
 {
     *result = self->rdi;
