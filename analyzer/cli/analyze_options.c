@@ -65,11 +65,15 @@ static bool read_percent(const option_spec *spec, const char *value, void *field
 static bool read_breakdown(const option_spec *spec, const char *value, void *field, error *failure)
 {
     breakdown_key *key = field;
-    *key = strcmp(value, "function") == 0 ? BY_FUNCTION
-           : strcmp(value, "module") == 0 ? BY_MODULE
-                                          : BY_NOTHING;
+    *key = strcmp(value, "function") == 0                                     ? BY_FUNCTION
+           : strcmp(value, "module") == 0                                     ? BY_MODULE
+           : text_starts_with(value, "tag:") && value[strlen("tag:")] != '\0' ? BY_TAG
+                                                                              : BY_NOTHING;
+    report_options *all = (void *)((char *)field - spec->offset);
+    all->by_tag = *key == BY_TAG ? value + strlen("tag:") : NULL;
     return *key != BY_NOTHING ||
-           error_set(failure, "%s takes function or module, and not \"%s\"", spec->name, value);
+           error_set(failure, "%s takes function, module or tag:KEY, and not \"%s\"", spec->name,
+                     value);
 }
 
 static bool read_metric(const option_spec *spec, const char *value, void *field, error *failure)

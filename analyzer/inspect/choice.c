@@ -4,6 +4,7 @@
 
 #include "common/base/suggest.h"
 #include "common/model/process_text.h"
+#include "common/model/tag_list.h"
 
 #define SHIFT_ORIGINS(rows)                                                                        \
     for (size_t row = 0; row < (rows).count; row++)                                                \
@@ -28,22 +29,32 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
     }
 }
 
-static void keep_origins(inspection *found, const bool *kept)
+static bool has_tags(const char *list, const char *const *tags, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!tag_is_among(tag_list_find(list, tags[i]), tags, count))
+            return false;
+    return true;
+}
+
+static void keep_origins(inspection *found, const bool *kept, const char *const *tags,
+                         size_t tag_count)
 {
     FOR_EACH (leak_group, group, found->leaks)
-        if (!kept[group->origin])
+        if (!kept[group->origin] || !has_tags(group->tags, tags, tag_count))
             group->bytes = group->blocks = group->direct_bytes = group->direct_blocks = 0;
     FOR_EACH (page_use, use, found->pages)
-        if (!kept[use->origin])
+        if (!kept[use->origin] || !has_tags(use->tags, tags, tag_count))
             *use = (page_use){0};
 }
 
-void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_origins)
+void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_origins,
+                   const char *const *tags, size_t tag_count)
 {
     size_t count = 0;
     FOR_EACH (inspection, found, whole->inspections) {
         if (kept_processes != NULL && kept_processes[found->process]) {
-            keep_origins(found, kept_origins);
+            keep_origins(found, kept_origins, tags, tag_count);
             whole->inspections.items[count++] = *found;
         } else {
             inspection_free(found);

@@ -11,8 +11,9 @@
 void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_shift, profile *out);
 
 /* Drops the inspections of other processes, and the leaks and pages of other origins. Both arrays
- * are by id. A `kept_processes` of NULL drops all. */
-void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_origins);
+ * are by id. A `kept_processes` of NULL drops all. `tags` are those of --tag. */
+void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_origins,
+                   const char *const *tags, size_t tag_count);
 
 /* Chooses each process's last inspection; with a name, its last of that name, or with "NAME#2" its
  * second. A name that none has is an error. */

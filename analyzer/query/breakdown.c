@@ -80,12 +80,16 @@ static int compare_rows(const void *left_row, const void *right_row)
     return order ?: strcmp(left->name, right->name);
 }
 
-breakdown breakdown_of_tree(stack_tree *tree)
+breakdown breakdown_rank(breakdown rows)
 {
-    breakdown rows = make_rows(tree);
     ARRAY_KEEP(rows, item->total > 0 || item->total_before > 0);
     ARRAY_SORT(rows, compare_rows);
     return rows;
+}
+
+breakdown breakdown_of_tree(stack_tree *tree)
+{
+    return breakdown_rank(make_rows(tree));
 }
 
 /* Returns the name of the function that has the least of the amounts that are left, though at least

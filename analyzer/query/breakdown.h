@@ -20,6 +20,11 @@ typedef ARRAY(breakdown_row) breakdown;
  */
 breakdown breakdown_of_tree(stack_tree *tree);
 
+breakdown breakdown_of_tags(const report *whole); /* the same for --by tag:KEY */
+
+/* Drops the empty rows, and ranks the others. */
+breakdown breakdown_rank(breakdown rows);
+
 /* Replaces `*out` with the few functions whose calls account for most of the report's metric. Each
  * has at least a tenth of the metric outside the other chosen functions, and inner functions are
  * preferred. Ranked by total. */

@@ -25,9 +25,9 @@ OPTION(uint32_t, site, "--site", "N", read_count,
        .least = 1, .most = UINT32_MAX, .wanted = "a whole number, 1 or more",
        .mode = MODE_SITE, .refuses = MODES_WITHOUT_ANSWERS | MODE_DIFF | MODE_WRITE_BUDGETS)
 OPTION(breakdown_key, by, "--by", "KEY", read_breakdown,
-       "totals by function or by module, with what each calls",
+       "totals by function, by module, or by tag:KEY",
        .mode = MODE_BY, .refuses = MODES_WITHOUT_ANSWERS | MODE_WRITE_BUDGETS)
-OPTION(const char *, at, "--at", "T", option_text, "the heap at a time (1.5s, 200ms) or a mark",
+OPTION(const char *, at, "--at", "T", option_text, "the heap at a time (1.5s, 14:03:22) or mark",
        .once = true, .refuses = MODES_WITHOUT_REPLAY | MODE_TO)
 OPTION(bool, what_if, "--what-if", NULL, option_switch,
        "for each site, the peak if it had allocated nothing", .mode = MODE_WHAT_IF,
@@ -53,7 +53,9 @@ FILTER(functions, "--function", "F", read_name,
        "only stacks that hold this function; * is a wildcard")
 FILTER(excluded_functions, "--exclude-function", "F", read_name,
        "no stack that holds this function")
-FILTER(processes, "--process", "P", read_name, "only this process, by id, pid or command")
+FILTER(tags, "--tag", "KEY=VALUE", read_name, "only inside the span calls that have this tag")
+FILTER(processes, "--process", "P", read_name, "only this process, by id, pid, command or rank:N")
+FILTER(excluded_processes, "--exclude-process", "P", read_name, "nothing of this process")
 FILTER(threads, "--thread", "T", read_name, "only this thread, by id, tid or name")
 FILTER(from, "--from", "T", option_text, "only what is allocated from this time or mark on",
        .once = true)

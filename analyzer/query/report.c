@@ -77,21 +77,21 @@ static bool apply_debug_files(report *self, error *failure)
 static bool open_sources(report *self, const char *const *paths, size_t count, error *failure)
 {
     self->filtered = filter_options_any(&self->options->filter);
-    self->replayed = self->filtered || self->options->at != NULL;
+    self->replayed = self->filtered || self->options->at != NULL || self->options->by == BY_TAG;
     for (size_t i = 0; i < count; i++)
         if (!source_open(ARRAY_PUSH(self->sources), paths[i], self->replayed, failure))
             return false;
     return true;
 }
 
-/* With --process, drops the blind spots of other processes, and those of children that were never
- * recorded.
- */
+/* Drops the blind spots of the processes that are left out. Only --process also leaves out the
+ * children that were never recorded. */
 static void filter_blind_spots(report *self)
 {
     ARRAY_KEEP(self->profile->blind_spots,
-               item->kind != BLIND_ABSENT_CHILD &&
-                   (item->process == 0 || self->kept.processes[item->process]));
+               item->kind == BLIND_ABSENT_CHILD
+                   ? self->options->filter.processes.count == 0
+                   : item->process == 0 || self->kept.processes[item->process]);
 }
 
 /* --at leaves out the processes that had ended, also those of a file that is shorter than the rest.
@@ -109,9 +109,11 @@ static bool refigure_sources(report *self, error *failure)
 {
     const report_options *options = self->options;
     const char *to = options->at != NULL ? options->at : options->filter.to;
+    bool has_tags = options->filter.tags.count == 0;
     self->to_ns = 0;
     FOR_EACH (profile_source, one, self->sources) {
-        if (!source_select(one, &self->kept, options->filter.from, to, failure))
+        if (!source_select(one, &self->kept, options->filter.from, to, failure) ||
+            !source_select_tags(one, &options->filter.tags, &has_tags, failure))
             return false;
         if (options->at != NULL && one->criteria.to.mark == 0 &&
             one->criteria.to.time_ns > self->profile->run.duration_ns)
@@ -122,7 +124,10 @@ static bool refigure_sources(report *self, error *failure)
         self->from_ns = number_max(self->from_ns, source_from_ns(one));
         self->to_ns = number_max(self->to_ns, source_to_ns(one));
     }
-    return true;
+    return has_tags ||
+           error_set(
+               failure,
+               "no span call has the tags of --tag KEY=VALUE (--by tag:KEY lists the values)");
 }
 
 /* A budget needs no evidence of an end that the filters leave out: that of a process which was not
@@ -149,8 +154,7 @@ static bool apply_filters(report *self, error *failure)
     const run_catalog *catalog = &self->profile->catalog;
     if (!selection_make(catalog, self->index, &self->options->filter, &self->kept, failure))
         return false;
-    if (self->options->filter.processes.count > 0)
-        filter_blind_spots(self);
+    filter_blind_spots(self);
     side_work folding;
     side_work_start(&folding, catalog->stacks.count >= MANY_STACKS, fold_stacks, self->index);
     bool done = refigure_sources(self, failure);
@@ -184,11 +188,17 @@ static bool choose_inspections(report *self, error *failure)
     }
     bool applies = options->at == NULL && options->filter.from == NULL &&
                    options->filter.to == NULL && options->filter.threads.count == 0;
+    FOR_EACH (const profile_source, one, self->sources)
+        applies &= one->loaded.format_version >= 3 ||
+                   (options->filter.tags.count == 0 && options->by != BY_TAG);
     if (!applies &&
         (options->inspection != NULL || metric_describe(self->metric)->needs_inspection))
-        return error_set(failure, "an inspection cannot be filtered by time or thread");
+        return error_set(
+            failure,
+            "an inspection cannot be filtered by time or thread, nor one of format 2 by tag");
     if (self->filtered || !applies)
-        choice_filter(whole, applies ? self->kept.processes : NULL, self->kept.origins);
+        choice_filter(whole, applies ? self->kept.processes : NULL, self->kept.origins,
+                      options->filter.tags.items, options->filter.tags.count);
     if (whole->inspections.count == 0 && metric_describe(self->metric)->needs_inspection)
         return error_set(failure, "--metric %s needs an inspection: record with heapprof --inspect",
                          metric_describe(self->metric)->name);

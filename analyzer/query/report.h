@@ -15,7 +15,7 @@
 #include "common/base/units.h"
 #include "common/suppress/suppressions.h"
 
-typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE } breakdown_key;
+typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE, BY_TAG } breakdown_key;
 
 /* The field of an option that was not given is zero. */
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
 #define FILTER(...)
 #include "analyzer/query/option_list.h"
 
+    const char *by_tag;            /* the key of BY_TAG */
     bool has_top, has_metric;      /* the report's own `metric` has the default filled in */
     suppression_list suppressions; /* what is in `suppression_paths` */
     const budget_list *budgets;    /* what is in `budget_texts` and `budget_paths`; or NULL */

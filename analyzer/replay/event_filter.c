@@ -8,7 +8,7 @@ typedef struct {
     uint32_t parent;     /* of a spare call: the next spare one */
     uint32_t references; /* its own while it is open, and one for each call inside it */
     uint32_t number;     /* 0 once it has ended */
-    bool passed_on;
+    bool passed_on, has_tags;
     ARRAY(event) held; /* its begin, tags and sizes, until it is passed on; texts are owned */
 } tracked_call;
 
@@ -17,16 +17,16 @@ struct event_filter {
     event_criteria criteria;
     event_visitor *visit;
     void *context;
-    bool picks_blocks, started, stopped, damaged;
+    bool picks_blocks, notes_blocks, started, stopped, damaged;
 
     uint64_t first_block, block_count;
     uint64_t early_block_count;  /* allocated before the period */
-    ARRAY(uint64_t) kept_blocks; /* with a choice of threads: a bit for each block from the first */
+    ARRAY(uint64_t) kept_blocks; /* with threads or tags: a bit for each block from the first */
 
     ARRAY(uint32_t) call_ids; /* by number */
     ARRAY(tracked_call) calls;
     ARRAY(uint32_t) chain;
-    uint32_t spare_call;
+    uint32_t spare_call, last_ordinal;
 
     size_t batch_count;
     event batch[BATCH_EVENTS];
@@ -34,7 +34,7 @@ struct event_filter {
 
 bool event_criteria_pick_blocks(const event_criteria *criteria)
 {
-    return criteria->has_from || criteria->kept.threads != NULL;
+    return criteria->has_from || criteria->kept.threads != NULL || criteria->lacks_tags.count > 0;
 }
 
 event_filter *event_filter_create(const run_catalog *catalog, const event_criteria *criteria,
@@ -46,8 +46,9 @@ event_filter *event_filter_create(const run_catalog *catalog, const event_criter
     self->visit = visit;
     self->context = context;
     self->picks_blocks = event_criteria_pick_blocks(criteria);
+    self->notes_blocks = criteria->kept.threads != NULL || criteria->lacks_tags.count > 0;
     self->started = !criteria->has_from;
-    ARRAY_EXTEND(self->calls, 1);
+    ARRAY_PUSH(self->calls)->has_tags = criteria->lacks_tags.count == 0;
     return self;
 }
 
@@ -117,10 +118,12 @@ static void close_call(event_filter *self, uint32_t id)
     }
 }
 
-static bool keeps_thread_now(const event_filter *self, const event *next)
+/* Whether the time, the thread and the tags of an event are all wanted. */
+static bool is_wanted(const event_filter *self, const event *next)
 {
     const bool *threads = self->criteria.kept.threads;
-    return self->started && (threads == NULL || threads[next->thread]);
+    return self->started && (threads == NULL || threads[next->thread]) &&
+           (!self->notes_blocks || self->calls.items[call_id(self, next->call)].has_tags);
 }
 
 static void begin_call(event_filter *self, const event *next)
@@ -142,12 +145,15 @@ static void begin_call(event_filter *self, const event *next)
     call->number = next->call;
     call->passed_on = false;
     *ARRAY_PUSH(call->held) = *next;
+    call->held.items[0].size = ++self->last_ordinal;
+    call->has_tags = self->last_ordinal >= self->criteria.lacks_tags.count ||
+                     !self->criteria.lacks_tags.items[self->last_ordinal];
     self->calls.items[call->parent].references++;
     ARRAY_EXTEND(self->call_ids, (size_t)next->call + 1);
     self->call_ids.items[next->call] = id;
 
     const selection *kept = &self->criteria.kept;
-    if (kept->spans[next->span] && keeps_thread_now(self, next) &&
+    if (kept->spans[next->span] && is_wanted(self, next) &&
         kept->processes[self->catalog->threads.items[next->thread].process])
         open_call(self, id);
 }
@@ -193,7 +199,7 @@ static void note_block(event_filter *self, uint64_t block, bool kept)
     uint64_t place = self->block_count++;
     self->damaged |= block != self->first_block + place;
     self->early_block_count += !self->started;
-    if (self->criteria.kept.threads == NULL)
+    if (!self->notes_blocks)
         return;
     if (place % 64 == 0)
         ARRAY_EXTEND(self->kept_blocks, place / 64 + 1);
@@ -205,9 +211,8 @@ static bool block_was_kept(const event_filter *self, const event *freed)
     uint64_t place = freed->block - self->first_block;
     if (self->picks_blocks && (place < self->early_block_count || place >= self->block_count))
         return false;
-    return self->criteria.kept.threads == NULL
-               ? self->criteria.kept.origins[freed->origin]
-               : self->kept_blocks.items[place / 64] >> place % 64 & 1;
+    return !self->notes_blocks ? self->criteria.kept.origins[freed->origin]
+                               : self->kept_blocks.items[place / 64] >> place % 64 & 1;
 }
 
 static inline void filter_event(event_filter *self, const event *next)
@@ -216,7 +221,7 @@ static inline void filter_event(event_filter *self, const event *next)
     switch (next->kind) {
     case EVENT_ALLOC:
     case EVENT_AMOUNT: {
-        bool keep = kept->origins[next->origin] && keeps_thread_now(self, next);
+        bool keep = kept->origins[next->origin] && is_wanted(self, next);
         if (self->picks_blocks && next->kind == EVENT_ALLOC)
             note_block(self, next->block, keep);
         if (keep)
@@ -246,7 +251,7 @@ static inline void filter_event(event_filter *self, const event *next)
 
 /* Finds how far filter_event would keep every event and do no more than count the blocks, and
  * counts them. Kinds come in no order that a processor could predict, so nothing branches on them.
- * The period must have started, with no choice of threads. */
+ * The period must have started, with no choice of threads or tags. */
 static const event *find_plain_run(event_filter *self, const event *next, const event *end,
                                    uint64_t last_ns)
 {
@@ -304,7 +309,7 @@ bool event_filter_visit(void *filter, const event *events, size_t count)
     uint64_t last_ns = self->criteria.has_to && to.mark == 0 ? to.time_ns : UINT64_MAX;
     bool ended = false;
     for (const event *next = events, *end = events + count; next < end && !ended; next++) {
-        if (next->call == 0 && self->started && self->criteria.kept.threads == NULL &&
+        if (next->call == 0 && self->started && !self->notes_blocks &&
             (self->block_count > 0 || !self->picks_blocks) &&
             (next = pass_on_plain_run(self, next, end, last_ns)) == end)
             break;

@@ -3,7 +3,7 @@
  * Threads and times select allocations. A free follows its block, whoever frees it, unless it comes
  * after `to`. A span call is kept when it began inside the selection, or once it owns something
  * that is kept: its begin event is then passed on late, with its true time. Marks are always kept,
- * and so is the end of each process. */
+ * and so is the end of each process. A begin is given its ordinal (see call_tags.h) as `size`. */
 #ifndef ANALYZER_REPLAY_EVENT_FILTER_H
 #define ANALYZER_REPLAY_EVENT_FILTER_H
 
@@ -11,7 +11,8 @@
 #include "common/store/chunk.h"
 
 typedef struct {
-    selection kept; /* borrowed */
+    selection kept;         /* borrowed */
+    ARRAY(bool) lacks_tags; /* by ordinal, with 0 for no call; empty if tags do not matter */
     bool has_from, has_to;
     instant from, to; /* both are inside the period */
 } event_criteria;

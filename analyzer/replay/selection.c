@@ -1,6 +1,7 @@
 #include "analyzer/replay/selection.h"
 
-#include <string.h>
+#include <math.h>
+#include <time.h>
 
 #include "common/base/suggest.h"
 #include "common/base/text.h"
@@ -9,10 +10,7 @@
 
 bool filter_options_any(const filter_options *options)
 {
-    return options->spans.count > 0 || options->excluded_spans.count > 0 ||
-           options->functions.count > 0 || options->excluded_functions.count > 0 ||
-           options->processes.count > 0 || options->threads.count > 0 || options->from != NULL ||
-           options->to != NULL;
+    return memcmp(options, &(filter_options){0}, sizeof *options) != 0;
 }
 
 /* ---- Spans */
@@ -146,7 +144,7 @@ enum { BY_ID, BY_SYSTEM_ID, BY_NAME, BY_PART, MATCH_WAYS };
 typedef struct {
     int32_t system_id;
     char name[SUGGEST_MAX_LENGTH + 1];
-    const char *text;
+    const char *text, *program, *title, *rank;
 } identity;
 
 static identity identify(const run_catalog *catalog, bool is_thread, size_t id)
@@ -161,6 +159,9 @@ static identity identify(const run_catalog *catalog, bool is_thread, size_t id)
         const process *one = &catalog->processes.items[id];
         who.system_id = one->pid;
         who.text = one->command != NULL ? one->command : "";
+        who.program = one->program;
+        who.title = one->title;
+        who.rank = one->rank;
         size_t end = strcspn(who.text, " "), start = end;
         while (start > 0 && who.text[start - 1] != '/')
             start--;
@@ -180,14 +181,19 @@ static bool identity_matches(const identity *who, size_t id, const char *pattern
     case BY_SYSTEM_ID:
         return numeric && number == (uint64_t)who->system_id;
     case BY_NAME:
-        return wildcard_matches(pattern, who->name);
+        return wildcard_matches(pattern, who->name) ||
+               (who->program != NULL && wildcard_matches(pattern, who->program)) ||
+               (who->rank != NULL && text_starts_with(pattern, "rank:") &&
+                strcmp(pattern + strlen("rank:"), who->rank) == 0);
     default:
-        return !numeric && pattern[0] != '\0' && strstr(who->text, pattern) != NULL;
+        return !numeric && pattern[0] != '\0' &&
+               (strstr(who->text, pattern) != NULL ||
+                (who->title != NULL && strstr(who->title, pattern) != NULL));
     }
 }
 
 static bool mark_identities(const run_catalog *catalog, bool is_thread, const name_list *patterns,
-                            bool *marked, error *failure)
+                            bool *marked, bool is_kept, error *failure)
 {
     size_t count = is_thread ? catalog->threads.count : catalog->processes.count;
     for (size_t i = 0; i < patterns->count; i++) {
@@ -197,8 +203,10 @@ static bool mark_identities(const run_catalog *catalog, bool is_thread, const na
         for (int way = 0; way < MATCH_WAYS && !found; way++) {
             for (size_t id = 1; id < count; id++) {
                 identity who = identify(catalog, is_thread, id);
-                if (identity_matches(&who, id, pattern, way))
-                    found = marked[id] = true;
+                bool matches = identity_matches(&who, id, pattern, way);
+                found |= matches;
+                if (matches)
+                    marked[id] = is_kept;
                 else if (way == BY_PART)
                     suggest_offer(&near, who.name);
             }
@@ -229,11 +237,14 @@ bool selection_make(const run_catalog *catalog, site_index *index, const filter_
         memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *included);
     SCOPED bool *excluded =
         memory_allocate(picks_stacks ? catalog->stacks.count : 0, sizeof *excluded);
-    bool found = select_spans(catalog, options, out->spans, failure) &&
-                 mark_stacks(catalog, index, &options->functions, included, failure) &&
-                 mark_stacks(catalog, index, &options->excluded_functions, excluded, failure) &&
-                 mark_identities(catalog, false, &options->processes, out->processes, failure) &&
-                 mark_identities(catalog, true, &options->threads, out->threads, failure);
+    bool found =
+        select_spans(catalog, options, out->spans, failure) &&
+        mark_stacks(catalog, index, &options->functions, included, failure) &&
+        mark_stacks(catalog, index, &options->excluded_functions, excluded, failure) &&
+        mark_identities(catalog, false, &options->processes, out->processes, true, failure) &&
+        mark_identities(catalog, false, &options->excluded_processes, out->processes, false,
+                        failure) &&
+        mark_identities(catalog, true, &options->threads, out->threads, true, failure);
     for (size_t id = 1; id < catalog->origins.count; id++) {
         const origin *source = &catalog->origins.items[id];
         /* Progress has no stack, and is kept so that a function's cost per unit can be had. */
@@ -268,6 +279,33 @@ static uint32_t find_mark(const run_catalog *catalog, const char *name, size_t l
     return 0;
 }
 
+/* Reads "14:03", "14:03:22.5", or either after "2027-01-02 ", and with "Z" or "+01:00" if it is not
+ * local time. With no date it is on the run's first day, or on the next if the run goes on then. */
+static bool read_clock(const run_facts *run, const char *text, uint64_t *time_ns)
+{
+    time_t start = (time_t)(run->started_unix_ns / 1000000000);
+    struct tm parts, dated;
+    dated = *localtime_r(&start, &parts);
+    const char *rest = strptime(text, "%Y-%m-%d", &dated);
+    bool has_date = rest != NULL;
+    parts = has_date ? dated : parts;
+    char *end = strptime(has_date ? rest + (*rest == 'T') : text, " %H:%M", &parts);
+    double seconds = end != NULL && *end == ':' ? strtod(end + 1, &end) : 0;
+    const char *after_zone = end != NULL ? strptime(end, "%z", &parts) : NULL;
+    if (end == NULL || *(after_zone ?: end) != '\0' || !(seconds >= 0 && seconds < 61))
+        return false;
+    long zone_seconds = parts.tm_gmtoff;
+    parts.tm_sec = 0;
+    parts.tm_isdst = -1;
+    time_t minute = after_zone != NULL ? timegm(&parts) - zone_seconds : mktime(&parts);
+    double ns =
+        ((double)(minute - start) + seconds) * 1e9 - (double)(run->started_unix_ns % 1000000000);
+    if (!has_date && ns < 0 && ns + 86400e9 <= (double)run->duration_ns)
+        ns += 86400e9;
+    *time_ns = ns > 0 ? (uint64_t)fmin(ns, 1e19) : 0;
+    return true;
+}
+
 bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, instant *out,
                    error *failure)
 {
@@ -281,12 +319,14 @@ bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, 
         id = find_mark(catalog, text, (size_t)(hash - text), 0, ordinal);
 
     *out = (instant){id != 0 ? catalog->marks.items[id].time_ns : whole->run.duration_ns, id};
-    if (id != 0 || strcmp(text, "end") == 0 || parse_duration(text, &out->time_ns))
+    if (id != 0 || strcmp(text, "end") == 0 || parse_duration(text, &out->time_ns) ||
+        read_clock(&whole->run, text, &out->time_ns))
         return true;
 
     suggestion near = suggest_start(text);
     for (id = 1; id < catalog->marks.count; id++)
         suggest_offer(&near, catalog->marks.items[id].name);
-    return error_set(failure, "\"%s\" is neither a time, such as 1.5s or 200ms, nor a mark%s", text,
-                     suggest_hint(&near).text);
+    return error_set(failure,
+                     "\"%s\" is neither a time, such as 1.5s, 200ms or 14:03:22, nor a mark%s",
+                     text, suggest_hint(&near).text);
 }

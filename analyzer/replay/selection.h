@@ -11,7 +11,8 @@ typedef ARRAY(const char *) name_list;
 typedef struct {
     name_list spans, excluded_spans; /* see common/model/span_match.h; with the spans inside */
     name_list functions, excluded_functions; /* anywhere on the stack; "*" is a wildcard */
-    name_list processes;                     /* an id, a pid, or a part of the command */
+    name_list tags;                          /* "key=value"; those with one key are a list */
+    name_list processes, excluded_processes; /* an id, a pid, or a part of the command */
     name_list threads;                       /* an id, a tid, or a name */
     const char *from, *to;                   /* a time or a mark; NULL for none */
 } filter_options;
@@ -39,8 +40,8 @@ void selection_free(selection *self);
 bool function_pattern_check(const run_catalog *catalog, site_index *index, const char *pattern,
                             error *failure);
 
-/* Reads "1.5s", "200ms", "2" (seconds), "end", or a mark's name. Of marks with one name, it takes
- * the first whose id is above `after_mark`, or with "NAME#3" the third. */
+/* Reads "1.5s", "200ms", "2" (seconds), "end", a time of day, or a mark's name. Of marks with one
+ * name, it takes the first whose id is above `after_mark`, or with "NAME#3" the third. */
 bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, instant *out,
                    error *failure);
 

@@ -8,6 +8,7 @@
 #include "common/base/progress.h"
 #include "common/base/units.h"
 #include "common/model/counting.h"
+#include "common/model/tag_list.h"
 #include "common/model/tally.h"
 
 bool source_open(profile_source *self, const char *path, bool will_refigure, error *failure)
@@ -31,6 +32,7 @@ void source_close(profile_source *self)
     profile_free(&self->loaded);
     free(self->place.spans);
     free(self->criteria.kept.spans);
+    ARRAY_FREE(self->criteria.lacks_tags);
     ARRAY_FREE(self->seeds);
 }
 
@@ -133,6 +135,30 @@ bool source_replay(profile_source *self, const char *label, event_visitor *visit
     bool in_order = event_filter_destroy(filter);
     return done &&
            (in_order || error_set(failure, "%s: damaged: its events are out of order", self->path));
+}
+
+bool source_find_tags(profile_source *self, call_tags *tags, error *failure)
+{
+    return replay_all(self, "Finding tags", self->loaded.run.duration_ns, call_tags_visit, tags,
+                      failure);
+}
+
+bool source_select_tags(profile_source *self, const name_list *tags, bool *any, error *failure)
+{
+    __auto_type lacking = &self->criteria.lacks_tags;
+    for (size_t i = 0; i < tags->count; i++) {
+        SCOPED_BY(call_tags_free) call_tags found = {.key = tags->items[i]};
+        if (!source_find_tags(self, &found, failure))
+            return false;
+        ARRAY_EXTEND(*lacking, number_max(found.calls.count, 1));
+        for (size_t ordinal = 0; ordinal < lacking->count; ordinal++) {
+            uint32_t text = call_tags_of(&found, ordinal);
+            lacking->items[ordinal] |= text == 0 || !tag_is_among(found.texts.texts.items[text - 1],
+                                                                  tags->items, tags->count);
+            *any |= i + 1 == tags->count && !lacking->items[ordinal];
+        }
+    }
+    return true;
 }
 
 /* ---- The relay, which hands events to another thread, so that decoding and counting overlap */
@@ -259,7 +285,7 @@ static bool rewind_events(void *context, const event *events, size_t count)
 bool source_seed(profile_source *self, error *failure)
 {
     const profile *loaded = &self->loaded;
-    /* An old block's thread and time are unknown, so --thread and --from cannot keep any. */
+    /* An old block's thread, time and tags are unknown, so no filter by those keeps it. */
     if (self->seeded || loaded->run.events_from_ns == 0 ||
         event_criteria_pick_blocks(&self->criteria))
         return true;
@@ -335,6 +361,7 @@ static void keep_kernel_peaks(const profile_source *self, const figures *stored,
 
 bool source_refigure(profile_source *self, bool heap_at_end, error *failure)
 {
+    self->heap_at_end = heap_at_end;
     if (!source_seed(self, failure))
         return false;
     tally *sums = tally_create(&self->loaded.catalog, self->loaded.run.sample_bytes);

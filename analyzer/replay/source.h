@@ -2,6 +2,7 @@
 #ifndef ANALYZER_REPLAY_SOURCE_H
 #define ANALYZER_REPLAY_SOURCE_H
 
+#include "analyzer/replay/call_tags.h"
 #include "analyzer/replay/event_filter.h"
 #include "analyzer/replay/ledger.h"
 #include "common/store/store.h"
@@ -19,9 +20,9 @@ typedef struct {
     placement place;
 
     bool filtered;
-    event_criteria criteria; /* in the file's own ids */
-    bool seeded;
-    ARRAY(live_seed) seeds; /* those that the filters keep */
+    event_criteria criteria;  /* in the file's own ids */
+    bool seeded, heap_at_end; /* the second as source_refigure was given it */
+    ARRAY(live_seed) seeds;   /* those that the filters keep */
 } profile_source;
 
 /* `path` must outlive the source. Close it even after a failure. With `will_refigure`, the loaded
@@ -36,6 +37,12 @@ void source_close_file(profile_source *self);
  * `from` and `to` are as instant_parse reads them, or NULL. */
 bool source_select(profile_source *self, const selection *kept, const char *from, const char *to,
                    error *failure);
+
+/* Fills in `tags`, whatever the filters. */
+bool source_find_tags(profile_source *self, call_tags *tags, error *failure);
+
+/* Narrows later replays to the calls with these tags. Sets `*any` if there is such a call. */
+bool source_select_tags(profile_source *self, const name_list *tags, bool *any, error *failure);
 
 /* Fills `seeds`, which costs a replay if older events gave way and it was not done before. */
 bool source_seed(profile_source *self, error *failure);

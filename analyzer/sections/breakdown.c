@@ -61,18 +61,26 @@ size_t section_groups(sheet *out)
     const report_options *options = whole->options;
     if (options->by == BY_NOTHING)
         return 0;
-    const char *noun = options->by == BY_MODULE ? "module" : "function";
+    const char *noun = options->by_tag ?: options->by == BY_MODULE ? "module" : "function";
     list_form form = FORMS[whole->base != NULL];
     form.columns[5] = (list_column){noun, "name"};
     form.columns[6] = (list_column){options->by == BY_MODULE ? NULL : "module", "module"};
+    if (options->by == BY_TAG) { /* self equals the total */
+        size_t name_place = whole->base != NULL ? 4 : 3;
+        form.columns[name_place] = form.columns[5];
+        form.columns[name_place + 1] = (list_column){0};
+    }
     char title[96];
     snprintf(title, sizeof title, options->site != 0 ? "%s, by %s, of site %u" : "%s, by %s",
              report_metric_title(whole, whole->metric).text, noun, options->site);
-    sheet_title(out, title, " (a total includes what it calls)");
+    sheet_title(out, title, "%s", options->by == BY_TAG ? "" : " (a total includes what it calls)");
 
     SCOPED_BY(stack_tree_free)
-    stack_tree tree = stack_tree_build(whole, options->by, whole->metric, options->site);
-    SCOPED breakdown groups = breakdown_of_tree(&tree);
+    stack_tree tree = options->by == BY_TAG
+                          ? (stack_tree){0}
+                          : stack_tree_build(whole, options->by, whole->metric, options->site);
+    SCOPED breakdown groups =
+        options->by == BY_TAG ? breakdown_of_tags(whole) : breakdown_of_tree(&tree);
     sheet longer = *out;
     longer.most_rows = out->text != NULL ? sheet_top(whole, DEFAULT_GROUPS) : out->most_rows;
     size_t count = 0;

@@ -70,6 +70,9 @@ void section_write_filters(FILE *out, const filter_options *filter)
     write_option(out, "--exclude-function", filter->excluded_functions.items,
                  filter->excluded_functions.count);
     write_option(out, "--process", filter->processes.items, filter->processes.count);
+    write_option(out, "--exclude-process", filter->excluded_processes.items,
+                 filter->excluded_processes.count);
+    write_option(out, "--tag", filter->tags.items, filter->tags.count);
     write_option(out, "--thread", filter->threads.items, filter->threads.count);
     write_option(out, "--from", &filter->from, 1);
     write_option(out, "--to", &filter->to, 1);

@@ -7,15 +7,10 @@
 
 #define TAG_END "\x1f"
 
-/* The length of a tag's key, or of a text that is only a key. */
-static inline size_t tag_key_length(const char *tag)
-{
-    return strcspn(tag, "=");
-}
-
+/* `other` is a tag, or only a key. */
 static inline bool tag_has_key_of(const char *tag, const char *other)
 {
-    size_t length = tag_key_length(other);
+    size_t length = strcspn(other, "=");
     return strncmp(tag, other, length) == 0 && tag[length] == '=';
 }
 
@@ -25,6 +20,15 @@ static inline const char *tag_list_find(const char *list, const char *other)
     while (list != NULL && !tag_has_key_of(list, other))
         list = (list = strchr(list, *TAG_END)) != NULL ? list + 1 : NULL;
     return list;
+}
+
+/* Whether a tag is one of `wanted`. It may be NULL, or lie within a list. */
+static inline bool tag_is_among(const char *tag, const char *const *wanted, size_t count)
+{
+    for (size_t i = 0; tag != NULL && i < count; i++)
+        if (text_starts_with(tag, wanted[i]) && strcspn(tag + strlen(wanted[i]), TAG_END) == 0)
+            return true;
+    return false;
 }
 
 static inline void tag_list_append(char **list, const char *further)
