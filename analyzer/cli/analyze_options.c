@@ -67,13 +67,14 @@ static bool read_breakdown(const option_spec *spec, const char *value, void *fie
     breakdown_key *key = field;
     *key = strcmp(value, "function") == 0                                     ? BY_FUNCTION
            : strcmp(value, "module") == 0                                     ? BY_MODULE
+           : strcmp(value, "type") == 0                                       ? BY_TYPE
            : text_starts_with(value, "tag:") && value[strlen("tag:")] != '\0' ? BY_TAG
                                                                               : BY_NOTHING;
     report_options *all = (void *)((char *)field - spec->offset);
     all->by_tag = *key == BY_TAG ? value + strlen("tag:") : NULL;
     return *key != BY_NOTHING ||
-           error_set(failure, "%s takes function, module or tag:KEY, and not \"%s\"", spec->name,
-                     value);
+           error_set(failure, "%s takes function, module, type or tag:KEY, and not \"%s\"",
+                     spec->name, value);
 }
 
 static bool read_metric(const option_spec *spec, const char *value, void *field, error *failure)

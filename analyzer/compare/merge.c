@@ -141,7 +141,8 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
 {
     run_catalog *catalog = self->catalog;
     SCOPED ARRAY(frame) frames = {0};
-    uint32_t chain = 0;
+    uint32_t chain =
+        id_map_number(&self->chains, id_pair(UINT32_MAX, number_text(self, one->type)));
     for (uint32_t depth = 0; depth < one->frame_count; depth++) {
         const frame *next = &from->frames.items[one->first_frame + depth];
         uint32_t function = functions[one->first_frame + depth];
@@ -159,7 +160,8 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
     uint32_t id = id_map_number(&self->locations, chain);
     if (id == catalog->locations.count) {
         *ARRAY_PUSH(catalog->locations) =
-            (location){module_id, (uint32_t)catalog->frames.count, one->frame_count, one->offset};
+            (location){module_id,   (uint32_t)catalog->frames.count, one->frame_count,
+                       one->offset, pooled(self, one->type),         one->unit_bytes};
         for (size_t i = 0; i < frames.count; i++)
             *ARRAY_PUSH(catalog->frames) = frames.items[i];
     }

@@ -25,7 +25,7 @@ OPTION(uint32_t, site, "--site", "N", read_count,
        .least = 1, .most = UINT32_MAX, .wanted = "a whole number, 1 or more",
        .mode = MODE_SITE, .refuses = MODES_WITHOUT_ANSWERS | MODE_DIFF | MODE_WRITE_BUDGETS)
 OPTION(breakdown_key, by, "--by", "KEY", read_breakdown,
-       "totals by function, by module, or by tag:KEY",
+       "totals by function, module, type or tag:KEY",
        .mode = MODE_BY, .refuses = MODES_WITHOUT_ANSWERS | MODE_WRITE_BUDGETS)
 OPTION(const char *, at, "--at", "T", option_text, "the heap at a time (1.5s, 14:03:22) or mark",
        .once = true, .refuses = MODES_WITHOUT_REPLAY | MODE_TO)

@@ -15,7 +15,7 @@
 #include "common/base/units.h"
 #include "common/suppress/suppressions.h"
 
-typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE, BY_TAG } breakdown_key;
+typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE, BY_TYPE, BY_TAG } breakdown_key;
 
 /* The field of an option that was not given is zero. */
 typedef struct {

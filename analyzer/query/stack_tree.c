@@ -5,6 +5,7 @@
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "common/sites/block_types.h"
 #include "common/sites/stacks.h"
 #include "common/symbols/runtime.h"
 
@@ -127,6 +128,18 @@ static bool has_metric(const origin *from, const cost *spent, metric which)
     return from->kind == metric_describe(which)->kind && metric_value(which, spent) > 0;
 }
 
+/* Replaces each origin's mark in `ends` with a call below the root that is named for its type. */
+static void enter_types(tree_maker *self, const report *side, uint32_t *ends)
+{
+    SCOPED const char **types = block_types_find(side->profile, side->index);
+    for (size_t id = 1; id < side->profile->figures.origins.count; id++) {
+        if (ends[id] == 0)
+            continue;
+        uint32_t name = add_name(self, (call_name){.text = types[id] ?: UNKNOWN_TYPE, .path = ""});
+        ends[id] = enter(self, 0, (named_frame){name, false});
+    }
+}
+
 /* Returns, by origin, the call that its stack ends in, or 0. */
 static uint32_t *add_side(tree_maker *self, const report *side, metric which, uint32_t only_site)
 {
@@ -139,6 +152,10 @@ static uint32_t *add_side(tree_maker *self, const report *side, metric which, ui
         if (has_metric(&origins[id], &side->profile->figures.origins.items[id], which) &&
             (only_site == 0 || site_index_find(side->index, origins[id].stack) == only_site))
             ends[id] = calls[origins[id].stack] = 1;
+    if (self->tree->key == BY_TYPE) {
+        enter_types(self, side, ends);
+        return ends;
+    }
 
     self->side = side;
     self->first_frames = memory_allocate(catalog->locations.count, sizeof *self->first_frames);

@@ -61,11 +61,14 @@ size_t section_groups(sheet *out)
     const report_options *options = whole->options;
     if (options->by == BY_NOTHING)
         return 0;
-    const char *noun = options->by_tag ?: options->by == BY_MODULE ? "module" : "function";
+    static const char *const NOUNS[] = {
+        [BY_FUNCTION] = "function", [BY_MODULE] = "module", [BY_TYPE] = "type"};
+    const char *noun = options->by_tag ?: NOUNS[options->by];
+    bool has_callees = options->by == BY_FUNCTION || options->by == BY_MODULE;
     list_form form = FORMS[whole->base != NULL];
     form.columns[5] = (list_column){noun, "name"};
     form.columns[6] = (list_column){options->by == BY_MODULE ? NULL : "module", "module"};
-    if (options->by == BY_TAG) { /* self equals the total */
+    if (!has_callees) { /* self equals the total */
         size_t name_place = whole->base != NULL ? 4 : 3;
         form.columns[name_place] = form.columns[5];
         form.columns[name_place + 1] = (list_column){0};
@@ -73,7 +76,7 @@ size_t section_groups(sheet *out)
     char title[96];
     snprintf(title, sizeof title, options->site != 0 ? "%s, by %s, of site %u" : "%s, by %s",
              report_metric_title(whole, whole->metric).text, noun, options->site);
-    sheet_title(out, title, "%s", options->by == BY_TAG ? "" : " (a total includes what it calls)");
+    sheet_title(out, title, "%s", has_callees ? " (a total includes what it calls)" : "");
 
     SCOPED_BY(stack_tree_free)
     stack_tree tree = options->by == BY_TAG

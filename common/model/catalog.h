@@ -31,6 +31,9 @@ typedef struct {
     uint32_t module;                   /* 0 for generated code */
     uint32_t first_frame, frame_count; /* a resolved location has at least one frame */
     uint64_t offset; /* the return address less one, as an address of the module's ELF file */
+    /* If the call asks for heap blocks of a known type: see common/sites/block_types.h. */
+    const char *type;
+    uint64_t unit_bytes; /* the size of each such block is a multiple of this */
 } location;
 
 /* A stack is its innermost call and the stack of its caller. All processes share the tree. */

@@ -206,6 +206,8 @@ static const field module_fields[] = {
 static const field location_fields[] = {
     FIELD(ID, "module", module),
     FIGURE("address", offset),
+    ADDED(TEXT_OR_NULL, "type", type),
+    ADDED(U64, "unit_bytes", unit_bytes),
 };
 #undef ROW
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/debuginfo/allocated_type.h"
 #include "common/debuginfo/package.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/dwarf_names.h"
@@ -276,39 +277,49 @@ static void place_at_call(dwarf_index *self, Dwarf_Die *unit, Dwarf_Die *call, f
         out->line = (uint32_t)line;
 }
 
-size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLINED_FRAMES])
-{
-    const range *unit_range = range_table_find(&self->units, address);
-    if (unit_range == NULL)
-        return 0;
-    Dwarf_Die unit = self->scopes.items[unit_range->item].die;
+/* The scopes that hold an address, as indexes: its unit, then its function and inlined calls. */
+typedef struct {
+    size_t unit, items[MAX_INLINED_FRAMES], count;
+    const range *next; /* a further call that did not fit */
+} scope_chain;
 
+static bool find_chain(dwarf_index *self, uint64_t address, scope_chain *out)
+{
+    const range *unit = range_table_find(&self->units, address);
+    if (unit == NULL)
+        return false;
     /* Most functions are directly in the unit or a namespace. Every entry of the unit is read only
      * if that quick search fails. */
     const range *next =
-        find_inner(self, unit_range->item, DW_TAG_subprogram, SEARCH_SHALLOW, address);
-    if (next == NULL)
-        next = find_inner(self, unit_range->item, DW_TAG_subprogram, SEARCH_DEEP, address);
-    /* Without the unit's entries, the line could be that of an inlined function and be given the
-     * wrong name. */
-    if (self->scopes.items[unit_range->item].lacks_contents)
-        return 0;
-
-    size_t chain[MAX_INLINED_FRAMES], count = 0;
-    while (next != NULL && count < MAX_INLINED_FRAMES) {
-        chain[count++] = next->item;
+        find_inner(self, unit->item, DW_TAG_subprogram, SEARCH_SHALLOW, address)
+            ?: find_inner(self, unit->item, DW_TAG_subprogram, SEARCH_DEEP, address);
+    for (out->count = 0; next != NULL && out->count < MAX_INLINED_FRAMES;) {
+        out->items[out->count++] = next->item;
         next = find_inner(self, next->item, DW_TAG_inlined_subroutine, SEARCH_SHALLOW, address);
     }
+    out->unit = unit->item;
+    out->next = next;
+    /* Without the unit's entries, the line could be that of an inlined function and be given the
+     * wrong name. */
+    return !self->scopes.items[unit->item].lacks_contents;
+}
 
+size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLINED_FRAMES])
+{
+    scope_chain chain;
+    if (!find_chain(self, address, &chain))
+        return 0;
+    Dwarf_Die unit = self->scopes.items[chain.unit].die;
+    size_t count = chain.count;
     out[0] = (frame){0};
     /* Where code that the linker dropped overlaps real code, libdw mixes the lines of both. Giving
      * no line is better than giving a wrong one. */
-    if (next != NULL)
-        place_at_call(self, &unit, &self->scopes.items[next->item].die, &out[0]);
-    else if (address >= self->scopes.items[unit_range->item].dropped_end)
+    if (chain.next != NULL)
+        place_at_call(self, &unit, &self->scopes.items[chain.next->item].die, &out[0]);
+    else if (address >= self->scopes.items[chain.unit].dropped_end)
         place_at_address(self, &unit, address, &out[0]);
     for (size_t depth = 0; depth < count; depth++) {
-        Dwarf_Die *die = &self->scopes.items[chain[count - 1 - depth]].die;
+        Dwarf_Die *die = &self->scopes.items[chain.items[count - 1 - depth]].die;
         out[depth].function = dwarf_names_function(&self->names, die);
         if (depth + 1 < count) {
             out[depth + 1] = (frame){0};
@@ -316,6 +327,69 @@ size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLIN
         }
     }
     return count > 0 ? count : 1;
+}
+
+bool dwarf_index_function(dwarf_index *self, uint64_t address, size_t depth, Dwarf_Die *out)
+{
+    scope_chain chain;
+    if (!find_chain(self, address, &chain) || depth >= chain.count)
+        return false;
+    *out = self->scopes.items[chain.items[chain.count - 1 - depth]].die;
+    return true;
+}
+
+/* A line and a column as one number, or 0 if the column is not known. */
+static uint64_t column_at(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+    int line, column;
+    return dwarf_lineno(row, &line) == 0 && dwarf_linecol(row, &column) == 0 && column > 0
+               ? id_pair((uint32_t)line, (uint32_t)column)
+               : 0;
+}
+
+bool dwarf_index_constructed(dwarf_index *self, uint64_t address, uint64_t site, uint64_t target,
+                             Dwarf_Die *out)
+{
+    scope_chain chain;
+    if (!find_chain(self, address, &chain) || chain.count == 0)
+        return false;
+    Dwarf_Die unit = self->scopes.items[chain.unit].die;
+    uint64_t wanted = column_at(&unit, address);
+    if (wanted == 0)
+        return false;
+    /* GCC gives the constructor the place of its `new`, and clang that of the word after it. */
+    wanted += strstr(dwarf_text_of(&unit, DW_AT_producer) ?: "", "clang") ? strlen("new ") : 0;
+    if (target != 0)
+        return column_at(&unit, site) == wanted && find_chain(self, target, &chain) &&
+               chain.count > 0 &&
+               allocated_type_of_constructor(self->scopes.items[chain.items[0]].die, out);
+    FOR_EACH (const range, inlined, self->scopes.items[chain.items[chain.count - 1]].inner) {
+        Dwarf_Die call = self->scopes.items[inlined->item].die;
+        Dwarf_Attribute attribute;
+        Dwarf_Word line, column;
+        if (dwarf_formudata(dwarf_attr(&call, DW_AT_call_line, &attribute), &line) == 0 &&
+            dwarf_formudata(dwarf_attr(&call, DW_AT_call_column, &attribute), &column) == 0 &&
+            (line << 32 | column) == wanted && allocated_type_of_constructor(call, out))
+            return true;
+    }
+    return false;
+}
+
+const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type)
+{
+    int stars = 0;
+    while (dwarf_peel_type(&type, &type) == 0 && dwarf_diename(&type) == NULL && stars < 3 &&
+           dwarf_tag(&type) == DW_TAG_pointer_type && dwarf_type_of(&type, &type))
+        stars++;
+    const char *own = dwarf_diename(&type);
+    if (own == NULL || own[0] == '_')
+        return NULL;
+    const char *name = text_starts_with(own, "basic_string<char,")
+                           ? "std::string"
+                           : dwarf_names_function(&self->names, &type);
+    return string_pool_take(self->names.strings,
+                            text_format("%s%.*s", name, stars + (stars > 0), " ***"));
 }
 
 bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry,

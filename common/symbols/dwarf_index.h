@@ -27,6 +27,17 @@ bool dwarf_index_is_readable(const dwarf_index *self);
  * the address. A frame may lack any of its parts. */
 size_t dwarf_index_find(dwarf_index *self, uint64_t address, frame out[MAX_INLINED_FRAMES]);
 
+/* Finds the entry of the frame at `depth` among those: a function, or an inlined call. */
+bool dwarf_index_function(dwarf_index *self, uint64_t address, size_t depth, Dwarf_Die *out);
+
+/* Finds the class that the expression `new` at `address` constructs, if its constructor is what the
+ * instruction at `site` calls at `target`; or, with a `target` of 0, if it is inlined. */
+bool dwarf_index_constructed(dwarf_index *self, uint64_t address, uint64_t site, uint64_t target,
+                             Dwarf_Die *out);
+
+/* "app::Row *", or NULL for a type without a name that users would know. */
+const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type);
+
 /* Finds the entry of the variable that starts at an address, and the file and line that declare it.
  */
 bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry,

@@ -1,10 +1,13 @@
 #include "common/symbols/module_reader.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "common/debuginfo/allocated_type.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/symbol_table.h"
+#include "common/wire/arch/arch.h"
 
 struct module_reader {
     elf_file binary, debug;
@@ -107,6 +110,36 @@ size_t module_reader_find(module_reader *self, uint64_t address, frame out[MAX_I
     if (symbol != NULL && says_more(symbol, out[count - 1].function))
         out[count - 1].function = symbol;
     return count;
+}
+
+/* The constructor of a `new` is inlined or called soon after, once its arguments are ready. */
+static bool find_constructed(module_reader *self, uint64_t address, Dwarf_Die *out)
+{
+    uint8_t code[512];
+    ssize_t size = 0;
+    GElf_Phdr part;
+    for (int i = 0; gelf_getphdr(self->binary.elf, i, &part) != NULL; i++)
+        if (part.p_type == PT_LOAD && address + 1 - part.p_vaddr < part.p_filesz)
+            size = pread(self->binary.descriptor, code, sizeof code,
+                         (off_t)(address + 1 - part.p_vaddr + part.p_offset));
+    for (ssize_t at = 0; at + ARCH_CALL_BYTES <= size; at++) {
+        uint64_t site = address + 1 + (uint64_t)at, target = arch_call_target(code + at, site);
+        if (target != 0 && dwarf_index_constructed(self->dwarf, address, site, target, out))
+            return true;
+    }
+    return dwarf_index_constructed(self->dwarf, address, 0, 0, out);
+}
+
+void module_reader_type_call(module_reader *self, location *call, size_t depth, bool is_generic)
+{
+    Dwarf_Die function, type;
+    if (self->dwarf == NULL || !dwarf_index_function(self->dwarf, call->offset, depth, &function) ||
+        !(is_generic ? allocated_type_of_generic(function, &type)
+                     : find_constructed(self, call->offset, &type)) ||
+        dwarf_aggregate_size(&type, &call->unit_bytes) != 0)
+        return;
+    allocated_type_unwrap(&type);
+    call->type = dwarf_index_type_name(self->dwarf, type);
 }
 
 static bool has_section(const elf_file *file, const char *name)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/sites/block_types.h"
 #include "common/wire/wire.h"
 #include "recorder/output/early_ends.h"
 #include "recorder/output/findings.h"
@@ -87,6 +88,7 @@ struct writer {
     generated_names generated;
     id_map early_ends;
     site_index *folding;
+    block_typer typer;
     bool lacks_site_sums; /* `folding` is new, and has not been given the costs yet */
     site_list sites;
     run_suppressions suppressions;
@@ -222,6 +224,9 @@ static void perform(writer *self, job *work)
         symbolizer_resolve(self->symbols, &self->saved.catalog);
         name_generated_code(self);
         site_index_fold(self->folding); /* now, and not in the commit that an exit waits for */
+        self->typer.catalog = &self->saved.catalog;
+        self->typer.index = self->folding;
+        block_types_resolve(&self->typer, self->symbols);
     } else if (work->kind == JOB_COSTS) {
         update_costs(self, &work->page);
     } else if (work->kind == JOB_INSPECTION) {
@@ -318,6 +323,7 @@ static void free_writer(writer *self)
     destroy_figures(self->spare_figures);
     findings_free_suppressions(&self->suppressions);
     free(self->sites.items);
+    block_types_free(&self->typer);
     site_index_destroy(self->folding);
     symbolizer_destroy(self->symbols);
     generated_free(&self->generated);

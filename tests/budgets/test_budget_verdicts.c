@@ -54,7 +54,7 @@ static void add_site(fixture *self, uint32_t span, const char *function, uint64_
     run_catalog *catalog = &self->run.catalog;
     uint32_t id = (uint32_t)catalog->frames.count;
     ARRAY_PUSH(catalog->frames)->function = string_pool_add(&catalog->strings, function);
-    *ARRAY_PUSH(catalog->locations) = (location){1, id, 1, id};
+    *ARRAY_PUSH(catalog->locations) = (location){1, id, 1, .offset = id};
     ARRAY_PUSH(catalog->stacks)->location = id;
     *ARRAY_PUSH(catalog->origins) = (origin){.stack = id, .span = span};
     *ARRAY_PUSH(self->run.figures.origins) = (cost){.calls = 1, .bytes = bytes};

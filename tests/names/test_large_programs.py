@@ -59,7 +59,7 @@ def test_totals_of_a_diff_are_those_of_folded_output(runs):
 
 
 def test_by_is_refused_where_it_would_be_ignored(runs):
-    for options, cause in [(("file",), "function or module"), (("module", "--what-if"), "cannot"),
+    for options, cause in [(("file",), "module, type"), (("module", "--what-if"), "cannot"),
                            (("module", "--format", "folded"), "cannot show --by")]:
         assert cause in analyze(runs[0].profile, "--by", *options, status=2).stderr
 

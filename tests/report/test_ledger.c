@@ -12,7 +12,8 @@ static uint32_t add_origin(recording *run, uint32_t process_id, origin_kind kind
     uint32_t line = (uint32_t)catalog->origins.count; /* so that each origin is a site */
     *ARRAY_PUSH(catalog->frames) =
         (frame){function, string_pool_add(&catalog->strings, "a.c"), line};
-    *ARRAY_PUSH(catalog->locations) = (location){1, (uint32_t)catalog->frames.count - 1, 1, line};
+    *ARRAY_PUSH(catalog->locations) =
+        (location){1, (uint32_t)catalog->frames.count - 1, 1, .offset = line};
     *ARRAY_PUSH(catalog->stacks) = (stack_node){0, (uint32_t)catalog->locations.count - 1};
     *ARRAY_PUSH(catalog->origins) =
         (origin){process_id, (uint32_t)catalog->stacks.count - 1, 0, kind, NULL};

@@ -75,6 +75,15 @@ static inline void arch_prefetch_to_write(const void *address)
     __builtin_prefetch(address, 1);
 }
 
+#define ARCH_CALL_BYTES 4
+static inline uint64_t arch_call_target(const uint8_t *code, uint64_t address)
+{
+    uint32_t word;
+    __builtin_memcpy(&word, code, sizeof word);
+    int64_t distance = (int32_t)(word << 6) >> 4;
+    return address % 4 == 0 && word >> 26 == 0x25 ? address + (uint64_t)distance : 0;
+}
+
 static inline void arch_pause(void)
 {
     __asm__ volatile("isb");

@@ -60,6 +60,15 @@ static inline void arch_prefetch_to_write(const void *address)
     __asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
+/* Where the instruction at `address` leads if it is a direct call, or else 0. */
+#define ARCH_CALL_BYTES 5
+static inline uint64_t arch_call_target(const uint8_t *code, uint64_t address)
+{
+    int32_t distance;
+    __builtin_memcpy(&distance, code + 1, sizeof distance);
+    return code[0] == 0xe8 ? address + ARCH_CALL_BYTES + (uint64_t)(int64_t)distance : 0;
+}
+
 static inline void arch_pause(void)
 {
     __builtin_ia32_pause();

@@ -1,0 +1,29 @@
+/* The type of an origin's blocks, as its stack tells it.
+ *
+ * The innermost frame that does more than pass a request on has asked for the block. Its type is
+ * read from DWARF while recording, and kept with its location, so reports need no binary. */
+#ifndef COMMON_SITES_BLOCK_TYPES_H
+#define COMMON_SITES_BLOCK_TYPES_H
+
+#include "common/sites/sites.h"
+#include "common/symbols/symbols.h"
+
+/* Start one as `{catalog, .index = ...}`, with an index of that catalog. */
+typedef struct {
+    run_catalog *catalog;
+    site_index *index;
+    id_map roles, resolved; /* by a function's short name; by location */
+    size_t resolved_origins, known_locations;
+} block_typer;
+
+/* Gives types to the locations that ask for the blocks of the origins that are new. */
+void block_types_resolve(block_typer *self, symbolizer *symbols);
+void block_types_free(block_typer *self);
+
+/* Returns each origin's type, in an array that the caller frees. A type is NULL if the stack does
+ * not tell, or if the origin's blocks do not have its size. */
+const char **block_types_find(profile *whole, site_index *index);
+
+#define UNKNOWN_TYPE "(unknown)"
+
+#endif
