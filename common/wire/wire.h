@@ -47,6 +47,8 @@ enum {
     WIRE_MAX_SPAN_DEPTH = 256,
     WIRE_MAX_RINGS = 1 << 15, /* of one process */
     WIRE_COST_FIGURES = 7,
+    WIRE_RULE_MODULES = 1 << 10,
+    WIRE_RULES = 1 << 16,
 };
 
 /* Adding this to the counter sends every thread through its slow path, where it reads the clock
@@ -260,6 +262,9 @@ typedef struct {
 
     char message[1024]; /* a line for the user; with RUN_FAILED, the reason */
     char path[4096];
+
+    /* Shared among the shims alone: see preload/unwind/run_rules.h. */
+    _Alignas(128) _Atomic uint64_t rule_modules[WIRE_RULE_MODULES], rules[WIRE_RULES];
 } wire_control;
 
 /* The words of a ring follow its header. The shim writes at `head` and the recorder reads at

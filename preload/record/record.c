@@ -50,12 +50,9 @@ static unwind_rule decode_rule(const uint64_t *reply)
     uint64_t base = reply[WIRE_CFA_REGISTER];
     if (base != ARCH_REGISTER_SP && base != ARCH_REGISTER_BP)
         return (unwind_rule){.kind = RULE_GUESS};
-    return (unwind_rule){
-        .cfa = {(int32_t)reply[WIRE_CFA_OFFSET], base == ARCH_REGISTER_SP ? BASE_SP : BASE_BP},
-        .ip = {(int32_t)reply[WIRE_RETURN_OFFSET], BASE_CFA},
-        .bp = {(int32_t)reply[WIRE_FRAME_POINTER_OFFSET], BASE_CFA},
-        .kind = RULE_PLAIN,
-        .restores_bp = reply[WIRE_FRAME_POINTER_OFFSET] != 0};
+    return cfi_plain_rule(base == ARCH_REGISTER_BP, (int32_t)reply[WIRE_CFA_OFFSET],
+                          (int32_t)reply[WIRE_RETURN_OFFSET],
+                          (int32_t)reply[WIRE_FRAME_POINTER_OFFSET]);
 }
 
 /* Asks the recorder for an unwind rule that is not in the program's memory: one of .debug_frame,
@@ -64,10 +61,7 @@ static unwind_rule decode_rule(const uint64_t *reply)
 static void ask_rule(void *argument)
 {
     const rule_question *self = argument;
-    known_module *module = modules_next(NULL);
-    while (module != NULL && !range_holds(module->range, self->return_address - 1))
-        module = modules_next(module);
-
+    known_module *module = modules_find(self->return_address - 1);
     uint64_t answer = module != NULL ? module->unwind_answer : WIRE_NO_RULES;
     const uint64_t *reply = self->out->ring->figures;
     if (module != NULL && answer != WIRE_NO_RULES && answer != WIRE_GO_CODE) {

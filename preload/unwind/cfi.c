@@ -80,6 +80,23 @@ address_range cfi_function_at(uintptr_t ip)
     return (address_range){start, end - start};
 }
 
+uint64_t cfi_layout(uintptr_t address)
+{
+    enum { SAMPLES = 4, FEW_FUNCTIONS = 8192 };
+    found_object object;
+    uint32_t entry;
+    const frame_index *index = search_index(address, &object, &entry);
+    if (index == NULL || index->count < FEW_FUNCTIONS)
+        return 0;
+    uint64_t hash = cfi_mix(index->count, object.end - (uintptr_t)index);
+    for (uint64_t i = 1; i <= SAMPLES; i++) {
+        entry = (uint32_t)((index->count - 1) * i / SAMPLES);
+        hash = cfi_mix(cfi_mix(hash, (uint32_t)index->table[entry].code_offset),
+                       (uint32_t)index->table[entry].entry_offset);
+    }
+    return hash;
+}
+
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *procedure,
                           int need_unwind_info, void *argument)
 {
@@ -299,7 +316,8 @@ bool cfi_read_plain_rule(uintptr_t return_address, unwind_rule *out)
     address_range readable = {object.start, object.end - object.start};
     if (!range_holds(readable, entry)) /* the loader lists this program's segments one by one */
         readable = shim_object_range((const void *)entry);
-    return readable.size != 0 && eh_frame_find_rule(readable, entry, return_address - 1, out);
+    return readable.size != 0 && (this_thread.guarded || !eh_frame_is_long(readable, entry)) &&
+           eh_frame_find_rule(readable, entry, return_address - 1, out);
 }
 
 unwind_rule cfi_learn(uintptr_t return_address)

@@ -24,7 +24,7 @@ enum {
 enum { ENCODED_RELATIVE_4_BYTES = 0x1b, ENCODED_SIZE_MASK = 7, ENCODED_4_BYTES = 3 };
 
 enum { RETURN_COLUMN = ARCH_HAS_LINK_REGISTER ? (int)ARCH_REGISTER_LINK : (int)ARCH_REGISTER_IP };
-enum { MAX_REMEMBERED_ROWS = 4, LONG_ENTRY_BYTES = 256 };
+enum { MAX_REMEMBERED_ROWS = 4, LONG_ENTRY_BYTES = 768 };
 
 /* A read past the end gives 0, and sets `failed`. */
 typedef struct {
@@ -228,6 +228,12 @@ static bool open_table(table_state *self, address_range readable, uintptr_t entr
     return self->step_bytes == 0;
 }
 
+bool eh_frame_is_long(address_range readable, uintptr_t entry)
+{
+    reader own = open_entry(readable, entry);
+    return own.end - own.next > LONG_ENTRY_BYTES;
+}
+
 void eh_frame_forget(void)
 {
     paused_entry = 0;
@@ -246,7 +252,8 @@ bool eh_frame_find_rule(address_range readable, uintptr_t entry, uintptr_t addre
                         unwind_rule *out)
 {
     table_state table;
-    if (entry == paused_entry && range_holds(paused.code, address))
+    bool is_long = eh_frame_is_long(readable, entry);
+    if (is_long && entry == paused_entry && range_holds(paused.code, address))
         table = paused;
     else if (!open_table(&table, readable, entry) || !range_holds(table.code, address))
         return false;
@@ -254,14 +261,9 @@ bool eh_frame_find_rule(address_range readable, uintptr_t entry, uintptr_t addre
     if (!follow_instructions(&table, &table.instructions, address) || row->ip_offset == 0 ||
         (row->cfa_register != ARCH_REGISTER_SP && row->cfa_register != ARCH_REGISTER_BP))
         return false;
-    if ((uintptr_t)table.instructions.next - entry > LONG_ENTRY_BYTES)
+    if (is_long)
         pause_table(&table, entry);
-    *out = (unwind_rule){.cfa = {(int32_t)row->cfa_offset,
-                                 row->cfa_register == ARCH_REGISTER_SP ? BASE_SP : BASE_BP},
-                         .ip = {(int32_t)row->ip_offset, BASE_CFA},
-                         .kind = RULE_PLAIN,
-                         .restores_bp = row->bp_offset != 0};
-    if (out->restores_bp)
-        out->bp = (rule_address){(int32_t)row->bp_offset, BASE_CFA};
+    *out = cfi_plain_rule(row->cfa_register == ARCH_REGISTER_BP, (int32_t)row->cfa_offset,
+                          (int32_t)row->ip_offset, (int32_t)row->bp_offset);
     return true;
 }

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "preload/elf/lookup.h"
+#include "preload/unwind/run_rules.h"
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 
@@ -141,16 +142,22 @@ static char *description_buffer(uint32_t index)
     return modules[index].description;
 }
 
+known_module *modules_find(uintptr_t address)
+{
+    for (uint32_t i = 0, count = count_modules(); i < count; i++)
+        if (map_at(i) != NULL && range_holds(modules[i].range, address))
+            return &modules[i];
+    return NULL;
+}
+
 bool modules_track(uintptr_t address)
 {
     SHIM_ASSERT(this_thread.guarded);
-    uint32_t count = count_modules(), vacant = count;
-    for (uint32_t i = count; i-- > 0;) {
-        if (map_at(i) == NULL)
-            vacant = i;
-        else if (range_holds(modules[i].range, address))
-            return true;
-    }
+    if (modules_find(address) != NULL)
+        return true;
+    uint32_t count = count_modules(), vacant = 0;
+    while (vacant < count && map_at(vacant) != NULL)
+        vacant++;
     found_object object;
     if (vacant == MAX_MODULES || !lookup_extent(address, &object) ||
         description_buffer(vacant) == NULL)
@@ -161,6 +168,7 @@ bool modules_track(uintptr_t address)
     line description = line_over(module->description, WIRE_MAX_TEXT + 1);
     write_build_id(segments_of(&object), module->bias, &description);
     line_add_bytes(&description, "", 1);
+    module->run_number = run_rules_number(module->description, cfi_layout(address));
     write_path(&object, false, &description);
     module->length = description.length;
     module->announced = false;

@@ -14,6 +14,7 @@ typedef struct {
     uintptr_t bias;
     char *description; /* build id, NUL, path. Kept, as a forked child may not see the file. */
     size_t length;
+    uint16_t run_number;   /* for run_rules.h */
     uint8_t unwind_answer; /* starts 0; the recorder's last, for code with no .eh_frame */
     bool announced;        /* starts false; for whoever tells the recorder */
 } known_module;
@@ -21,6 +22,9 @@ typedef struct {
 /* Set when a module is added, before any of its rules is released to other threads. Whoever has
  * announced them all clears it with a release, which readers acquire. */
 extern HIDDEN _Atomic bool modules_have_news;
+
+/* Returns the module in the table that holds an address, or NULL. Takes no lock. */
+known_module *modules_find(uintptr_t address);
 
 /* Adds the module that holds an address, unless it is known. Returns whether it is in the table.
  * Runs under shim_guarded. */

@@ -1,4 +1,5 @@
-/* The process's cache of unwind rules, by return address. Readers take no lock. */
+/* The process's cache of unwind rules, by return address. Readers take no lock, and nor does
+ * learning the rule of an ordinary frame. */
 #ifndef PRELOAD_UNWIND_RULES_H
 #define PRELOAD_UNWIND_RULES_H
 
@@ -9,7 +10,8 @@ enum { RULE_NUMBER_BITS = 16 };
 
 /* An entry is one word: the address, then the number of its rule. Few rules are distinct. */
 typedef struct {
-    uint32_t mask, count;
+    uint32_t mask;
+    _Atomic uint32_t count; /* never less than the entries in use; relaxed */
     _Atomic uint64_t entries[];
 } rule_table;
 

@@ -2,6 +2,7 @@
  * uses the compiler's unwinder. */
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,8 +11,10 @@
 
 #include <cmocka.h>
 
-#include "preload/unwind/cfi.h"
+#include "preload/unwind/arch/frames.h"
 #include "preload/unwind/modules.h"
+#include "preload/unwind/rules.h"
+#include "preload/unwind/run_rules.h"
 #include "preload/unwind/stack.h"
 
 enum { MAX_EXPECTED = 2 * WIRE_MAX_FRAMES };
@@ -248,11 +251,6 @@ typedef struct {
     uint32_t plain, read, wrong; /* of the addresses that were tried */
 } rule_counts;
 
-static bool is_same_place(rule_address left, rule_address right)
-{
-    return left.base == right.base && left.offset == right.offset;
-}
-
 static void compare_rules(void *argument)
 {
     rule_counts *self = argument;
@@ -262,9 +260,7 @@ static void compare_rules(void *argument)
         if (!cfi_read_plain_rule(at, &read))
             continue;
         self->read++;
-        self->wrong += read.kind != asked.kind || read.restores_bp != asked.restores_bp ||
-                       !is_same_place(read.cfa, asked.cfa) || !is_same_place(read.ip, asked.ip) ||
-                       !is_same_place(read.bp, asked.bp);
+        self->wrong += !cfi_same_rule(&read, &asked);
     }
 }
 
@@ -288,12 +284,84 @@ __asm__(".pushsection .text; .balign 4; growing_frame: .cfi_startproc\n"
 static void a_long_entry_gives_the_same_rules_in_any_order(void **state)
 {
     (void)state;
+    /* The search of a long entry keeps its place, so it needs the lock. */
+    assert_false(cfi_read_plain_rule((uintptr_t)growing_frame + 4, &(unwind_rule){0}));
+    this_thread.guarded = true;
     /* Runs of steps forward, each ended by a jump back. */
     for (int32_t i = 0, step = 0; i < GROWING_STEPS; i++, step = (step + 37) % GROWING_STEPS) {
         unwind_rule rule;
         assert_true(cfi_read_plain_rule((uintptr_t)growing_frame + 4 * (size_t)(step + 1), &rule));
         assert_int_equal(rule.cfa.offset, 16 + 16 * step);
     }
+    this_thread.guarded = false;
+}
+
+static wire_control control;
+
+static void a_shared_rule_is_found_only_by_its_module_and_offset(void **state)
+{
+    (void)state;
+    enum { OFFSETS = 2 * WIRE_RULES }; /* so that some are overwritten */
+    shim.control = &control;
+    uint16_t number = run_rules_number("ab12", 7);
+    uint16_t other_id = run_rules_number("ab13", 7), other_layout = run_rules_number("ab12", 8);
+    assert_true(number != 0 && other_id != number && other_layout != number);
+    assert_int_equal(run_rules_number("ab12", 7), number);
+    assert_int_equal(run_rules_number("", 7), 0);
+    uint32_t found_count = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int32_t i = 0; i < OFFSETS; i++) {
+            /* Some frames are too large to pack, and some are no multiple of a word. */
+            unwind_rule found, rule = cfi_plain_rule(i & 1, i % 2100 * 8 + (i % 97 == 0),
+                                                     -8 - i % 67 * 8, i % 5 * -8);
+            if (pass == 0) {
+                run_rules_add(number, (uintptr_t)i, &rule);
+            } else if (run_rules_find(number, (uintptr_t)i, &found)) {
+                assert_true(cfi_same_rule(&found, &rule));
+                found_count++;
+            }
+            assert_false(run_rules_find(other_id, (uintptr_t)i, &found));
+        }
+    }
+    shim.control = NULL;
+    assert_in_range(found_count, WIRE_RULES / 2, WIRE_RULES);
+}
+
+static void *learn_rules_of(void *counts)
+{
+    rule_counts *self = counts;
+    for (uintptr_t at = self->code.start + 4; range_holds(self->code, at); at += 52) {
+        unwind_rule read, cached = *rules_find(at);
+        if (cfi_read_plain_rule(at, &read) && !frames_signal_rule(at, &(unwind_rule){0})) {
+            self->read++;
+            self->wrong += !cfi_same_rule(&read, &cached);
+        }
+    }
+    return NULL;
+}
+
+static void forget_rules_of(void *code)
+{
+    rules_forget(*(address_range *)code);
+}
+
+static void threads_learn_rules_at_once_while_the_table_grows_and_is_swept(void **state)
+{
+    (void)state;
+    enum { THREADS = 4, SWEEPS = 50 };
+    pthread_t threads[THREADS];
+    rule_counts counts[THREADS];
+    address_range libc = shim_object_range(dlsym(RTLD_NEXT, "backtrace"));
+    for (int i = 0; i < THREADS; i++) {
+        counts[i] = (rule_counts){.code = libc};
+        assert_int_equal(pthread_create(&threads[i], NULL, learn_rules_of, &counts[i]), 0);
+    }
+    for (int i = 0; i < SWEEPS; i++)
+        shim_guarded(forget_rules_of, &(address_range){libc.start, libc.size / 4});
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    for (int i = 0; i < THREADS; i++)
+        assert_true(counts[i].read > 5000 && counts[i].wrong == 0);
 }
 
 static void load_libunwind(void *loaded)
@@ -332,6 +400,8 @@ int main(void)
         TEST(a_frame_pointer_into_unreadable_memory_ends_the_walk),
         TEST(the_rules_read_from_libc_equal_those_of_libunwind),
         TEST(a_long_entry_gives_the_same_rules_in_any_order),
+        TEST(a_shared_rule_is_found_only_by_its_module_and_offset),
+        TEST(threads_learn_rules_at_once_while_the_table_grows_and_is_swept),
         TEST(the_module_of_each_frame_is_tracked),
     };
     return cmocka_run_group_tests(tests, start_unwinder, NULL);
