@@ -5,7 +5,7 @@
 #include "preload/bind/start.h"
 #include "preload/hooks/heap.h"
 
-/* malloc, free, calloc and realloc only choose one of these five and jump to it, so they need no
+/* malloc, free, calloc and realloc only choose one of these and jump to it, so they need no
  * frame. If a compiler makes that a call, the recorder drops the extra frame from the stack. */
 static NOINLINE void *malloc_in_any_mode(size_t size)
 {
@@ -32,6 +32,23 @@ static NOINLINE void *realloc_in_any_mode(void *old, size_t size)
     return hook_realloc(&next_allocator, start_and_follow(FOLLOW_RUN), old, size);
 }
 
+static NOINLINE void *malloc_unpicked(size_t size)
+{
+    return UNPICKED(&next_allocator, malloc, (size));
+}
+
+static NOINLINE void *realloc_unpicked(void *old, size_t size)
+{
+    return UNPICKED(&next_allocator, realloc, (old, size));
+}
+
+static NOINLINE void free_unpicked(void *block)
+{
+    this_thread.in_allocator = next_allocator.may_nest;
+    next_allocator.free(block);
+    leave_allocator(NULL);
+}
+
 EXPORT void *malloc(size_t size)
 {
     uint32_t follow = shim_follow_flags();
@@ -39,7 +56,8 @@ EXPORT void *malloc(size_t size)
         return next_allocator.malloc(size);
     if (LIKELY(follow & FOLLOW_EVERY_BLOCK) && LIKELY(size != 1))
         return malloc_every_block(size);
-    return malloc_in_any_mode(size);
+    return nested_call_passes(follow, NULL, size) ? malloc_unpicked(size)
+                                                  : malloc_in_any_mode(size);
 }
 
 EXPORT void free(void *block)
@@ -51,6 +69,9 @@ EXPORT void free(void *block)
                  ? LIKELY(!sample_may_hold(block))
                  : LIKELY(follow & FOLLOW_EVERY_BLOCK) && LIKELY(hook_free_every_block(block)))
         next_allocator.free(block);
+    else if (LIKELY(follow & FOLLOW_SOME_NESTED && !this_thread.in_allocator) &&
+             !sample_may_hold(block))
+        free_unpicked(block);
     else
         free_in_any_mode(block, false);
 }
@@ -63,7 +84,8 @@ EXPORT void *realloc(void *old, size_t size)
         return next_allocator.realloc(old, size);
     if (follow & FOLLOW_EVERY_BLOCK && old == NULL)
         return malloc_every_block(size);
-    return realloc_in_any_mode(old, size);
+    return nested_call_passes(follow, old, size) ? realloc_unpicked(old, size)
+                                                 : realloc_in_any_mode(old, size);
 }
 
 EXPORT void *reallocarray(void *old, size_t count, size_t size)

@@ -20,6 +20,9 @@ enum {
     /* Copies are followed, so memcpy can take its fast paths: in an exact run, in a sampled one. */
     FOLLOW_EVERY_COPY = 256,
     FOLLOW_SOME_COPIES = 512,
+    /* Allocations are sampled. Without FOLLOW_SOME_BLOCKS, a call that is not picked must still be
+     * marked as `in_allocator`. */
+    FOLLOW_SOME_NESTED = 1024,
 };
 
 /* What belongs to one process. A forked child finds it zeroed, even if no fork handler ran. */

@@ -42,6 +42,20 @@ ALWAYS_INLINE void *leave_allocator(void *result)
     return result;
 }
 
+/* The fast path under FOLLOW_SOME_NESTED: whether a call is the program's own and can go on
+ * unrecorded. `old` is the block that it frees, or NULL. If so, make the call in UNPICKED. */
+ALWAYS_INLINE bool nested_call_passes(uint32_t follow, const void *old, size_t size)
+{
+    return LIKELY(follow & FOLLOW_SOME_NESTED) && LIKELY(!this_thread.in_allocator) &&
+           (old == NULL || !sample_may_hold(old)) && sample_skips(SAMPLE_ALLOCATIONS, size);
+}
+
+/* The block becomes the newest, so that an operator new around this call does not count it again.
+ */
+#define UNPICKED(from, name, arguments)                                                            \
+    (this_thread.in_allocator = (from)->may_nest,                                                  \
+     this_thread.newest_block = leave_allocator((from)->name arguments))
+
 /* The C++ library asks for 1 byte in place of none, and rounds aligned sizes up. This gives back
  * the size that the program passed to operator new. */
 static inline size_t as_requested(size_t size)

@@ -70,6 +70,7 @@ static uint32_t flags_when_on(void)
     if (shim.verify) /* only the general paths compare stacks */
         fast_blocks = fast_copies = 0;
     return FOLLOW_ALLOCATIONS | (shim.glibc_alone && !shim.inspects ? fast_blocks : 0) |
+           (is_exact ? 0 : FOLLOW_SOME_NESTED) |
            (shim.control->copies ? FOLLOW_COPIES | fast_copies : 0) |
            (shim.control->mappings ? FOLLOW_MAPPINGS : 0);
 }

@@ -25,7 +25,8 @@ ALWAYS_INLINE bool sample_picks(int stream, size_t size)
 ALWAYS_INLINE bool sample_skips(int stream, size_t size)
 {
     uint64_t left = (uint64_t)this_thread.bytes_to_sample[stream];
-    if (UNLIKELY(size - 1 >= left))
+    size += size == 0;
+    if (UNLIKELY(size > left))
         return false;
     this_thread.bytes_to_sample[stream] = (int64_t)(left - size);
     return true;
