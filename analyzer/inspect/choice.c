@@ -26,6 +26,7 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
         SHIFT_ORIGINS(moved->holders);
         SHIFT_ORIGINS(moved->shares);
         SHIFT_ORIGINS(moved->pages);
+        SHIFT_ORIGINS(moved->uses);
     }
 }
 
@@ -43,6 +44,9 @@ static void keep_origins(inspection *found, const bool *kept, const char *const 
     FOR_EACH (leak_group, group, found->leaks)
         if (!kept[group->origin] || !has_tags(group->tags, tags, tag_count))
             group->bytes = group->blocks = group->direct_bytes = group->direct_blocks = 0;
+    found->uses.count = tag_count > 0 ? 0 : found->uses.count; /* which have no tags */
+    FOR_EACH (block_use, use, found->uses)
+        *use = kept[use->origin] ? *use : (block_use){0};
     FOR_EACH (page_use, use, found->pages)
         if (!kept[use->origin] || !has_tags(use->tags, tags, tag_count))
             *use = (page_use){0};

@@ -135,7 +135,7 @@ static void enter_types(tree_maker *self, const report *side, uint32_t *ends)
     for (size_t id = 1; id < side->profile->figures.origins.count; id++) {
         if (ends[id] == 0)
             continue;
-        uint32_t name = add_name(self, (call_name){.text = types[id] ?: UNKNOWN_TYPE, .path = ""});
+        uint32_t name = add_name(self, (call_name){.text = types[id], .path = ""});
         ends[id] = enter(self, 0, (named_frame){name, false});
     }
 }

@@ -310,6 +310,7 @@ static void list_findings(sheet out, const inspection *found, const site_list *l
     section_list_holders(&out, found, false);
     if (out.html != NULL)
         section_list_holders(&out, found, true);
+    section_list_block_use(&out, found);
     list_resident_parts(&out, found);
     list_pages(&out, found, true, &out.whole->sites);
     list_pages(&out, found, false, &out.whole->sites);

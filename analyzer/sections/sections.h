@@ -23,6 +23,7 @@
     SECTION(section_leaks, "leaks", 5, 16, 0, NULL)                                                \
     SECTION(section_holders, "holders", 5, 15, 0, NULL)                                            \
     SECTION(section_grown_holders, "holders", 3, 10, 0, NULL)                                      \
+    SECTION(section_types, "types", 0, 0, 0, NULL)                                                 \
     SECTION(section_resident, "resident", 3, 12, 0, NULL)                                          \
     SECTION(section_inspections, "inspections", 5, 1, 18, "Leaks and holders")                     \
     SECTION(section_sites, "sites", 10, 14, 5, NULL)                                               \
@@ -128,6 +129,11 @@ void section_finding_fields(sheet *out, const site_list *sites, const site_findi
 
 /* Of one inspection, or of all the chosen ones if `only` is NULL. */
 size_t section_list_holders(sheet *out, const inspection *only, bool grown);
+
+/* The types of one inspection, and the waste inside its blocks. The second adds the rows of that
+ * waste to the open list, for `only` as above, and returns how many there are to add. */
+void section_list_block_use(sheet *out, const inspection *found);
+size_t section_add_inner_waste(sheet *out, const inspection *only);
 
 /* The plot, that many lines above its axis. Returns the lines written. */
 size_t section_plot_of_height(sheet *out, size_t height);

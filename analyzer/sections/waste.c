@@ -1,4 +1,4 @@
-/* The section on work that a site could plainly do without. */
+/* The section on work and memory that a site could plainly do without. */
 #include "analyzer/sections/sections.h"
 #include "common/base/order.h"
 
@@ -96,10 +96,12 @@ size_t section_waste(sheet *out)
     static const list_form WASTE = {"waste", "Waste",
                                     COLUMNS({"WASTE", "site"}, {"times", "calls"},
                                             {"bytes", "bytes"}, {"what, and the fix", "advice"},
-                                            {"site", "place"})};
+                                            {"type", "type"}, {"site", "place"})};
     SCOPED waste_list findings = {0};
     find_waste(out->whole->profile, &out->whole->sites, &findings);
     list_begin(out, &WASTE);
+    /* JSON and the page have the waste inside blocks under each inspection. */
+    size_t inner_count = out->text != NULL ? section_add_inner_waste(out, NULL) : 0;
     for (size_t i = 0; i < findings.count && list_row(out); i++) {
         const waste *one = &findings.items[i];
         row_text(out, "kind", one->kind->name);
@@ -110,5 +112,5 @@ size_t section_waste(sheet *out)
         cell_text(out, "advice", "%s", one->kind->advice);
         cell_site(out, "place", report_site(out->whole, one->site));
     }
-    return list_end(out, findings.count);
+    return list_end(out, inner_count + findings.count);
 }

@@ -28,6 +28,7 @@ void inspection_free(inspection *self)
     ARRAY_FREE(self->holders);
     ARRAY_FREE(self->shares);
     ARRAY_FREE(self->pages);
+    ARRAY_FREE(self->uses);
 }
 
 #define UNSHARE(array)                                                                             \
@@ -47,6 +48,7 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     UNSHARE(out->holders);
     UNSHARE(out->shares);
     UNSHARE(out->pages);
+    UNSHARE(out->uses);
     out->name = string_pool_add(strings, out->name);
     const char **settings[] = {&out->sanitizer.suppressions, &out->sanitizer.default_options,
                                &out->sanitizer.options, &out->sanitizer.folder,
@@ -58,8 +60,11 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
     FOR_EACH (leak_group, group, out->leaks) {
         group->suppression = string_pool_add(strings, group->suppression);
+        group->cycle = string_pool_add(strings, group->cycle);
         group->tags = string_pool_add(strings, group->tags);
     }
+    FOR_EACH (block_use, use, out->uses)
+        use->type = string_pool_add(strings, use->type);
     FOR_EACH (page_use, use, out->pages)
         use->tags = string_pool_add(strings, use->tags);
     for (size_t i = 0; i < out->holders.count; i++) {

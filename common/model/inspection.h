@@ -21,6 +21,8 @@ typedef struct {
     bool suppressed;                      /* see common/suppress/suppressions.h */
     const char *suppression; /* the label of what accepted it; NULL in profiles of format 2 */
     const char *tags;        /* of the span calls that own its blocks: see tag_list.h */
+    /* If its heads are those of cycles: the fields that close one, a line each. "" for no names. */
+    const char *cycle;
 } leak_group;
 
 typedef enum {
@@ -82,6 +84,16 @@ typedef struct {
     const char *tags;
 } page_use;
 
+/* docs/inspect.md defines the kinds. Each byte counts under the first that fits. */
+enum { WASTE_CAPACITY, WASTE_ZERO, WASTE_DUPLICATE, WASTE_PADDING, WASTE_ROUNDING, WASTE_KINDS };
+
+/* The live blocks of one origin and one type. */
+typedef struct {
+    uint32_t origin, site;
+    const char *type; /* or NULL */
+    uint64_t bytes, blocks, waste_bytes[WASTE_KINDS];
+} block_use;
+
 typedef enum {
     RESIDENT_LIVE,
     RESIDENT_ALLOCATOR, /* kept by the allocator outside live blocks */
@@ -142,6 +154,7 @@ typedef struct {
     ARRAY(holder_node) holders;
     ARRAY(holder_share) shares;
     ARRAY(page_use) pages;
+    ARRAY(block_use) uses;                   /* empty if types and waste were not measured */
     uint64_t resident_bytes[RESIDENT_PARTS]; /* they sum to the RSS; all 0 if it is not known */
 
     bool is_chosen; /* the one of its process that a report is about; not stored */

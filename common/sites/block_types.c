@@ -114,13 +114,33 @@ static const char *type_of(block_typer *self, uint32_t origin_id, const cost *sp
     return do_fit ? call->type : NULL;
 }
 
+void block_types_complete(block_typer *self, inspection *found)
+{
+    FOR_EACH (block_use, use, found->uses)
+        if (use->type == NULL)
+            use->type = type_of(self, use->origin,
+                                &(cost){.calls = use->blocks, .bytes = use->bytes}, false);
+}
+
 const char **block_types_find(profile *whole, site_index *index)
 {
     SCOPED_BY(block_types_free) block_typer self = {&whole->catalog, .index = index};
+    ARRAY_EXTEND(whole->figures.origins, whole->catalog.origins.count);
     const char **types = memory_allocate(whole->catalog.origins.count, sizeof *types);
+    /* Inspections speak for an origin if they agree. Blocks that they could not type disagree,
+     * unless they have the origin's usual size. */
+    FOR_EACH (const inspection, found, whole->inspections) {
+        FOR_EACH (const block_use, use, found->uses) {
+            const cost *spent = &whole->figures.origins.items[use->origin];
+            const char **known = &types[use->origin];
+            if (use->type != NULL || use->bytes * spent->calls != use->blocks * spent->bytes)
+                *known = use->type != NULL && (*known ?: use->type) == use->type ? use->type
+                                                                                 : UNKNOWN_TYPE;
+        }
+    }
     for (uint32_t id = 1; id < whole->figures.origins.count; id++)
         types[id] =
-            type_of(&self, id, &whole->figures.origins.items[id], whole->run.sample_bytes > 0);
+            type_of(&self, id, &whole->figures.origins.items[id], whole->run.sample_bytes > 0) ?: types[id] ?: UNKNOWN_TYPE;
     return types;
 }
 

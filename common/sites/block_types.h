@@ -20,8 +20,11 @@ typedef struct {
 void block_types_resolve(block_typer *self, symbolizer *symbols);
 void block_types_free(block_typer *self);
 
-/* Returns each origin's type, in an array that the caller frees. A type is NULL if the stack does
- * not tell, or if the origin's blocks do not have its size. */
+/* Gives the blocks that an inspection could not type the type of their stack, where it fits. */
+void block_types_complete(block_typer *self, inspection *found);
+
+/* Returns each origin's type, in an array that the caller frees: that of its stack if its blocks
+ * have that size, or else what inspections found, or else UNKNOWN_TYPE. */
 const char **block_types_find(profile *whole, site_index *index);
 
 #define UNKNOWN_TYPE "(unknown)"

@@ -49,6 +49,7 @@ const field leak_fields[] = {
     FIELD(BOOL, "is_suppressed", leak.suppressed),
     ADDED(TEXT_OR_NULL, "suppression", leak.suppression),
     ADDED(TEXT_OR_NULL, "tags", leak.tags),
+    ADDED(TEXT_OR_NULL, "cycle", leak.cycle),
 };
 const field holder_fields[] = {
     FIELD(ID, "inspection", inspection),
@@ -71,6 +72,19 @@ const field share_fields[] = {
     FIELD(ID, "inspection", inspection), FIELD(ID, "holder", share.holder),
     FIELD(ID, "origin", share.origin),   FIELD(ID, "site", share.site),
     FIGURE("bytes", share.bytes),        FIGURE("blocks", share.blocks),
+};
+const field block_use_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "origin", use.origin),
+    FIELD(ID, "site", use.site),
+    FIELD(TEXT_OR_NULL, "type", use.type),
+    FIGURE("bytes", use.bytes),
+    FIGURE("blocks", use.blocks),
+    FIGURE("capacity_bytes", use.waste_bytes[WASTE_CAPACITY]),
+    FIGURE("zero_bytes", use.waste_bytes[WASTE_ZERO]),
+    FIGURE("duplicate_bytes", use.waste_bytes[WASTE_DUPLICATE]),
+    FIGURE("padding_bytes", use.waste_bytes[WASTE_PADDING]),
+    FIGURE("rounding_bytes", use.waste_bytes[WASTE_ROUNDING]),
 };
 const field page_use_fields[] = {
     FIELD(ID, "inspection", inspection),
@@ -126,6 +140,10 @@ void inspection_tables_write(const profile *whole, inspection_row_writer *write,
             row.pages = found->pages.items[i];
             write(context, PART_PAGES, ++ids[PART_PAGES], &row);
         }
+        for (size_t i = 0; i < found->uses.count; i++) {
+            row.use = found->uses.items[i];
+            write(context, PART_USES, ++ids[PART_USES], &row);
+        }
     }
 }
 
@@ -168,6 +186,9 @@ static bool add_part(inspection_loader *self, part_kind part, uint64_t id, part_
         *ARRAY_PUSH(found->holders) = row.holder;
         return row.holder.origin < origins &&
                row.holder.variable.module < self->out->catalog.modules.count;
+    case PART_USES:
+        *ARRAY_PUSH(found->uses) = row.use;
+        return row.use.origin < origins;
     case PART_SHARES:
         if (row.share.holder == 0 ||
             !unshift(&row.share.holder, *holders_before, found->holders.count))

@@ -11,7 +11,15 @@ typedef struct {
 } inspection_row;
 
 /* In the order of their tables. */
-typedef enum { PART_NOTES, PART_LEAKS, PART_HOLDERS, PART_SHARES, PART_PAGES, PARTS } part_kind;
+typedef enum {
+    PART_NOTES,
+    PART_LEAKS,
+    PART_HOLDERS,
+    PART_SHARES,
+    PART_PAGES,
+    PART_USES,
+    PARTS
+} part_kind;
 
 /* A link to a leak group or a holder node is the id of its row. */
 typedef struct {
@@ -22,11 +30,12 @@ typedef struct {
         holder_node holder;
         holder_share share;
         page_use pages;
+        block_use use;
     };
 } part_row;
 
-extern const field inspection_fields[22], note_fields[2], leak_fields[11], holder_fields[15],
-    share_fields[6], page_use_fields[9];
+extern const field inspection_fields[22], note_fields[2], leak_fields[12], holder_fields[15],
+    share_fields[6], page_use_fields[9], block_use_fields[11];
 
 /* Gives each row to `write`. `part` is PARTS for an inspection_row, and otherwise the kind of a
  * part_row. */

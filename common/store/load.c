@@ -238,6 +238,7 @@ static const struct {
     {TABLE_HOLDERS, take_part},
     {TABLE_HOLDER_SHARES, take_part},
     {TABLE_PAGE_USE, take_part},
+    {TABLE_BLOCK_USE, take_part},
 };
 
 /* Takes the row that `query` stands on. Returns false if it cannot be right. */

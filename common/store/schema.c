@@ -284,6 +284,7 @@ const table_layout schema_tables[] = {
     [TABLE_HOLDERS] = {TABLE("holders", holder_fields), .is_added = true},
     [TABLE_HOLDER_SHARES] = {TABLE("holder_shares", share_fields), .is_added = true},
     [TABLE_PAGE_USE] = {TABLE("page_use", page_use_fields), .is_added = true},
+    [TABLE_BLOCK_USE] = {TABLE("block_use", block_use_fields), .is_added = true},
 };
 
 any_list schema_list_at(const profile *owner, size_t offset)

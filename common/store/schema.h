@@ -29,12 +29,13 @@ typedef enum {
     TABLE_PAGES,           /* packed_page_row */
     TABLE_CHUNKS,          /* packed_chunk */
     TABLE_BLIND_SPOTS,     /* blind_spot */
-    TABLE_INSPECTIONS,     /* inspection_row; it and the next five are in inspection_tables.h */
+    TABLE_INSPECTIONS,     /* inspection_row; it and its parts are in inspection_tables.h */
     TABLE_INSPECTION_NOTES,
     TABLE_LEAKS,
     TABLE_HOLDERS,
     TABLE_HOLDER_SHARES,
     TABLE_PAGE_USE,
+    TABLE_BLOCK_USE,
     TABLE_KINDS
 } table_kind;
 

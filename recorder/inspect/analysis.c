@@ -4,6 +4,7 @@
 #include "common/base/locals.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/doubts.h"
 #include "recorder/inspect/glibc_heaps.h"
@@ -108,7 +109,7 @@ static void read_memory(analysis *self)
             while (next + 1 < last &&
                    next[1].start < number_min(end, stop + capture->map.page_bytes))
                 stop = census_contents_end(&capture->census, ++next);
-            contents_read(&reader, capture, start, number_min(stop, end));
+            contents_read(&reader, capture, start, number_min((stop + 7) & -sizeof stop, end));
             if (stop > end)
                 break;
             next++;
@@ -239,6 +240,9 @@ static void follow_pointers(analysis *self, bool leaks_only)
     block_census *census = &self->capture->census;
     add_stand_ins(self);
     add_other_roots(self);
+    SCOPED uint64_t *hashes =
+        leaks_only ? NULL : memory_allocate(census->blocks.count, sizeof *hashes);
+    self->scan.hashes = hashes;
     read_memory(self);
     census_free_index(census);
     for (size_t i = 0; i < census->blocks.count && self->stand_ins.count > 0; i++)
@@ -251,6 +255,8 @@ static void follow_pointers(analysis *self, bool leaks_only)
     graph reversed = graph_reverse(&self->scan.edges);
     lost_find(census, &self->scan.edges, &reversed, fates, self->out);
     free(fates);
+    if (!leaks_only)
+        block_use_find(self->capture, hashes, self->out);
     if (self->out->leaks.count > 0)
         sanitizer_call_hooks(self->capture, &self->roots, self->strings, &self->out->sanitizer);
     dominator_tree tree =
@@ -304,7 +310,7 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     else if (self.scan.overflowed)
         out->unmeasured = "the heap has more than three billion pointers";
     if (out->unmeasured != NULL)
-        out->holders.count = out->shares.count = 0;
+        out->holders.count = out->shares.count = out->uses.count = 0;
     else
         doubts_judge_leaks(capture, self.relies_on_unrecorded, strings, out);
     if (out->unmeasured != NULL)

@@ -129,5 +129,6 @@ void findings_set_sites(profile *saved, const site_index *folding)
         SET_SITES(found->holders);
         SET_SITES(found->shares);
         SET_SITES(found->pages);
+        SET_SITES(found->uses);
     }
 }

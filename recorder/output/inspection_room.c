@@ -36,6 +36,8 @@ static uint64_t stored_bytes(const inspection *found)
     for (size_t i = 0; i < found->leaks.count; i++)
         bytes +=
             text_bytes(found->leaks.items[i].suppression) + text_bytes(found->leaks.items[i].tags);
+    FOR_EACH (const block_use, use, found->uses)
+        bytes += ROW_BYTES + text_bytes(use->type);
     FOR_EACH (const page_use, use, found->pages)
         bytes += text_bytes(use->tags);
     for (size_t i = 0; i < found->holders.count; i++) {

@@ -184,7 +184,7 @@ static void name_generated_code(writer *self)
         return;
     self->saved.catalog.renamings++;
     site_index_destroy(self->folding);
-    self->folding = site_index_create(&self->saved.catalog, NULL);
+    self->typer.index = self->folding = site_index_create(&self->saved.catalog, NULL);
     self->lacks_site_sums = true;
 }
 
@@ -224,13 +224,12 @@ static void perform(writer *self, job *work)
         symbolizer_resolve(self->symbols, &self->saved.catalog);
         name_generated_code(self);
         site_index_fold(self->folding); /* now, and not in the commit that an exit waits for */
-        self->typer.catalog = &self->saved.catalog;
-        self->typer.index = self->folding;
         block_types_resolve(&self->typer, self->symbols);
     } else if (work->kind == JOB_COSTS) {
         update_costs(self, &work->page);
     } else if (work->kind == JOB_INSPECTION) {
         cost_book_restore(&self->costs, &self->saved.catalog);
+        block_types_complete(&self->typer, work->found);
         findings_add(&self->saved, self->symbols, &self->suppressions, work->found);
         inspection_free(work->found);
         free(work->found);
@@ -347,7 +346,8 @@ writer *writer_create(store *file, int lock_descriptor, uint64_t chunk_bound_byt
     profile_init(&self->saved);
     self->symbols = symbolizer_create();
     self->generated.started = time(NULL);
-    self->folding = site_index_create(&self->saved.catalog, NULL);
+    self->typer.catalog = &self->saved.catalog;
+    self->typer.index = self->folding = site_index_create(&self->saved.catalog, NULL);
     int cause = pthread_create(&self->thread, NULL, work_loop, self);
     if (cause == 0)
         return self;

@@ -1,5 +1,8 @@
 #include "recorder/reach/scan.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "common/base/locals.h"
 #include "common/base/number.h"
 
@@ -41,6 +44,21 @@ static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
     }
 }
 
+/* A block comes in pieces, and without its untouched pages. So its hash is a sum over the words
+ * that are not 0, each with its offset. */
+static void hash_block(heap_scan *self, uint64_t address, const uint64_t *words, size_t count)
+{
+    const live_block *block = &self->census->blocks.items[self->current];
+    uint64_t offset = address - block->start, sum = 0, size = block->size;
+    for (size_t i = 0; i < count && offset < size; i++, offset += sizeof *words) {
+        uint64_t mask =
+            size - offset < sizeof *words ? ~(UINT64_MAX << (size - offset) * 8) : UINT64_MAX;
+        uint64_t placed[] = {words[i] & mask, offset};
+        sum += placed[0] != 0 ? XXH3_64bits(placed, sizeof placed) : 0;
+    }
+    self->hashes[self->current] += sum;
+}
+
 void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t count,
                 gap_taker *take_gap, void *context)
 {
@@ -55,6 +73,8 @@ void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t
         uint64_t stop = number_min(end, next == NULL ? end
                                         : in_block   ? contents_end(self->census, self->current)
                                                      : next->start);
+        if (in_block && self->hashes != NULL)
+            hash_block(self, at, here, (end - at) / sizeof *words);
         if (in_block)
             scan_block(self, here, (stop - at) / sizeof *words);
         else

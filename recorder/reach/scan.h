@@ -27,6 +27,8 @@ typedef struct {
     size_t next_given;
     /* A weak root's edge counts only if nothing else reaches its block. */
     ARRAY(root_edge) strong, weak;
+    /* Unless it is NULL, each block's item gets a hash of its contents, which is 0 for zeroes. */
+    uint64_t *hashes;
     bool overflowed; /* there are too many pointers to number */
 } heap_scan;
 

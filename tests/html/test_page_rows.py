@@ -155,6 +155,10 @@ def lists_of_inspection(found):
             "Share": lambda row: row["held_bytes"] / found["live_bytes"]}),
         "Grew": (ranked(found["holders"], lambda row: row.get("grown_bytes", 0)),
                  {**holder, "By": "grown_bytes", "Since": lambda row: "half"}),
+        "Types": (found["types"] or [], {"Type": "name", "Bytes": "bytes", "Blocks": "blocks"}),
+        "Waste inside blocks": (found["waste"] or [], {
+            **site, "Bytes": "bytes", "Type": "type", "What, and the fix": lambda row: {
+                "capacity": "unused", "zero": "all zeroes"}.get(row["kind"], row["kind"])}),
         "Resident memory": (parts, {
             "Part": lambda row: row["part"].removesuffix("_bytes").replace("allocator", "kept"),
             "Bytes": "bytes",
