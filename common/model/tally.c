@@ -221,7 +221,7 @@ static inline hot_record *fast_record(tally *self, uint32_t origin_id)
     return record;
 }
 
-void tally_add_plain_alloc(tally *self, const event *next)
+void tally_add_plain_alloc(tally *self, uint32_t process_id, const event *next)
 {
     hot_record *record = fast_record(self, next->origin);
     assert(next->kind == EVENT_ALLOC && next->flags == 0 && fast_track(self, next) != NULL);
@@ -230,17 +230,17 @@ void tally_add_plain_alloc(tally *self, const event *next)
     record->bytes += next->size;
     record->live_bytes += next->size;
     record->live_blocks++;
-    raise_heap(self, &self->levels.processes.items[record->fast_process], next, next->size);
+    raise_heap(self, &self->levels.processes.items[process_id], next, next->size);
 }
 
-void tally_add_plain_free(tally *self, const event *next)
+void tally_add_plain_free(tally *self, uint32_t process_id, const event *next)
 {
     hot_record *record = fast_record(self, next->origin);
     assert(next->kind == EVENT_FREE && fast_track(self, next) != NULL);
     save_for_epoch(record, self->peak_bytes[ORIGIN_HEAP]);
     record->live_bytes -= next->size;
     record->live_blocks--;
-    self->levels.processes.items[record->fast_process].heap.now -= next->size;
+    self->levels.processes.items[process_id].heap.now -= next->size;
     self->levels.run.heap.now -= next->size;
     if (UNLIKELY(__builtin_add_overflow(record->temporary, (uint32_t)next->flags & EVENT_TEMPORARY,
                                         &record->temporary)))
@@ -258,7 +258,7 @@ __attribute__((flatten)) void tally_add_alloc(tally *self, const event *next)
         add_any_alloc(self, EVENT_COPY(next));
         return;
     }
-    tally_add_plain_alloc(self, next);
+    tally_add_plain_alloc(self, self->hot[next->origin].fast_process, next);
     if (next->call != 0)
         call_table_allocate(&self->calls, self->catalog, EVENT_COPY(next), 1, next->size);
 }
@@ -271,7 +271,7 @@ void tally_add_free(tally *self, const event *next)
         add_any_free(self, EVENT_COPY(next));
         return;
     }
-    tally_add_plain_free(self, next);
+    tally_add_plain_free(self, self->hot[next->origin].fast_process, next);
     if (next->call != 0)
         call_table_release(&self->calls, next->call, next->size);
 }

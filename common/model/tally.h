@@ -22,11 +22,11 @@ void tally_add_all(tally *self, const event *events, size_t count);
 void tally_add_alloc(tally *self, const event *next);
 void tally_add_free(tally *self, const event *next);
 
-/* The same again, with no checks, for a heap block of a running process that is in no call. The
+/* The same again, with no checks, for a heap block of that running process that is in no call. The
  * run is not sampled, and the last event that was counted had this time. An allocation of this
  * origin has been counted before, and for a free, that of its block. */
-void tally_add_plain_alloc(tally *self, const event *next);
-void tally_add_plain_free(tally *self, const event *next);
+void tally_add_plain_alloc(tally *self, uint32_t process_id, const event *next);
+void tally_add_plain_free(tally *self, uint32_t process_id, const event *next);
 
 /* Counts blocks that were live before the first event, as when older events were dropped to keep
  * the file within its size bound. Only before any event. */

@@ -39,6 +39,8 @@ __attribute__((noinline)) void sink_emit(event_sink *self, event next)
 {
     next.time_ns = self->now_ns;
     sink_emit_timed(self, &next);
+    if (next.kind == EVENT_AMOUNT)
+        sink_allow_plain(self);
 }
 
 __attribute__((noinline)) void sink_flush_copies(event_sink *self)

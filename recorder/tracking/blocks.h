@@ -100,7 +100,7 @@ HOT_PATH void blocks_allocate(event_accounts *self, thread_view *view, known_sta
     }
     blocks_note_newest(self, view, &added);
     event next = blocks_event(self, view, EVENT_ALLOC, &added, 0);
-    tally_add_plain_alloc(self->sink.sums, &next);
+    tally_add_plain_alloc(self->sink.sums, view->process->id, &next);
     if (__builtin_expect(!chunk_add_plain_alloc(self->sink.events, &next), 0))
         sink_replace_chunk(&self->sink);
 }
@@ -109,7 +109,7 @@ HOT_PATH void blocks_emit_plain_free(event_accounts *self, const thread_view *vi
                                      const block *freed, uint8_t flags)
 {
     event next = blocks_event(self, view, EVENT_FREE, freed, flags);
-    tally_add_plain_free(self->sink.sums, &next);
+    tally_add_plain_free(self->sink.sums, view->process->id, &next);
     if (__builtin_expect(!chunk_add_plain_free(self->sink.events, &next), 0))
         sink_replace_chunk(&self->sink);
 }

@@ -24,8 +24,6 @@ typedef struct process_blocks {
 /* The forks whose child has not been heard from, oldest first. All zeroes is an empty list. */
 typedef ARRAY(struct inheritance *) fork_list;
 
-typedef void block_visitor(void *context, uint64_t address, const block *live);
-
 /* `key` names the fork in all three calls. `last_block` is the run's newest block. */
 void forks_begin(fork_list *self, uint64_t key, process_blocks *parent,
                  const annotation_set *annotations);

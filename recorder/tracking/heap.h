@@ -1,5 +1,4 @@
-/* The live blocks of one process, by address. Does no I/O.
- * A block takes 24 bytes and 4 to 8 of index, 4 more if a span owns it, and 16 more from 64 KiB. */
+/* The live blocks of one process, by address. Does no I/O. */
 #ifndef RECORDER_TRACKING_HEAP_H
 #define RECORDER_TRACKING_HEAP_H
 
@@ -15,11 +14,13 @@ typedef struct {
 } block;
 
 typedef struct heap heap;
+typedef void block_visitor(void *context, uint64_t address, const block *live);
+typedef void owner_releaser(void *context, uint32_t owner);
 
 heap *heap_create(void);
 
 /* Calls `release` for the owner of each block that has one. */
-void heap_destroy(heap *self, void (*release)(void *context, uint32_t owner), void *context);
+void heap_destroy(heap *self, owner_releaser *release, void *context);
 
 /* Adds a block, unless the address is taken: then returns false. Addresses have 48 bits. */
 bool heap_insert(heap *self, uint64_t address, const block *added);
@@ -28,17 +29,16 @@ bool heap_insert(heap *self, uint64_t address, const block *added);
  * Returns false for a block that was never recorded, such as one inherited through fork. */
 bool heap_release(heap *self, uint64_t address, block *freed);
 
-/* The same two for a plain block: one that has no owner and is below 64 KiB. They make no call, and
- * return false, with nothing changed, wherever there is more to do. */
+/* The same two for the common case: a small block with no owner, among others like it. They make no
+ * call, and return false, with nothing changed, wherever there is more to do. */
 bool heap_try_insert(heap *self, uint64_t address, const block *added);
 bool heap_try_release(heap *self, uint64_t address, block *freed);
 
 /* Calls `visit` for each block, in no order, and so at most heap_most_blocks times. */
-void heap_visit(const heap *self, void (*visit)(void *context, uint64_t address, const block *live),
-                void *context);
+void heap_visit(const heap *self, block_visitor *visit, void *context);
 size_t heap_most_blocks(const heap *self);
 
-/* Whether the table has outgrown the processor's near caches, so that heap_prefetch pays. */
+/* Whether heap_prefetch pays: most blocks are in a hash table that has outgrown the caches. */
 bool heap_is_large(const heap *self);
 
 /* Says that these addresses are about to be inserted or released, so that their cache misses

@@ -21,6 +21,11 @@ static void sum_owner(void *sum, uint32_t owner)
     *(uint64_t *)sum += owner;
 }
 
+static void sum_block(void *sum, uint64_t address, const block *live)
+{
+    *(uint64_t *)sum += live->number * (address + live->size + live->origin + live->owner);
+}
+
 /* The naive model is an array with a place for each address. */
 static void check_against_array(uint64_t seed, uint64_t stride, uint64_t first_number)
 {
@@ -33,7 +38,7 @@ static void check_against_array(uint64_t seed, uint64_t stride, uint64_t first_n
         if (next_random(&seed) % 5 < 3) {
             int bits = size_bits[next_random(&seed) % (step % 100 == 0 ? COUNT_OF(size_bits) : 4)];
             block added = {next_random(&seed) % ((uint64_t)1 << bits), first_number + step,
-                           (uint32_t)(next_random(&seed) % INT32_MAX),
+                           (uint32_t)(next_random(&seed) % (step % 3 == 0 ? INT32_MAX : 1000)),
                            (uint32_t)(next_random(&seed) % 3)};
             added.size = step % 97 == 0 ? UINT16_MAX - 1 + step % 3 : added.size;
             bool is_quick =
@@ -43,8 +48,7 @@ static void check_against_array(uint64_t seed, uint64_t stride, uint64_t first_n
             *expected = expected->number == 0 ? added : *expected;
         } else {
             bool is_quick = step % 2 == 0 && heap_try_release(table, address, &found);
-            assert_int_equal(is_quick, step % 2 == 0 && expected->number != 0 &&
-                                           expected->owner == 0 && expected->size < UINT16_MAX);
+            assert_true(!is_quick || (expected->owner == 0 && expected->size <= UINT16_MAX));
             assert_int_equal(is_quick || heap_release(table, address, &found),
                              expected->number != 0);
             if (expected->number != 0)
@@ -52,9 +56,15 @@ static void check_against_array(uint64_t seed, uint64_t stride, uint64_t first_n
             *expected = (block){0};
         }
     }
-    uint64_t released = 0, owned = 0;
-    for (size_t i = 0; i < ADDRESSES; i++)
+    uint64_t released = 0, owned = 0, visited = 0, live = 0, count = 0;
+    for (size_t i = 0; i < ADDRESSES; i++) {
         owned += naive[i].owner;
+        count += naive[i].number != 0;
+        sum_block(&live, 0x7f0000000000 + i * stride, &naive[i]);
+    }
+    heap_visit(table, sum_block, &visited);
+    assert_int_equal(visited, live);
+    assert_true(heap_most_blocks(table) >= count);
     heap_destroy(table, sum_owner, &released);
     assert_int_equal(released, owned);
     free(naive);
@@ -74,10 +84,26 @@ static void block_numbers_are_kept_whole(void **state)
     check_against_array(7, 32, UINT64_MAX - STEPS);
 }
 
+static void small_blocks_side_by_side_take_the_quick_path(void **state)
+{
+    (void)state;
+    enum { BLOCKS = 1000000, BLOCKS_PER_REGION = (128 << 10) / 64 };
+    heap *table = heap_create();
+    size_t slow = 0;
+    for (uint64_t i = 0; i < BLOCKS; i++) {
+        block added = {48, i + 1, 1, 0};
+        if (!heap_try_insert(table, 0x20000 + i * 64, &added))
+            slow += heap_insert(table, 0x20000 + i * 64, &added);
+    }
+    assert_int_equal(slow, BLOCKS / BLOCKS_PER_REGION + 1);
+    heap_destroy(table, NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_an_array_whatever_the_spacing),
+        cmocka_unit_test(small_blocks_side_by_side_take_the_quick_path),
         cmocka_unit_test(block_numbers_are_kept_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -189,10 +189,10 @@ static void only_the_pages_that_can_have_changed_are_read(void **state)
     assert_int_equal(changed_pages(sums, &log), 7);
     assert_int_equal(changed_pages(sums, &log), 0);
 
-    tally_add_plain_free(sums, &(event){EVENT_FREE, .origin = second, .size = 20});
+    tally_add_plain_free(sums, 2, &(event){EVENT_FREE, .origin = second, .size = 20});
     assert_int_equal(changed_pages(sums, &log), 2);
     assert_int_equal(log.first_costs[1].peak_bytes, 20);
-    tally_add_plain_alloc(sums, &(event){EVENT_ALLOC, .origin = 1, .size = 30});
+    tally_add_plain_alloc(sums, 1, &(event){EVENT_ALLOC, .origin = 1, .size = 30});
     assert_int_equal(changed_pages(sums, &log), 3);
     assert_int_equal(log.first_costs[1].peak_bytes, 0);
 
