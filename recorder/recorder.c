@@ -53,8 +53,8 @@ static void connect_ingest(recorder *self)
     self->decoder.targets.inspector =
         inspector_create(self->control, &self->accounts, &self->images);
     self->steering = (steering_desk){.control = self->control, .targets = &self->decoder.targets};
-    self->merger = (ring_merger){
-        .counter = &self->control->counter, .images = &self->images, .decoder = &self->decoder};
+    self->merger =
+        (ring_merger){.control = self->control, .images = &self->images, .decoder = &self->decoder};
 }
 
 recorder *recorder_create(wire_control *control, int control_id, writer *output)
@@ -75,7 +75,7 @@ void recorder_destroy(recorder *self)
     /* First, since the writer may still have replies to give in the images' rings. */
     draft_close_writer(&self->draft);
     inspector_destroy(self->decoder.targets.inspector);
-    stamp_queue_free(&self->merger.unread);
+    order_free(&self->merger);
     ARRAY_FREE(self->exits.waiters);
     rss_free(&self->rss);
     tasks_free(&self->tasks);

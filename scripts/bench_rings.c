@@ -13,7 +13,7 @@
 #include "recorder/recorder.h"
 
 enum { SLOTS = 1024, ROUND_EVENTS = 1 << 17, MAX_THREADS = 256, NO_SUCH_PID = 0x7ffffff0 };
-enum { MOST_EVENT_WORDS = 4, BLOCK_BYTES = 272, MAX_SIZE_BYTES = 1 << 30 };
+enum { MOST_EVENT_WORDS = 5, BLOCK_BYTES = 272, MAX_SIZE_BYTES = 1 << 30 };
 
 typedef struct {
     wire_ring *shared;
@@ -49,10 +49,13 @@ static void put(writing_thread *self, uint64_t word)
 static void put_event(size_t index)
 {
     writing_thread *self = &threads[index];
+    bool is_timed = control.counter & WIRE_STAMP_TIMED;
     if (control.counter != self->stamp) {
         put(self, wire_header(RECORD_STAMP, 0, 0));
-        put(self, self->stamp = ++control.counter);
+        put(self, self->stamp = control.counter += is_timed ? 0 : WIRE_STAMP_STEP);
     }
+    if (is_timed)
+        put(self, wire_ticks_header(arch_cycles_in_order() - control.start_ticks));
     if (self->freed == 0) {
         self->freed =
             ((uint64_t)(index + 1) << 26) + (uint64_t)draw(SLOTS / thread_count) * BLOCK_BYTES;
@@ -116,6 +119,8 @@ int main(int count, char **arguments)
         fprintf(stderr, "bench_rings: %s\n", failure.text);
         return 1;
     }
+    control.cycle_clock = true;
+    control.start_ticks = arch_cycles();
     recorder *reader = recorder_create(&control, -1, output);
     add_threads(reader);
     read_round(reader);

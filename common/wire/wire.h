@@ -17,6 +17,14 @@
  * could be written after the head of A's ring was read and before the head of B's, and B would be
  * merged without A. The increment makes B take a new stamp, which leaves it for the next round.
  *
+ * Timed rounds. Threads that run at once would pass the counter's cache line around for each event.
+ * So when three or more rings take many turns, the recorder sets WIRE_STAMP_TIMED as it begins a
+ * round. Threads then only read the counter, and write a RECORD_TICKS before each event: the
+ * processor's clock, read once all earlier loads are done. If A happened before B, A has the lower
+ * ticks, which the kernel vouches for by using that clock as its own. A record that was stamped
+ * before the previous round began has no earlier event left to wait for, so a round merges those
+ * first, and then compares either stamps alone or ticks alone.
+ *
  * Weak memory order. Two steps above need more than release and acquire. B's comparison must not be
  * made before the load by which its thread learned of A, which the program may have ordered by a
  * dependency alone: so arch_order_loads comes first. And the recorder must not read a head before
@@ -55,6 +63,9 @@ enum {
  * and notices what has changed. */
 #define WIRE_STAMP_ROUND ((uint64_t)1 << 20)
 
+/* The counter's lowest bit is a flag, which a thread's increment leaves alone. */
+enum { WIRE_STAMP_TIMED = 1, WIRE_STAMP_STEP = 2 };
+
 /* A record is one or more 64-bit words. The first holds a kind, a stack id and a value. */
 typedef enum {
     RECORD_ALLOC = 1,     /* stack, size; address */
@@ -64,6 +75,7 @@ typedef enum {
     RECORD_REALLOC_BEGIN, /* as a free: the address may be handed out before the call returns */
     RECORD_STACK,         /* id, frame count; frames kept of the last stack; frames, outer first */
     RECORD_STAMP,         /* ; stamp */
+    RECORD_TICKS,         /* see wire_ticks_header */
     RECORD_TIME,          /* ; ticks */
     RECORD_WRAP,          /* the next record is at the start of the ring */
     RECORD_SPAN_BEGIN,    /* name and SPAN_INHERITED; handle; ticks */
@@ -202,6 +214,19 @@ static inline uint64_t wire_free_address(uint64_t header)
 static inline bool wire_free_is_newest(uint64_t header)
 {
     return (header >> 6) & 1;
+}
+
+/* `ticks` count from the start of the run, and are below WIRE_MAX_TICKS. */
+#define WIRE_MAX_TICKS ((uint64_t)1 << 58)
+
+static inline uint64_t wire_ticks_header(uint64_t ticks)
+{
+    return RECORD_TICKS | ticks << 6;
+}
+
+static inline uint64_t wire_ticks(uint64_t header)
+{
+    return header >> 6;
 }
 
 static inline uint32_t wire_span_slot(uint64_t handle)

@@ -7,8 +7,9 @@
 
 enum {
     FIRST_EXTENT_WORDS = 4096,
-    /* A stamp, a time and a wrap may come before any record. */
-    PREFIX_WORDS = 5,
+    /* A stamp with its ticks, a time and a wrap may come before any record. */
+    STAMP_WORDS = 3,
+    PREFIX_WORDS = STAMP_WORDS + 3,
     /* The clock is read once in a stride, which lengthens while strides are quick. A tick is
      * between a quarter of a nanosecond and one. */
     MAX_STRIDE_WORDS = 256,
@@ -122,12 +123,21 @@ static void put_pair(lane *self, record_kind kind, uint64_t word)
 /* Returns whether a new round has begun since the lane's last stamp. */
 static bool restamp(lane *self)
 {
-    /* Pairs with the increment that begins a round, in the recorder or in lane_alert_all. */
-    uint64_t stamp = atomic_fetch_add_explicit(&shim.control->counter, 1, memory_order_acq_rel) + 1;
-    bool new_round = (stamp ^ self->stamp) >= WIRE_STAMP_ROUND;
-    self->stamp = stamp;
-    put_pair(self, RECORD_STAMP, stamp);
-    return new_round;
+    /* Both pair with the increment that begins a round, in the recorder or in lane_alert_all. */
+    _Atomic uint64_t *counter = &shim.control->counter;
+    uint64_t stamp = atomic_load_explicit(counter, memory_order_acquire), old = self->stamp;
+    if (!(stamp & WIRE_STAMP_TIMED))
+        stamp = atomic_fetch_add_explicit(counter, WIRE_STAMP_STEP, memory_order_acq_rel) +
+                WIRE_STAMP_STEP;
+    /* Without its flag, a timed stamp never equals the counter, so each event comes here. */
+    self->stamp = stamp & ~(uint64_t)WIRE_STAMP_TIMED;
+    if (self->stamp != old)
+        put_pair(self, RECORD_STAMP, stamp);
+    if (stamp & WIRE_STAMP_TIMED) {
+        self->cursor[0] = wire_ticks_header(arch_cycles_in_order() - shim.control->start_ticks);
+        lane_publish(self, 1);
+    }
+    return (stamp ^ old) >= WIRE_STAMP_ROUND;
 }
 
 /* Returns whether the time has moved on by a step. */
@@ -157,9 +167,9 @@ static bool read_clock(lane *self)
 NOINLINE bool lane_refresh(lane *self, uint32_t words)
 {
     SHIM_ASSERT(self->ring != NULL && words + PREFIX_WORDS < FIRST_EXTENT_WORDS / 2);
-    /* Often the lane is unready only because another thread took a stamp, and a new stamp is all
+    /* Often the lane is unready only because other threads are busy too, and a new stamp is all
      * that it needs. */
-    if (self->cursor + words + 2 <= self->limit && !lane_is_ready(self) && !restamp(self))
+    if (self->cursor + words + STAMP_WORDS <= self->limit && !lane_is_ready(self) && !restamp(self))
         return true;
 
     self->limit = NULL;

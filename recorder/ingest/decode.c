@@ -231,6 +231,13 @@ static RARE bool begin_stretch(ring_decoder *self, ring *source)
     return false;
 }
 
+static decode_result end_turn(ring *source, ring_word *next)
+{
+    source->next = next;
+    __builtin_prefetch((const void *)(next + 2 * (size_t)LINE_WORDS)); /* for later turns */
+    return DECODE_NEW_STAMP;
+}
+
 decode_result decode_run(ring_decoder *self, ring *source)
 {
     event_accounts *accounts = self->targets.accounts;
@@ -244,12 +251,6 @@ decode_result decode_run(ring_decoder *self, ring *source)
         uint64_t header = *next;
         record_kind kind = wire_kind(header);
         uint32_t stack = wire_stack(header);
-        if (kind == RECORD_STAMP && next + 1 < source->end) {
-            source->stamp = next[1];
-            source->next = next + 2;
-            __builtin_prefetch((const void *)(next + 2 * (size_t)LINE_WORDS)); /* for later turns */
-            return DECODE_NEW_STAMP;
-        }
         if (kind == RECORD_FREE) {
             blocks_free(accounts, source->thread, header);
             next++;
@@ -258,6 +259,13 @@ decode_result decode_run(ring_decoder *self, ring *source)
             blocks_allocate(accounts, source->thread, &source->stacks.items[stack],
                             wire_value(header), next[1]);
             next += 2;
+        } else if (kind == RECORD_TICKS) {
+            source->place = wire_ticks(header);
+            return end_turn(source, next + 1);
+        } else if (kind == RECORD_STAMP && next + 1 < source->end) {
+            source->stamp = next[1];
+            source->place = source->stamp & WIRE_STAMP_TIMED ? 0 : source->stamp;
+            return end_turn(source, next + 2);
         } else if (kind == RECORD_COPY && stack < source->stacks.count) {
             blocks_copy(accounts, source->thread, &source->stacks.items[stack], wire_value(header));
             next++;

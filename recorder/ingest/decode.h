@@ -12,7 +12,7 @@ typedef struct {
 } ring_decoder;
 
 typedef enum {
-    DECODE_NEW_STAMP, /* `source->stamp` has changed: another ring may come first */
+    DECODE_NEW_STAMP, /* `source->place` has changed: another ring may come first */
     DECODE_DRAINED,   /* up to `source->head`, or its process has ended */
     DECODE_DAMAGED,   /* `damage` says so */
 } decode_result;

@@ -18,6 +18,7 @@ typedef struct {
      * may reach past `end`. All are NULL if there is no stretch. */
     const volatile uint64_t *next, *pause, *end;
     uint64_t stamp;            /* of the next record */
+    uint64_t place;            /* in its round's order: the stamp, or if that is timed its ticks */
     thread_view *thread;       /* the `own_thread` of its thread's first ring */
     ARRAY(known_stack) stacks; /* by the shim's stack id */
     thread_view own_thread;

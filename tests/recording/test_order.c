@@ -22,7 +22,8 @@ typedef struct {
     recorder *reader;
     wire_ring *rings[RINGS];
     uint64_t stamps[RINGS]; /* the last that each ring took */
-    ARRAY(event) events;    /* as stored */
+    uint64_t ticks;
+    ARRAY(event) events; /* as stored */
 } fixture;
 
 static void put(wire_ring *shared, const uint64_t *words, size_t count)
@@ -37,9 +38,15 @@ static void put(wire_ring *shared, const uint64_t *words, size_t count)
 /* As the shim does: takes a new stamp only if someone else has moved the counter. */
 static wire_ring *stamped(fixture *self, size_t index)
 {
+    bool is_timed = self->control.counter & WIRE_STAMP_TIMED;
     if (self->control.counter != self->stamps[index]) {
-        self->stamps[index] = ++self->control.counter;
+        self->stamps[index] = self->control.counter += is_timed ? 0 : WIRE_STAMP_STEP;
         PUT(self->rings[index], wire_header(RECORD_STAMP, 0, 0), self->stamps[index]);
+    }
+    if (is_timed) {
+        uint64_t now_ticks = arch_cycles_in_order() - self->control.start_ticks;
+        self->ticks = number_max(self->ticks + 1, now_ticks);
+        PUT(self->rings[index], wire_ticks_header(self->ticks));
     }
     return self->rings[index];
 }
@@ -133,6 +140,33 @@ static void test_events_of_all_rings_come_out_as_they_happened(void **state)
         assert_int_equal(self->rings[i]->tail, self->rings[i]->head);
 }
 
+/* Some rounds have two rings that take turns, and some have many. In each, one more event is
+ * stamped but only published during the next. */
+static void test_rounds_are_timed_after_three_rings_took_turns_and_keep_the_order(void **state)
+{
+    enum { ROUNDS = 9, EVENTS_PER_ROUND = 200, SLOW_RING = RINGS - 1 };
+    fixture *self = *state;
+    self->control.cycle_clock = true;
+    self->control.start_ticks = arch_cycles();
+    unsigned seed = 3;
+    uint64_t size = 0;
+    for (size_t round = 0, last_rings = 0; round < ROUNDS; round++) {
+        size_t rings = round % 4 >= 2 ? 2 : SLOW_RING;
+        for (size_t i = 0; i < EVENTS_PER_ROUND; i++, size++)
+            allocate(self, (size_t)rand_r(&seed) % rings, 16 * (size + 1), size);
+        stamped(self, SLOW_RING);
+        merge(self);
+        PUT(self->rings[SLOW_RING], wire_header(RECORD_ALLOC, 0, size), 16 * (size + 1));
+        size++;
+        assert_int_equal(self->control.counter & WIRE_STAMP_TIMED,
+                         ARCH_CYCLES_ORDER_EVENTS && last_rings > 2);
+        last_rings = rings;
+    }
+    merge(self);
+    for (size_t i = 0; i < size; i++)
+        assert_event(self, i, EVENT_ALLOC, i);
+}
+
 /* The naive model of the live blocks is an array with a place for each address. */
 static void test_blocks_of_any_size_and_thread_are_counted_and_stored_as_written(void **state)
 {
@@ -214,7 +248,7 @@ static void test_an_address_passed_between_threads_is_freed_before_it_is_reused(
 static void test_a_thread_stopped_after_taking_a_stamp_holds_up_no_other(void **state)
 {
     fixture *self = *state;
-    uint64_t unpublished = ++self->control.counter;
+    uint64_t unpublished = self->control.counter += WIRE_STAMP_STEP;
     allocate(self, 1, 0x5000, 10);
     merge(self);
     assert_event(self, 0, EVENT_ALLOC, 10);
@@ -318,6 +352,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_events_of_all_rings_come_out_as_they_happened),
+        TEST(test_rounds_are_timed_after_three_rings_took_turns_and_keep_the_order),
         TEST(test_blocks_of_any_size_and_thread_are_counted_and_stored_as_written),
         TEST(test_a_free_from_a_thread_that_was_never_introduced_is_damage),
         TEST(test_an_address_passed_between_threads_is_freed_before_it_is_reused),

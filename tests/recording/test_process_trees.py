@@ -118,6 +118,15 @@ def test_mappings_are_followed_in_part_and_apart_from_the_heap(tmp_path):
     assert run.json()["totals"]["allocated_bytes"] == 8 * MIB
 
 
+def test_threads_that_take_turns_have_an_exact_peak(tmp_path):
+    handovers, block_bytes = 20000, 50000
+    report = record(tmp_path, compile_program("relay.c"), handovers, block_bytes).json()
+    [site] = [site for site in report["sites"] if site["function"] == "site_relay"]
+    assert (site["allocations"], site["live_bytes"]) == (handovers, 0)
+    assert report["totals"]["peak_bytes"] // block_bytes == 1
+    assert report["warnings"] == []
+
+
 def test_64_threads_that_pass_and_resize_blocks_end_with_exact_totals(tmp_path):
     threads, rounds = 64, 200000  # 51.2 million events
     run = record(tmp_path, compile_program("handover_stress.c"), threads, rounds, timeout=600)

@@ -19,7 +19,7 @@ static _Alignas(wire_ring) char memory[LANES][RING_BYTES];
 
 typedef struct {
     const lane *source;
-    uint64_t stamp;
+    uint64_t ticks, stamp;
     const uint64_t *record;
 } reader;
 
@@ -65,7 +65,9 @@ static int64_t read_next(reader *self)
         }
         if (kind == RECORD_STAMP)
             self->stamp = self->record[1];
-        ring->tail = kind == RECORD_WRAP ? 0 : tail + 2;
+        if (kind == RECORD_TICKS)
+            self->ticks = wire_ticks(self->record[0]);
+        ring->tail = kind == RECORD_WRAP ? 0 : tail + (kind == RECORD_TICKS ? 1 : 2);
     }
     return -1;
 }
@@ -75,7 +77,7 @@ static void a_lone_writer_takes_one_stamp(void **state)
     (void)state;
     for (int i = 0; i < 1000; i++)
         assert_true(write_event(&lanes[0], i));
-    assert_int_equal(control.counter, WIRE_STAMP_ROUND + 1);
+    assert_int_equal(control.counter, WIRE_STAMP_ROUND + WIRE_STAMP_STEP);
 }
 
 static void writers_that_take_turns_get_rising_stamps(void **state)
@@ -85,8 +87,27 @@ static void writers_that_take_turns_get_rising_stamps(void **state)
     for (int i = 0; i < 100; i++) {
         assert_true(write_event(&lanes[i % LANES], i));
         assert_int_equal(read_next(&readers[i % LANES]), i);
-        assert_int_equal(readers[i % LANES].stamp, WIRE_STAMP_ROUND + i + 1);
+        assert_int_equal(readers[i % LANES].stamp,
+                         WIRE_STAMP_ROUND + (uint64_t)(i + 1) * WIRE_STAMP_STEP);
     }
+}
+
+static void in_a_timed_round_each_event_has_ticks_and_nobody_writes_the_counter(void **state)
+{
+    (void)state;
+    control.counter = WIRE_STAMP_ROUND + WIRE_STAMP_TIMED;
+    control.start_ticks = arch_cycles();
+    reader readers[LANES] = {{.source = &lanes[0]}, {.source = &lanes[1]}};
+    uint64_t last_ticks = 0;
+    for (int i = 0; i < 3 * RING_WORDS && ARCH_CYCLES_ORDER_EVENTS; i++) {
+        reader *in = &readers[i / 3 % LANES];
+        assert_true(write_event(&lanes[i / 3 % LANES], i));
+        assert_int_equal(read_next(in), i);
+        assert_int_equal(in->stamp, WIRE_STAMP_ROUND + WIRE_STAMP_TIMED);
+        assert_int_not_equal(in->ticks, last_ticks);
+        last_ticks = in->ticks;
+    }
+    assert_int_equal(control.counter, WIRE_STAMP_ROUND + WIRE_STAMP_TIMED);
 }
 
 static void an_event_after_a_round_began_is_stamped_beyond_it(void **state)
@@ -199,6 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_lone_writer_takes_one_stamp),
         TEST(writers_that_take_turns_get_rising_stamps),
+        TEST(in_a_timed_round_each_event_has_ticks_and_nobody_writes_the_counter),
         TEST(an_event_after_a_round_began_is_stamped_beyond_it),
         TEST(only_the_first_32_kib_are_used_while_the_reader_keeps_up),
         TEST(a_full_ring_makes_the_writer_wait_and_loses_nothing),

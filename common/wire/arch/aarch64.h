@@ -70,6 +70,9 @@ static inline uint64_t arch_cycles(void)
     return count << (__builtin_clz(((uint32_t)hertz & INT32_MAX) | 1) - 1);
 }
 
+#define ARCH_CYCLES_ORDER_EVENTS false
+#define arch_cycles_in_order arch_cycles
+
 static inline void arch_prefetch_to_write(const void *address)
 {
     __builtin_prefetch(address, 1);

@@ -55,6 +55,16 @@ static inline uint64_t arch_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* Whether arch_cycles_in_order is fine enough to tell which of two events came first. */
+#define ARCH_CYCLES_ORDER_EVENTS true
+
+/* As arch_cycles, but read after all earlier loads. */
+static inline uint64_t arch_cycles_in_order(void)
+{
+    __builtin_ia32_lfence();
+    return arch_cycles();
+}
+
 static inline void arch_prefetch_to_write(const void *address)
 {
     __asm__ volatile("prefetchw (%0)" : : "r"(address));
