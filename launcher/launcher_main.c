@@ -16,6 +16,7 @@
 #include "common/store/store.h"
 #include "common/wire/spawn.h"
 #include "common/wire/system.h"
+#include "launcher/attach/snapshot.h"
 #include "launcher/attaching.h"
 #include "launcher/control.h"
 #include "launcher/options.h"
@@ -246,6 +247,17 @@ static int attach(const launcher_options *options)
     return verdict_check(options, profile_path) ? 0 : EXIT_BROKEN_BUDGET;
 }
 
+static int inspect(const launcher_options *options)
+{
+    error cause, failure;
+    char library[PATH_MAX], profile_path[PATH_MAX];
+    if (library_find(library, &cause) &&
+        snapshot_take(options->snapshot_pid, library, profile_path, &cause))
+        return summarize(profile_path, options->quiet);
+    error_set(&failure, "cannot inspect process %d: %.900s", options->snapshot_pid, cause.text);
+    return complain(failure.text, "", EXIT_USAGE);
+}
+
 int main(int count, char **arguments)
 {
     error failure;
@@ -264,6 +276,8 @@ int main(int count, char **arguments)
                    : complain(failure.text, "", EXIT_USAGE);
     if (options.pid != 0)
         return attach(&options);
+    if (options.snapshot_pid != 0)
+        return inspect(&options);
 
     char path[PATH_MAX];
     if (!target_find(options.command[0], path, &failure))

@@ -7,7 +7,7 @@
 #include "common/options/options.h"
 #include "common/suppress/suppressions.h"
 
-enum { ATTACH = 1 << 0, CONTROL = 1 << 1, NO_FILE = 1 << 2 };
+enum { ATTACH = 1 << 0, CONTROL = 1 << 1, NO_FILE = 1 << 2, SNAPSHOT = 1 << 3 };
 
 static budget_list *note_budget_option(launcher_options *self, const char *name, const char *value)
 {
@@ -62,10 +62,13 @@ static const option_spec OPTIONS[] = {
     {"--duration", "TIME", option_duration, "with -p: detach after TIME, as in 30s or 5min",
      .least = 1, .most = UINT64_MAX, .wanted = "a time such as 30s or 5min", .needs = ATTACH,
      FIELD(duration_ns)},
+    {"--snapshot", "PID", option_number, "inspect all that a running process holds now",
+     .once = true, .least = 1, .most = INT_MAX, .wanted = "the number of one process",
+     .mode = SNAPSHOT, .refuses = ATTACH | CONTROL | NO_FILE, FIELD(snapshot_pid)},
     {"--budget", "BUDGET", read_budget, "end with 1 unless it holds: 'leaked <= 0'",
-     .refuses = NO_FILE | CONTROL},
+     .refuses = NO_FILE | CONTROL | SNAPSHOT},
     {"--budgets", "FILE", read_budgets, "the same for the budgets in FILE",
-     .refuses = NO_FILE | CONTROL},
+     .refuses = NO_FILE | CONTROL | SNAPSHOT},
     {"--suppress", "FILE", read_suppress,
      .help = "accept the leaks in a file for LeakSanitizer or valgrind"},
     {"--control", "PROFILE", option_text, "steer the run that is writing PROFILE", .mode = CONTROL,
@@ -80,6 +83,7 @@ void launcher_write_help(FILE *out)
 {
     fputs("usage: heapprof [options] [--] PROGRAM [ARGUMENT...]\n"
           "       heapprof [options] -p PID\n"
+          "       heapprof [options] --snapshot PID\n"
           "       heapprof --control PROFILE start|stop|flush|mark NAME|inspect [NAME]|detach\n\n"
           "Runs PROGRAM and records its allocations and copies, and those of its children, in\n"
           "heapprof.PROGRAM.PID.sqlite. Prints a summary on stderr, and ends as PROGRAM ended.\n"
@@ -96,6 +100,10 @@ static bool check_command(const launcher_options *self, error *failure)
     if (self->pid != 0 && self->command[0] != NULL)
         return error_set(
             failure, "-p attaches to a running process, so it takes no program and no second pid");
+    if (self->snapshot_pid != 0)
+        return (self->command[0] == NULL && self->sample_bytes == 0 && !self->mappings) ||
+               error_set(failure, "--snapshot records no calls, so it takes no program, "
+                                  "no --sample and no --mmap");
     return self->command[0] != NULL || self->pid != 0 || self->control != NULL ||
            error_set(failure,
                      "no program to run; usage: heapprof [options] [--] PROGRAM [ARGUMENT...]");

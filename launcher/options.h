@@ -12,6 +12,7 @@ typedef struct {
     const char *control;  /* the profile whose run `command` steers, or NULL */
     int pid;              /* the process to attach to, or 0 */
     uint64_t duration_ns; /* until the detach, or 0 */
+    int snapshot_pid;     /* the process to inspect, or 0 */
     const char *output;
     budget_list budgets;
     ARRAY(const char *) budget_words; /* the options that gave them, with their values */

@@ -15,6 +15,7 @@
 #include "recorder/output/pulse.h"
 #include "recorder/serve.h"
 #include "recorder/settings.h"
+#include "recorder/snapshot.h"
 #include "recorder/stop/orders.h"
 #include "recorder/stop/tracing.h"
 
@@ -85,7 +86,8 @@ static void set_state(wire_control *control, wire_run_state state, const char *t
     control_set_state(control, state);
 }
 
-static writer *open_output(wire_control *control, claimed_file *output, error *failure)
+static writer *open_output(wire_control *control, claimed_file *output, bool is_brief,
+                           error *failure)
 {
     int cause = pulse_start(control);
     if (cause != 0)
@@ -116,17 +118,51 @@ static writer *open_output(wire_control *control, claimed_file *output, error *f
         return NULL;
     writer *created = writer_create(file, output->descriptor,
                                     fit_address_space(control->max_size_bytes), failure);
-    /* A folder that the recorder stayed in could not be unmounted. */
-    if (created == NULL || chdir("/") == 0)
+    /* A folder that the recorder of a long run stayed in could not be unmounted. */
+    if (created == NULL || is_brief || chdir("/") == 0)
         return created;
     writer_destroy(created);
     return NULL;
+}
+
+/* See common/wire/outside.h. */
+static bool inspect_outside(outside_job *job)
+{
+    static wire_control control = {.keep_file = true};
+    static claimed_file output = {.descriptor = -1};
+    SCOPED_BY(source_free) memory_source source = {job, .file = -1};
+    error failure;
+    bool is_done = source_open_process(&source, &failure);
+    control.first_pid = source.pid;
+    control.start_ticks = system_now_ns();
+    snprintf(control.program, sizeof control.program, "%s", source.name);
+    writer *file = is_done ? open_output(&control, &output, true, &failure) : NULL;
+    if (file != NULL) {
+        control.sample_bytes = control.copies = control.mappings = false;
+        recorder *self = recorder_create(&control, -1, file);
+        is_done = snapshot_record(self, &source, &failure);
+        recorder_destroy(self);
+    }
+    if (file != NULL && is_done)
+        return memcpy(job->profile_path, output.path, sizeof job->profile_path);
+    if (file != NULL)
+        unlink(output.full_path);
+    if (job->failure[0] == '\0')
+        memcpy(job->failure, failure.text, sizeof job->failure);
+    return false;
 }
 
 int main(int count, char **arguments)
 {
     if (count == 3 && strcmp(arguments[1], ORDERS_OPTION) == 0)
         tracing_run((int)strtol(arguments[2], NULL, 10));
+    umask(077);
+    elf_file_survive_truncation();
+    outside_job *job = count >= 3 && strcmp(arguments[1], OUTSIDE_OPTION) == 0
+                           ? system_attach((int)strtol(arguments[2], NULL, 10), sizeof *job)
+                           : NULL;
+    if (job != NULL)
+        return !inspect_outside(job);
     int id;
     wire_control *control = count == 2 ? attach(arguments[1], &id) : NULL;
     if (control == NULL) {
@@ -137,12 +173,10 @@ int main(int count, char **arguments)
     }
     keep_freed_memory();
     ignore_signals();
-    elf_file_survive_truncation();
     hold_lifeline(control);
-    umask(077);
     static claimed_file output = {.descriptor = -1};
     error failure = {"the recorder cannot leave its folder"};
-    writer *file = open_output(control, &output, &failure);
+    writer *file = open_output(control, &output, false, &failure);
     if (file == NULL) {
         set_state(control, RUN_FAILED, failure.text);
         return 1;

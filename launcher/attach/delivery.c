@@ -49,27 +49,21 @@ static bool copy_file(const char *from, const char *to)
     return copied == 0;
 }
 
-bool delivery_hand_over(borrowed_thread *thread, const process_survey *survey, const char *path,
-                        handed_file *out)
+bool delivery_hand_over(borrowed_thread *thread, const char *path, handed_file *out)
 {
-    uint64_t result;
-    call_arguments create = {SYS_memfd_create, thread->scratch, MFD_CLOEXEC};
+    cpu_syscall create = {SYS_memfd_create, .arguments = {thread->scratch, MFD_CLOEXEC}};
     *out = (handed_file){.descriptor = -1};
     if (!put_text(thread, text_base_name(path)) ||
-        !borrow_call(thread, survey->syscall_code.start, create, &result) || (int)result < 0)
+        (out->descriptor = (int)borrow_syscall(thread, create)) < 0)
         return false;
-    out->descriptor = (int)result;
     snprintf(out->path, sizeof out->path, "/proc/thread-self/fd/%d", out->descriptor);
     return copy_file(path, proc_path(thread->thread->tid, "fd/%d", out->descriptor).text);
 }
 
-void delivery_close(borrowed_thread *thread, const process_survey *survey, const handed_file *file)
+void delivery_close(borrowed_thread *thread, const handed_file *file)
 {
-    uint64_t result;
-    /* Not through close(), at which the thread could be cancelled. */
     if (file->descriptor >= 0)
-        borrow_call(thread, survey->syscall_code.start,
-                    (call_arguments){SYS_close, (uint64_t)file->descriptor}, &result);
+        borrow_syscall(thread, (cpu_syscall){SYS_close, .arguments = {(uint64_t)file->descriptor}});
 }
 
 /* Every dlopen frees the thread's last error, which the program may have yet to fetch or be
@@ -123,11 +117,11 @@ bool delivery_load_shim(borrowed_thread *thread, const process_survey *survey, c
                   call_dlopen(thread, survey, path, failure);
     if (!loaded) {
         handed_file copy;
-        loaded = delivery_hand_over(thread, survey, path, &copy)
+        loaded = delivery_hand_over(thread, path, &copy)
                      ? call_dlopen(thread, survey, copy.path, failure)
                      : error_set(failure, "it can neither read the profiler's library nor take a "
                                           "copy; it may be out of descriptors");
-        delivery_close(thread, survey, &copy);
+        delivery_close(thread, &copy);
     }
     thread->may_need_others = false;
     return loaded;

@@ -25,8 +25,7 @@ typedef struct {
 bool delivery_is_visible(const borrowed_thread *thread, const char *path);
 
 /* Copies a file into the process. Take it back with delivery_close, whatever the result. */
-bool delivery_hand_over(borrowed_thread *thread, const process_survey *survey, const char *path,
-                        handed_file *out);
-void delivery_close(borrowed_thread *thread, const process_survey *survey, const handed_file *file);
+bool delivery_hand_over(borrowed_thread *thread, const char *path, handed_file *out);
+void delivery_close(borrowed_thread *thread, const handed_file *file);
 
 #endif

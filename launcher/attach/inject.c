@@ -128,10 +128,10 @@ static try_result start_shim(injection *self)
         return TRY_FAILED;
     handed_file libunwind = {.descriptor = -1};
     if (!delivery_is_visible(&self->thread, LIBUNWIND_PATH))
-        delivery_hand_over(&self->thread, &self->survey, LIBUNWIND_PATH, &libunwind);
+        delivery_hand_over(&self->thread, LIBUNWIND_PATH, &libunwind);
     snprintf(self->request.libunwind, sizeof self->request.libunwind, "%s", libunwind.path);
     try_result result = call_entry(self, ATTACH_PREPARE);
-    delivery_close(&self->thread, &self->survey, &libunwind);
+    delivery_close(&self->thread, &libunwind);
     if (result != TRY_DONE)
         return result;
     return move_threads(self) ? call_entry(self, ATTACH_APPLY)
@@ -232,9 +232,7 @@ typedef struct {
  * threads back even if the launcher is killed. */
 static _Noreturn void be_tracer(injection *self, int answers)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
+    system_block_signals();
     setsid();
     if (!cpu_kernel_is_fit())
         error_set(&self->failure,

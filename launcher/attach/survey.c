@@ -1,7 +1,6 @@
 #include "launcher/attach/survey.h"
 
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <link.h>
 #include <string.h>
@@ -10,9 +9,10 @@
 #include "common/base/locals.h"
 #include "common/base/text.h"
 #include "common/symbols/allocator_names.h"
+#include "common/symbols/elf_file.h"
 #include "common/wire/arch/arch.h"
 
-enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096, MAX_BUILD_ID_BYTES = 64 };
+enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096 };
 
 /* Opens a module as the process sees it, which may be in another mount namespace. libdw reads one
  * that has been deleted from the process's memory. */
@@ -20,9 +20,7 @@ static int find_elf(Dwfl_Module *module, void **survey, const char *name, Dwarf_
                     char **file_name, Elf **elf)
 {
     proc_name path = proc_path(((const process_survey *)*survey)->tid, "root%s", name);
-    int file = name[0] == '/' && !text_starts_with(name, "/dev/")
-                   ? open(path.text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-                   : -1;
+    int file = name[0] == '/' ? open_regular_file(path.text) : -1;
     return file >= 0 ? file : dwfl_linux_proc_find_elf(module, survey, name, base, file_name, elf);
 }
 

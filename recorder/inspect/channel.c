@@ -148,11 +148,6 @@ static bool is_filled_from_start(channel *self, const region *candidate)
 
 void channel_read_map(channel *self, memory_map *out)
 {
-    if (self->known_map != NULL) {
-        *out = *self->known_map;
-        *self->known_map = (memory_map){0};
-        return;
-    }
     memory_map_parse(out, read_smaps(self), (uint64_t)getpagesize());
     uint64_t from = 0;
     FOR_EACH (region, next, out->regions) {

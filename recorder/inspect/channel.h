@@ -14,7 +14,6 @@ typedef struct {
     /* For a process with no shim, this function answers in its place. False breaks the channel. */
     bool (*answer)(void *source, wire_question question);
     void *source;
-    memory_map *known_map; /* a core file's, which channel_read_map takes over; or NULL */
 } channel;
 
 /* Attaches the window that process `pid` has made. */
