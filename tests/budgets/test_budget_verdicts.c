@@ -45,7 +45,7 @@ static span_figures *add_span(fixture *self, uint32_t parent, const char *name, 
     *ARRAY_PUSH(catalog->spans) = (span_path){parent, string_pool_add(&catalog->strings, name)};
     span_figures *span = ARRAY_PUSH(self->run.figures.spans);
     span->calls = 2;
-    span->worst = (call_cost){worst, worst, worst, worst, worst, worst, 0};
+    span->worst = (call_cost){worst, worst, worst, worst, worst, worst, .duration_ns = 0};
     return span;
 }
 

@@ -74,7 +74,7 @@ static uint32_t add(fixture *self, uint64_t bytes, const step *steps)
         for (count = 1; steps[count].module == NULL && steps[count].line != UINT32_MAX;)
             count++;
         location call = {module_of(catalog, steps->module), (uint32_t)catalog->frames.count, count,
-                         0x100 + steps->line};
+                         .offset = 0x100 + steps->line};
         *ARRAY_PUSH(catalog->locations) = call;
         for (const step *inner = steps + count; inner-- > steps;)
             *ARRAY_PUSH(catalog->frames) =

@@ -38,7 +38,7 @@ static inline uint32_t drawn_call(run_catalog *catalog, uint32_t parent, frame c
     }
     uint32_t id = (uint32_t)catalog->stacks.count;
     *ARRAY_PUSH(catalog->frames) = called;
-    *ARRAY_PUSH(catalog->locations) = (location){1, id, 1, id};
+    *ARRAY_PUSH(catalog->locations) = (location){1, id, 1, .offset = id};
     *ARRAY_PUSH(catalog->stacks) = (stack_node){parent, id};
     return id;
 }

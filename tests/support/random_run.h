@@ -54,7 +54,7 @@ static inline uint32_t random_start_process(random_run *self)
     *ARRAY_PUSH(catalog->processes) = started;
     for (int32_t i = 0; i < 2; i++)
         *ARRAY_PUSH(catalog->threads) =
-            (thread){id, started.pid + i, random_name(self, "worker", 9)};
+            (thread){id, started.pid + i, random_name(self, "worker", 9), 0};
     return id;
 }
 
@@ -62,7 +62,7 @@ static inline uint32_t random_stack(random_run *self)
 {
     run_catalog *catalog = self->catalog;
     if (catalog->locations.count == 1 || random_below(self, 4) == 0) {
-        location call = {random_below(self, 2), (uint32_t)catalog->frames.count, 0, 0};
+        location call = {random_below(self, 2), .first_frame = (uint32_t)catalog->frames.count};
         call.frame_count = 1 + random_below(self, 3);
         call.offset = number_scramble(self->dice++);
         *ARRAY_PUSH(catalog->locations) = call;
