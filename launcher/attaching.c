@@ -1,16 +1,9 @@
 #include "launcher/attaching.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/shm.h>
-#include <unistd.h>
 
-#include "common/base/number.h"
 #include "common/base/proc.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/wire/system.h"
 #include "launcher/attach/host.h"
 #include "launcher/attach/inject.h"

@@ -1,14 +1,8 @@
 #include "launcher/control.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/base/memory.h"
 #include "common/base/proc.h"
 #include "common/base/suggest.h"
 #include "common/wire/system.h"

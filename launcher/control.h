@@ -1,8 +1,7 @@
 /* heapprof --control PROFILE COMMAND: steers the run that is writing a profile. */
-#ifndef LAUNCHER_CONTROL_H
-#define LAUNCHER_CONTROL_H
+#pragma once
 
-#include "common/base/error.h"
+#include "common/base/base.h"
 #include "common/wire/wire.h"
 
 /* `words` are the command and its operand, and end with NULL. */
@@ -11,5 +10,3 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
 /* Returns once the result is in the file. `profile` is the run's file, open for writing. */
 bool control_send(wire_control *control, int profile, steer_command command, const char *name,
                   error *failure);
-
-#endif

@@ -2,17 +2,12 @@
  *
  * The launcher starts the run itself, while its child waits to exec. So it knows the profile's
  * name, and can tell the recorder how the program ended. */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "analyzer/text/text.h"
-#include "common/base/text.h"
 #include "common/store/store.h"
 #include "common/wire/spawn.h"
 #include "common/wire/system.h"

@@ -3,14 +3,10 @@
  * blocked, whom nobody has a reason to signal alone. What the witness got too is not passed on. */
 #include "launcher/signals.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "common/base/memory.h"
 #include "common/base/proc.h"
 
 /* A service manager signals its processes one after another, so the witness may be a little late.

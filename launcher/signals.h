@@ -1,7 +1,6 @@
 /* Makes the launcher stand for its program: a signal sent to the launcher reaches the program once,
  * and killing the launcher kills the program. */
-#ifndef LAUNCHER_SIGNALS_H
-#define LAUNCHER_SIGNALS_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -11,5 +10,3 @@ void signals_forward_to(pid_t program, char **arguments, char **command, int unw
 
 /* Call it as soon as the program has been collected, since its pid may then be used again. */
 void signals_stop_forwarding(void);
-
-#endif

@@ -1,16 +1,9 @@
 #include "launcher/target.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 #include "common/wire/arch/arch.h"
 #include "common/wire/filter.h"

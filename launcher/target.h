@@ -1,10 +1,7 @@
 /* The program to run, and the library to preload into it. */
-#ifndef LAUNCHER_TARGET_H
-#define LAUNCHER_TARGET_H
+#pragma once
 
-#include <limits.h>
-
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 /* Finds a command as execvp would. On failure, errno is ENOENT if there is no such file. */
 bool target_find(const char *name, char path[PATH_MAX], error *failure);
@@ -25,5 +22,3 @@ bool library_preload(shim_library *out, error *failure);
 
 /* Call once no process will load the library any more. */
 void library_remove_alias(shim_library *self);
-
-#endif

@@ -1,11 +1,8 @@
 /* Checks the launcher's --budget and --budgets after the run. */
-#ifndef LAUNCHER_VERDICT_H
-#define LAUNCHER_VERDICT_H
+#pragma once
 
 #include "launcher/options.h"
 
 /* Returns whether all budgets held in the profile at `path`, which is NULL if the run left none.
  * The verdicts go to stderr; with --quiet, only if one did not hold. */
 bool verdict_check(const launcher_options *asked, const char *path);
-
-#endif

@@ -1,7 +1,5 @@
 #include "recorder/commit_times.h"
 
-#include "common/base/number.h"
-
 #define MILLISECOND_NS ((uint64_t)1000000)
 /* No record for this long is a pause. A server may pause after each request, so pauses get one
  * commit in PAUSE_SHARE_NS, and can save up for a few. */

@@ -1,12 +1,9 @@
 /* When to commit. An out-of-memory kill, or the end of a container, takes the recorder along with
  * the program, and only what was committed is left. So besides once a second, the recorder commits
  * when memory has jumped and when the program has fallen quiet. Does no I/O. */
-#ifndef RECORDER_COMMIT_TIMES_H
-#define RECORDER_COMMIT_TIMES_H
+#pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 #define COMMIT_NS ((uint64_t)1000000000) /* the usual time while anything changes */
 
@@ -28,5 +25,3 @@ bool commit_is_due(const commit_times *self, const run_progress *run);
 
 /* Notes a commit, whatever it was made for. */
 void commit_note(commit_times *self, const run_progress *run);
-
-#endif

@@ -1,7 +1,6 @@
 /* Owns the modules of the recorder's main thread, and connects them. Only the main loop sees the
  * whole: each module is given pointers to those that it needs. */
-#ifndef RECORDER_RECORDER_H
-#define RECORDER_RECORDER_H
+#pragma once
 
 #include "recorder/ingest/order.h"
 #include "recorder/ingest/steering.h"
@@ -30,5 +29,3 @@ typedef struct {
 /* Takes over `output`. If that is NULL, events are counted but nothing is written. */
 recorder *recorder_create(wire_control *control, int control_id, writer *output);
 void recorder_destroy(recorder *self);
-
-#endif

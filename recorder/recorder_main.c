@@ -2,12 +2,9 @@
 #include <linux/futex.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/base/number.h"
 #include "common/symbols/elf_file.h"
 #include "common/wire/filter.h"
 #include "common/wire/system.h"

@@ -1,9 +1,7 @@
 #include "recorder/serve.h"
 
-#include <assert.h>
 #include <sys/shm.h>
 
-#include "common/base/locals.h"
 #include "recorder/commit_times.h"
 #include "recorder/ingest/commit.h"
 #include "recorder/output/pulse.h"

@@ -1,11 +1,8 @@
 /* The recorder's main loop. */
-#ifndef RECORDER_SERVE_H
-#define RECORDER_SERVE_H
+#pragma once
 
 #include "recorder/recorder.h"
 
 /* Records until the run's last process has ended and the file is closed. Returns NULL, or why
  * recording had to end early. */
 const char *serve_run(recorder *self);
-
-#endif

@@ -1,6 +1,5 @@
 #include "recorder/settings.h"
 
-#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/options/options.h"
 

@@ -1,8 +1,7 @@
 /* The HEAPPROF_ variables of common/wire/setting_list.h. One that is empty counts as not set. */
-#ifndef RECORDER_SETTINGS_H
-#define RECORDER_SETTINGS_H
+#pragma once
 
-#include "common/base/error.h"
+#include "common/base/base.h"
 #include "common/wire/wire.h"
 
 /* Fills in the run's settings from the environment. */
@@ -14,5 +13,3 @@ const char *settings_output(void);
 /* Lists the variables of a process in the run that would have changed a setting, had it been the
  * first. Returns whether there are any. */
 bool settings_find_unused(int32_t pid, char *out, size_t size_bytes);
-
-#endif

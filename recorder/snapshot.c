@@ -1,6 +1,5 @@
 #include "recorder/snapshot.h"
 
-#include "common/base/number.h"
 #include "recorder/ingest/commit.h"
 #include "recorder/inspect/analysis.h"
 

@@ -1,6 +1,5 @@
 /* A run of one inspection, of a process that has no shim or of a core file. */
-#ifndef RECORDER_SNAPSHOT_H
-#define RECORDER_SNAPSHOT_H
+#pragma once
 
 #include "recorder/outside/source.h"
 #include "recorder/recorder.h"
@@ -8,5 +7,3 @@
 /* Inspects an open source, and finishes the profile. If the tracer is why it fails, the job has the
  * reason. */
 bool snapshot_record(recorder *self, memory_source *source, error *failure);
-
-#endif

@@ -1,7 +1,6 @@
 /* The command line of heapprof-analyze, and where its output goes.
  * analyzer/query/option_list.h has its options. */
-#ifndef ANALYZER_CLI_ANALYZE_OPTIONS_H
-#define ANALYZER_CLI_ANALYZE_OPTIONS_H
+#pragma once
 
 #include "analyzer/cli/formats.h"
 
@@ -27,5 +26,3 @@ bool output_open(output *self, const char *path, error *failure);
 /* With `complete`, puts the report in place, or fails if any write did. Without, discards the
  * report and returns false, leaving `*failure` as it is. */
 bool output_close(output *self, bool complete, error *failure);
-
-#endif

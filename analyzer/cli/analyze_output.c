@@ -1,10 +1,6 @@
 #include "analyzer/cli/analyze_options.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/staged_file.h"
 

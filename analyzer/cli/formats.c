@@ -1,12 +1,9 @@
 #include "analyzer/cli/formats.h"
 
-#include <string.h>
-
 #include "analyzer/export/export.h"
 #include "analyzer/html/html.h"
 #include "analyzer/json/json.h"
 #include "analyzer/text/text.h"
-#include "common/base/text.h"
 
 const output_format OUTPUT_FORMATS[] = {
     {"text", ".txt .text .log ", render_text, .shows = MODES_OF_SOME_FORMATS},

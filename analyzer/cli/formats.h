@@ -1,7 +1,6 @@
 /* The output formats. A new one is a `renderer`, declared in its folder's header, and a row in
  * formats.c. */
-#ifndef ANALYZER_CLI_FORMATS_H
-#define ANALYZER_CLI_FORMATS_H
+#pragma once
 
 #include "analyzer/render/renderer.h"
 
@@ -42,5 +41,3 @@ extern const output_format OUTPUT_FORMATS[];
 
 /* The format with the longest ending that `path` has, or NULL. */
 const output_format *formats_find_by_path(const char *path);
-
-#endif

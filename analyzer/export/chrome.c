@@ -1,14 +1,10 @@
 /* Chrome's trace events, within what both Perfetto and Tracy's importer take: complete events for
  * span calls, instants for marks and notes, and counters for memory. */
-#include <inttypes.h>
-#include <string.h>
 
 #include "analyzer/export/chrome_lanes.h"
 #include "analyzer/export/export.h"
 #include "analyzer/render/json_writer.h"
 #include "common/base/id_map.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 enum {
     DEFAULT_CALLS = 100000,

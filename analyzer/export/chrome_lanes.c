@@ -1,8 +1,5 @@
 #include "analyzer/export/chrome_lanes.h"
 
-#include "common/base/number.h"
-#include "common/base/order.h"
-
 typedef struct {
     const listed_call *around; /* the call that it is drawn inside, or NULL */
     uint32_t lane;

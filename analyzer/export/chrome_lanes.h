@@ -1,7 +1,6 @@
 /* Spreads each thread's span calls over lanes, so that those of one lane nest strictly, as trace
  * viewers demand. A call is drawn inside another only if it was made inside it. */
-#ifndef ANALYZER_EXPORT_CHROME_LANES_H
-#define ANALYZER_EXPORT_CHROME_LANES_H
+#pragma once
 
 #include "analyzer/query/span_calls.h"
 
@@ -16,5 +15,3 @@ typedef ARRAY(placed_call) placed_list;
 
 /* Returns the calls by thread and then by start, outer ones first. Free it with ARRAY_FREE. */
 placed_list chrome_place_calls(const call_list *calls);
-
-#endif

@@ -4,10 +4,6 @@
 #include "analyzer/export/export.h"
 #include "analyzer/query/lifetimes.h"
 #include "analyzer/render/json_writer.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 enum {
     MOST_CALLS = 500,     /* of a stack, as in valgrind: the viewer recurses on deeper ones */

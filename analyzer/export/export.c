@@ -1,11 +1,5 @@
 #include "analyzer/export/export.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-
-#include "common/base/text.h"
-#include "common/base/units.h"
-
 bool export_keeps_process(const report *whole, uint32_t process_id)
 {
     return whole->kept.processes == NULL || whole->kept.processes[process_id];

@@ -1,6 +1,5 @@
 /* The formats that other tools read, and what they have in common. */
-#ifndef ANALYZER_EXPORT_EXPORT_H
-#define ANALYZER_EXPORT_EXPORT_H
+#pragma once
 
 #include "analyzer/render/renderer.h"
 #include "common/sites/stacks.h"
@@ -27,5 +26,3 @@ void export_add_note(const report *whole, name_list *notes, const char *format, 
 /* Spells a frame as valgrind's tools do: "0x11A8: grow (list.c:3)", or "... (in /lib/libc.so.6)"
  * where there is no source line. The caller frees it. */
 char *export_valgrind_frame(const report *whole, uint32_t location_id, uint32_t depth);
-
-#endif

@@ -1,11 +1,8 @@
 /* One line a stack: "main;load;parse 4096". With --diff, the figures before and after, as
  * flamegraph.pl takes them for a differential graph. */
-#include <inttypes.h>
-#include <string.h>
 
 #include "analyzer/export/export.h"
 #include "analyzer/query/stack_tree.h"
-#include "common/base/text.h"
 
 /* Replaces each name with one that is safe on a terminal and has no ";". */
 static void respell_names(stack_tree *tree)

@@ -1,11 +1,7 @@
 /* The output of valgrind's Massif, for ms_print and massif-visualizer. It is made of the summaries
  * alone, so it covers the whole run even when old events gave way. */
-#include <inttypes.h>
 
 #include "analyzer/export/export.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
 
 enum {
     PLAIN_SNAPSHOTS = 80,

@@ -1,10 +1,6 @@
 #include "analyzer/export/pprof.h"
 
-#include <inttypes.h>
-
 #include "analyzer/export/pprof_tables.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* Field numbers, by message. */
 enum { TYPE_NAME = 1, TYPE_UNIT };

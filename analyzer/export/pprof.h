@@ -1,6 +1,5 @@
 /* pprof's profile.proto: a sample for each origin. */
-#ifndef ANALYZER_EXPORT_PPROF_H
-#define ANALYZER_EXPORT_PPROF_H
+#pragma once
 
 #include "analyzer/export/export.h"
 #include "common/base/ranking.h"
@@ -27,5 +26,3 @@ typedef struct {
 /* Unless --top says otherwise, the profile stays within its room: the smallest stacks are summed by
  * site and span. The totals are the same. Returns the profile's size before it is compressed. */
 size_t pprof_write(FILE *out, const report *whole, const pprof_content *content);
-
-#endif

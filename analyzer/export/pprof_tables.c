@@ -1,9 +1,5 @@
 #include "analyzer/export/pprof_tables.h"
 
-#include <string.h>
-
-#include "common/base/text.h"
-
 /* Field numbers, by message. */
 enum { MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_PATH = 5, MAPPING_BUILD_ID };
 enum { MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINED_FRAMES = 10 };

@@ -1,7 +1,6 @@
 /* The tables that a pprof profile's samples refer to. An entry is written when it is first asked
  * for, so each table's ids are 1, 2, 3 in order, which Parca demands. */
-#ifndef ANALYZER_EXPORT_PPROF_TABLES_H
-#define ANALYZER_EXPORT_PPROF_TABLES_H
+#pragma once
 
 #include "analyzer/export/protobuf.h"
 #include "analyzer/query/report.h"
@@ -54,5 +53,3 @@ uint32_t pprof_tables_location(pprof_tables *self, uint32_t location_id);
 
 /* The id of a location that has no address, such as a site or "[unknown]". */
 uint32_t pprof_tables_place(pprof_tables *self, const char *name, const char *file, uint32_t line);
-
-#endif

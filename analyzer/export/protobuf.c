@@ -1,6 +1,5 @@
 #include "analyzer/export/protobuf.h"
 
-#include <string.h>
 #include <zlib.h>
 
 #include "common/base/varint.h"

@@ -1,10 +1,7 @@
 /* Writes a gzipped protocol buffer, one outermost field at a time. Write errors show in ferror. */
-#ifndef ANALYZER_EXPORT_PROTOBUF_H
-#define ANALYZER_EXPORT_PROTOBUF_H
+#pragma once
 
-#include <stdio.h>
-
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 /* Encoded fields, or the items of a packed list. All zeroes is an empty one. */
 typedef ARRAY(uint8_t) protobuf;
@@ -31,5 +28,3 @@ size_t protobuf_written_bytes(const protobuf_file *self);
 
 /* Adds the fields in `rest` to the outermost message, and ends the file. `out` stays open. */
 void protobuf_close(protobuf_file *self, const protobuf *rest);
-
-#endif

@@ -2,7 +2,6 @@
 #include "analyzer/export/export.h"
 #include "analyzer/query/stack_tree.h"
 #include "analyzer/render/json_writer.h"
-#include "common/base/text.h"
 
 /* speedscope runs out of stack on a few thousand frames, so a deeper stack loses its middle. */
 enum { FRAMES_AT_EACH_END = 500 };

@@ -1,10 +1,6 @@
 #include "analyzer/growth/growth.h"
 
-#include <string.h>
-
 #include "analyzer/growth/growth_search.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 
 enum { MOST_PARTS = 48, TINY_BYTES = 16 << 10, SMALL_BYTES = 64 << 10 };
 

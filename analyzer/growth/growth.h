@@ -1,6 +1,5 @@
 /* What keeps growing. Reads the figures' history, and no events. */
-#ifndef ANALYZER_GROWTH_GROWTH_H
-#define ANALYZER_GROWTH_GROWTH_H
+#pragma once
 
 #include "common/sites/sites.h"
 
@@ -27,5 +26,3 @@ typedef struct {
 /* `sites` must be the last sum of `index`. Free `*out` with ARRAY_FREE. */
 void growth_find(const profile *whole, site_index *index, const site_list *sites, uint64_t from_ns,
                  growth_list *out);
-
-#endif

@@ -1,10 +1,7 @@
 /* A site can grow for only one of its callers, and hide that among the others. So its stacks are
  * split by caller, and each group is tested for growth. A group that grows is a "part". */
-#include <string.h>
 
 #include "analyzer/growth/growth_search.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/base/ranking.h"
 
 enum { MOST_CALLERS = 32, MOST_PARTS_OF_A_GROUP = 16 };

@@ -1,6 +1,5 @@
 /* What the steps of growth_find share. */
-#ifndef ANALYZER_GROWTH_GROWTH_SEARCH_H
-#define ANALYZER_GROWTH_GROWTH_SEARCH_H
+#pragma once
 
 #include "analyzer/growth/trend.h"
 #include "common/sites/stacks.h"
@@ -51,5 +50,3 @@ void growth_find_parts(growth_search *self);
 
 /* Drops the parts that only take over memory from shrinking neighbours. */
 void growth_drop_moves(growth_search *self);
-
-#endif

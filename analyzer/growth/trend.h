@@ -1,7 +1,6 @@
 /* Tells steady growth from the other shapes of live bytes over time: a cache that fills and levels
  * off, a working set that rises and falls, a single jump. */
-#ifndef ANALYZER_GROWTH_TREND_H
-#define ANALYZER_GROWTH_TREND_H
+#pragma once
 
 #include "common/model/profile.h"
 
@@ -31,5 +30,3 @@ bool trend_period_find(const profile *run, uint64_t from_ns, trend_period *out);
 
 /* Whether `live` grows steadily, and was still growing when the program ended or fell idle. */
 bool trend_find(const trend_period *period, const series *live, trend *out);
-
-#endif

@@ -1,9 +1,6 @@
 /* The JSON report. docs/analyzer.md has the keys. */
-#ifndef ANALYZER_JSON_JSON_H
-#define ANALYZER_JSON_JSON_H
+#pragma once
 
 #include "analyzer/render/renderer.h"
 
 renderer render_json;
-
-#endif

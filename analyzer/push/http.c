@@ -2,12 +2,8 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
-#include <string.h>
 
 #include "analyzer/push/secrets.h"
-#include "common/base/memory.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* curl.h makes these two macros, which would rewrite the calls below. */
 #undef curl_easy_setopt

@@ -1,12 +1,8 @@
 /* Posts to one server through libcurl, which is loaded only now: nothing else needs it installed.
  */
-#ifndef ANALYZER_PUSH_HTTP_H
-#define ANALYZER_PUSH_HTTP_H
+#pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 typedef struct http_client http_client;
 
@@ -44,5 +40,3 @@ char *http_url_with(const http_client *self, char *const *parameters);
 http_outcome http_post(http_client *self, const http_request *request, error *reason);
 
 void http_request_free(http_request *self);
-
-#endif

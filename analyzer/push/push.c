@@ -2,14 +2,11 @@
 
 #include <signal.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "analyzer/export/pprof.h"
 #include "analyzer/push/receipt.h"
 #include "analyzer/push/servers.h"
 #include "common/base/clock.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 #define SECOND_NS 1000000000ULL
 #define MAX_TIMEOUT_NS (30 * SECOND_NS)

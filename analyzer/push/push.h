@@ -1,7 +1,6 @@
 /* --push: sends a profile to Pyroscope or Parca. It reads only the summaries, and has closed the
  * file before it talks to the server, so no server can hold up the recorder or the program. */
-#ifndef ANALYZER_PUSH_PUSH_H
-#define ANALYZER_PUSH_PUSH_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -13,5 +12,3 @@ typedef struct {
 
 /* With `every_ns`, returns when the run has ended, or on SIGINT or SIGTERM, after a last push. */
 bool push_run(const push_options *options, const report_options *asked, error *failure);
-
-#endif

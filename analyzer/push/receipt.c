@@ -1,13 +1,9 @@
 /* The file holds the head, the items, and a CRC-32 of both in the place of one more item. */
 #include "analyzer/push/receipt.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "common/base/staged_file.h"
-#include "common/base/text.h"
 
 receipt receipt_for(const profile *run, uint64_t until_unix_ns)
 {

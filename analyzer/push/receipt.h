@@ -1,9 +1,7 @@
 /* What a server has accepted of a run. It is kept in a file beside the profile, so that a pusher
  * that is started again sends nothing twice. */
-#ifndef ANALYZER_PUSH_RECEIPT_H
-#define ANALYZER_PUSH_RECEIPT_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/profile.h"
 
 typedef struct {
@@ -33,5 +31,3 @@ bool receipt_load(receipt *out, const char *path, error *failure);
 bool receipt_save(const receipt *self, const char *path, error *failure);
 
 void receipt_free(receipt *self);
-
-#endif

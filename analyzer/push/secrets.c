@@ -1,10 +1,7 @@
 #include "analyzer/push/secrets.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
-#include "common/base/memory.h"
-#include "common/base/text.h"
 #include "common/base/text_file.h"
 
 enum { MAX_SECRET_BYTES = 16384 };

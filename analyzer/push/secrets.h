@@ -1,9 +1,8 @@
 /* Credentials and the tenant. Each comes from HEAPPROF_PUSH_NAME, or from the file that
  * HEAPPROF_PUSH_NAME_FILE names; never from an argument, which ps would show. */
-#ifndef ANALYZER_PUSH_SECRETS_H
-#define ANALYZER_PUSH_SECRETS_H
+#pragma once
 
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 /* Each is NULL, or one line that is fit for a header. */
 typedef struct {
@@ -14,5 +13,3 @@ typedef struct {
  * never holds a secret. */
 bool secrets_read(secrets *out, error *failure);
 void secrets_free(secrets *self);
-
-#endif

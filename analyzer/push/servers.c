@@ -1,14 +1,10 @@
 #include "analyzer/push/servers.h"
 
-#include <inttypes.h>
 #include <resolv.h>
-#include <string.h>
 
 #include "analyzer/export/pprof.h"
 #include "analyzer/export/pprof_tables.h"
 #include "analyzer/render/json_writer.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* Pyroscope takes 30 labels, with `span` and those that it adds itself. */
 enum { MAX_LABELS = 20, MAX_KEY_BYTES = 1024, MAX_VALUE_BYTES = 2048 };

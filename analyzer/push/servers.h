@@ -1,6 +1,5 @@
 /* What Pyroscope and Parca each expect of a request. */
-#ifndef ANALYZER_PUSH_SERVERS_H
-#define ANALYZER_PUSH_SERVERS_H
+#pragma once
 
 #include "analyzer/push/http.h"
 #include "analyzer/query/report.h"
@@ -27,5 +26,3 @@ typedef struct {
 /* One request holds all of an interval, so that none is half taken. `*used_bytes` is how much of
  * the interval's room it fills. */
 http_request server_request(const server *self, const interval *period, size_t *used_bytes);
-
-#endif

@@ -1,8 +1,7 @@
 /* A few lines of a source file, as it is on disk now. */
-#ifndef ANALYZER_QUERY_EXCERPT_H
-#define ANALYZER_QUERY_EXCERPT_H
+#pragma once
 
-#include "common/base/locals.h"
+#include "common/base/base.h"
 
 typedef struct {
     uint32_t first_line;
@@ -13,5 +12,3 @@ typedef struct {
  * not an ordinary text file, or is shorter than that. */
 excerpt excerpt_read(const char *path, uint32_t line, uint32_t around);
 void excerpt_free(excerpt *self);
-
-#endif

@@ -3,8 +3,6 @@
  * all of them would be far more than the profile holds. */
 #include "analyzer/query/flame.h"
 
-#include "common/base/number.h"
-
 enum { LOOK_AHEAD = 16 };
 
 typedef struct {

@@ -1,7 +1,6 @@
 /* The boxes of a flame graph: a tree of stacks, cut down to a bounded size without losing any of
  * the total. */
-#ifndef ANALYZER_QUERY_FLAME_H
-#define ANALYZER_QUERY_FLAME_H
+#pragma once
 
 #include "analyzer/query/stack_tree.h"
 
@@ -42,5 +41,3 @@ typedef ARRAY(box_list) flame_marks; /* by name of the tree */
  * still nowhere in the graph. `graph` was made from `tree`. */
 flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, size_t most_marks);
 void flame_marks_free(flame_marks *self);
-
-#endif

@@ -1,8 +1,6 @@
 /* Finds the functions that the merged boxes of a flame graph hide. */
 #include "analyzer/query/flame.h"
 
-#include "common/base/number.h"
-
 /* Hidden frames are looked at for the widest stacks only, since all stacks times their depth can be
  * far more than the profile holds. */
 enum { MOST_FRAMES = 200000, WIDTH_CLASSES = 64 };

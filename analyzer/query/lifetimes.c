@@ -1,7 +1,6 @@
 #include "analyzer/query/lifetimes.h"
 
 #include "analyzer/replay/ledger.h"
-#include "common/base/number.h"
 
 typedef struct {
     sample_weight live, highest; /* in the file being replayed */

@@ -1,7 +1,6 @@
 /* How long the blocks of groups of origins lived, and the most that each group held at once.
  * It takes a replay, but no table of live blocks. */
-#ifndef ANALYZER_QUERY_LIFETIMES_H
-#define ANALYZER_QUERY_LIFETIMES_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -17,5 +16,3 @@ typedef struct {
  * `out` is by group and starts as zeroes. `*peak_time_ns` is when they all together held most. */
 bool lifetimes_find(const report *whole, const uint32_t *group_ids, size_t group_count,
                     lifetimes *out, uint64_t *peak_time_ns, error *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* One site whole: its stacks and spans, and from a replay the sizes and lifetimes of its blocks. */
-#ifndef ANALYZER_QUERY_SITE_DETAIL_H
-#define ANALYZER_QUERY_SITE_DETAIL_H
+#pragma once
 
 #include "analyzer/query/groups.h"
 #include "analyzer/query/report.h"
@@ -31,5 +30,3 @@ uint64_t lifetime_bound_ns(size_t class_index);
 bool site_detail_find(const report *whole, uint32_t site_id, bool folded, site_detail *out,
                       error *failure);
 void site_detail_free(site_detail *self);
-
-#endif

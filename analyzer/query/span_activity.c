@@ -1,9 +1,5 @@
 #include "analyzer/query/span_activity.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
-
 void span_activity_init(span_activity *self, const profile *spans, size_t most_paths, period whole)
 {
     *self = (span_activity){

@@ -1,6 +1,5 @@
 /* When the costliest span paths were open, in memory that does not grow with their calls. */
-#ifndef ANALYZER_QUERY_SPAN_ACTIVITY_H
-#define ANALYZER_QUERY_SPAN_ACTIVITY_H
+#pragma once
 
 #include "analyzer/query/groups.h"
 #include "common/model/event.h"
@@ -37,5 +36,3 @@ void span_activity_end_calls(span_activity *self);
 /* Gives the periods of a row in order, and returns their number. Calls that are too close to draw
  * apart make one period. */
 size_t span_activity_periods(const span_activity *self, size_t row, period out[ACTIVITY_CELLS]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Single calls of spans, with their costs and tags, as a timeline shows them. It takes a replay. */
-#ifndef ANALYZER_QUERY_SPAN_CALLS_H
-#define ANALYZER_QUERY_SPAN_CALLS_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -32,5 +31,3 @@ bool span_calls_find(const report *whole, size_t limit, size_t score_offset, cal
 const listed_call *span_calls_lookup(const call_list *self, uint64_t serial);
 
 void span_calls_free(call_list *self);
-
-#endif

@@ -1,10 +1,6 @@
 #include "analyzer/query/stack_tree.h"
 
-#include <string.h>
-
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/sites/block_types.h"
 #include "common/sites/stacks.h"
 #include "common/symbols/runtime.h"

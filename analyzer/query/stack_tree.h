@@ -1,7 +1,6 @@
 /* A report's stacks, and those of its base, merged by the name of each call's function or module.
  * It is built once and weighed for each metric, since building costs many times more. */
-#ifndef ANALYZER_QUERY_STACK_TREE_H
-#define ANALYZER_QUERY_STACK_TREE_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -52,5 +51,3 @@ void stack_tree_weigh(stack_tree *self, metric which);
 
 /* Fills `sums` with what the stacks through each call have of one field of stack_amount. */
 void stack_tree_sum(stack_tree *self, size_t field_offset);
-
-#endif

@@ -1,7 +1,6 @@
 /* The rows of --by tag:KEY. The events are counted once more by an ordinary tally, whose origins
  * stand for the tag's values. */
 #include "analyzer/query/breakdown.h"
-#include "common/base/search.h"
 #include "common/model/tag_list.h"
 #include "common/model/tally.h"
 

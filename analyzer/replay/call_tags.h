@@ -1,8 +1,7 @@
 /* The tag with one key that each span call of a file has: its own last one, or else that of the
  * call around it. A tag may come after the call's allocations, so this takes a replay of its own.
  */
-#ifndef ANALYZER_REPLAY_CALL_TAGS_H
-#define ANALYZER_REPLAY_CALL_TAGS_H
+#pragma once
 
 #include "common/store/chunk.h"
 
@@ -26,5 +25,3 @@ bool call_tags_visit(void *tags, const event *events, size_t count);
 uint32_t call_tags_of(call_tags *self, uint64_t ordinal);
 
 void call_tags_free(call_tags *self);
-
-#endif

@@ -1,11 +1,7 @@
 #include "analyzer/replay/debuginfod.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/runtime.h"
 #include "common/symbols/symbols.h"

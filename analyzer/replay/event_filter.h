@@ -4,8 +4,7 @@
  * after `to`. A span call is kept when it began inside the selection, or once it owns something
  * that is kept: its begin event is then passed on late, with its true time. Marks are always kept,
  * and so is the end of each process. A begin is given its ordinal (see call_tags.h) as `size`. */
-#ifndef ANALYZER_REPLAY_EVENT_FILTER_H
-#define ANALYZER_REPLAY_EVENT_FILTER_H
+#pragma once
 
 #include "analyzer/replay/selection.h"
 #include "common/store/chunk.h"
@@ -30,5 +29,3 @@ bool event_filter_visit(void *filter, const event *events, size_t count);
 
 /* Returns false if the blocks were not numbered in order, as in a damaged file. */
 bool event_filter_destroy(event_filter *self);
-
-#endif

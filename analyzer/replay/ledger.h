@@ -3,10 +3,7 @@
  * A ledger turns events into rises and falls of live memory, so that its user need not know about
  * sample weights, unmatched frees or the end of a process (which frees all that it held). The user
  * puts each origin of interest into a group, such as its site, and is told of changes by group. */
-#ifndef ANALYZER_REPLAY_LEDGER_H
-#define ANALYZER_REPLAY_LEDGER_H
-
-#include <assert.h>
+#pragma once
 
 #include "common/model/counting.h"
 
@@ -95,5 +92,3 @@ LEDGER_INLINE void ledger_add(ledger *self, const event *next, ledger_listener *
     ledger_add_block(entry, next, counting_weigh(next, kind, self->sample_bytes), rise, fall,
                      context);
 }
-
-#endif

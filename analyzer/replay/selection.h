@@ -1,8 +1,6 @@
 /* Turns the names in filters into the origins, spans, processes and threads that they keep. */
-#ifndef ANALYZER_REPLAY_SELECTION_H
-#define ANALYZER_REPLAY_SELECTION_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/sites/sites.h"
 
 typedef ARRAY(const char *) name_list;
@@ -44,5 +42,3 @@ bool function_pattern_check(const run_catalog *catalog, site_index *index, const
  * name, it takes the first whose id is above `after_mark`, or with "NAME#3" the third. */
 bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, instant *out,
                    error *failure);
-
-#endif

@@ -4,9 +4,7 @@
 #include <sched.h>
 #include <semaphore.h>
 
-#include "common/base/number.h"
 #include "common/base/progress.h"
-#include "common/base/units.h"
 #include "common/model/counting.h"
 #include "common/model/tag_list.h"
 #include "common/model/tally.h"

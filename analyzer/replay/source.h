@@ -1,6 +1,5 @@
 /* One of a report's files, and the replay of its events through the report's filters. */
-#ifndef ANALYZER_REPLAY_SOURCE_H
-#define ANALYZER_REPLAY_SOURCE_H
+#pragma once
 
 #include "analyzer/replay/call_tags.h"
 #include "analyzer/replay/event_filter.h"
@@ -62,5 +61,3 @@ bool source_refigure(profile_source *self, bool heap_at_end, error *failure);
 /* The period that the filters and the stored events cover. */
 uint64_t source_from_ns(const profile_source *self);
 uint64_t source_to_ns(const profile_source *self);
-
-#endif

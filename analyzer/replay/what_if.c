@@ -8,9 +8,6 @@
  */
 #include "analyzer/replay/what_if.h"
 
-#include "common/base/number.h"
-#include "common/base/search.h"
-
 typedef struct {
     uint64_t live_bytes;
     uint64_t since;      /* the clock at its last event */

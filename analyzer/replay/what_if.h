@@ -1,6 +1,5 @@
 /* The peak that a run would have had if a site had allocated nothing, for all sites in one pass. */
-#ifndef ANALYZER_REPLAY_WHAT_IF_H
-#define ANALYZER_REPLAY_WHAT_IF_H
+#pragma once
 
 #include "analyzer/replay/ledger.h"
 #include "common/model/profile.h"
@@ -18,5 +17,3 @@ bool what_if_visit(void *context, const event *events, size_t count);
 
 /* Adds each site's answer to `peak_without_bytes[id - 1]`, and destroys `self`. */
 void what_if_finish(what_if *self, uint64_t *peak_without_bytes);
-
-#endif

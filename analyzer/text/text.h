@@ -1,6 +1,5 @@
 /* The text report, and what the command line needs to know of it. */
-#ifndef ANALYZER_TEXT_TEXT_H
-#define ANALYZER_TEXT_TEXT_H
+#pragma once
 
 #include "analyzer/render/renderer.h"
 #include "analyzer/render/sheet.h"
@@ -19,5 +18,3 @@ void render_text_verdicts(FILE *out, const report *whole);
 /* What the launcher prints when its program has ended: warnings, totals, leaks, the top sites, what
  * grows, and the command that tells more about `path`. */
 void render_summary(FILE *out, profile *loaded, const char *path);
-
-#endif

@@ -2,8 +2,6 @@
 
 #include "analyzer/render/spell.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 
 #define GAIN_PERIOD_NS 10000000000ULL
 

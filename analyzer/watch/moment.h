@@ -1,6 +1,5 @@
 /* A running profile as of its last commit: who holds the heap now, and who has gained lately. */
-#ifndef ANALYZER_WATCH_MOMENT_H
-#define ANALYZER_WATCH_MOMENT_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -36,5 +35,3 @@ void moment_rank(const moment *self, listing_kind kind, uint32_t site_id, share_
 
 /* Bytes allocated a second since an earlier moment of the run, or since its start for NULL. */
 uint64_t moment_rate(const moment *self, const moment *earlier);
-
-#endif

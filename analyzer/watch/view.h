@@ -1,6 +1,5 @@
 /* What the live view shows, as plain text of a given size, and what each key does to it. */
-#ifndef ANALYZER_WATCH_VIEW_H
-#define ANALYZER_WATCH_VIEW_H
+#pragma once
 
 #include "analyzer/watch/moment.h"
 
@@ -28,5 +27,3 @@ int view_write(const view *self, FILE *out, size_t width, size_t height, bool un
 
 /* One line of the totals, with the site that has gained most. */
 void view_write_line(const view *self, FILE *out);
-
-#endif

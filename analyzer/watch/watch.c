@@ -1,19 +1,14 @@
 #include "analyzer/watch/watch.h"
 
 #include <curses.h>
-#include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "analyzer/text/text.h"
 #include "analyzer/watch/view.h"
 #include "common/base/clock.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* The recorder commits about once a second. A profile that takes long to read is read less often,
  * so that watching takes at most a fifth of a core. */

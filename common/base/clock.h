@@ -1,9 +1,9 @@
-/* Reading a clock. */
-#ifndef COMMON_BASE_CLOCK_H
-#define COMMON_BASE_CLOCK_H
+/* Reading a clock, and saying a time as the kernel takes it. */
+#pragma once
 
-#include <stdint.h>
 #include <time.h>
+
+#include "common/base/base.h"
 
 /* Gives 0 for a clock that cannot be read. */
 static inline uint64_t clock_read_ns(clockid_t clock)
@@ -13,4 +13,7 @@ static inline uint64_t clock_read_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-#endif
+static inline struct timespec clock_timespec(uint64_t time_ns)
+{
+    return (struct timespec){(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
+}

@@ -1,7 +1,4 @@
-#include "common/base/error.h"
-
-#include <stdarg.h>
-#include <stdio.h>
+#include "common/base/base.h"
 
 bool error_set(error *self, const char *format, ...)
 {

@@ -1,6 +1,5 @@
 /* The reason that a call failed, as one line for the user: the thing, the cause, the way out. */
-#ifndef COMMON_BASE_ERROR_H
-#define COMMON_BASE_ERROR_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -10,5 +9,3 @@ typedef struct {
 
 /* Always returns false, so that a failing function can end with `return error_set(...)`. */
 bool error_set(error *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-#endif

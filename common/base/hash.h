@@ -1,11 +1,10 @@
 /* uthash, set to treat a lack of memory as the rest of the analyzer does. */
-#ifndef COMMON_BASE_HASH_H
-#define COMMON_BASE_HASH_H
-
-#include "common/base/memory.h"
+#pragma once
 
 #define uthash_fatal(message) memory_exhausted()
 #include <uthash.h>
+
+#include "common/base/base.h"
 
 /* Frees a table whose items are single allocations with a handle named `hh`. */
 #define HASH_FREE_ALL(head)                                                                        \
@@ -18,5 +17,3 @@
             item_ = next_;                                                                         \
         }                                                                                          \
     } while (0)
-
-#endif

@@ -1,8 +1,7 @@
 /* A map from 64-bit keys to ids, for tables too large for an allocation an item. It only grows. */
-#ifndef COMMON_BASE_ID_MAP_H
-#define COMMON_BASE_ID_MAP_H
+#pragma once
 
-#include "common/base/locals.h"
+#include "common/base/base.h"
 
 /* All zeroes is an empty map. */
 typedef struct {
@@ -43,5 +42,3 @@ static inline uint32_t id_map_number(id_map *self, uint64_t key)
 uint32_t id_map_find(const id_map *self, uint64_t key);
 
 void id_map_free(id_map *self);
-
-#endif

@@ -1,7 +1,5 @@
 #include "common/base/id_table.h"
 
-#include "common/base/memory.h"
-
 void id_table_grow(id_table *self)
 {
     if (self->capacity > UINT32_MAX / 2)

@@ -1,9 +1,7 @@
 /* A hash table of ids, for interning on a hot path. The items live in the caller's own array. */
-#ifndef COMMON_BASE_ID_TABLE_H
-#define COMMON_BASE_ID_TABLE_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 typedef struct {
     uint32_t hash, id;
@@ -50,5 +48,3 @@ static inline uint32_t *id_table_place(id_table *self, uint32_t hash, id_matcher
     }
     return &entry->id;
 }
-
-#endif

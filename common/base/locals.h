@@ -1,6 +1,8 @@
 /* Local variables that release what they own, and loops over an ARRAY. Not for the shim. */
-#ifndef COMMON_BASE_LOCALS_H
-#define COMMON_BASE_LOCALS_H
+#pragma once
+
+#include <errno.h>
+#include <unistd.h>
 
 #include "common/base/memory.h"
 
@@ -17,13 +19,36 @@ static inline void memory_free_scoped(const void *variable)
     free(owned);
 }
 
+/* The same for a descriptor, which may be negative. Closing it leaves errno as it was. */
+#define SCOPED_DESCRIPTOR SCOPED_BY(descriptor_close_scoped) int
+
+static inline void descriptor_close_scoped(const int *descriptor)
+{
+    int cause = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    errno = cause;
+}
+
 /* Loops with `item` pointing at each item in turn. The array must not grow meanwhile. */
 #define FOR_EACH(type, item, array)                                                                \
     for (__typeof__(type) *(item) = (array).items;                                                 \
          (array).count > 0 && (item) < (array).items + (array).count; (item)++)
 
-/* Keeps, in their order, the items for which `condition` holds. It is an expression in `item`,
- * which points at one. */
+/* Gives the first item for which `condition` holds, or NULL. The condition is an expression in
+ * `item`, which points at one. */
+#define ARRAY_FIND(array, condition)                                                               \
+    __extension__({                                                                                \
+        __typeof__(&*(array).items) found_item = NULL;                                             \
+        FOR_EACH (*(array).items, item, array)                                                     \
+            if (condition) {                                                                       \
+                found_item = item;                                                                 \
+                break;                                                                             \
+            }                                                                                      \
+        found_item;                                                                                \
+    })
+
+/* Keeps, in their order, the items for which such a condition holds. */
 #define ARRAY_KEEP(array, condition)                                                               \
     do {                                                                                           \
         size_t kept_count = 0;                                                                     \
@@ -32,5 +57,3 @@ static inline void memory_free_scoped(const void *variable)
                 (array).items[kept_count++] = *item;                                               \
         (array).count = kept_count;                                                                \
     } while (0)
-
-#endif

@@ -1,12 +1,8 @@
-#include "common/base/memory.h"
 
-#include <assert.h>
-#include <errno.h>
 #include <malloc.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "common/base/base.h"
 
 void memory_exhausted(void)
 {
@@ -29,6 +25,12 @@ void *memory_allocate(size_t count, size_t item_size)
 __attribute__((noinline)) void *memory_resize(void *block, size_t count, size_t item_size)
 {
     return checked(reallocarray(block, count > 0 ? count : 1, item_size));
+}
+
+void *memory_copy(const void *items, size_t count, size_t item_size)
+{
+    void *copy = memory_resize(NULL, count, item_size);
+    return count > 0 ? memcpy(copy, items, count * item_size) : copy;
 }
 
 char *memory_copy_text(const char *text)

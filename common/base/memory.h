@@ -1,7 +1,6 @@
 /* Allocation that never returns NULL, and growable arrays. Not for the shim.
  * Running out of memory prints one line and exits with status 2. */
-#ifndef COMMON_BASE_MEMORY_H
-#define COMMON_BASE_MEMORY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +10,7 @@
 /* Returns `count` zeroed items. */
 void *memory_allocate(size_t count, size_t item_size);
 void *memory_resize(void *block, size_t count, size_t item_size);
+void *memory_copy(const void *items, size_t count, size_t item_size);
 char *memory_copy_text(const char *text);
 _Noreturn void memory_exhausted(void);
 
@@ -54,5 +54,3 @@ void memory_prefer_huge_pages(void);
 
 void *array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size);
 void *array_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Small sums on unsigned 64-bit figures. */
-#ifndef COMMON_BASE_NUMBER_H
-#define COMMON_BASE_NUMBER_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -62,5 +61,3 @@ static inline uint64_t number_hash_bytes(uint64_t hash, const void *bytes, size_
     memcpy(&word, at, size);
     return number_scramble(hash ^ word);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Sorting by numeric keys. */
-#ifndef COMMON_BASE_ORDER_H
-#define COMMON_BASE_ORDER_H
+#pragma once
 
 #include "common/base/memory.h"
 
@@ -31,5 +30,3 @@
     ((array).count > 1                                                                             \
          ? qsort_r((array).items, (array).count, sizeof *(array).items, compare, context)          \
          : (void)0)
-
-#endif

@@ -2,17 +2,9 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include "common/base/search.h"
-#include "common/base/text.h"
 
 enum { READ_BYTES = 4096 };
 

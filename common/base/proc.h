@@ -1,13 +1,11 @@
 /* The one reader of /proc; the shim, which cannot allocate, has common/wire/thread_files.h. Files
  * are read whole. What cannot be read, or is not in the file, is unknown and never a default. A
  * thread's id serves wherever a `pid` is taken. */
-#ifndef COMMON_BASE_PROC_H
-#define COMMON_BASE_PROC_H
+#pragma once
 
 #include <linux/limits.h>
-#include <stdbool.h>
 
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 enum { PROC_UNKNOWN = -1 };
 
@@ -94,5 +92,3 @@ const region *regions_find(const region_list *self, uint64_t address);
 /* Moves this process, which has one thread, into the IPC namespace of `pid`, by way of the user
  * namespace of `pid` if that takes privileges. Sets errno on failure. */
 bool proc_share_ipc(int pid);
-
-#endif

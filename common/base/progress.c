@@ -1,8 +1,5 @@
 #include "common/base/progress.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 #include "common/base/clock.h"
 
 enum { FIRST_DRAW_NS = 400000000, REDRAW_NS = 100000000 };

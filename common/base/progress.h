@@ -1,10 +1,8 @@
 /* A line on stderr that shows how far long work has come. It appears only on a terminal, and only
  * once the work has taken a noticeable time. */
-#ifndef COMMON_BASE_PROGRESS_H
-#define COMMON_BASE_PROGRESS_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 typedef struct {
     const char *label;
@@ -17,5 +15,3 @@ void progress_update(progress_meter *self, uint64_t done);
 
 /* Erases the line. */
 void progress_end(progress_meter *self);
-
-#endif

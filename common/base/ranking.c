@@ -1,7 +1,5 @@
 #include "common/base/ranking.h"
 
-#include "common/base/order.h"
-
 DEFINE_ORDER(compare_ranked, ranked, DESCENDING(item->score), item->index)
 
 void ranking_offer(ranking *self, size_t index, uint64_t score)

@@ -1,10 +1,7 @@
 /* The highest few of many scored items, without sorting them all. */
-#ifndef COMMON_BASE_RANKING_H
-#define COMMON_BASE_RANKING_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/locals.h"
+#include "common/base/base.h"
 
 typedef struct {
     uint64_t score;
@@ -29,5 +26,3 @@ void ranking_finish(ranking *self);
 void ranking_mark(ranking *self, bool *flags);
 
 void ranking_free(ranking *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one binary search. */
-#ifndef COMMON_BASE_SEARCH_H
-#define COMMON_BASE_SEARCH_H
+#pragma once
 
 #include <stddef.h>
 
@@ -22,5 +21,3 @@
 /* How many items of an ARRAY that is sorted by `member` have a `member` of at most `value`. */
 #define SEARCH_UP_TO(array, member, value)                                                         \
     SEARCH(0, (array).count, search_at, (array).items[search_at].member <= (value))
-
-#endif

@@ -1,9 +1,9 @@
 /* Work that runs on a thread of its own, beside its caller. */
-#ifndef COMMON_BASE_SIDE_WORK_H
-#define COMMON_BASE_SIDE_WORK_H
+#pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
+
+#include "common/base/base.h"
 
 /* All zeroes is work that has finished. */
 typedef struct {
@@ -16,5 +16,3 @@ typedef struct {
 /* Without `is_large`, or if no thread can be had, it does the work before it returns. */
 void side_work_start(side_work *self, bool is_large, void (*work)(void *context), void *context);
 void side_work_finish(side_work *self);
-
-#endif

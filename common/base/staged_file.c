@@ -1,12 +1,6 @@
 #include "common/base/staged_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 static char temporary_path[PATH_MAX + sizeof ".XXXXXX"];
 static volatile sig_atomic_t is_staged;

@@ -1,7 +1,5 @@
 #include "common/base/string_pool.h"
 
-#include "common/base/number.h"
-
 uint32_t string_pool_number(string_pool *self, const char *text)
 {
     if (text == NULL)

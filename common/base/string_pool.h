@@ -1,9 +1,7 @@
 /* A pool that holds each distinct string once, so that equal strings have equal addresses. */
-#ifndef COMMON_BASE_STRING_POOL_H
-#define COMMON_BASE_STRING_POOL_H
+#pragma once
 
 #include "common/base/id_map.h"
-#include "common/base/memory.h"
 
 /* All zeroes is an empty pool, and so is a freed one. */
 typedef struct {
@@ -21,5 +19,3 @@ const char *string_pool_take(string_pool *self, char *text);
 uint32_t string_pool_number(string_pool *self, const char *text);
 
 void string_pool_free(string_pool *self);
-
-#endif

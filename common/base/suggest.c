@@ -1,11 +1,5 @@
 #include "common/base/suggest.h"
 
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "common/base/number.h"
-
 #define FAR SIZE_MAX
 
 static char lower(char letter)

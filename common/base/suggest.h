@@ -5,11 +5,9 @@
  *         suggest_offer(&near, name);
  *     error_set(failure, "no span named \"prase\"%s", suggest_hint(&near).text);
  */
-#ifndef COMMON_BASE_SUGGEST_H
-#define COMMON_BASE_SUGGEST_H
+#pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "common/base/base.h"
 
 enum { SUGGEST_MAX_NAMES = 3, SUGGEST_MAX_LENGTH = 200 };
 
@@ -33,5 +31,3 @@ void suggest_offer(suggestion *self, const char *name);
 
 /* Gives ` (did you mean "parse"?)`, with its leading space, or "" when no name was near. */
 suggestion_hint suggest_hint(const suggestion *self);
-
-#endif

@@ -1,6 +1,4 @@
-#include "common/base/text.h"
-
-#include <string.h>
+#include "common/base/base.h"
 
 size_t text_decode(const char *text, uint32_t *code_point)
 {
@@ -58,6 +56,13 @@ void text_write_safe(FILE *out, const char *text)
         }
         text += length > 0 ? length : 1;
     }
+}
+
+void text_write_line(FILE *out, const char *format, ...)
+{
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
+    text_write_safe(out, text);
+    fputc('\n', out);
 }
 
 char *text_copy_safe(const char *text)
@@ -134,6 +139,13 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_is_among(const char *text, const char *const *words)
+{
+    while (*words != NULL && strcmp(text, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -164,9 +176,5 @@ char *text_format_list(const char *format, va_list arguments)
 
 char *text_format(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_format_list(format, arguments);
-    va_end(arguments);
-    return text;
+    return TEXT_OF_ARGUMENTS(format);
 }

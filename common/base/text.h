@@ -1,6 +1,5 @@
 /* The user's text, made safe to show. */
-#ifndef COMMON_BASE_TEXT_H
-#define COMMON_BASE_TEXT_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -11,6 +10,9 @@
 
 /* Writes `text` for a terminal: control characters and invalid UTF-8 become visible escapes. */
 void text_write_safe(FILE *out, const char *text);
+
+/* The same for what printf would write, with a line ending after it. */
+void text_write_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Returns what text_write_safe would write. The caller frees it. */
 char *text_copy_safe(const char *text);
@@ -39,6 +41,10 @@ bool text_matches(const char *text, const char *pattern, size_t pattern_length, 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Whether `text` equals one of `words`, which end with NULL; or one of the further arguments. */
+bool text_is_among(const char *text, const char *const *words);
+#define TEXT_IS_ONE_OF(text, ...) text_is_among(text, (const char *const[]){__VA_ARGS__, NULL})
+
 /* The part of a path after its last "/". */
 const char *text_base_name(const char *path);
 
@@ -58,4 +64,12 @@ char *text_finish(text_builder *self);
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *text_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
-#endif
+/* The same for the `format` and the `...` of the function around it. */
+#define TEXT_OF_ARGUMENTS(format)                                                                  \
+    __extension__({                                                                                \
+        va_list text_arguments;                                                                    \
+        va_start(text_arguments, format);                                                          \
+        char *formatted_text = text_format_list(format, text_arguments);                           \
+        va_end(text_arguments);                                                                    \
+        formatted_text;                                                                            \
+    })

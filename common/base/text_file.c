@@ -1,11 +1,5 @@
 #include "common/base/text_file.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
-
 #define BYTE_ORDER_MARK "\ufeff"
 
 /* A NUL is refused too: it would hide the rest of the text, and UTF-16 is full of them. */

@@ -1,11 +1,8 @@
 /* Files that people type. They are UTF-8, with or without a byte order mark, and with any line
  * endings. */
-#ifndef COMMON_BASE_TEXT_FILE_H
-#define COMMON_BASE_TEXT_FILE_H
+#pragma once
 
-#include <stddef.h>
-
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 /* Returns a file's text without the byte order mark, which the caller frees; or NULL. "-" is
  * standard input. A file above `most_bytes`, or that is not UTF-8, is refused. An error starts with
@@ -15,5 +12,3 @@ char *text_file_read(const char *path, size_t most_bytes, error *failure);
 /* Cuts the first line off `*rest`, in place, and returns it without its ending. Returns NULL when
  * no line is left. */
 char *text_file_next_line(char **rest);
-
-#endif

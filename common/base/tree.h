@@ -1,9 +1,7 @@
 /* A tree of numbered nodes, walked depth first without recursion. Node 0 is above all others. */
-#ifndef COMMON_BASE_TREE_H
-#define COMMON_BASE_TREE_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 /* A tree is an array of these, by node. All zeroes has no links. */
 typedef struct {
@@ -35,5 +33,3 @@ static inline bool tree_advance(const tree_link *tree, tree_walk *at)
     at->node = tree[at->node].next_sibling;
     return at->depth > 0;
 }
-
-#endif

@@ -1,11 +1,7 @@
-#include "common/base/units.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 /* Numbers are worked out in integers: a double loses bytes, and prints in the locale's way. */
 typedef unsigned __int128 wide;

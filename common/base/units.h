@@ -1,6 +1,5 @@
 /* Sizes, counts and times, as people type and read them. Independent of the locale. */
-#ifndef COMMON_BASE_UNITS_H
-#define COMMON_BASE_UNITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -26,5 +25,3 @@ bool parse_count(const char *text, uint64_t *count, error *failure);
 
 /* Reads "1.5s", "200ms", "5min" or "1h". A bare number is in seconds. */
 bool parse_duration(const char *text, uint64_t *duration_ns);
-
-#endif

@@ -1,10 +1,9 @@
 /* Unsigned LEB128 integers. The caller sees to it that VARINT_MAX_BYTES can be touched. */
-#ifndef COMMON_BASE_VARINT_H
-#define COMMON_BASE_VARINT_H
+#pragma once
 
 #include <endian.h>
-#include <stdint.h>
-#include <string.h>
+
+#include "common/base/base.h"
 
 enum { VARINT_MAX_BYTES = 10 };
 
@@ -52,5 +51,3 @@ static inline uint64_t unzigzag(uint64_t value)
 {
     return value >> 1 ^ -(value & 1);
 }
-
-#endif

@@ -1,12 +1,8 @@
 #include "common/budget/budget.h"
 
-#include <assert.h>
-#include <string.h>
 #include <strings.h>
 
 #include "common/base/suggest.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 static const char *const names[LIMIT_KINDS] = {"allocations", "allocated", "peak",  "retained",
                                                "copies",      "copied",    "leaked"};

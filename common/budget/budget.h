@@ -1,8 +1,6 @@
 /* The limits of one budget, such as "allocations <= 10, peak <= 64 KiB". */
-#ifndef COMMON_BUDGET_BUDGET_H
-#define COMMON_BUDGET_BUDGET_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/figures.h"
 
 typedef enum {
@@ -43,5 +41,3 @@ uint64_t limit_actual(limit_kind kind, const call_cost *spent);
 /* The length in bytes of the space that `text` starts with, no-break ones included; or 0. */
 size_t budget_space_length(const char *text);
 char *budget_skip_spaces(const char *text);
-
-#endif

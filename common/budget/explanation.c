@@ -1,11 +1,6 @@
 #include "common/budget/explanation.h"
 
-#include <inttypes.h>
-
-#include "common/base/number.h"
 #include "common/base/ranking.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 static const explanation FIGURES[LIMIT_KINDS] = {
     [LIMIT_ALLOCATIONS] = {METRIC_ALLOCATIONS, .label = "allocations"},

@@ -1,9 +1,6 @@
 /* The lines of code behind a broken limit. Budgets in code, budgets on a profile and limits on an
  * increase all rank and write them here. */
-#ifndef COMMON_BUDGET_EXPLANATION_H
-#define COMMON_BUDGET_EXPLANATION_H
-
-#include <stdio.h>
+#pragma once
 
 #include "common/budget/budget.h"
 #include "common/sites/metric.h"
@@ -44,5 +41,3 @@ void explanation_write_started(FILE *out, const call_cost *spent, int indent);
 
 /* Writes a line for each site. `in_full` adds the file's folder and the library call. */
 void explanation_write(FILE *out, const explanation *self, int indent, bool in_full);
-
-#endif

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 
 enum { MOST_STEPS = 8 }; /* ends a loop of references in damaged DWARF */

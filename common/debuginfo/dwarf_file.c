@@ -2,7 +2,6 @@
 
 #include <gelf.h>
 #include <lzma.h>
-#include <string.h>
 #include <zstd.h>
 
 enum { COMPRESSED_WITH_ZSTD = 2, NAMES_BYTES = 512, MOST_SECTIONS = 20 };

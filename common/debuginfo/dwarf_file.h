@@ -1,12 +1,10 @@
 /* Opens DWARF in the forms that libdw does not read by itself, such as sections packed with zstd.
  * libdw is then given an ELF file in memory, whose sections point at the plain bytes. */
-#ifndef COMMON_DEBUGINFO_DWARF_FILE_H
-#define COMMON_DEBUGINFO_DWARF_FILE_H
+#pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
 
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 typedef struct {
     const char *name;
@@ -47,5 +45,3 @@ Elf_Scn *section_named(Elf *elf, const char *name);
  * section .gnu_debugdata. It leaves out the functions that the dynamic symbols have. Returns that
  * file, or NULL. `*image` holds it, and is to be freed after elf_end. */
 Elf *mini_debug_open(Elf *module, void **image);
-
-#endif

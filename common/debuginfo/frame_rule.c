@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "common/base/locals.h"
-
 typedef enum { REGISTER_UNDEFINED, REGISTER_KEPT, REGISTER_SAVED, REGISTER_OTHER } register_fate;
 
 static register_fate find_register(Dwarf_Frame *row, int number, int64_t *offset)

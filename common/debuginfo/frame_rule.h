@@ -1,9 +1,9 @@
 /* Unwind rules from .debug_frame, which is not loaded with the code that it describes. */
-#ifndef COMMON_DEBUGINFO_FRAME_RULE_H
-#define COMMON_DEBUGINFO_FRAME_RULE_H
+#pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
+
+#include "common/base/base.h"
 
 /* Registers have DWARF's numbers. The CFA is the caller's stack pointer. */
 typedef struct {
@@ -15,5 +15,3 @@ typedef struct {
 
 /* Returns false where there is no rule for the address, or none of this simple form. */
 bool frame_rule_find(Dwarf *dwarf, uint64_t address, int frame_pointer, frame_rule *out);
-
-#endif

@@ -3,7 +3,6 @@
 #include "common/debuginfo/dwarf_file.h"
 
 #include <dwarf.h>
-#include <stddef.h>
 
 enum { MAX_DEPTH = 64 };
 

@@ -1,10 +1,9 @@
 /* Tells whether the compiler has inlined certain functions into others. */
-#ifndef COMMON_DEBUGINFO_INLINED_CALLS_H
-#define COMMON_DEBUGINFO_INLINED_CALLS_H
+#pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "common/base/base.h"
 
 typedef bool function_filter(const char *symbol);
 
@@ -13,5 +12,3 @@ typedef bool function_filter(const char *symbol);
  * `dwarf` is NULL, or does not describe the functions of that unit. */
 bool inlined_calls_find_caller(Dwarf *dwarf, uint64_t address, function_filter *accepts,
                                const char **caller);
-
-#endif

@@ -1,7 +1,6 @@
 #include "common/debuginfo/package.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 #define WHOLE_SECTION UINT32_MAX /* as a part's size */
 

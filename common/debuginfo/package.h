@@ -1,6 +1,5 @@
 /* A .dwp package: the .dwo files of split DWARF joined into one, with an index of their parts. */
-#ifndef COMMON_DEBUGINFO_PACKAGE_H
-#define COMMON_DEBUGINFO_PACKAGE_H
+#pragma once
 
 #include "common/debuginfo/dwarf_file.h"
 
@@ -20,5 +19,3 @@ bool package_find_parts(debug_section index, uint64_t unit_id, package_part out[
  * lowest address. A .dwo file serves as a package of one unit. Both files must outlive `out`. */
 bool package_open_unit(const dwarf_file *package, const dwarf_file *module, Dwarf_Die *skeleton,
                        dwarf_file *out, Dwarf_Die *unit);
-
-#endif

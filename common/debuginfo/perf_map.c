@@ -1,12 +1,6 @@
 #include "common/debuginfo/perf_map.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
 
 static bool read_number(char **next, uint64_t *out)
 {

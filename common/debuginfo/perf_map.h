@@ -1,9 +1,7 @@
 /* A perf map, in which a JIT names its code: a line "START SIZE name" for each piece. */
-#ifndef COMMON_DEBUGINFO_PERF_MAP_H
-#define COMMON_DEBUGINFO_PERF_MAP_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 typedef struct {
     uint64_t start, size;
@@ -15,5 +13,3 @@ typedef struct {
 /* Reads one line, which it cuts into the strings of `*out`. Returns false for a line of another
  * form, and for one with no end, which may be half written. */
 bool perf_map_parse(char *line, perf_map_entry *out);
-
-#endif

@@ -1,11 +1,8 @@
 /* A blind spot is a reason that calls of a process may have been missed. The profile's figures are
  * then too low by an unknown amount, so no budget that it touches may pass. */
-#ifndef COMMON_MODEL_BLIND_SPOT_H
-#define COMMON_MODEL_BLIND_SPOT_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 /* The file stores these by name, and a new one raises its version. */
 typedef enum {
@@ -37,5 +34,3 @@ typedef struct {
 } blind_question;
 
 bool blind_spot_touches(const blind_spot *self, blind_question figure);
-
-#endif

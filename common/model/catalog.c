@@ -1,9 +1,5 @@
 #include "common/model/catalog.h"
 
-#include <assert.h>
-
-#include <string.h>
-
 void catalog_init(run_catalog *self)
 {
     *self = (run_catalog){0};

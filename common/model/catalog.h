@@ -4,12 +4,8 @@
  * "none". A parent's id is always below its child's. Strings belong to the catalog's pool, so
  * equal strings have equal addresses. They are the user's bytes: any but NUL, not always UTF-8.
  * While recording, arrays only grow; only processes, thread names and warnings change in place. */
-#ifndef COMMON_MODEL_CATALOG_H
-#define COMMON_MODEL_CATALOG_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/memory.h"
 #include "common/base/string_pool.h"
 
 typedef struct {
@@ -116,5 +112,3 @@ void catalog_free(run_catalog *self);
 
 /* Returns the names of a span and its ancestors, escaped and joined by "/". The caller frees it. */
 char *catalog_span_path(const run_catalog *self, uint32_t span);
-
-#endif

@@ -1,8 +1,7 @@
 /* The one table of what an origin can cost, with each figure's public names. The `cost` struct, the
  * file's columns, JSON, pprof and the metrics are all expanded from it. CONTRIBUTING.md says how to
  * add a figure. */
-#ifndef COMMON_MODEL_COSTS_H
-#define COMMON_MODEL_COSTS_H
+#pragma once
 
 #include "common/model/catalog.h"
 
@@ -136,5 +135,3 @@ typedef struct {
 enum { COST_FIGURES = 0 COST_TABLE(COST_PLUS_ONE, COST_PLUS_ONE) };
 
 extern const cost_figure cost_figures[COST_FIGURES];
-
-#endif

@@ -1,6 +1,5 @@
 /* The rules for counting an event. The tally and every replay use these, so their figures agree. */
-#ifndef COMMON_MODEL_COUNTING_H
-#define COMMON_MODEL_COUNTING_H
+#pragma once
 
 #include "common/model/catalog.h"
 #include "common/model/sampling.h"
@@ -23,5 +22,3 @@ static inline bool counting_is_unmatched(sample_weight held, sample_weight freed
 {
     return held.count < freed.count || held.bytes < freed.bytes;
 }
-
-#endif

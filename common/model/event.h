@@ -2,11 +2,9 @@
  *
  * An event describes itself: a free carries the origin and size of its block. So a replay needs no
  * table of live blocks, any subset of blocks can be replayed, and so can any tail of the run. */
-#ifndef COMMON_MODEL_EVENT_H
-#define COMMON_MODEL_EVENT_H
+#pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 /* Fields that a kind does not name are zero, but for `time_ns` and `thread`.
  *
@@ -80,5 +78,3 @@ typedef struct {
                     .time_ns = (from)->time_ns,                                                    \
                     .size = (from)->size,                                                          \
                     .block = (from)->block})
-
-#endif

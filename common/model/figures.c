@@ -1,7 +1,5 @@
 #include "common/model/figures.h"
 
-#include "common/base/number.h"
-
 uint64_t figures_latest_rss_bytes(const figures *self)
 {
     for (size_t i = self->timeline.count; i-- > 0;)

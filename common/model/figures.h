@@ -1,7 +1,6 @@
 /* What a run's events add up to. A profile stores the figures of the whole run; a replay of fewer
  * events gives figures of the same shape. Arrays by id are as long as the catalog's. */
-#ifndef COMMON_MODEL_FIGURES_H
-#define COMMON_MODEL_FIGURES_H
+#pragma once
 
 #include "common/model/costs.h"
 
@@ -116,5 +115,3 @@ static inline bool figures_share_much(const figures *self)
 
 /* All zeroes is an empty `figures`, and so is a freed one. */
 void figures_free(figures *self);
-
-#endif

@@ -1,9 +1,5 @@
 #include "common/model/histogram.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
-
 enum { ROW_BUCKETS = 1 << HISTOGRAM_ROW_BITS };
 
 static __attribute__((noinline)) void add_row(histogram *self, unsigned row)

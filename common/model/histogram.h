@@ -1,7 +1,6 @@
 /* The distribution of a figure, in bounded memory. Each power of two is split into 32 buckets, so
  * a bucket's middle is within 1/64 of all its values. Only the powers in use take memory. */
-#ifndef COMMON_MODEL_HISTOGRAM_H
-#define COMMON_MODEL_HISTOGRAM_H
+#pragma once
 
 #include "common/model/figures.h"
 
@@ -22,5 +21,3 @@ distribution histogram_read(const histogram *self);
 
 histogram histogram_copy(const histogram *self);
 void histogram_free(histogram *self);
-
-#endif

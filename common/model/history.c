@@ -1,6 +1,5 @@
 #include "common/model/history.h"
 
-#include "common/base/number.h"
 #include "common/base/varint.h"
 
 void history_init(history *self)

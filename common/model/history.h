@@ -1,7 +1,6 @@
 /* Evenly spaced snapshots of who holds the heap. When there would be more than HISTORY_SNAPSHOTS,
  * the interval doubles and every other one goes. */
-#ifndef COMMON_MODEL_HISTORY_H
-#define COMMON_MODEL_HISTORY_H
+#pragma once
 
 #include "common/model/figures.h"
 
@@ -33,5 +32,3 @@ uint64_t history_advance(history *self, uint64_t now_ns, history_source *look, v
 
 /* Replaces `out->history`. */
 void history_read(const history *self, figures *out);
-
-#endif

@@ -1,8 +1,6 @@
 #include "common/model/process_text.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 
 /* Names the signals that end a process. sigabbrev_np needs glibc 2.32. */
 static const char *name_of_signal(int number)

@@ -1,8 +1,6 @@
 /* How reports and messages speak of a process. */
-#ifndef COMMON_MODEL_PROCESS_TEXT_H
-#define COMMON_MODEL_PROCESS_TEXT_H
+#pragma once
 
-#include "common/base/units.h"
 #include "common/model/catalog.h"
 
 /* "exit 0", "killed by SIGKILL" */
@@ -15,5 +13,3 @@ typedef struct {
 /* "process 4 (sleep 10)", or "process 4 (sleep 10, killed by SIGTERM)". The program's folder is
  * left out, and a long command is cut. */
 process_label process_describe(const run_catalog *catalog, uint32_t id);
-
-#endif

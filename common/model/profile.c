@@ -1,9 +1,5 @@
 #include "common/model/profile.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 void profile_init(profile *self)
 {
     *self = (profile){0};

@@ -1,11 +1,6 @@
 #include "common/model/sampling.h"
 
-#include <assert.h>
-
 #include <math.h>
-#include <stdbool.h>
-
-#include "common/base/number.h"
 
 static uint64_t round_by_dice(double value, uint32_t dice)
 {

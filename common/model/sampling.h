@@ -4,8 +4,7 @@
  * p = 1 - exp(-max(s, 1) / I), so it stands for 1 / p events and s / p bytes. Each is rounded up
  * with a probability equal to its fraction, which keeps sums of integers unbiased. The dice are a
  * hash of the event, so a block's free and every replay come to the same weight. */
-#ifndef COMMON_MODEL_SAMPLING_H
-#define COMMON_MODEL_SAMPLING_H
+#pragma once
 
 #include "common/model/event.h"
 
@@ -19,5 +18,3 @@ sample_weight sampling_weigh(const event *sampled, uint64_t interval_bytes);
 
 /* The margin around an estimate of bytes that holds the truth at least 19 times in 20. */
 uint64_t sampling_margin_bytes(uint64_t estimate_bytes, uint64_t interval_bytes);
-
-#endif

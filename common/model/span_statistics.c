@@ -1,6 +1,5 @@
 #include "common/model/span_statistics.h"
 
-#include "common/base/number.h"
 #include "common/model/event.h"
 
 /* The places of the worst calls. Those below PLACE_PEAK rank calls by allocated bytes. */

@@ -1,6 +1,5 @@
 /* What the calls of one span path add up to. */
-#ifndef COMMON_MODEL_SPAN_STATISTICS_H
-#define COMMON_MODEL_SPAN_STATISTICS_H
+#pragma once
 
 #include "common/model/histogram.h"
 
@@ -28,5 +27,3 @@ void span_statistics_read(span_statistics *self, span_figures *out);
 /* Returns a copy, which the caller destroys. NULL stands for a path with no calls, in both. */
 span_statistics *span_statistics_copy(const span_statistics *self);
 void span_statistics_destroy(span_statistics *self);
-
-#endif

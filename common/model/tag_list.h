@@ -1,9 +1,8 @@
 /* A tag list is one text that holds tags, each "key=value" and a TAG_END. If a key comes twice, the
  * first counts. NULL is an empty list. */
-#ifndef COMMON_MODEL_TAG_LIST_H
-#define COMMON_MODEL_TAG_LIST_H
+#pragma once
 
-#include "common/base/text.h"
+#include "common/base/base.h"
 
 #define TAG_END "\x1f"
 
@@ -46,5 +45,3 @@ static inline void tag_list_set(char **list, const char *tag)
     *list = text_format("%s" TAG_END "%.*s%s", tag, (int)(same - old), old, rest + (*rest != '\0'));
     (*list)[strnlen(*list, 4096)] = '\0';
 }
-
-#endif

@@ -1,9 +1,5 @@
 #include "common/model/tally_state.h"
 
-#include <assert.h>
-#include <string.h>
-
-#include "common/base/number.h"
 #include "common/model/counting.h"
 
 #define RARE __attribute__((noinline))

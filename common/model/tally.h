@@ -1,7 +1,6 @@
 /* Adds events up into figures. The recorder feeds it from the rings and the analyzer from stored
  * events, so a filtered report is the same arithmetic on fewer events. Does no I/O. */
-#ifndef COMMON_MODEL_TALLY_H
-#define COMMON_MODEL_TALLY_H
+#pragma once
 
 #include "common/model/event.h"
 #include "common/model/figures.h"
@@ -54,5 +53,3 @@ typedef void cost_page_taker(void *context, cost_page page);
  * follow the end of its process, and tally_read cannot be used afterwards. */
 void tally_read_changes(tally *self, uint64_t now_ns, figures *out, cost_page_taker *take,
                         void *context);
-
-#endif

@@ -1,7 +1,5 @@
 #include "common/model/tally_state.h"
 
-#include "common/base/number.h"
-
 bool tally_has_ended(const tally *self, uint32_t process_id)
 {
     return process_id < self->levels.processes.count && has_ended(self, process_id);

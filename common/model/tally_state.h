@@ -1,6 +1,5 @@
 /* What the files of the tally share: tally.c counts events, and tally_read.c gives the figures. */
-#ifndef COMMON_MODEL_TALLY_STATE_H
-#define COMMON_MODEL_TALLY_STATE_H
+#pragma once
 
 #include "common/model/call_table.h"
 #include "common/model/history.h"
@@ -106,5 +105,3 @@ static inline void put_to_sleep(tally *self, uint32_t origin_id)
     *word &= ~bit;
     self->hot[origin_id].fast_process = 0;
 }
-
-#endif

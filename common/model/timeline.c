@@ -1,10 +1,5 @@
 #include "common/model/timeline.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
-#include "common/base/order.h"
-
 void timeline_init(timeline *self)
 {
     *self = (timeline){.run = {.state = TRACK_RUNNING, .open = true},

@@ -3,8 +3,7 @@
  * Time is cut into equal steps, and a step's figure is the highest level in it. Steps double in
  * width whenever the run outgrows TIMELINE_STEPS of them. The processes share a width of their own,
  * which also doubles when they have more than TIMELINE_PROCESS_POINTS and three points each. */
-#ifndef COMMON_MODEL_TIMELINE_H
-#define COMMON_MODEL_TIMELINE_H
+#pragma once
 
 #include "common/model/figures.h"
 
@@ -69,5 +68,3 @@ static inline uint64_t gauge_peak(const gauge *self)
 {
     return self->high > self->peak ? self->high : self->peak;
 }
-
-#endif

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "common/base/suggest.h"
-#include "common/base/units.h"
 
 /* ---- Values. */
 

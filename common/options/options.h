@@ -1,12 +1,8 @@
 /* Reads a command line by a table of options, with getopt_long. The same table gives --help and
  * says which options go together. */
-#ifndef COMMON_OPTIONS_OPTIONS_H
-#define COMMON_OPTIONS_OPTIONS_H
+#pragma once
 
-#include <stdio.h>
-
-#include "common/base/error.h"
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 typedef struct option_spec option_spec;
 
@@ -69,5 +65,3 @@ bool options_have(const option_parser *self, const char *name);
 bool options_check_modes(const option_parser *self, error *failure);
 
 void options_write_help(FILE *out, const option_spec *specs);
-
-#endif

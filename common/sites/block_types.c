@@ -1,7 +1,5 @@
 #include "common/sites/block_types.h"
 
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/sites/wrappers.h"
 
 typedef enum {

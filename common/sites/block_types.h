@@ -2,8 +2,7 @@
  *
  * The innermost frame that does more than pass a request on has asked for the block. Its type is
  * read from DWARF while recording, and kept with its location, so reports need no binary. */
-#ifndef COMMON_SITES_BLOCK_TYPES_H
-#define COMMON_SITES_BLOCK_TYPES_H
+#pragma once
 
 #include "common/sites/sites.h"
 #include "common/symbols/symbols.h"
@@ -28,5 +27,3 @@ void block_types_complete(block_typer *self, inspection *found);
 const char **block_types_find(profile *whole, site_index *index);
 
 #define UNKNOWN_TYPE "(unknown)"
-
-#endif

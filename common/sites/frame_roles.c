@@ -1,10 +1,6 @@
 #include "common/sites/frame_roles.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "common/base/hash.h"
-#include "common/base/text.h"
 #include "common/sites/library.h"
 #include "common/sites/short_name.h"
 #include "common/sites/wrappers.h"

@@ -1,6 +1,5 @@
 /* Decides whose code each frame is, from its module, its file and its name. */
-#ifndef COMMON_SITES_FRAME_ROLES_H
-#define COMMON_SITES_FRAME_ROLES_H
+#pragma once
 
 #include "common/sites/sites.h"
 
@@ -35,5 +34,3 @@ judged_frame frame_judge_frame(frame_judge *self, const location *call, const fr
 
 /* Whether a pattern of the options' `libraries` has matched a frame that was judged. */
 bool frame_judge_met_library(const frame_judge *self, size_t library);
-
-#endif

@@ -1,10 +1,6 @@
 #include "common/sites/library.h"
 
 #include <fnmatch.h>
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
 
 static bool matches_between(const char *before, const char *pattern, size_t length,
                             const char *after, const char *text)

@@ -1,7 +1,5 @@
 #include "common/sites/metric.h"
 
-#include <assert.h>
-
 /* Each figure's unit and source as constants, such as IS_BYTES_HEAP_calls. */
 #define TRAITS(figure, unit, is_inspected)                                                         \
     IS_BYTES_##figure = COST_UNIT_##unit == COST_UNIT_BYTES, IS_INSPECTED_##figure = (is_inspected),

@@ -1,8 +1,6 @@
 /* The figures that sites and stacks can be ranked by. */
-#ifndef COMMON_SITES_METRIC_H
-#define COMMON_SITES_METRIC_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/profile.h"
 
 /* METRIC_PEAK and so on: see common/model/costs.h. */
@@ -28,5 +26,3 @@ uint64_t metric_companion(metric which, const cost *spent);
 
 /* The value among costs by kind of origin, such as a site's `costs` or the figures' `totals`. */
 uint64_t metric_among(metric which, const cost costs[ORIGIN_KINDS]);
-
-#endif

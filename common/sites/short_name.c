@@ -1,10 +1,5 @@
 #include "common/sites/short_name.h"
 
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
-
 enum { MOST_NESTING = 16 };
 
 typedef ARRAY(char) letters;

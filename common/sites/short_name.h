@@ -1,8 +1,7 @@
 /* Function names cut down to what a person needs to tell them apart. */
-#ifndef COMMON_SITES_SHORT_NAME_H
-#define COMMON_SITES_SHORT_NAME_H
+#pragma once
 
-#include <stdbool.h>
+#include "common/base/base.h"
 
 typedef struct {
     char *text;          /* the caller frees it */
@@ -17,5 +16,3 @@ short_name shorten_name(const char *function);
 
 /* What follows the last "::" of a short name. */
 const char *name_last_component(const char *name);
-
-#endif

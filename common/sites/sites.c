@@ -1,10 +1,6 @@
 #include "common/sites/sites.h"
 
-#include <assert.h>
-
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/sites/frame_roles.h"
 
 /* The frames that an allocator's wrapper calls, such as the hook behind CRYPTO_malloc, are never

@@ -1,6 +1,5 @@
 /* Charges each stack to its site: the innermost line of the user's own code on it. */
-#ifndef COMMON_SITES_SITES_H
-#define COMMON_SITES_SITES_H
+#pragma once
 
 #include "common/model/profile.h"
 #include "common/sites/metric.h"
@@ -56,5 +55,3 @@ bool site_index_frame_explains(site_index *self, uint32_t location_id, uint32_t 
 
 /* Whether a pattern of `libraries` matches any frame of the catalog. */
 bool site_index_has_library(site_index *self, size_t library);
-
-#endif

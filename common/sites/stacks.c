@@ -1,12 +1,6 @@
 #include "common/sites/stacks.h"
 
-#include <assert.h>
-
-#include <string.h>
-
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
 {

@@ -1,6 +1,5 @@
 /* Walks over a profile's stacks. Nothing here recurses, since a stack can be thousands deep. */
-#ifndef COMMON_SITES_STACKS_H
-#define COMMON_SITES_STACKS_H
+#pragma once
 
 #include "common/sites/metric.h"
 #include "common/sites/sites.h"
@@ -50,5 +49,3 @@ static inline bool stack_frame_shows(const stack_frame *one, bool caller_is_own)
 /* The depth of a location's innermost frame that is shown. The calls of heapprof.h are inlined, and
  * so would end the stacks of counts and pools. */
 uint32_t stack_innermost_shown(const run_catalog *catalog, const location *call);
-
-#endif

@@ -1,10 +1,7 @@
 #include "common/sites/wrappers.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
-#include "common/base/memory.h"
-#include "common/base/text.h"
 #include "common/sites/short_name.h"
 
 /* Most wrappers are a prefix, one of these verbs and a suffix, in any letter case and with or

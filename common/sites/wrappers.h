@@ -1,8 +1,7 @@
 /* Knows by its name a function that only hands out memory for its caller. */
-#ifndef COMMON_SITES_WRAPPERS_H
-#define COMMON_SITES_WRAPPERS_H
+#pragma once
 
-#include <stdbool.h>
+#include "common/base/base.h"
 
 typedef enum {
     WRAPPER_NO,
@@ -15,5 +14,3 @@ wrapper_likeness wrapper_likeness_of(const char *short_name);
 
 /* Whether `pattern` is the short name or its last components: "grow" matches "pool::grow". */
 bool name_matches(const char *short_name, const char *pattern);
-
-#endif

@@ -1,10 +1,5 @@
 #include "common/store/chunk_format.h"
 
-#include <assert.h>
-#include <string.h>
-
-#include "common/base/number.h"
-
 enum { MIN_FULL_OPS = 4096, FILE_BYTES_PER_OP = 128 };
 
 struct chunk {

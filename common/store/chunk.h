@@ -1,8 +1,6 @@
 /* A run of consecutive events, packed as columns of varints. A chunk decodes without any other. */
-#ifndef COMMON_STORE_CHUNK_H
-#define COMMON_STORE_CHUNK_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/catalog.h"
 #include "common/model/event.h"
 
@@ -33,5 +31,3 @@ bool chunk_add_plain_alloc(chunk *self, const event *next);
 bool chunk_add_plain_free(chunk *self, const event *next);
 bool chunk_is_at(const chunk *self, uint64_t time_ns);
 bool chunk_expects(const chunk *self, uint64_t block);
-
-#endif

@@ -1,9 +1,5 @@
 #include "common/store/chunk_format.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
-
 enum { BATCH_OPS = 256 };
 
 _Static_assert(BATCH_OPS *OP_MAX_COLUMN_BYTES < COLUMN_PADDING_BYTES,

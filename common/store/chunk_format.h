@@ -1,6 +1,5 @@
 /* The layout of a chunk, which docs/schema.md describes, and what the store needs of one. */
-#ifndef COMMON_STORE_CHUNK_FORMAT_H
-#define COMMON_STORE_CHUNK_FORMAT_H
+#pragma once
 
 #include "common/base/varint.h"
 #include "common/store/chunk.h"
@@ -81,5 +80,3 @@ bool chunk_decoder_open(chunk_decoder *self, const void *packed, size_t size);
 /* Gives the next events, which last until the next call; `*count` is 0 at the end of the chunk.
  * Returns false if the chunk is damaged. */
 bool chunk_decoder_next(chunk_decoder *self, const event **events, size_t *count);
-
-#endif

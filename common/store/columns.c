@@ -1,6 +1,5 @@
 #include "common/store/columns.h"
 
-#include <assert.h>
 #include <zstd.h>
 
 void column_codec_free(column_codec *self)

@@ -1,10 +1,7 @@
 /* Columns of bytes, compressed one by one into a blob. Chunks and pages are both made of them. */
-#ifndef COMMON_STORE_COLUMNS_H
-#define COMMON_STORE_COLUMNS_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 enum {
     COLUMNS_MAX = 16,
@@ -38,5 +35,3 @@ blob columns_pack(column_codec *self, const column *columns, size_t count);
  * column is longer than `max_column_bytes`. */
 bool columns_unpack(column_codec *self, const void *packed, size_t size, size_t max_column_bytes,
                     column *columns, size_t count);
-
-#endif

@@ -1,7 +1,5 @@
 #include "common/store/cost_book.h"
 
-#include <assert.h>
-
 enum { PAGE_ORIGINS_BYTES = PACKED_PAGE_ROWS * sizeof(origin) };
 
 void cost_book_free(cost_book *self)

@@ -1,7 +1,6 @@
 /* The costs of a run's origins while it is recorded: compressed, in the pages that the file has.
  * Sums follow each page's changes, so nothing has to visit the pages that stay the same. */
-#ifndef COMMON_STORE_COST_BOOK_H
-#define COMMON_STORE_COST_BOOK_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "common/store/packed_page.h"
@@ -45,5 +44,3 @@ typedef void cost_visitor(void *context, const origin *origins, const cost *cost
 /* Gives every origin with its cost, a page at a time. */
 void cost_book_visit(cost_book *self, const run_catalog *catalog, cost_visitor *visit,
                      void *context);
-
-#endif

@@ -1,12 +1,7 @@
 #include "common/store/database.h"
 
-#include <assert.h>
 #include <ctype.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 const char database_recorder_gone_warning[] =
     "the recorder stopped before the run ended, so the figures end at its last commit";

@@ -1,6 +1,5 @@
 /* What the parts of the store share: its connection and its errors. */
-#ifndef COMMON_STORE_DATABASE_H
-#define COMMON_STORE_DATABASE_H
+#pragma once
 
 #include "common/store/schema.h"
 #include "common/store/store.h"
@@ -43,5 +42,3 @@ int database_get(sqlite3 *database, const char *sql, uint64_t *value);
 /* Explain an SQLite code, or the part of the file that is wrong. Both return false. */
 bool database_fail(const store *self, int code, error *failure);
 bool database_damaged(const store *self, const char *part, error *failure);
-
-#endif

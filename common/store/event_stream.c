@@ -1,8 +1,5 @@
 #include "common/store/event_stream.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
 #include "common/store/store_writer.h"
 
 event_stream event_stream_open(store *source, const run_catalog *catalog, uint64_t first_chunk)

@@ -1,7 +1,6 @@
 /* Reads a store's events in order, a batch at a time. For a store that is being written, that
  * includes the chunks that still wait for a commit. */
-#ifndef COMMON_STORE_EVENT_STREAM_H
-#define COMMON_STORE_EVENT_STREAM_H
+#pragma once
 
 #include "common/store/database.h"
 
@@ -17,5 +16,3 @@ void event_stream_close(event_stream *self);
 
 /* The events last until the next call. `*count` is 0 at the end. */
 bool event_stream_next(event_stream *self, const event **events, size_t *count, error *failure);
-
-#endif

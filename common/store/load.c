@@ -1,10 +1,6 @@
 /* Reads a profile's summaries, and checks all that the model's headers promise about them. */
 #include "common/store/load.h"
 
-#include <assert.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "common/base/side_work.h"
 #include "common/model/history.h"
 #include "common/store/packed_page.h"

@@ -3,13 +3,8 @@
 #include "common/base/proc.h"
 #include "common/store/store_writer.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { RECORDER_WAIT_MS = 30000, LOCK_WAIT_MS = 5000, MAX_PAUSE_MS = 50 };
 

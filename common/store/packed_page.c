@@ -1,9 +1,5 @@
 #include "common/store/packed_page.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
-
 #define COST_OFFSET(member, source, unit, name, json_place, pprof_type, pprof_place, column,       \
                     column_place, place)                                                           \
     COST_IF_STORED(source, [(place)-1] = offsetof(cost, member), )

@@ -1,6 +1,5 @@
 /* Pages: the rows that are too many for ordinary tables, as compressed columns of varints. */
-#ifndef COMMON_STORE_PACKED_PAGE_H
-#define COMMON_STORE_PACKED_PAGE_H
+#pragma once
 
 #include "common/store/schema.h"
 
@@ -35,5 +34,3 @@ size_t packed_page_row_bytes(packed_page_kind kind);
  * else of it. Returns false if one is damaged. Ids are left unchecked, but for those of `names`. */
 bool packed_pages_decode(const packed_page_row *pages, size_t count, const char *const *names,
                          size_t name_count, profile *out);
-
-#endif

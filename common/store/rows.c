@@ -1,9 +1,5 @@
 #include "common/store/rows.h"
 
-#include <assert.h>
-#include <string.h>
-
-#include "common/base/number.h"
 #include "common/store/columns.h"
 
 static bool is_text(field_type type)

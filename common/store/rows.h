@@ -1,12 +1,9 @@
 /* Moves structs to and from a table's rows, by a description of its columns. Every table also has
  * `id`, its INTEGER PRIMARY KEY, which is no part of the struct. */
-#ifndef COMMON_STORE_ROWS_H
-#define COMMON_STORE_ROWS_H
+#pragma once
 
 #include <sqlite3.h>
-#include <stdbool.h>
 
-#include "common/base/memory.h"
 #include "common/base/string_pool.h"
 
 #define FIELD_NULL UINT64_MAX
@@ -97,5 +94,3 @@ int table_select(const table_layout *self, sqlite3 *database, sqlite3_stmt **sta
  * suit its field. */
 bool table_read_row(const table_layout *self, sqlite3_stmt *statement, string_pool *strings,
                     void *row);
-
-#endif

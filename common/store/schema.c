@@ -1,7 +1,5 @@
 #include "common/store/schema.h"
 
-#include <string.h>
-
 #include "common/store/store.h"
 
 static const char *const run_states[] = {"running", "complete", "truncated", NULL};

@@ -1,7 +1,6 @@
 /* The tables of a profile, and the struct that holds a row of each. docs/schema.md describes them.
  */
-#ifndef COMMON_STORE_SCHEMA_H
-#define COMMON_STORE_SCHEMA_H
+#pragma once
 
 #include "common/model/profile.h"
 #include "common/store/chunk_format.h"
@@ -126,5 +125,3 @@ extern const char schema_frames_view[];
 
 /* Returns the statements that make an empty profile. The caller frees them with sqlite3_free. */
 char *schema_definition(void);
-
-#endif

@@ -1,14 +1,7 @@
 #include "common/store/sql.h"
 #include "common/base/staged_file.h"
 
-#include <assert.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/store/unpacked.h"
 

@@ -1,7 +1,6 @@
 /* SQL over a profile, with its packed parts unpacked as the tables `events`, `stacks` and `costs`.
  * `self` comes from store_open, and `loaded` from store_load on it. */
-#ifndef COMMON_STORE_SQL_H
-#define COMMON_STORE_SQL_H
+#pragma once
 
 #include "common/store/store.h"
 
@@ -25,5 +24,3 @@ bool store_query(store *self, const profile *loaded, const char *sql, row_visito
 /* Writes a copy of the profile, with mode 0600, in which those three are ordinary tables. It is
  * still a profile. A file at `path` is replaced only once the copy is whole. */
 bool store_export(store *self, const profile *loaded, const char *path, error *failure);
-
-#endif

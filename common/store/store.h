@@ -1,7 +1,6 @@
 /* The profile's file: a SQLite database, as docs/schema.md describes it.
  * One thread at a time may use a store. An error's text starts with the file's name. */
-#ifndef COMMON_STORE_STORE_H
-#define COMMON_STORE_STORE_H
+#pragma once
 
 #include "common/model/profile.h"
 #include "common/store/chunk.h"
@@ -79,5 +78,3 @@ bool store_replay(store *self, const run_catalog *catalog, uint64_t first_chunk,
 /* Closing a written store leaves one file, with no side files, unless a reader stays for more than
  * a second. NULL is allowed. */
 void store_close(store *self);
-
-#endif

@@ -10,14 +10,6 @@
  * them. */
 #include "common/store/store_writer.h"
 
-#include <assert.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "common/base/number.h"
-#include "common/base/units.h"
 #include "common/store/summary_writer.h"
 
 enum {

@@ -1,6 +1,5 @@
 /* What the rest of the store needs of its writer. The calls that write are in store.h. */
-#ifndef COMMON_STORE_STORE_WRITER_H
-#define COMMON_STORE_STORE_WRITER_H
+#pragma once
 
 #include "common/store/database.h"
 
@@ -12,5 +11,3 @@ uint64_t store_writer_first_chunk(const struct store_writer *self);
 
 /* A chunk that waits for a commit, or NULL. */
 const packed_chunk *store_writer_pending_chunk(const struct store_writer *self, uint64_t number);
-
-#endif

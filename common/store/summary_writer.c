@@ -1,8 +1,5 @@
 #include "common/store/summary_writer.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
 #include "common/store/database.h"
 
 enum { MIN_SNAPSHOTS = 8, PACKED_HOLDING_BYTES = 2 };

@@ -1,6 +1,5 @@
 /* Writes a profile's summaries, leaving alone the rows and pages that the file already has. */
-#ifndef COMMON_STORE_SUMMARY_WRITER_H
-#define COMMON_STORE_SUMMARY_WRITER_H
+#pragma once
 
 #include "common/store/cost_book.h"
 
@@ -20,5 +19,3 @@ void summary_writer_settle(summary_writer *self);
 
 /* See store_last_origin. */
 size_t summary_writer_last_origin(const summary_writer *self);
-
-#endif

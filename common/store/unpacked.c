@@ -1,7 +1,5 @@
 #include "common/store/unpacked.h"
 
-#include <stdio.h>
-
 typedef struct {
     stack_node node;
     frame innermost;

@@ -1,6 +1,5 @@
 /* The packed parts of a profile as rows: the tables `stacks`, `costs` and `events`. */
-#ifndef COMMON_STORE_UNPACKED_H
-#define COMMON_STORE_UNPACKED_H
+#pragma once
 
 #include "common/store/event_stream.h"
 
@@ -36,5 +35,3 @@ void event_rows_close(event_rows *self);
 
 /* Moves to the next row, or sets `at_end`. */
 bool event_rows_next(event_rows *self, error *failure);
-
-#endif

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "common/base/text.h"
 #include "common/sites/short_name.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/runtime.h"

@@ -3,10 +3,8 @@
  * Valgrind compares the symbols of C++ and Rust in their mangled form, and a profile has only the
  * demangled one. So a whole symbol is demangled. For a pattern with wildcards, the start of a
  * frame's symbol is mangled again; its parameters and template arguments then match only a "*". */
-#ifndef COMMON_SUPPRESS_FRAME_PATTERN_H
-#define COMMON_SUPPRESS_FRAME_PATTERN_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/catalog.h"
 
 typedef enum { PATTERN_ANY_FRAMES, PATTERN_FUNCTION, PATTERN_OBJECT, PATTERN_SOURCE } pattern_kind;
@@ -43,5 +41,3 @@ bool frame_pattern_matches(const frame_pattern *self, const frame *source,
 /* For a function through which the C library starts the program or a thread, returns the one name
  * that stands for all of those, since they differ between versions and tools. Otherwise NULL. */
 const char *function_start_up_name(const char *function);
-
-#endif

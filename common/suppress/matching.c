@@ -6,7 +6,6 @@
 #include <fnmatch.h>
 
 #include "common/base/id_map.h"
-#include "common/base/text.h"
 #include "common/suppress/suppressions.h"
 #include "common/symbols/runtime.h"
 

@@ -1,9 +1,7 @@
 #include "common/suppress/suppressions.h"
 
-#include <string.h>
 #include <strings.h>
 
-#include "common/base/text.h"
 #include "common/base/text_file.h"
 #include "common/budget/budget.h"
 

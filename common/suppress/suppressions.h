@@ -4,10 +4,8 @@
  * source file or a module. "*" stands for any text, "^" for the start and "$" for the end.
  *
  * Valgrind's entries in braces, which list the frames that a stack starts with. */
-#ifndef COMMON_SUPPRESS_SUPPRESSIONS_H
-#define COMMON_SUPPRESS_SUPPRESSIONS_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/inspection.h"
 #include "common/suppress/frame_pattern.h"
 
@@ -40,5 +38,3 @@ bool suppression_matches(const char *pattern, const char *text);
  * What is marked already stays so. Every location must be resolved. */
 void suppressions_apply(const suppression_list *self, run_catalog *catalog, inspection *found,
                         size_t count);
-
-#endif

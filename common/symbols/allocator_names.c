@@ -1,8 +1,6 @@
 #include "common/symbols/allocator_names.h"
 
 #include "common/base/id_map.h"
-#include "common/base/memory.h"
-#include "common/base/text.h"
 
 /* Most symbols of a large program are ruled out by their first few letters. */
 enum { START_LETTERS = 6 };

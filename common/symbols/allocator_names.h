@@ -1,6 +1,5 @@
 /* Looks symbols up in the descriptions of common/wire/known_allocators.h. For one thread only. */
-#ifndef COMMON_SYMBOLS_ALLOCATOR_NAMES_H
-#define COMMON_SYMBOLS_ALLOCATOR_NAMES_H
+#pragma once
 
 #include "common/wire/known_allocators.h"
 
@@ -18,5 +17,3 @@ bool allocator_names_find(const char *symbol, allocator_function *out);
 
 /* Whether the symbol starts as some allocator's private functions do. */
 bool allocator_names_is_private(const char *symbol);
-
-#endif

@@ -1,15 +1,8 @@
 #include "common/symbols/debug_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"

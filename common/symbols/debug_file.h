@@ -1,6 +1,5 @@
 /* Finds the separate files that hold a module's debug information. Never uses the network. */
-#ifndef COMMON_SYMBOLS_DEBUG_FILE_H
-#define COMMON_SYMBOLS_DEBUG_FILE_H
+#pragma once
 
 #include <elfutils/libdw.h>
 
@@ -24,5 +23,3 @@ build_id debug_file_shared_id(const char *path);
 /* Opens PATH.dwp, the package of the split DWARF of `binary`, which was loaded from `path`. It is
  * looked for where a debug file is. Its units have ids, so another build's does no harm. */
 bool debug_file_open_package(elf_file *out, const elf_file *binary, const char *path);
-
-#endif

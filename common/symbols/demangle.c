@@ -5,10 +5,6 @@
 #else /* where the Red Hat family keeps it */
 #include <demangle.h>
 #endif
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
 
 /* libiberty refuses symbols above 1 KiB, which templates often reach, for the sake of the stack.
  * It needs up to some 200 bytes of it for each byte of the symbol. */

@@ -1,9 +1,7 @@
 #include "common/symbols/dwarf_index.h"
 
 #include <dwarf.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/debuginfo/allocated_type.h"
 #include "common/debuginfo/package.h"
 #include "common/symbols/debug_file.h"

@@ -1,6 +1,5 @@
 /* The source frames of addresses, from one file's DWARF. Only what a look-up passes is indexed. */
-#ifndef COMMON_SYMBOLS_DWARF_INDEX_H
-#define COMMON_SYMBOLS_DWARF_INDEX_H
+#pragma once
 
 #include "common/model/catalog.h"
 #include "common/symbols/dwarf_variables.h"
@@ -42,5 +41,3 @@ const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type);
  */
 bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry,
                           frame *declared);
-
-#endif

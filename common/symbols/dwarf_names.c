@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "common/base/hash.h"
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"

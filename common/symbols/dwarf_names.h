@@ -1,6 +1,5 @@
 /* The names of the functions and files that DWARF describes. Each is worked out once. */
-#ifndef COMMON_SYMBOLS_DWARF_NAMES_H
-#define COMMON_SYMBOLS_DWARF_NAMES_H
+#pragma once
 
 #include <elfutils/libdw.h>
 
@@ -24,5 +23,3 @@ const char *dwarf_names_function(dwarf_names *self, Dwarf_Die *function);
 /* A name from the line table of `unit`, joined with its compilation directory and with no "." or
  * ".." left in it. NULL gives NULL. */
 const char *dwarf_names_file(dwarf_names *self, Dwarf_Die *unit, const char *file);
-
-#endif

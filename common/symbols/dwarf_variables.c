@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <dwarf.h>
-#include <string.h>
 
 /* Bounds what damaged DWARF, whose references may form a loop, can cost. */
 enum { MOST_NESTING = 64 };

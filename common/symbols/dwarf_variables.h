@@ -1,10 +1,7 @@
 /* What DWARF says of variables and their types. Addresses are as in variables.h. */
-#ifndef COMMON_SYMBOLS_DWARF_VARIABLES_H
-#define COMMON_SYMBOLS_DWARF_VARIABLES_H
+#pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
-#include <stdio.h>
 
 #include "common/symbols/range_table.h"
 
@@ -37,5 +34,3 @@ bool dwarf_type_fits(Dwarf_Die type, uint64_t bytes, uint64_t blocks, uint64_t *
 
 /* The name of a struct or class, or NULL if it is none, or is a standard library's own. */
 const char *dwarf_type_name(Dwarf_Die type);
-
-#endif

@@ -1,10 +1,8 @@
 #include "common/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "common/debuginfo/dwarf_file.h"
 

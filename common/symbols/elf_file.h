@@ -1,10 +1,10 @@
 /* An open ELF file, which may be anything that a path or a descriptor led to. */
-#ifndef COMMON_SYMBOLS_ELF_FILE_H
-#define COMMON_SYMBOLS_ELF_FILE_H
+#pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 #include <sys/stat.h>
+
+#include "common/base/base.h"
 
 enum { MAX_BUILD_ID_BYTES = 64 };
 
@@ -59,5 +59,3 @@ Elf_Scn *elf_file_section(const elf_file *self, uint32_t type, GElf_Shdr *header
 
 /* Gives "" for a size below 1. */
 build_id build_id_from_bytes(const void *bytes, ssize_t size);
-
-#endif

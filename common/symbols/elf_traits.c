@@ -1,10 +1,5 @@
 #include "common/symbols/elf_traits.h"
 
-#include <fcntl.h>
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/elf_file.h"
 #include "common/wire/arch/arch.h"

@@ -1,8 +1,7 @@
 /* What an ELF file says about whether its allocations can be seen. */
-#ifndef COMMON_SYMBOLS_ELF_TRAITS_H
-#define COMMON_SYMBOLS_ELF_TRAITS_H
+#pragma once
 
-#include <stdbool.h>
+#include "common/base/base.h"
 
 typedef struct {
     bool foreign;           /* built for another processor */
@@ -18,5 +17,3 @@ bool elf_inspect(int descriptor, elf_traits *out);
  * calls then never reach the library. A stripped program does not tell. Leaves the descriptor open.
  */
 bool elf_has_lost_api(int descriptor);
-
-#endif

@@ -2,10 +2,6 @@
  * other types by following DWARF's types down from each variable. */
 #include "common/symbols/symbols.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "common/base/text.h"
 #include "common/symbols/module_reader.h"
 
 /* What is known of the type of a node's variable, or of its blocks. */

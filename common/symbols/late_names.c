@@ -1,12 +1,8 @@
 /* Names the addresses of a finished profile, from debug files that were not there for its run. */
 #include "common/symbols/symbols.h"
 
-#include <errno.h>
 #include <fts.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/symbols/runtime.h"
 
 typedef enum { MATCH_NOT_ELF, MATCH_NO_ID, MATCH_OTHER_BUILD, MATCH_STRIPPED, MATCH_NAMED } match;

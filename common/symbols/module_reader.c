@@ -1,8 +1,5 @@
 #include "common/symbols/module_reader.h"
 
-#include <string.h>
-#include <unistd.h>
-
 #include "common/debuginfo/allocated_type.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"

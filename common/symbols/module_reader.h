@@ -1,6 +1,5 @@
 /* All that names one module's addresses: its file, its debug file, and their tables. */
-#ifndef COMMON_SYMBOLS_MODULE_READER_H
-#define COMMON_SYMBOLS_MODULE_READER_H
+#pragma once
 
 #include "common/debuginfo/frame_rule.h"
 #include "common/symbols/dwarf_index.h"
@@ -59,5 +58,3 @@ lines_lack module_reader_lack(const module_reader *self);
 
 /* Appends `frames` to the catalog, as those of `call`. */
 void location_set_frames(run_catalog *catalog, location *call, const frame *frames, size_t count);
-
-#endif

@@ -1,7 +1,5 @@
 #include "common/symbols/range_table.h"
 
-#include "common/base/search.h"
-
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, SHORT_TABLE = 32, MOST_NESTED = 16 };
 
 void range_table_add(range_table *self, uint64_t start, uint64_t end, size_t item)

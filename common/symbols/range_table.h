@@ -1,8 +1,7 @@
 /* Finds which of many address ranges holds an address. */
-#ifndef COMMON_SYMBOLS_RANGE_TABLE_H
-#define COMMON_SYMBOLS_RANGE_TABLE_H
+#pragma once
 
-#include "common/base/locals.h"
+#include "common/base/base.h"
 
 typedef struct {
     uint64_t start, end; /* `end` is outside the range */
@@ -20,5 +19,3 @@ void range_table_sort(range_table *self);
 /* Returns the last range of a sorted table that holds `address`, or NULL. Ranges are expected to
  * be disjoint, but for duplicates and a few that nest. */
 const range *range_table_find(const range_table *self, uint64_t address);
-
-#endif

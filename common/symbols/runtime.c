@@ -1,9 +1,5 @@
 #include "common/symbols/runtime.h"
 
-#include <string.h>
-
-#include "common/base/memory.h"
-#include "common/base/text.h"
 #include "common/wire/known_allocators.h"
 
 static const char *const libraries[] = {"ld",

@@ -1,8 +1,7 @@
 /* Knows the libraries that come with the language, by the names of their files. */
-#ifndef COMMON_SYMBOLS_RUNTIME_H
-#define COMMON_SYMBOLS_RUNTIME_H
+#pragma once
 
-#include <stdbool.h>
+#include "common/base/base.h"
 
 /* The C, C++, Rust and Fortran runtimes, the loader, allocators and heapprof's own library. */
 bool runtime_has_module(const char *path);
@@ -18,5 +17,3 @@ bool runtime_is_python(const char *path);
 /* The code that a process generates is one module, whose path is that of its perf map. */
 #define PERF_MAP_PREFIX "/tmp/perf-"
 bool runtime_is_generated(const char *path);
-
-#endif

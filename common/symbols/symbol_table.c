@@ -1,8 +1,5 @@
 #include "common/symbols/symbol_table.h"
 
-#include <string.h>
-
-#include "common/base/text.h"
 #include "common/symbols/demangle.h"
 
 enum { MOST_FOLDED = 32 };

@@ -1,6 +1,5 @@
 /* The functions of an ELF symbol table, by address. */
-#ifndef COMMON_SYMBOLS_SYMBOL_TABLE_H
-#define COMMON_SYMBOLS_SYMBOL_TABLE_H
+#pragma once
 
 #include "common/model/catalog.h"
 #include "common/symbols/elf_file.h"
@@ -22,5 +21,3 @@ void symbol_table_free(symbol_table *self);
  * public one; with `names_folded`, each that is another function, joined by FOLDED_SEPARATOR.
  * `strings` must be the same pool on each call. */
 const char *symbol_table_find(symbol_table *self, uint64_t address, string_pool *strings);
-
-#endif

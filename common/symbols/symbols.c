@@ -1,11 +1,6 @@
 #include "common/symbols/symbols.h"
 
-#include <assert.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "common/symbols/module_reader.h"
 #include "common/symbols/runtime.h"

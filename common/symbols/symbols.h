@@ -1,8 +1,6 @@
 /* Turns addresses into source frames, inlined ones included. Never guesses a name. */
-#ifndef COMMON_SYMBOLS_SYMBOLS_H
-#define COMMON_SYMBOLS_SYMBOLS_H
+#pragma once
 
-#include "common/base/error.h"
 #include "common/model/inspection.h"
 #include "common/symbols/module_reader.h"
 
@@ -50,5 +48,3 @@ const char *symbols_explain_no_line(const run_catalog *catalog, uint32_t locatio
  * a folder that is searched for them. Only modules with the same build id change, and it is an
  * error if there is none. Call it before making a site index of `catalog`. */
 bool symbols_apply_debug_file(run_catalog *catalog, const char *path, error *failure);
-
-#endif

@@ -1,7 +1,5 @@
 #include "common/symbols/variables.h"
 
-#include <string.h>
-
 #include "common/symbols/debug_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"

@@ -1,7 +1,6 @@
 /* The variables of an ELF symbol table, by address. An address is one of the ELF file or, with
  * `is_thread_local`, an offset in the module's block of thread-local storage. */
-#ifndef COMMON_SYMBOLS_VARIABLES_H
-#define COMMON_SYMBOLS_VARIABLES_H
+#pragma once
 
 #include "common/symbols/elf_file.h"
 
@@ -25,5 +24,3 @@ bool variables_find_function(const variable_table *self, const char *name, uint6
 
 /* Its demangled name, which the caller frees; or NULL. */
 char *variables_name(const variable_table *self, uint64_t address, bool is_thread_local);
-
-#endif

@@ -1,10 +1,7 @@
 /* The part of tracer.h that stops and releases all threads together, in a safe order. */
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
 #include "common/trace/calls.h"
 #include "common/trace/follow.h"
 #include "common/wire/thread_files.h"

@@ -2,8 +2,7 @@
  *
  * Each call returns into a signal frame that holds the thread's own state. So even if the tracer is
  * killed, the thread finishes the call and goes on where it was. */
-#ifndef COMMON_TRACE_BORROW_H
-#define COMMON_TRACE_BORROW_H
+#pragma once
 
 #include "common/trace/tracer.h"
 
@@ -44,5 +43,3 @@ bool borrow_call(borrowed_thread *self, uint64_t function,
 long borrow_syscall(borrowed_thread *self, cpu_syscall call);
 
 void borrow_end(borrowed_thread *self);
-
-#endif

@@ -1,6 +1,5 @@
 #include "common/trace/calls.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <linux/major.h>
 #include <sys/socket.h>
@@ -9,11 +8,8 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
-#include "common/base/number.h"
 #include "common/base/proc.h"
-#include "common/base/text.h"
 
 /* Older headers lack these, whose numbers are the same on every processor. */
 enum { CALL_IO_URING_ENTER = 426, CALL_EPOLL_PWAIT2 = 441 };

@@ -2,8 +2,7 @@
  *
  * The kernel restarts most calls by itself, and keeps their deadlines. The table behind these
  * functions has the others: waits that fail with EINTR, and transfers that return with a part. */
-#ifndef COMMON_TRACE_CALLS_H
-#define COMMON_TRACE_CALLS_H
+#pragma once
 
 #include "common/trace/cpu.h"
 
@@ -26,5 +25,3 @@ bool calls_is_intricate_transfer(long number);
 
 /* Whether the call is a sleep whose deadline the kernel keeps for restart_syscall. */
 bool calls_keeps_deadline(const cpu_syscall *call);
-
-#endif

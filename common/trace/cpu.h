@@ -1,13 +1,10 @@
 /* What tracing needs to know of the processor. Each file in arch/ implements it for one. */
-#ifndef COMMON_TRACE_CPU_H
-#define COMMON_TRACE_CPU_H
+#pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "common/base/base.h"
 #include "common/wire/range.h"
 
 enum { CPU_STUB_BYTES = 48, CPU_CALL_ARGUMENTS = 4, CPU_VECTOR_BYTES = 16384 };
@@ -107,5 +104,3 @@ void cpu_begin_syscall(cpu_registers *self, uint64_t frame, const cpu_syscall *c
  * move the rest, and then go on as if the first call had returned the sum. */
 bool cpu_continue_transfer(pid_t tid, int memory, cpu_registers *self, const cpu_syscall *call,
                            uint64_t stubs, bool in_libc);
-
-#endif

@@ -4,8 +4,7 @@
  * transfer those move the rest of the bytes. A wait is repeated, and the tracer ends it when its
  * time is up, however many stops come meanwhile. These functions only change `thread`; tracer.c
  * writes the registers and lets the thread run. */
-#ifndef COMMON_TRACE_FOLLOW_H
-#define COMMON_TRACE_FOLLOW_H
+#pragma once
 
 #include "common/trace/tracer.h"
 
@@ -22,5 +21,3 @@ void follow_settle(traced_thread *thread, int memory);
 
 /* Call before a signal is delivered. One that has a handler ends the call, as it always does. */
 void follow_note_signal(traced_thread *thread, int number);
-
-#endif

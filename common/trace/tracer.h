@@ -1,11 +1,9 @@
 /* Stops and releases the threads of a process, so that they cannot tell: no system call fails or
  * comes back short for it, and every signal arrives. */
-#ifndef COMMON_TRACE_TRACER_H
-#define COMMON_TRACE_TRACER_H
+#pragma once
 
 #include <signal.h>
 
-#include "common/base/error.h"
 #include "common/base/proc.h"
 #include "common/trace/cpu.h"
 #include "common/wire/inspect.h"
@@ -109,5 +107,3 @@ bool tracer_is_restarting(const traced_thread *thread);
 
 /* Whether the stop has woken the thread from a system call in which it slept. */
 bool tracer_was_asleep(const traced_thread *thread);
-
-#endif

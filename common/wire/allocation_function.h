@@ -1,7 +1,6 @@
 /* The function by which a program asked for a block. Only a run that inspects records it, since
  * suppressions match it as the first frame of a stack. */
-#ifndef COMMON_WIRE_ALLOCATION_FUNCTION_H
-#define COMMON_WIRE_ALLOCATION_FUNCTION_H
+#pragma once
 
 /* The name becomes that of the block's origin. A function that is not listed counts as malloc. */
 /* clang-format off */
@@ -18,5 +17,3 @@ typedef enum {
     CALLED_KINDS
 } allocation_function;
 /* clang-format on */
-
-#endif

@@ -1,8 +1,7 @@
 /* How the launcher starts the shim in a running process. It has a borrowed thread dlopen the shim,
  * and then call the library's ELF entry point with an attach_request, once for each step. All other
  * threads are stopped meanwhile, and none holds a lock of the loader. */
-#ifndef COMMON_WIRE_ATTACH_H
-#define COMMON_WIRE_ATTACH_H
+#pragma once
 
 #include "common/wire/spawn.h"
 
@@ -36,5 +35,3 @@ typedef struct {
     uint64_t moves, move_count; /* ATTACH_PREPARE's array of attach_move */
     char failure[512];
 } attach_request;
-
-#endif

@@ -1,7 +1,6 @@
 /* Strings and the environment, without libc: the shim runs before it is ready, and a program may
  * bring its own getenv. */
-#ifndef COMMON_WIRE_CHARS_H
-#define COMMON_WIRE_CHARS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ enum { ENVIRONMENT_SPARE_WORDS = 128 };
 /* Returns a new array without the entries that start with `prefix`, and with `added` at its end
  * unless that is NULL. Zeroed spare words follow its NULL. Returns NULL if there is no memory. */
 char **environment_edit(char *const *environment, const char *prefix, char *added);
-
-#endif

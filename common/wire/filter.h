@@ -1,7 +1,6 @@
 /* Whether a seccomp filter lets the shim make its system calls. A forbidden call may kill the
  * program. The rules of system.h hold here too. */
-#ifndef COMMON_WIRE_FILTER_H
-#define COMMON_WIRE_FILTER_H
+#pragma once
 
 #include <linux/filter.h>
 #include <stdbool.h>
@@ -29,5 +28,3 @@ const char *filter_find_forbidden(const struct sock_fprog *filter, unsigned purp
 /* A thread cannot read its own filters. So if it has any, a child process tries each call. Returns
  * the name of the call that killed the child, or NULL. */
 const char *filter_find_fatal(unsigned purposes);
-
-#endif

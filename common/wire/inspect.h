@@ -3,8 +3,7 @@
  * The inspecting thread makes a segment called the window, and sends REQUEST_STOP. The recorder's
  * tracer stops the other threads if it may, and describes them there. The thread then sends
  * REQUEST_INSPECT, and the recorder asks questions through the window, one at a time. */
-#ifndef COMMON_WIRE_INSPECT_H
-#define COMMON_WIRE_INSPECT_H
+#pragma once
 
 #include "common/wire/range.h"
 #include "common/wire/system.h"
@@ -136,5 +135,3 @@ typedef struct {
     uint64_t vector_words[WINDOW_VECTOR_WORDS];
     wire_thread threads[WINDOW_THREADS];
 } wire_window;
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Names are patterns, in which "{a,b}" stands for either part, as in a shell. Braces do not nest.
  * common/symbols/allocator_names.h looks symbols up in them. */
-#ifndef COMMON_WIRE_KNOWN_ALLOCATORS_H
-#define COMMON_WIRE_KNOWN_ALLOCATORS_H
+#pragma once
 
 #include "common/wire/patch_plan.h"
 
@@ -52,5 +51,3 @@ enum { ALLOCATOR_LIBC, ALLOCATOR_OPERATORS, FIRST_NAMED_ALLOCATOR };
 
 /* Ends with an allocator that has no name, and has at most 32 others. */
 extern __attribute__((visibility("hidden"))) const known_allocator known_allocators[];
-
-#endif

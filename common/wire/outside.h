@@ -2,8 +2,7 @@
  * one outside_job. For a process, the recorder also has a socket to the launcher's tracer. Each
  * byte that it sends asks for the next step: to stop the process, to resume it as QUESTION_RESUME
  * says, and to end. The tracer sends a byte back after each step, which publishes its writes. */
-#ifndef COMMON_WIRE_OUTSIDE_H
-#define COMMON_WIRE_OUTSIDE_H
+#pragma once
 
 #include <linux/limits.h>
 
@@ -20,5 +19,3 @@ typedef struct {
     bool tracer_stays;     /* to finish a transfer that a stop has cut short */
     char failure[1024], profile_path[PATH_MAX];
 } outside_job;
-
-#endif

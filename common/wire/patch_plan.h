@@ -7,8 +7,7 @@
  *
  * The shim sends REQUEST_PATCH with `area` 0, and learns how many sites there are. It then maps an
  * array of that many near the module, and asks for its contents, a batch at a time. */
-#ifndef COMMON_WIRE_PATCH_PLAN_H
-#define COMMON_WIRE_PATCH_PLAN_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -87,5 +86,3 @@ enum {
 /* The figures of the reply, which is in the ring's header. On success its text is the batch of
  * sites from `first_site` on. On failure it says why. */
 enum { PATCH_REPLY_SITES };
-
-#endif

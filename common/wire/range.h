@@ -1,6 +1,5 @@
 /* A range of addresses, as the shim, the recorder and the launcher all hold one. */
-#ifndef COMMON_WIRE_RANGE_H
-#define COMMON_WIRE_RANGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,5 +12,3 @@ static inline bool range_holds(address_range range, uint64_t address)
 {
     return address - range.start < range.size;
 }
-
-#endif

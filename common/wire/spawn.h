@@ -1,6 +1,5 @@
 /* Starts a run: its control segment and its recorder. The shim and the launcher both do this. */
-#ifndef COMMON_WIRE_SPAWN_H
-#define COMMON_WIRE_SPAWN_H
+#pragma once
 
 #include "common/wire/chars.h"
 #include "common/wire/wire.h"
@@ -42,5 +41,3 @@ void spawn_close_from(unsigned first);
 
 /* In a new process: sheds the descriptors, session and soft limits that were the program's. */
 void spawn_leave_program(void);
-
-#endif

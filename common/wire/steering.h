@@ -4,8 +4,7 @@
  * The profile itself leads there. The recorder holds a lock far past the file's end, whose start
  * spells the id of the control segment and whose length is the recorder's pid. Like all locks here
  * it belongs to an open file, so it vanishes with its holder and leaves SQLite's alone. */
-#ifndef COMMON_WIRE_STEERING_H
-#define COMMON_WIRE_STEERING_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -33,5 +32,3 @@ typedef struct {
     char refusal[512];                        /* why the command was not carried out, or "" */
     _Atomic uint64_t allocations, live_bytes; /* as of the last commit, for show; relaxed */
 } wire_steering;
-
-#endif

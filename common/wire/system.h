@@ -1,7 +1,6 @@
 /* The shim's layer over the kernel. Nothing here allocates, takes a lock, changes errno, is a
  * cancellation point, or calls a function that the program may have replaced. */
-#ifndef COMMON_WIRE_SYSTEM_H
-#define COMMON_WIRE_SYSTEM_H
+#pragma once
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -114,5 +113,3 @@ bool control_is_served(const wire_control *control);
 
 /* Why the recording ended before the run did, or NULL. */
 const char *control_failure(const wire_control *control);
-
-#endif

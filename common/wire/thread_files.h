@@ -1,6 +1,5 @@
 /* Reads a thread's files in /proc, whatever their length, under the rules of system.h. */
-#ifndef COMMON_WIRE_THREAD_FILES_H
-#define COMMON_WIRE_THREAD_FILES_H
+#pragma once
 
 #include "common/wire/system.h"
 
@@ -27,5 +26,3 @@ typedef struct {
 
 thread_call thread_read_call(int32_t pid, int32_t tid);
 thread_call thread_parse_call(const char *path);
-
-#endif

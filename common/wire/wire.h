@@ -31,8 +31,7 @@
  * its increment can be seen: so both are sequentially consistent. With those, A's head was visible
  * to B's thread before the increment was. On x86-64 and AArch64 a store that one other core can see
  * is visible to all, so the recorder sees it too. POWER would need a full fence in each hook. */
-#ifndef COMMON_WIRE_WIRE_H
-#define COMMON_WIRE_WIRE_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -343,5 +342,3 @@ static inline uint32_t wire_ring_words(size_t ring_bytes)
 {
     return (uint32_t)((ring_bytes - sizeof(wire_ring)) / sizeof(uint64_t));
 }
-
-#endif

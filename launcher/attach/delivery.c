@@ -1,18 +1,12 @@
 #include "launcher/attach/delivery.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <link.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/wire/attach.h"
 
 enum { LOAD_FLAGS = RTLD_NOW | RTLD_GLOBAL, REASON_BYTES = 256 };

@@ -1,6 +1,5 @@
 /* Gets the shim into a process, through a borrowed thread. */
-#ifndef LAUNCHER_ATTACH_DELIVERY_H
-#define LAUNCHER_ATTACH_DELIVERY_H
+#pragma once
 
 #include "common/trace/borrow.h"
 #include "launcher/attach/survey.h"
@@ -27,5 +26,3 @@ bool delivery_is_visible(const borrowed_thread *thread, const char *path);
 /* Copies a file into the process. Take it back with delivery_close, whatever the result. */
 bool delivery_hand_over(borrowed_thread *thread, const char *path, handed_file *out);
 void delivery_close(borrowed_thread *thread, const handed_file *file);
-
-#endif

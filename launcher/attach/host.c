@@ -1,14 +1,5 @@
 #include "launcher/attach/host.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/symbols/elf_traits.h"
 
 bool host_check_state(pid_t pid, error *obstacle)

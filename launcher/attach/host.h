@@ -1,10 +1,8 @@
 /* The process to attach to, and the reasons not to that show without touching it. */
-#ifndef LAUNCHER_ATTACH_HOST_H
-#define LAUNCHER_ATTACH_HOST_H
+#pragma once
 
 #include <sys/types.h>
 
-#include "common/base/error.h"
 #include "common/base/proc.h"
 
 #define HOST_HAS_SHADOW_STACK                                                                      \
@@ -22,5 +20,3 @@ bool host_examine(pid_t pid, host_process *out, error *obstacle);
 /* Two parts of that: whether its memory may be read, and whether its threads can make calls. */
 bool host_find(pid_t pid, host_process *out, error *obstacle);
 bool host_check_state(pid_t pid, error *obstacle);
-
-#endif

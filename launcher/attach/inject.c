@@ -1,16 +1,8 @@
 #include "launcher/attach/inject.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/wire/attach.h"
 #include "common/wire/system.h"
 #include "launcher/attach/delivery.h"

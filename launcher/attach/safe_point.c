@@ -2,10 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
-#include <string.h>
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
 #include "common/trace/borrow.h"
 #include "common/wire/system.h"
 

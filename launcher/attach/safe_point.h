@@ -1,6 +1,5 @@
 /* Decides whether a stopped process can be worked on now, and on which thread. */
-#ifndef LAUNCHER_ATTACH_SAFE_POINT_H
-#define LAUNCHER_ATTACH_SAFE_POINT_H
+#pragma once
 
 #include "launcher/attach/survey.h"
 
@@ -21,5 +20,3 @@ safe_point safe_point_find(tracer *process, const process_survey *survey, bool f
 
 /* Leaves the room as it was found, so that the next attach can use it too. */
 void safe_point_clear_room(const tracer *process, safe_point used);
-
-#endif

@@ -3,9 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
 #include "common/wire/filter.h"
 #include "common/wire/system.h"
 

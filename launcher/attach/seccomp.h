@@ -1,7 +1,6 @@
 /* Whether a process may make the shim's system calls. A forbidden call could kill it. Each thread
  * has filters of its own, which only root with no filter can read. */
-#ifndef LAUNCHER_ATTACH_SECCOMP_H
-#define LAUNCHER_ATTACH_SECCOMP_H
+#pragma once
 
 #include "common/trace/tracer.h"
 
@@ -18,5 +17,3 @@ bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *o
 
 /* Checks every thread of a stopped process. */
 bool seccomp_check_stopped(const filter_check *self, tracer *process, error *obstacle);
-
-#endif

@@ -4,15 +4,12 @@
  * a child with no exit signal, which the program's waits do not see. It stays stopped, and all that
  * it could run is a call of exit. A second stop has the program collect it. Where a copy could do
  * harm, the process itself is held until the end. */
-#ifndef LAUNCHER_ATTACH_SNAPSHOT_H
-#define LAUNCHER_ATTACH_SNAPSHOT_H
+#pragma once
 
 #include <sys/types.h>
 
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 /* The recorder is beside `library`. Sets a path of PATH_MAX.
  */
 bool snapshot_take(pid_t pid, const char *library, char *profile_path, error *failure);
-
-#endif

@@ -3,11 +3,7 @@
 #include <elfutils/libdwfl.h>
 #include <fnmatch.h>
 #include <link.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/symbols/allocator_names.h"
 #include "common/symbols/elf_file.h"
 #include "common/wire/arch/arch.h"

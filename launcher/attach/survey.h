@@ -1,7 +1,6 @@
 /* What is where in a running process: its mappings, the C library's functions, and the code in
  * which a thread must not be asked to call dlopen. */
-#ifndef LAUNCHER_ATTACH_SURVEY_H
-#define LAUNCHER_ATTACH_SURVEY_H
+#pragma once
 
 #include "common/trace/tracer.h"
 
@@ -32,5 +31,3 @@ void survey_read_mappings(process_survey *self);
 
 /* Whether a stopped thread shows no sign of being in a signal handler or in the unsafe code. */
 bool survey_stack_is_clear(const process_survey *self, const tracer *process, pid_t tid);
-
-#endif

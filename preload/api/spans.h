@@ -1,6 +1,5 @@
 /* Span handles, and each thread's current span. The recorder does the counting. */
-#ifndef PRELOAD_API_SPANS_H
-#define PRELOAD_API_SPANS_H
+#pragma once
 
 #include "preload/record/producer.h"
 
@@ -16,5 +15,3 @@ void spans_guard_ends(heapprof_span span, uintptr_t begun_at);
 
 heapprof_context spans_context_get(void);
 heapprof_context spans_context_set(heapprof_context context);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the exported hooks forward to: the next definitions in the program's search order. */
-#ifndef PRELOAD_BIND_NEXT_H
-#define PRELOAD_BIND_NEXT_H
+#pragma once
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -71,5 +70,3 @@ extern HIDDEN next_functions next;
 
 /* Fills in both. Threads may race here, since they store the same values. */
 void next_resolve(void);
-
-#endif

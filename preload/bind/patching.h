@@ -1,7 +1,6 @@
 /* Has the allocators patched that a preloaded shim's exports do not reach: those of the modules
  * that came with the program, and then that of each module as it is loaded. */
-#ifndef PRELOAD_BIND_PATCHING_H
-#define PRELOAD_BIND_PATCHING_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -11,5 +10,3 @@ bool patching_start(void);
 
 /* Call when a module is about to run its constructors. `address` is any in the module. */
 void patching_see_module(const void *address);
-
-#endif

@@ -1,7 +1,6 @@
 /* Starts a shim that is bound by its exported symbols. Calls to those arrive before any constructor
  * has run, so each exported function starts the shim if nothing has yet. Lower layers never do. */
-#ifndef PRELOAD_BIND_START_H
-#define PRELOAD_BIND_START_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -43,5 +42,3 @@ ALWAYS_INLINE bool start_and_follow(uint32_t kind)
         return range_holds(next.libc, (uintptr_t)next.name) ? (void *)(follower)                   \
                                                             : (void *)next.name;                   \
     }
-
-#endif

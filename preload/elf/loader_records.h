@@ -1,8 +1,7 @@
 /* Reads the loader's records (link_map) where glibc has no function or table for that: before 2.35
  * it lacks _dl_find_object, and dl_iterate_phdr takes the loader's lock. The private fields are
  * found by looking for their known values in the shim's own record. */
-#ifndef PRELOAD_ELF_LOADER_RECORDS_H
-#define PRELOAD_ELF_LOADER_RECORDS_H
+#pragma once
 
 #include <link.h>
 #include <stdbool.h>
@@ -32,5 +31,3 @@ void loader_records_await_readers(void);
 
 /* Where a record keeps the offset of its object's thread-local variables, or 0 if not found. */
 size_t loader_records_tls_field(const struct link_map *own);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds symbols in loaded objects. Unlike dlsym it takes no loader lock, never allocates, and
  * leaves dlerror alone. The list of objects is walked only at start-up, when it cannot change. */
-#ifndef PRELOAD_ELF_LOOKUP_H
-#define PRELOAD_ELF_LOOKUP_H
+#pragma once
 
 #include <link.h>
 #include <stdbool.h>
@@ -67,5 +66,3 @@ bool lookup_redirect(const char *name, void *function, void *(*resolver)(void));
 
 /* Withdraws symbols of the shim, so that libraries loaded later bind as if it had none of them. */
 void lookup_withdraw(const char *const *names, size_t count);
-
-#endif

@@ -4,8 +4,7 @@
  * add thread-local storage, and pin its own liblzma for a program that brings another. Its
  * archive is not position-independent, so it cannot be linked in. No constructor is run, no
  * dependency is loaded, and thread-local variables do not work. */
-#ifndef PRELOAD_ELF_PRIVATE_LIBRARY_H
-#define PRELOAD_ELF_PRIVATE_LIBRARY_H
+#pragma once
 
 #include "common/wire/chars.h"
 #include "preload/elf/lookup.h"
@@ -14,5 +13,3 @@
  * is not weak, the library is refused, and that name is added to `unbound`. */
 bool private_library_load(const char *path, void *(*bind)(const char *name), loaded_object *out,
                           line *unbound);
-
-#endif

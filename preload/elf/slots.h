@@ -1,7 +1,6 @@
 /* Writes the words through which a module reaches the shim: those of its global offset table, and
  * the one in which heapprof.h keeps the address of `heapprof_api`. */
-#ifndef PRELOAD_ELF_SLOTS_H
-#define PRELOAD_ELF_SLOTS_H
+#pragma once
 
 #include "preload/elf/lookup.h"
 
@@ -21,5 +20,3 @@ void slots_write(const slot_module *module, void **slot, void *value);
  * but mold settles a program's weak references as it links, and an attach comes too late. So the
  * header also leaves a note that leads to the word. */
 void slots_give_table(const slot_module *module);
-
-#endif

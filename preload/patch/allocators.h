@@ -1,7 +1,6 @@
 /* Finds the modules that hold an allocator which the shim's exports do not reach, and keeps their
  * patches. The recorder hears of each outcome. Nothing happens outside a run. */
-#ifndef PRELOAD_PATCH_ALLOCATORS_H
-#define PRELOAD_PATCH_ALLOCATORS_H
+#pragma once
 
 #include <link.h>
 
@@ -28,5 +27,3 @@ void allocators_undo(void);
 
 /* How to call a function without entering its hook: its trampoline, or else the function itself. */
 void *allocators_original(void *function);
-
-#endif

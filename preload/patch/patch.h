@@ -1,7 +1,6 @@
 /* Fetches plans from the recorder, and applies and undoes them: see common/wire/patch_plan.h.
  * It knows nothing of what the hooks do. */
-#ifndef PRELOAD_PATCH_PATCH_H
-#define PRELOAD_PATCH_PATCH_H
+#pragma once
 
 #include "common/wire/chars.h"
 #include "common/wire/patch_plan.h"
@@ -39,5 +38,3 @@ void patch_discard(patch_set *self);
 
 /* The site whose function holds an address at its start, up to the end of the jump; or NULL. */
 const patch_site *patch_find(const patch_set *self, uintptr_t address);
-
-#endif

@@ -1,6 +1,5 @@
 /* The end of a process. The run's last one waits for the finished file. */
-#ifndef PRELOAD_PROCESS_ENDING_H
-#define PRELOAD_PROCESS_ENDING_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -20,5 +19,3 @@ void ending_note_quick_exit(int status);
 /* Reports the end and waits for the recorder's answer. If `final`, it stops the other threads first
  * and ends the process afterwards. Returns at once in a process that is not recorded. */
 void ending_report(int status, bool final);
-
-#endif

@@ -1,7 +1,6 @@
 /* A process that was attached to has no LD_PRELOAD for the programs that it starts. While the run
  * lasts, they are given a copy of their environment with what makes them join. */
-#ifndef PRELOAD_PROCESS_INHERIT_H
-#define PRELOAD_PROCESS_INHERIT_H
+#pragma once
 
 #include "common/wire/spawn.h"
 
@@ -14,5 +13,3 @@ bool inherit_is_offered(void);
 /* The room that the copy takes, or 0 if this environment is to stay as it is. */
 size_t inherit_size_bytes(char *const *environment);
 char *const *inherit_copy(char *const *environment, void *room, size_t size_bytes);
-
-#endif

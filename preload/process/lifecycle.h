@@ -1,6 +1,5 @@
 /* The start and the stop of the shim in one process, however its hooks are bound. */
-#ifndef PRELOAD_PROCESS_LIFECYCLE_H
-#define PRELOAD_PROCESS_LIFECYCLE_H
+#pragma once
 
 #include "common/wire/attach.h"
 #include "preload/record/producer.h"
@@ -29,5 +28,3 @@ char *lifecycle_run_variable(void);
 
 /* What will become of a program started with this environment. */
 wire_fate lifecycle_fate_of(char *const *environment);
-
-#endif

@@ -1,6 +1,5 @@
 /* Learns what the call frame information says. It runs under shim_guarded, except where noted. */
-#ifndef PRELOAD_UNWIND_CFI_H
-#define PRELOAD_UNWIND_CFI_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -86,5 +85,3 @@ address_range cfi_function_at(uintptr_t ip);
 bool cfi_walk(const uintptr_t registers[ARCH_REGISTERS],
               bool (*visit)(void *context, uintptr_t ip, uintptr_t sp), void *context,
               uintptr_t *last);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads the rules of ordinary frames from .eh_frame, several times as fast as libunwind gives them.
  * It declines whatever is unusual or damaged, which libunwind is then asked about. */
-#ifndef PRELOAD_UNWIND_EH_FRAME_H
-#define PRELOAD_UNWIND_EH_FRAME_H
+#pragma once
 
 #include "preload/unwind/cfi.h"
 
@@ -15,5 +14,3 @@ bool eh_frame_is_long(address_range readable, uintptr_t entry);
 
 /* Call when an entry that was read may have gone. */
 void eh_frame_forget(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* A private copy of libunwind, tamed: it opens no pipe, takes no lock and never calls malloc.
  * Use it only under shim_guarded, which stands in for its locks. */
-#ifndef PRELOAD_UNWIND_LIBUNWIND_H
-#define PRELOAD_UNWIND_LIBUNWIND_H
+#pragma once
 
 #include <libunwind.h>
 #include <stdbool.h>
@@ -25,5 +24,3 @@ const char *libunwind_refused(void);
 
 /* Names a file for libunwind_load to try first. The text must last until that call. */
 void libunwind_offer(const char *path);
-
-#endif

@@ -1,7 +1,6 @@
 /* The table of modules (the program and its libraries) that stacks have passed through. It lets
  * the shim notice when one is unloaded, and holds what the recorder needs to find its symbols. */
-#ifndef PRELOAD_UNWIND_MODULES_H
-#define PRELOAD_UNWIND_MODULES_H
+#pragma once
 
 #include "common/wire/chars.h"
 #include "preload/core/shim.h"
@@ -42,5 +41,3 @@ bool modules_have_record(const void *block);
 
 /* Writes the absolute path of the module that holds an address, with links resolved. */
 void modules_path_of(const void *address, line *out);
-
-#endif

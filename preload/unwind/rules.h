@@ -1,7 +1,6 @@
 /* The process's cache of unwind rules, by return address. Readers take no lock, and nor does
  * learning the rule of an ordinary frame. */
-#ifndef PRELOAD_UNWIND_RULES_H
-#define PRELOAD_UNWIND_RULES_H
+#pragma once
 
 #include "preload/core/shim.h"
 #include "preload/unwind/cfi.h"
@@ -46,5 +45,3 @@ ALWAYS_INLINE const unwind_rule *rules_find(uintptr_t return_address)
     }
     return rules_learn(return_address);
 }
-
-#endif

@@ -3,8 +3,7 @@
  *
  * They are in the control segment. It is only a cache, whose entries are single words, so nothing
  * here takes a lock and every access is relaxed. */
-#ifndef PRELOAD_UNWIND_RUN_RULES_H
-#define PRELOAD_UNWIND_RUN_RULES_H
+#pragma once
 
 #include "preload/unwind/cfi.h"
 
@@ -17,5 +16,3 @@ bool run_rules_find(uint16_t number, uintptr_t offset, unwind_rule *out);
 
 /* Offers a rule to the other processes. Only a RULE_PLAIN with small offsets is kept. */
 void run_rules_add(uint16_t number, uintptr_t offset, const unwind_rule *rule);
-
-#endif

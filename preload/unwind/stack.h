@@ -6,8 +6,7 @@
  * compared from the leaf outwards, which reads nothing that unwinding would not read itself.
  * A stack that is not remembered is walked until it meets the last one walked, and the two then
  * share the checks of their common callers. */
-#ifndef PRELOAD_UNWIND_STACK_H
-#define PRELOAD_UNWIND_STACK_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -135,5 +134,3 @@ ALWAYS_INLINE const remembered_stack *stack_guess(stack_memory *self, frame_regi
  * and the place for it. */
 const remembered_stack *stack_search(stack_memory *self, uintptr_t ip, uintptr_t sp,
                                      uint16_t **place);
-
-#endif

@@ -1,6 +1,5 @@
 /* One step up a stack, with every read checked. */
-#ifndef PRELOAD_UNWIND_WALK_H
-#define PRELOAD_UNWIND_WALK_H
+#pragma once
 
 #include "preload/unwind/rules.h"
 #include "preload/unwind/stack.h"
@@ -66,5 +65,3 @@ ALWAYS_INLINE bool walk_plain_step(walker *self, frame_step *step, frame_registe
     *at = (frame_registers){arch_code_address(ip), cfa, restores_bp ? bp : at->bp};
     return true;
 }
-
-#endif

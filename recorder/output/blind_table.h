@@ -1,6 +1,5 @@
 /* The blind spots of each process while it is recorded. Use it through draft.h. */
-#ifndef RECORDER_OUTPUT_BLIND_TABLE_H
-#define RECORDER_OUTPUT_BLIND_TABLE_H
+#pragma once
 
 #include "common/model/blind_spot.h"
 
@@ -33,5 +32,3 @@ const char *blind_table_judge_call(const blind_table *self, uint32_t process_id,
 
 /* Replaces the items of `out` with the blind spots that stand. */
 void blind_table_list(blind_table *self, blind_spot_list *out);
-
-#endif

@@ -1,13 +1,7 @@
 #include "recorder/output/claim.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/store/store.h"
 
 enum { MAX_ATTEMPTS = 100, SUFFIX_ROOM = 40 };

@@ -1,11 +1,7 @@
 /* Chooses the profile's path, and takes it without harm to what is there. */
-#ifndef RECORDER_OUTPUT_CLAIM_H
-#define RECORDER_OUTPUT_CLAIM_H
+#pragma once
 
-#include <limits.h>
-#include <stdint.h>
-
-#include "common/base/error.h"
+#include "common/base/base.h"
 
 /* What the user may need to be told about the path. */
 typedef enum {
@@ -25,5 +21,3 @@ typedef struct {
 /* `pattern` is HEAPPROF_OUT, or NULL for the default name. */
 bool claim_output(const char *pattern, const char *program, int32_t pid, claimed_file *out,
                   error *failure);
-
-#endif

@@ -1,9 +1,5 @@
 #include "recorder/output/draft.h"
 
-#include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
-
 enum { MAX_WARNINGS = 40 };
 
 void draft_init(profile_draft *self, writer *output)

@@ -1,7 +1,6 @@
 /* The profile while it is being recorded: the main thread's catalog, warnings and run facts.
  * The writer thread keeps a copy, which draft_send brings up to date. */
-#ifndef RECORDER_OUTPUT_DRAFT_H
-#define RECORDER_OUTPUT_DRAFT_H
+#pragma once
 
 #include "recorder/output/blind_table.h"
 #include "recorder/output/interner.h"
@@ -54,5 +53,3 @@ static inline const char *draft_text(profile_draft *self, const char *text)
 {
     return string_pool_add(&self->profile.catalog.strings, text);
 }
-
-#endif

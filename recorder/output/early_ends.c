@@ -1,7 +1,5 @@
 #include "recorder/output/early_ends.h"
 
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/symbols/runtime.h"
 
 typedef struct {

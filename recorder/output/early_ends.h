@@ -1,6 +1,5 @@
 /* Counts the allocations whose stacks end before the start of their thread. */
-#ifndef RECORDER_OUTPUT_EARLY_ENDS_H
-#define RECORDER_OUTPUT_EARLY_ENDS_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "common/sites/sites.h"
@@ -9,5 +8,3 @@
 /* `ends` has the locations that could not be unwound from. Adds a warning if the stacks that start
  * at those have a hundredth of the heap's calls or of its peak. */
 void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_index *index);
-
-#endif

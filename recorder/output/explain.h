@@ -1,7 +1,6 @@
 /* Finds the lines behind a broken budget, by replaying the call that broke it. No costs by line
  * are kept for a call, so a budget that holds pays only for its totals. */
-#ifndef RECORDER_OUTPUT_EXPLAIN_H
-#define RECORDER_OUTPUT_EXPLAIN_H
+#pragma once
 
 #include "common/budget/budget.h"
 #include "common/sites/sites.h"
@@ -21,5 +20,3 @@ void explain_budget(const broken_budget *budget, store *file, const run_catalog 
 /* Writes the sites of the leaks that are not suppressed. */
 void explain_leaks(const inspection *found, const run_catalog *catalog, site_index *folding,
                    char *text, size_t text_bytes);
-
-#endif

@@ -1,11 +1,7 @@
 #include "recorder/output/findings.h"
 
 #include <libgen.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include "common/base/text.h"
 
 static void read_file(run_suppressions *self, const char *path)
 {

@@ -1,7 +1,6 @@
 /* What the writer thread does with an inspection: it names the holders, applies the run's
  * suppressions, and keeps the result with the profile. */
-#ifndef RECORDER_OUTPUT_FINDINGS_H
-#define RECORDER_OUTPUT_FINDINGS_H
+#pragma once
 
 #include "common/sites/sites.h"
 #include "common/suppress/suppressions.h"
@@ -27,5 +26,3 @@ void findings_add(profile *saved, symbolizer *symbols, const run_suppressions *r
 
 /* Gives each row of the profile's inspections the site that the last sum of `folding` gave it. */
 void findings_set_sites(profile *saved, const site_index *folding);
-
-#endif

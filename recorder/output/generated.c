@@ -1,14 +1,8 @@
 #include "recorder/output/generated.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/base/order.h"
 #include "common/base/proc.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
 #include "common/debuginfo/perf_map.h"
 
 typedef struct {

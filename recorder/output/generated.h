@@ -1,7 +1,6 @@
 /* Names generated code from the perf map of its process. A map may come long after the code has
  * run, as the JVM's does at exit, so a location waits for its name until its process has ended. */
-#ifndef RECORDER_OUTPUT_GENERATED_H
-#define RECORDER_OUTPUT_GENERATED_H
+#pragma once
 
 #include <time.h>
 
@@ -22,5 +21,3 @@ void generated_add_module(generated_names *self, uint32_t module_id, uint32_t pr
 bool generated_resolve(generated_names *self, profile *saved);
 
 void generated_free(generated_names *self);
-
-#endif

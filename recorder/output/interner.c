@@ -1,7 +1,5 @@
 #include "recorder/output/interner.h"
 
-#include <assert.h>
-
 #define OFFSET_MASK (((uint64_t)1 << INTERNER_OFFSET_BITS) - 1)
 
 typedef struct {

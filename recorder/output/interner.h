@@ -1,6 +1,5 @@
 /* Gives ids in a catalog to stacks, span paths and origins, the same id for the same thing. */
-#ifndef RECORDER_OUTPUT_INTERNER_H
-#define RECORDER_OUTPUT_INTERNER_H
+#pragma once
 
 #include "common/base/id_table.h"
 #include "common/model/catalog.h"
@@ -38,5 +37,3 @@ void interner_end_process(interner *self, uint32_t process_id);
 
 /* Whether interner_span_path would add nothing. */
 bool interner_has_span_path(const interner *self, uint32_t parent, const char *name);
-
-#endif

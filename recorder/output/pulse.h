@@ -3,8 +3,7 @@
  * Progress is the use of a processor, so a long job needs no code to report it. While the writer
  * has a job, only its own time counts: the main thread goes on polling even if the disk is stuck.
  */
-#ifndef RECORDER_OUTPUT_PULSE_H
-#define RECORDER_OUTPUT_PULSE_H
+#pragma once
 
 #include "common/wire/wire.h"
 
@@ -17,5 +16,3 @@ void pulse_end_job(void);
 
 /* Whether a process has given up waiting for this recorder, which ends the recording. */
 bool pulse_was_missed(void);
-
-#endif

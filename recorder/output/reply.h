@@ -1,9 +1,7 @@
 /* An answer that a process sleeps on. Either of the recorder's threads may give it. */
-#ifndef RECORDER_OUTPUT_REPLY_H
-#define RECORDER_OUTPUT_REPLY_H
+#pragma once
 
-#include <stddef.h>
-
+#include "common/base/base.h"
 #include "common/wire/system.h"
 
 typedef struct {
@@ -21,5 +19,3 @@ static inline void reply_give(reply answer)
         /* Pairs with the acquire in images_free_ended, which may then unmap `word`. */
         atomic_fetch_sub_explicit(answer.owed, 1, memory_order_release);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Where every event goes: into the tally, which counts it, and into the chunk, which stores it. */
-#ifndef RECORDER_OUTPUT_SINK_H
-#define RECORDER_OUTPUT_SINK_H
+#pragma once
 
 #include "common/model/tally.h"
 #include "recorder/output/draft.h"
@@ -68,5 +67,3 @@ void sink_flush_copies(event_sink *self);
 
 /* Moves the time of events forward to `time_ns`, if that is at least 0.1 ms later. */
 void sink_advance(event_sink *self, uint64_t time_ns);
-
-#endif

@@ -1,7 +1,5 @@
 #include "recorder/output/update.h"
 
-#include <string.h>
-
 /* Its strings are those of the live catalog's pool, which never change. */
 struct update {
     update_marks from;

@@ -1,7 +1,6 @@
 /* Carries what is new in the recorder's catalog to the writer's copy, so that neither thread ever
  * waits for the other's tables. */
-#ifndef RECORDER_OUTPUT_UPDATE_H
-#define RECORDER_OUTPUT_UPDATE_H
+#pragma once
 
 #include "common/model/profile.h"
 
@@ -27,5 +26,3 @@ update *update_take(const profile *live, update_marks *sent);
 
 /* Applies an update, and frees it. */
 void update_apply(update *self, profile *saved);
-
-#endif

@@ -1,8 +1,6 @@
 #include "recorder/output/writer.h"
 
 #include <pthread.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "common/sites/block_types.h"
 #include "common/wire/wire.h"

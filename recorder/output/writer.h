@@ -1,7 +1,6 @@
 /* The recorder's second thread. It compresses, resolves symbols and writes, so that the first one
  * never leaves the rings for long. Jobs are done in the order given. */
-#ifndef RECORDER_OUTPUT_WRITER_H
-#define RECORDER_OUTPUT_WRITER_H
+#pragma once
 
 #include "common/store/store.h"
 #include "recorder/output/explain.h"
@@ -82,5 +81,3 @@ typedef struct {
 
 /* Looks for a rule in the module's debug data, and then gives the answer. */
 void writer_unwind(writer *self, const unwind_question *question, reply answer);
-
-#endif

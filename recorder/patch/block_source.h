@@ -1,6 +1,5 @@
 /* Tells a function that only wraps malloc, as most operators new do, from one with an arena. */
-#ifndef RECORDER_PATCH_BLOCK_SOURCE_H
-#define RECORDER_PATCH_BLOCK_SOURCE_H
+#pragma once
 
 #include "recorder/patch/module_code.h"
 
@@ -11,5 +10,3 @@ typedef enum {
 } block_source;
 
 block_source block_source_of(const module_code *module, uint64_t function);
-
-#endif

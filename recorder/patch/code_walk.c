@@ -1,7 +1,6 @@
 #include "recorder/patch/code_walk.h"
 
 #include "common/base/id_map.h"
-#include "common/base/locals.h"
 
 enum { MAX_INSTRUCTIONS = 30000 };
 enum { PROPERTY_SEGMENT = 0x6474e553 }; /* PT_GNU_PROPERTY, which older headers lack */

@@ -1,8 +1,6 @@
 /* Follows the flow of control through the machine code in a file. Addresses are the file's. */
-#ifndef RECORDER_PATCH_CODE_WALK_H
-#define RECORDER_PATCH_CODE_WALK_H
+#pragma once
 
-#include "common/base/memory.h"
 #include "common/symbols/elf_file.h"
 #include "recorder/patch/arch/instructions.h"
 
@@ -31,5 +29,3 @@ typedef walk_choice code_visitor(void *context, uint64_t address, const instruct
  * Returns whether the visitor ended the walk. */
 bool code_walk(const machine_code *code, uint64_t start, bool into_calls, code_visitor *visit,
                void *context);
-
-#endif

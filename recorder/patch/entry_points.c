@@ -1,9 +1,5 @@
 #include "recorder/patch/entry_points.h"
 
-#include <stdio.h>
-
-#include "common/base/search.h"
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"
 

@@ -1,8 +1,6 @@
 /* Finds the allocators that a module holds or calls, and their entry points. */
-#ifndef RECORDER_PATCH_ENTRY_POINTS_H
-#define RECORDER_PATCH_ENTRY_POINTS_H
+#pragma once
 
-#include "common/base/memory.h"
 #include "common/symbols/allocator_names.h"
 #include "common/symbols/elf_file.h"
 
@@ -48,5 +46,3 @@ uint64_t entry_points_other(const entry_list *self, function_role role);
 
 /* The address of the function that tells the usable size of an entry point's blocks, or 0. */
 uint64_t entry_points_usable_size(const entry_list *self, const entry_point *point);
-
-#endif

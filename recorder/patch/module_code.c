@@ -1,7 +1,5 @@
 #include "recorder/patch/module_code.h"
 
-#include "common/base/locals.h"
-#include "common/base/search.h"
 #include "common/debuginfo/dwarf_file.h"
 
 enum { MAX_STUB_BYTES = 24 };

@@ -1,7 +1,6 @@
 /* A module's machine code as functions, found by its unwind table, so with or without symbols.
  * Addresses are the file's. */
-#ifndef RECORDER_PATCH_MODULE_CODE_H
-#define RECORDER_PATCH_MODULE_CODE_H
+#pragma once
 
 #include "recorder/patch/code_walk.h"
 #include "recorder/patch/entry_points.h"
@@ -32,5 +31,3 @@ uint64_t module_code_stub_pointer(const module_code *self, uint64_t function);
 /* Where a pointer that the loader fills in leads: the address of a function in the module, or else
  * 0. `*import` is the name of a function elsewhere, or else "". */
 uint64_t module_code_follow_pointer(const module_code *self, uint64_t pointer, const char **import);
-
-#endif

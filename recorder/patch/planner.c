@@ -1,7 +1,5 @@
 #include "recorder/patch/planner.h"
 
-#include <string.h>
-
 /* No compiler aligns functions to less than this, if it pads between them at all. */
 enum { PADDING_ALIGNMENT = 8 };
 

@@ -1,6 +1,5 @@
 /* Decides whether a module's allocators can be patched safely, and where. */
-#ifndef RECORDER_PATCH_PLANNER_H
-#define RECORDER_PATCH_PLANNER_H
+#pragma once
 
 #include "recorder/patch/code_walk.h"
 #include "recorder/patch/entry_points.h"
@@ -24,5 +23,3 @@ bool planner_plan(planned_sites *out, const entry_list *entries, const machine_c
 /* Writes a site that will be at `place`, in a process that has loaded the file with this bias.
  * Returns false if the two are too far apart. */
 bool planner_place(const planned_site *self, uint64_t bias, uint64_t place, patch_site *out);
-
-#endif

@@ -1,12 +1,8 @@
 #include "recorder/patch/plans.h"
 
 #include <envz.h>
-#include <stdio.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
 #include "common/base/proc.h"
-#include "common/base/text.h"
 #include "common/symbols/debug_file.h"
 
 void plans_make_early(plan_table *self, int32_t pid)

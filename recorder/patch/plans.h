@@ -1,7 +1,6 @@
 /* Studies each module for allocators, answers the shim's requests for plans, and keeps the blind
  * spots that follow from both. A file is studied once, however many processes load it. */
-#ifndef RECORDER_PATCH_PLANS_H
-#define RECORDER_PATCH_PLANS_H
+#pragma once
 
 #include "common/wire/patch_plan.h"
 #include "common/wire/wire.h"
@@ -31,5 +30,3 @@ void plans_note_outcome(plan_table *self, code_map *map, uint64_t module_start, 
                         const char *failure);
 
 void plans_free(plan_table *self);
-
-#endif

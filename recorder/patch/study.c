@@ -1,7 +1,5 @@
 #include "recorder/patch/study.h"
 
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/symbols/runtime.h"
 #include "recorder/patch/block_source.h"
 #include "recorder/patch/ways_in.h"

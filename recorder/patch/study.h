@@ -1,7 +1,6 @@
 /* What one file has of allocators: how to patch them, and which calls that leaves unseen. An
  * allocator counts as seen only on evidence that each way into it is patched or unused. */
-#ifndef RECORDER_PATCH_STUDY_H
-#define RECORDER_PATCH_STUDY_H
+#pragma once
 
 #include "recorder/patch/planner.h"
 
@@ -24,5 +23,3 @@ void study_read(module_study *self, const elf_file *file, const char *path, bool
 void study_plan(module_study *self, const elf_file *file, const char *path, bool is_program);
 
 void study_free(module_study *self);
-
-#endif

@@ -4,8 +4,6 @@
 #include "recorder/patch/ways_in.h"
 
 #include "common/base/id_map.h"
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/debuginfo/inlined_calls.h"
 #include "common/symbols/debug_file.h"

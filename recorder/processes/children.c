@@ -1,10 +1,6 @@
 #include "recorder/processes/children.h"
 
-#include <string.h>
-
-#include "common/base/locals.h"
 #include "common/base/proc.h"
-#include "common/base/text.h"
 #include "recorder/processes/task.h"
 
 static bool is_known(const task_table *self, int32_t pid)

@@ -9,8 +9,7 @@
  *   hooks must have told of them all; or else it has collected a child unseen.
  *
  * Pids are as the sender sees them. `ticks` are from before the call that started the child. */
-#ifndef RECORDER_PROCESSES_CHILDREN_H
-#define RECORDER_PROCESSES_CHILDREN_H
+#pragma once
 
 #include "recorder/processes/tasks.h"
 
@@ -45,5 +44,3 @@ void children_check_at_exit(task_table *self, const image *leaving);
 
 /* Call as the run ends, for the programs that have still not joined. */
 void children_check_at_end(task_table *self);
-
-#endif

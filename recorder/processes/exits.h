@@ -1,11 +1,7 @@
 /* The processes that are waiting to exit. The last of the run is answered only when the file is
  * finished, so that whoever started it can read the profile at once. */
-#ifndef RECORDER_PROCESSES_EXITS_H
-#define RECORDER_PROCESSES_EXITS_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/memory.h"
 #include "recorder/output/reply.h"
 
 typedef struct {
@@ -27,5 +23,3 @@ static inline void exits_add(exit_queue *self, int32_t pid, exit_waiter waiter)
     /* The end of pid 1 kills all else in its namespace, the recorder too. */
     self->must_finish |= pid == 1;
 }
-
-#endif

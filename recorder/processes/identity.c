@@ -3,7 +3,6 @@
 #include <envz.h>
 
 #include "common/base/proc.h"
-#include "common/base/text.h"
 
 static process *row_to_change(profile_draft *draft, const image *owner)
 {

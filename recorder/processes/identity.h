@@ -1,6 +1,5 @@
 /* What tells processes apart: the command, the program, the title and the MPI rank. */
-#ifndef RECORDER_PROCESSES_IDENTITY_H
-#define RECORDER_PROCESSES_IDENTITY_H
+#pragma once
 
 #include "recorder/processes/image.h"
 
@@ -13,5 +12,3 @@ void identity_read(profile_draft *draft, const image *owner, const char *program
 
 /* Notes the title of a process that has overwritten its first argument. */
 void identity_read_title(profile_draft *draft, const image *owner);
-
-#endif

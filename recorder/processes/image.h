@@ -1,7 +1,6 @@
 /* A process image, and the rings that its threads write to. An image is one program in one process:
  * an exec ends one and starts the next. Its tables belong to the modules of recorder/tracking. */
-#ifndef RECORDER_PROCESSES_IMAGE_H
-#define RECORDER_PROCESSES_IMAGE_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/tracking/annotations.h"
@@ -64,5 +63,3 @@ static inline reply ring_owe_reply(ring *source, uint64_t ticket)
     atomic_fetch_add_explicit(&source->image->owed_replies, 1, memory_order_relaxed);
     return (reply){&source->shared->ticket, (uint32_t)ticket, &source->image->owed_replies};
 }
-
-#endif

@@ -1,9 +1,7 @@
 #include "recorder/processes/images.h"
 
-#include <assert.h>
 #include <sys/shm.h>
 
-#include "common/base/number.h"
 #include "common/wire/arch/arch.h"
 #include "recorder/processes/identity.h"
 

@@ -1,7 +1,6 @@
 /* The images of the run, from their first segment until they are freed. Other modules add and end
  * images through tasks.h, which also knows the process that each runs in. */
-#ifndef RECORDER_PROCESSES_IMAGES_H
-#define RECORDER_PROCESSES_IMAGES_H
+#pragma once
 
 #include "recorder/processes/image.h"
 
@@ -52,5 +51,3 @@ void images_update_facts(image_table *self);
 /* Detaches the images that have ended and wait for no reply. */
 void images_free_ended(image_table *self);
 void images_free_all(image_table *self);
-
-#endif

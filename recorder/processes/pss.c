@@ -3,8 +3,6 @@
 #include <time.h>
 
 #include "common/base/clock.h"
-#include "common/base/locals.h"
-#include "common/base/number.h"
 #include "common/base/proc.h"
 
 enum {

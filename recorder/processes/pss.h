@@ -2,8 +2,7 @@
  *
  * The kernel walks a process's page tables to tell this, at some milliseconds a GiB. So a thread of
  * its own does the reading, and seldom; a process that is alone needs none. */
-#ifndef RECORDER_PROCESSES_PSS_H
-#define RECORDER_PROCESSES_PSS_H
+#pragma once
 
 #include <pthread.h>
 
@@ -30,5 +29,3 @@ void pss_free(pss_monitor *self);
 
 /* Takes the result of a reading that has ended, and starts the next if one is due. Never waits. */
 void pss_sample(pss_monitor *self, const image_table *images);
-
-#endif

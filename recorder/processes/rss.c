@@ -1,10 +1,5 @@
 #include "recorder/processes/rss.h"
 
-#include <string.h>
-#include <unistd.h>
-
-#include "common/base/locals.h"
-#include "common/base/number.h"
 #include "common/base/proc.h"
 #include "common/wire/arch/arch.h"
 

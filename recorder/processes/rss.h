@@ -1,6 +1,5 @@
 /* Resident memory, as the kernel reports it. */
-#ifndef RECORDER_PROCESSES_RSS_H
-#define RECORDER_PROCESSES_RSS_H
+#pragma once
 
 #include "recorder/processes/pss.h"
 
@@ -24,5 +23,3 @@ void rss_raise_peaks(const rss_monitor *self, figures *sums);
 
 /* The recorder's own highest RSS. */
 uint64_t rss_own_peak_bytes(void);
-
-#endif

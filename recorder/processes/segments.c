@@ -1,6 +1,5 @@
 #include "recorder/processes/segments.h"
 
-#include <string.h>
 #include <sys/shm.h>
 
 #include "recorder/processes/children.h"

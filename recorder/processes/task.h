@@ -1,6 +1,5 @@
 /* One process of the operating system, as tasks.c and children.c share it. */
-#ifndef RECORDER_PROCESSES_TASK_H
-#define RECORDER_PROCESSES_TASK_H
+#pragma once
 
 #include "common/base/hash.h"
 #include "recorder/processes/tasks.h"
@@ -54,5 +53,3 @@ void tasks_set_parent(task_table *self, uint32_t id, uint32_t parent);
 
 /* Makes a blind spot of the program, if any, that the image `spawner` started in vain. */
 void tasks_note_absent(task_table *self, uint32_t spawner, expectation expected);
-
-#endif

@@ -1,12 +1,9 @@
 #include "recorder/processes/tasks.h"
 
-#include <assert.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "common/base/proc.h"
 #include "common/wire/system.h"

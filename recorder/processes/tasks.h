@@ -1,7 +1,6 @@
 /* Operating-system processes, by pid. A task may have several images in turn, or none yet: a
  * program that has been started and is expected to join keeps the run open. */
-#ifndef RECORDER_PROCESSES_TASKS_H
-#define RECORDER_PROCESSES_TASKS_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "recorder/processes/images.h"
@@ -52,5 +51,3 @@ bool tasks_keep_run_open(const task_table *self);
 
 /* For a process that has been held or has joined. */
 bool tasks_is_alive(const task_table *self, int32_t pid);
-
-#endif

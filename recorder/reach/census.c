@@ -1,8 +1,5 @@
 #include "recorder/reach/census.h"
 
-#include "common/base/number.h"
-#include "common/base/search.h"
-
 enum {
     DIGIT_BITS = 11,
     DIGITS = 1 << DIGIT_BITS,

@@ -1,8 +1,5 @@
 /* The live blocks of a process at one instant, in the order of their addresses. */
-#ifndef RECORDER_REACH_CENSUS_H
-#define RECORDER_REACH_CENSUS_H
-
-#include <stdbool.h>
+#pragma once
 
 #include "common/base/string_pool.h"
 #include "common/wire/arch/arch.h"
@@ -79,5 +76,3 @@ static inline uint64_t census_contents_end(const block_census *self, const live_
 
 void census_free_index(block_census *self);
 void census_free(block_census *self);
-
-#endif

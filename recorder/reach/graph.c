@@ -1,7 +1,5 @@
 #include "recorder/reach/graph.h"
 
-#include <string.h>
-
 #define NO_NUMBER UINT32_MAX
 
 void graph_flood(const graph *self, uint32_t start, uint8_t *marks, uint8_t mark,

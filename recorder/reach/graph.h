@@ -1,10 +1,7 @@
 /* Who points to whom. No function here recurses, so a list may be of any length. */
-#ifndef RECORDER_REACH_GRAPH_H
-#define RECORDER_REACH_GRAPH_H
+#pragma once
 
-#include <stdbool.h>
-
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 typedef ARRAY(uint32_t) node_list;
 
@@ -47,5 +44,3 @@ typedef struct {
 /* Frees `self` as soon as it can, to save memory. */
 dominator_tree graph_dominators(graph *self, const graph *reversed);
 void dominator_tree_free(dominator_tree *self);
-
-#endif

@@ -1,9 +1,6 @@
 #include "recorder/reach/holders.h"
 
 #include "common/base/id_map.h"
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 
 /* A holder is kept if it has this part of all that is held, or is among the largest few. A step
  * is kept if it has that part of its holder too. */

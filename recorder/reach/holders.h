@@ -1,6 +1,5 @@
 /* Condenses the dominator tree to one that a person can read. Does no I/O. */
-#ifndef RECORDER_REACH_HOLDERS_H
-#define RECORDER_REACH_HOLDERS_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/reach/scan.h"
@@ -19,5 +18,3 @@ typedef ARRAY(holder_example) example_list;
  * `likeness`. */
 void holders_find(const block_census *census, const dominator_tree *tree, const uint32_t *likeness,
                   inspection *out, example_list *examples);
-
-#endif

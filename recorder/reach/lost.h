@@ -1,6 +1,5 @@
 /* Sorts the lost blocks into structures, each with one head. Does no I/O. */
-#ifndef RECORDER_REACH_LOST_H
-#define RECORDER_REACH_LOST_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/reach/scan.h"
@@ -8,5 +7,3 @@
 /* Fills in the leaks and the ignored totals. `fates` is used up. */
 void lost_find(const block_census *census, const graph *edges, const graph *reversed,
                uint8_t *fates, inspection *out);
-
-#endif

@@ -3,9 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-
 #define MOST_EDGES ((size_t)3 << 30)
 
 /* Starts the edge lists of all nodes up to this one. A block whose contents were not scanned has

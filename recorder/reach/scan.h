@@ -1,8 +1,7 @@
 /* Turns the contents of blocks and roots into a graph. Does no I/O.
  *
  * Its nodes are the blocks, by their index; then the roots; then one that points to every root. */
-#ifndef RECORDER_REACH_SCAN_H
-#define RECORDER_REACH_SCAN_H
+#pragma once
 
 #include "recorder/reach/census.h"
 #include "recorder/reach/graph.h"
@@ -42,5 +41,3 @@ void scan_add_root_edge(heap_scan *self, root_edge edge, bool is_weak);
 
 /* Completes `edges`, which the caller takes over, and returns the block_fate of each node. */
 uint8_t *scan_finish(heap_scan *self, uint32_t root_count);
-
-#endif

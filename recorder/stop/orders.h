@@ -1,7 +1,6 @@
 /* What the recorder and the tracer of one image share, in a segment of their own. The recorder
  * sends SIGCHLD after each change, since that is the signal that the tracer waits for anyway. */
-#ifndef RECORDER_STOP_ORDERS_H
-#define RECORDER_STOP_ORDERS_H
+#pragma once
 
 #include "common/wire/wire.h"
 
@@ -23,5 +22,3 @@ typedef struct {
     _Atomic bool is_idle;     /* the tracer has no thread */
     _Atomic bool was_refused; /* the last try to trace the process */
 } tracer_orders;
-
-#endif

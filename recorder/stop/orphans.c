@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "common/base/locals.h"
 #include "common/base/proc.h"
 #include "common/wire/inspect.h"
 #include "common/wire/thread_files.h"

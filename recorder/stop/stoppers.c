@@ -2,10 +2,8 @@
 
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "common/base/proc.h"
 #include "common/wire/system.h"

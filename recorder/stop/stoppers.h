@@ -1,7 +1,6 @@
 /* The recorder's side of the tracers (tracing.h). It starts one for an image when it is first
  * needed, passes requests on to it, and never waits for it while the run lasts. */
-#ifndef RECORDER_STOP_STOPPERS_H
-#define RECORDER_STOP_STOPPERS_H
+#pragma once
 
 #include "recorder/processes/image.h"
 
@@ -21,5 +20,3 @@ bool stoppers_were_refused(const stopper_list *list, const image *owner);
 void stoppers_poll(stopper_list *list, bool final);
 
 void stoppers_free(stopper_list *list);
-
-#endif

@@ -1,13 +1,9 @@
 #include "recorder/stop/tracing.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/trace/borrow.h"
 #include "common/trace/calls.h"
 #include "common/wire/inspect.h"

@@ -44,18 +44,18 @@ static void estimates_are_unbiased_for_small_large_and_periodic_sizes(void **sta
     static const uint64_t patterns[][4] = {
         {16, 24, 32, 8}, {3000, 9000, 100000, 5000}, {4088, 8, 4088, 8}};
     for (size_t pattern = 0; pattern < COUNT_OF(patterns); pattern++) {
-        double error = 0, variance = 0;
+        double deviation = 0, variance = 0;
         for (uint64_t block = 1; block <= BLOCKS; block++) {
             event made = {
                 .kind = EVENT_ALLOC, .block = block, .size = patterns[pattern][block % 4]};
             double size = (double)made.size;
             double probability = keep_probability(made.size, INTERVAL_BYTES);
             if ((double)number_scramble(~block) * 0x1p-64 < probability)
-                error += (double)sampling_weigh(&made, INTERVAL_BYTES).bytes;
-            error -= size;
+                deviation += (double)sampling_weigh(&made, INTERVAL_BYTES).bytes;
+            deviation -= size;
             variance += size * size * (1 - probability) / probability;
         }
-        assert_true(fabs(error) < 4 * sqrt(variance));
+        assert_true(fabs(deviation) < 4 * sqrt(variance));
     }
 }
 

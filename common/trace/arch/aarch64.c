@@ -5,15 +5,12 @@
 #include "common/trace/cpu.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 #include "common/base/proc.h"
 #include "common/trace/calls.h"

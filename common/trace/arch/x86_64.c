@@ -2,14 +2,11 @@
 
 #include <cpuid.h>
 #include <elf.h>
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 enum { RED_ZONE_BYTES = 128, SYSCALL_BYTES = 2, DIRECTION_FLAG = 0x400 };
 enum { RETURNED_OFFSET = 10, TRANSFER_OFFSET = 17 };

@@ -1,7 +1,6 @@
 /* arch.h for AArch64. x86_64.h describes each name; here is only what differs. In assembly,
  * "hint 34" is the landing pad `bti c` and "hint 7" is `xpaclri`. Older processors ignore both. */
-#ifndef COMMON_WIRE_ARCH_AARCH64_H
-#define COMMON_WIRE_ARCH_AARCH64_H
+#pragma once
 
 #include <stdatomic.h>
 #include <sys/auxv.h>
@@ -197,5 +196,3 @@ static inline int64_t arch_tls_extent(size_t static_bytes, size_t descriptor_byt
             "mov x4, x3; mov x3, x2; mov x2, x1; mov x1, x0; mov x0, sp; bl " #target "\n"         \
             ARCH_END_FUNCTION(name, 160, "ret"))
 /* clang-format on */
-
-#endif

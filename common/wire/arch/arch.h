@@ -1,7 +1,6 @@
 /* All that the shim and the recorder need to know of the processor. Each has a file beside this
  * one, and those define the same names. */
-#ifndef COMMON_WIRE_ARCH_ARCH_H
-#define COMMON_WIRE_ARCH_ARCH_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,6 +17,4 @@ typedef struct {
 #include "common/wire/arch/aarch64.h"
 #else
 #error "heapprof supports x86-64 and AArch64 only"
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* arch.h for x86-64. */
-#ifndef COMMON_WIRE_ARCH_X86_64_H
-#define COMMON_WIRE_ARCH_X86_64_H
+#pragma once
 
 /* The frame that called the current function, or the function that this one is inlined into. */
 #define ARCH_CALLER()                                                                              \
@@ -197,5 +196,3 @@ static inline int64_t arch_tls_extent(size_t static_bytes, size_t descriptor_byt
             "mov %rcx, %r8; mov %rdx, %rcx; mov %rsi, %rdx; mov %rdi, %rsi; mov %rsp, %rdi\n"      \
             "call " #target "; add $56, %rsp; .cfi_adjust_cfa_offset -56; ret\n"                   \
             ".cfi_endproc; .size " #name ", .-" #name "\n.popsection")
-
-#endif

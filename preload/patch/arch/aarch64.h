@@ -1,6 +1,5 @@
 /* arch.h for AArch64. x86_64.h describes each name; here is only what differs. */
-#ifndef PRELOAD_PATCH_ARCH_AARCH64_H
-#define PRELOAD_PATCH_ARCH_AARCH64_H
+#pragma once
 
 #define ARCH_PATCH_REACH_BYTES ((uintptr_t)127 << 20)
 
@@ -70,5 +69,3 @@ static inline bool arch_has_wide_vectors(void)
             "ldr x16, [sp, 168]; msr nzcv, x16\n" ARCH_MOVE_REGISTERS("ldr", "ld1")                \
             ARCH_END_FUNCTION(name, 688, "ret"))
 /* clang-format on */
-
-#endif

@@ -1,6 +1,5 @@
 /* What applying a patch needs to know of the processor. */
-#ifndef PRELOAD_PATCH_ARCH_ARCH_H
-#define PRELOAD_PATCH_ARCH_ARCH_H
+#pragma once
 
 #include "common/wire/arch/arch.h"
 #include "common/wire/patch_plan.h"
@@ -9,6 +8,4 @@
 #include "preload/patch/arch/aarch64.h"
 #else
 #include "preload/patch/arch/x86_64.h"
-#endif
-
 #endif

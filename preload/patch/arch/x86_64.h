@@ -1,6 +1,5 @@
 /* arch.h for x86-64. */
-#ifndef PRELOAD_PATCH_ARCH_X86_64_H
-#define PRELOAD_PATCH_ARCH_X86_64_H
+#pragma once
 
 #include <cpuid.h>
 
@@ -79,5 +78,3 @@ static inline bool arch_has_wide_vectors(void)
             ".cfi_def_cfa 7, 16; .cfi_restore 6; add $8, %rsp; .cfi_def_cfa_offset 8\n"            \
             "ret; .cfi_endproc; .size " #name ", .-" #name "; .popsection")
 /* clang-format on */
-
-#endif

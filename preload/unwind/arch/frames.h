@@ -1,6 +1,5 @@
 /* What learning a rule needs to know of the processor, beyond what libunwind does. */
-#ifndef PRELOAD_UNWIND_ARCH_FRAMES_H
-#define PRELOAD_UNWIND_ARCH_FRAMES_H
+#pragma once
 
 #include "preload/unwind/cfi.h"
 
@@ -62,6 +61,4 @@ static inline uintptr_t frames_filter(frames_reader *self, uintptr_t address, ui
     (void)self, (void)address;
     return word;
 }
-#endif
-
 #endif

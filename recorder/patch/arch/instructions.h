@@ -1,11 +1,8 @@
 /* What planning needs to know of the processor: what an instruction does to the flow of control,
  * and how to write a site. */
-#ifndef RECORDER_PATCH_ARCH_INSTRUCTIONS_H
-#define RECORDER_PATCH_ARCH_INSTRUCTIONS_H
+#pragma once
 
-#include <stddef.h>
-
-#include "common/base/error.h"
+#include "common/base/base.h"
 #include "common/wire/patch_plan.h"
 
 typedef enum {
@@ -74,5 +71,3 @@ static inline bool instruction_goes_on(const instruction *self)
 {
     return self->flow != FLOW_JUMP && self->flow != FLOW_IMPORT_JUMP && self->flow != FLOW_END;
 }
-
-#endif

@@ -1,8 +1,7 @@
 #include <Zydis/Zydis.h>
 #include <dlfcn.h>
-#include <stdio.h>
-#include <string.h>
 
+#include "common/base/base.h"
 #include "recorder/patch/arch/instructions.h"
 
 enum { TRAMPOLINE_OFFSET = 16, TRAP = 0xcc };
