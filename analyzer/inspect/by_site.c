@@ -70,7 +70,12 @@ static void add_leaks(site_finder sites, const inspection *found, summer *own, s
         row->blocks += group->blocks;
         row->direct_bytes += group->direct_bytes;
         row->direct_blocks += group->direct_blocks;
-        row_of(kept, head_sites[i], site_id)->bytes += group->bytes - group->direct_bytes;
+        row->cycles += group->cycles;
+        if (row->cycle == NULL && group->cycles > 0)
+            row->cycle = group->cycle;
+        row = row_of(kept, head_sites[i], site_id);
+        row->bytes += group->bytes - group->direct_bytes;
+        row->blocks += group->blocks - group->direct_blocks;
     }
 }
 
@@ -86,6 +91,7 @@ finding_list by_site_leaks(site_finder sites, const inspection *only, bool of_he
         if (head->kept_site == 0)
             head->kept_site = pair->kept_site;
         head->kept_bytes += pair->bytes;
+        head->kept_blocks += pair->blocks;
     }
     return finish(&own, of_heads);
 }

@@ -23,9 +23,11 @@ typedef struct {
     uint32_t site;
     uint64_t bytes, blocks;
     uint64_t direct_bytes, direct_blocks; /* of leaks: the heads among them */
-    uint64_t kept_bytes;                  /* of leaks: the other blocks that those heads lead to */
+    uint64_t kept_bytes, kept_blocks;     /* of leaks: the other blocks that those heads lead to */
     uint32_t kept_site;                   /* the site that allocated most of those */
     bool keeps_other_sites;
+    uint64_t cycles; /* of leaks, as in a leak_group */
+    const char *cycle;
     uint64_t block_bytes; /* of pins: the size of the blocks themselves */
 } site_finding;
 

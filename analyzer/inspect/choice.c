@@ -43,7 +43,8 @@ static void keep_origins(inspection *found, const bool *kept, const char *const 
 {
     FOR_EACH (leak_group, group, found->leaks)
         if (!kept[group->origin] || !has_tags(group->tags, tags, tag_count))
-            group->bytes = group->blocks = group->direct_bytes = group->direct_blocks = 0;
+            group->bytes = group->blocks = group->direct_bytes = group->direct_blocks =
+                group->cycles = 0;
     found->uses.count = tag_count > 0 ? 0 : found->uses.count; /* which have no tags */
     FOR_EACH (block_use, use, found->uses)
         *use = kept[use->origin] ? *use : (block_use){0};

@@ -106,6 +106,28 @@ static void list_leaking_spans(sheet *out, const inspection *only)
     list_end(out, spans.count);
 }
 
+/* No part of a cycle is freed before the others, so readers get its whole size. */
+static void add_cycle(sheet *out, const site_finding *row)
+{
+    SCOPED char *lines = memory_copy_text(row->cycle ?: "");
+    SCOPED ARRAY(const char *) names = {0};
+    SCOPED text_builder shown;
+    text_begin(&shown);
+    for (char *rest = row->cycle != NULL ? lines : NULL, *name; (name = strsep(&rest, "\n"));) {
+        fprintf(shown.out, "%s%s", names.count == 0 ? ": " : " -> ", name);
+        *ARRAY_PUSH(names) = name;
+    }
+    text_finish(&shown);
+    row_figure(out, "cycles", AS_COUNT, row->cycles);
+    row_texts(out, "cycle", names.items, names.count);
+    if (row->cycles == 0)
+        return;
+    cell_figure(out, "direct_bytes", AS_BYTES, row->direct_bytes + row->kept_bytes);
+    cell_figure(out, "direct_blocks", AS_COUNT, row->direct_blocks + row->kept_blocks);
+    cell_text(out, "kept", "%s cycle%s%s", format_count(row->cycles).text,
+              spell_plural(row->cycles), shown.text);
+}
+
 /* Readers get the heads of lost structures, which are where the fix goes. JSON has every site. */
 static size_t list_leaks(sheet *out, const inspection *only, const site_list *sites)
 {
@@ -121,7 +143,9 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
         row_figure(out, "direct_bytes", AS_BYTES, row->direct_bytes);
         row_figure(out, "direct_blocks", AS_COUNT, row->direct_blocks);
         row_figure(out, "keeps_alive_bytes", AS_BYTES, row->kept_bytes);
-        if (row->kept_site == 0)
+        if (only == NULL || !only->cause_is_inferred)
+            add_cycle(out, row);
+        if (row->kept_site == 0 || row->cycles > 0)
             continue;
         const site *kept = report_site(out->whole, row->kept_site);
         SCOPED char *lead = text_format("%s%s from %s", format_bytes(row->kept_bytes).text,

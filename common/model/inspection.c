@@ -150,8 +150,8 @@ uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin
     return group_below(self, trail, origin_id, NULL);
 }
 
-void leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id, uint64_t size_bytes,
-                      bool is_head, const char *tags)
+leak_group *leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id,
+                             uint64_t size_bytes, bool is_head, const char *tags)
 {
     if (trail == 0 || self->found->leaks.items[trail - 1].origin != origin_id)
         trail = group_below(self, trail, origin_id, tags);
@@ -162,6 +162,7 @@ void leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id, ui
     group->blocks++;
     group->direct_bytes += is_head ? size_bytes : 0;
     group->direct_blocks += is_head;
+    return group;
 }
 
 void leak_grouper_free(leak_grouper *self)

@@ -21,8 +21,8 @@ typedef struct {
     bool suppressed;                      /* see common/suppress/suppressions.h */
     const char *suppression; /* the label of what accepted it; NULL in profiles of format 2 */
     const char *tags;        /* of the span calls that own its blocks: see tag_list.h */
-    /* If its heads are those of cycles: the fields that close one, a line each. "" for no names. */
-    const char *cycle;
+    uint64_t cycles;         /* how many of its heads are those of cycles */
+    const char *cycle;       /* the fields that close one of those, a line each; or NULL */
 } leak_group;
 
 typedef enum {
@@ -189,8 +189,9 @@ typedef struct {
 } leak_grouper;
 
 uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin_id);
-void leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id, uint64_t size_bytes,
-                      bool is_head, const char *tags);
+/* Returns the block's group, which may move with the next call. */
+leak_group *leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id,
+                             uint64_t size_bytes, bool is_head, const char *tags);
 void leak_grouper_free(leak_grouper *self);
 
 #endif

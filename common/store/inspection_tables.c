@@ -49,6 +49,7 @@ const field leak_fields[] = {
     FIELD(BOOL, "is_suppressed", leak.suppressed),
     ADDED(TEXT_OR_NULL, "suppression", leak.suppression),
     ADDED(TEXT_OR_NULL, "tags", leak.tags),
+    ADDED(U64, "cycles", leak.cycles),
     ADDED(TEXT_OR_NULL, "cycle", leak.cycle),
 };
 const field holder_fields[] = {

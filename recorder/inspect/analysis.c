@@ -253,7 +253,7 @@ static void follow_pointers(analysis *self, bool leaks_only)
     const uint32_t *first_edge = &self->scan.edges.first.items[unrecorded];
     self->relies_on_unrecorded = first_edge[1] > first_edge[0];
     graph reversed = graph_reverse(&self->scan.edges);
-    lost_find(census, &self->scan.edges, &reversed, fates, self->out);
+    lost_find(census, &self->scan.edges, &reversed, fates, NULL, NULL, self->out);
     free(fates);
     if (!leaks_only)
         block_use_find(self->capture, hashes, self->out);

@@ -10,6 +10,8 @@ typedef struct {
     uint8_t *marks;
     leak_grouper grouper;
     node_list queue, trails; /* trails[i] is the trail of the block queue[i] */
+    cycle_namer *name_cycle;
+    void *context;
 } lost_walk;
 
 /* Drops what is no block of the process's own, and the blocks that are left out and lead to none
@@ -47,9 +49,32 @@ static void add_block(lost_walk *self, uint32_t block, uint32_t trail, bool is_h
 {
     const live_block *lost = &self->blocks[block];
     node_list_add(&self->trails, trail);
-    if (!lost->is_left_out)
-        leak_grouper_add(&self->grouper, trail, lost->origin, lost->size, is_head,
-                         census_tags(self->census, lost));
+    if (lost->is_left_out)
+        return;
+    leak_group *group = leak_grouper_add(&self->grouper, trail, lost->origin, lost->size, is_head,
+                                         census_tags(self->census, lost));
+    if (!is_head || self->queue.count == 1)
+        return;
+    const char *cycle =
+        self->name_cycle != NULL ? self->name_cycle(self->context, &self->queue) : "";
+    group->cycles += cycle != NULL;
+    if (group->cycle == NULL && cycle != NULL && *cycle != '\0')
+        group->cycle = cycle;
+}
+
+/* Any member of a cycle could be its head. Like cycles must agree, to make one row, so the head is
+ * the member whose origin came first. That is mostly the object which then made the others. */
+DEFINE_ORDER(compare_heads, live_block, item->is_left_out, item->origin)
+
+static void move_head_first(const live_block *blocks, uint32_t *members, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        uint32_t member = members[i];
+        if (compare_heads(&blocks[member], &blocks[members[0]]) < 0) {
+            members[i] = members[0];
+            members[0] = member;
+        }
+    }
 }
 
 static void add_structure(lost_walk *self, uint32_t head)
@@ -58,6 +83,7 @@ static void add_structure(lost_walk *self, uint32_t head)
     self->queue.count = self->trails.count = 0;
     /* The lost blocks that lead to a head are the members of its cycle. */
     graph_flood(self->reversed, head, self->marks, BLOCK_SEEN, &self->queue);
+    move_head_first(self->blocks, self->queue.items, self->queue.count);
     for (size_t i = 0; i < self->queue.count; i++)
         cycle_trail = leak_grouper_extend(&self->grouper, cycle_trail,
                                           self->blocks[self->queue.items[i]].origin);
@@ -80,7 +106,7 @@ static void add_structure(lost_walk *self, uint32_t head)
 }
 
 void lost_find(const block_census *census, const graph *edges, const graph *reversed,
-               uint8_t *fates, inspection *out)
+               uint8_t *fates, cycle_namer *name_cycle, void *context, inspection *out)
 {
     uint32_t block_count = (uint32_t)census->blocks.count;
     for (uint32_t block = 0; block < block_count; block++) {
@@ -89,8 +115,14 @@ void lost_find(const block_census *census, const graph *edges, const graph *reve
             out->ignored_blocks++;
         }
     }
-    lost_walk self = {census, census->blocks.items,     edges, reversed,
-                      fates,  .grouper = {.found = out}};
+    lost_walk self = {census,
+                      census->blocks.items,
+                      edges,
+                      reversed,
+                      fates,
+                      .grouper = {.found = out},
+                      .name_cycle = name_cycle,
+                      .context = context};
     drop_irrelevant(&self, block_count);
     node_list starts = find_starts(&self, block_count);
     for (size_t i = starts.count; i-- > 0;)

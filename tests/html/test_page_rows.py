@@ -145,9 +145,11 @@ def lists_of_inspection(found):
              if value and key != "total_bytes"]
     return {
         "Leaked": (ranked(found["leaks"], lambda row: row["direct_blocks"]), {
-            **site, "Bytes": "direct_bytes", "Blocks": "direct_blocks",
-            "Keeps alive": lambda row: size(row["keeps_alive_bytes"]) * (
-                row["keeps_alive_bytes"] > 0)}),
+            **site, "Blocks": lambda row: "" if row["cycles"] else row["direct_blocks"],
+            "Bytes": lambda row: row["direct_bytes"] + row["keeps_alive_bytes"] * (
+                row["cycles"] > 0),
+            "Keeps alive": lambda row: f"{row['cycles']:,} cycle" if row["cycles"] else size(
+                row["keeps_alive_bytes"]) * (row["keeps_alive_bytes"] > 0)}),
         "Leaked in span": (found["leaking_spans"],
                            {"Path": path("path"), "Bytes": "bytes", "Blocks": "blocks"}),
         "Held by": (found["holders"], {

@@ -94,7 +94,7 @@ static void analyse(result *self, const uint64_t *memory, size_t words, const ui
                    self);
     uint8_t *fates = scan_finish(&self->scan, ROOTS);
     graph reversed = graph_reverse(&self->scan.edges);
-    lost_find(&self->census, &self->scan.edges, &reversed, fates, &self->found);
+    lost_find(&self->census, &self->scan.edges, &reversed, fates, NULL, NULL, &self->found);
     dominator_tree tree = graph_dominators(&self->scan.edges, &reversed);
     holders_find(&self->census, &tree, likeness, &self->found, &self->examples);
     dominator_tree_free(&tree);
@@ -112,23 +112,24 @@ static void free_result(result *self)
 static void check_leaks(const model *heap_model, const inspection *found)
 {
     bool live[NODES], leads[MOST_BLOCKS][NODES] = {0};
-    uint64_t bytes[MOST_BLOCKS] = {0}, heads[MOST_BLOCKS] = {0};
+    uint64_t bytes[MOST_BLOCKS] = {0}, heads[MOST_BLOCKS] = {0}, cycles[MOST_BLOCKS] = {0};
     reach_without(heap_model, NODES, live);
     for (size_t i = 0; i < found->leaks.count; i++) {
         bytes[found->leaks.items[i].origin - 1] += found->leaks.items[i].bytes;
         heads[found->leaks.items[i].origin - 1] += found->leaks.items[i].direct_blocks;
+        cycles[found->leaks.items[i].origin - 1] += found->leaks.items[i].cycles;
     }
     for (size_t i = 0; i < heap_model->count; i++)
         visit(heap_model, i, NODES, leads[i]);
     for (size_t i = 0; i < heap_model->count; i++) {
-        bool may_be_head = !live[i];
-        uint64_t heads_in_cycle = 0;
+        bool is_head = !live[i], is_in_cycle = false;
         for (size_t j = 0; j < heap_model->count; j++) {
-            may_be_head &= !leads[j][i] || leads[i][j];
-            heads_in_cycle += leads[j][i] && leads[i][j] ? heads[j] : 0;
+            is_head &= !leads[j][i] || (leads[i][j] && i <= j); /* the first origin of a cycle */
+            is_in_cycle |= i != j && leads[j][i] && leads[i][j];
         }
         assert_int_equal(bytes[i], live[i] ? 0 : heap_model->sizes[i]);
-        assert_int_equal(heads_in_cycle, may_be_head);
+        assert_int_equal(heads[i], is_head);
+        assert_int_equal(cycles[i], is_head && is_in_cycle);
     }
 }
 

@@ -1,0 +1,36 @@
+// Wastes a known number of bytes in each way, and holds other blocks that waste none.
+#include <cstdlib>
+#include <cstring>
+#include <heapprof.h>
+#include <string>
+#include <vector>
+
+struct Cell { // 24 B, and 16 B in a better order
+    char kind;
+    double value;
+    char flag;
+};
+
+std::vector<int> lists[100];
+std::string labels[200];
+std::vector<Cell> cells;
+char *masks[100], *tails[255], *untouched;
+
+int main()
+{
+    for (int i = 0; i < 100; i++) {
+        lists[i].reserve(1000); // line: capacity
+        lists[i].assign(100, 1 + i % 50);
+    }
+    for (int i = 0; i < 200; i++)
+        labels[i] = std::string(2999, static_cast<char>('a' + i % 4)); // line: duplicate
+    for (char *&mask : masks)
+        mask = static_cast<char *>(std::calloc(1, 3000)); // line: zero
+    cells.assign(5000, Cell{1, 2, 3});                    // line: padding
+    for (int i = 0; i < 255; i++) { // these differ only in a last word that is not whole
+        tails[i] = static_cast<char *>(std::calloc(1, 25)); // line: rounding
+        tails[i][24] = static_cast<char>(i + 1);
+    }
+    untouched = static_cast<char *>(std::calloc(1, 64 << 20)); // line: untouched
+    heapprof_inspect("full");
+}
