@@ -27,6 +27,7 @@ typedef struct __attribute__((packed, aligned(4))) {
 typedef struct {
     uint32_t key;          /* key_of any of its addresses; 0 if the directory's entry is empty */
     uint32_t sparse_count; /* of its blocks, those that are in the hash table */
+    uint64_t sparse_bits;  /* has the bit_of each of those, and of some that are gone */
     cell *grid;
 } region;
 
@@ -90,6 +91,16 @@ static inline cell *cell_of(const region *home, uint64_t address)
     return &home->grid[(address >> CELL_BITS) % CELLS];
 }
 
+static inline uint64_t bit_of(uint64_t address)
+{
+    return (uint64_t)1 << ((uint32_t)address * 0x9e3779b1U >> 26);
+}
+
+static inline bool may_be_sparse(const region *home, uint64_t address)
+{
+    return UNLIKELY(home->sparse_bits != 0) && (home->sparse_bits & bit_of(address)) != 0;
+}
+
 static inline bool fits_a_cell(const block *added)
 {
     return added->owner == 0 && added->size >> SIZE_BITS == 0 &&
@@ -118,7 +129,7 @@ static inline block block_in(const cell *place)
 bool heap_try_insert(heap *self, uint64_t address, const block *added)
 {
     const region *home = find_region(self, key_of(address));
-    if (UNLIKELY(home->grid == NULL || home->sparse_count > 0 || !fits_a_cell(added) ||
+    if (UNLIKELY(home->grid == NULL || may_be_sparse(home, address) || !fits_a_cell(added) ||
                  cell_of(home, address)->origin_and_offset != 0))
         return false;
     fill(self, cell_of(home, address), address, added);
@@ -146,7 +157,7 @@ bool heap_insert(heap *self, uint64_t address, const block *added)
     }
     cell *place = home->grid != NULL ? cell_of(home, address) : NULL;
     if (place != NULL && place->origin_and_offset == 0 && fits_a_cell(added)) {
-        if (home->sparse_count > 0 && sparse_has(self->sparse, address))
+        if (may_be_sparse(home, address) && sparse_has(self->sparse, address))
             return false;
         fill(self, place, address, added);
         return true;
@@ -154,6 +165,7 @@ bool heap_insert(heap *self, uint64_t address, const block *added)
     if ((place != NULL && holds(place, address)) || !sparse_insert(self->sparse, address, added))
         return false;
     home->sparse_count++;
+    home->sparse_bits |= bit_of(address);
     return true;
 }
 
@@ -173,9 +185,10 @@ bool heap_release(heap *self, uint64_t address, block *freed)
     if (heap_try_release(self, address, freed))
         return true;
     region *home = find_region(self, key_of(address));
-    if (home->sparse_count == 0 || !sparse_release(self->sparse, address, freed))
+    if (!may_be_sparse(home, address) || !sparse_release(self->sparse, address, freed))
         return false;
-    home->sparse_count--;
+    if (--home->sparse_count == 0)
+        home->sparse_bits = 0;
     return true;
 }
 
