@@ -1,5 +1,6 @@
 """Building, installing and linking as a user would, with the sources then deleted."""
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -105,6 +106,25 @@ def test_a_program_linked_through_pkg_config_checks_budgets_and_leaves_no_file(
 
     execute(program, "peak <= 100", env={"HEAPPROF_OUT": tmp_path / "asked.sqlite"})
     assert Run(tmp_path / "asked.sqlite").spans()["numbers"]["allocated_bytes"] == 100
+
+
+def anchors_of(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
+            for title in re.findall(r"(?m)^#+ (.*)", prose)}
+
+
+def test_every_link_of_the_installed_manual_leads_somewhere(prefix):
+    links = [(page, link) for page in (prefix / "share" / "doc" / "heapprof").rglob("*.md")
+             for link in re.findall(r"\]\((?!https?:)([^) ]+)\)", page.read_text())]
+    assert len(links) > 100
+    dead = []
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            dead.append(f"{page.name}: {link}")
+    assert dead == []
 
 
 def test_uninstall_removes_all_that_was_installed_and_no_more(prefix, tmp_path):
