@@ -1,0 +1,82 @@
+#include "common/symbols/type_names.h"
+
+#include "common/base/text.h"
+
+/* Returns the length of the first of the words in `list`, which "|" ends, that starts `text`. */
+static size_t starts_with_any(const char *text, const char *list)
+{
+    for (size_t length; *list != '\0'; list += length + 1)
+        if (strncmp(text, list, length = strcspn(list, "|")) == 0)
+            return length;
+    return 0;
+}
+
+bool type_name_is_library(const char *qualified)
+{
+    return starts_with_any(qualified, "std::|__gnu_cxx::|core::|alloc::|hashbrown::|once_cell::|"
+                                      "lazy_static::|lock_api::|parking_lot::|crossbeam_|"
+                                      "tokio::sync::|tokio::loom::|") > 0;
+}
+
+/* Returns where the template argument at `text` ends. */
+static const char *skip_argument(const char *text)
+{
+    for (int depth = 0; *text != '\0' && (depth > 0 || strchr(",>", *text) == NULL); text++)
+        depth += (*text == '<') - (*text == '>');
+    return text;
+}
+
+static const char *skip_namespaces(const char *name)
+{
+    for (size_t length; text_starts_with(name + (length = strcspn(name, ":<>,()[] ")), "::");)
+        name += length + strlen("::");
+    return name;
+}
+
+static bool is_default_argument(const char *name)
+{
+    return type_name_is_library(name) &&
+           starts_with_any(skip_namespaces(name), "allocator<|char_traits<|less<|hash<|equal_to<|"
+                                                  "default_delete<|Global|RandomState|") > 0;
+}
+
+char *type_name_simplify(const char *qualified)
+{
+    static const char *const SPELLINGS[][2] = {{"const ", ""},
+                                               {"(anonymous namespace)::", ""},
+                                               {"long long unsigned int", "unsigned long long"},
+                                               {"long long int", "long long"},
+                                               {"long unsigned int", "unsigned long"},
+                                               {"long int", "long"},
+                                               {"short unsigned int", "unsigned short"},
+                                               {"short int", "short"}};
+    text_builder simple;
+    FILE *out = text_begin(&simple);
+    for (const char *next = qualified; *next != '\0';) {
+        bool starts_word = next == qualified || strchr("<([ &", next[-1]) != NULL;
+        size_t row = starts_word ? 0 : COUNT_OF(SPELLINGS);
+        while (row < COUNT_OF(SPELLINGS) && !text_starts_with(next, SPELLINGS[row][0]))
+            row++;
+        if (row < COUNT_OF(SPELLINGS) && (next == qualified || next[-1] != '*')) {
+            fputs(SPELLINGS[row][1], out);
+            next += strlen(SPELLINGS[row][0]);
+        } else if (starts_word && type_name_is_library(next) && skip_namespaces(next) != next) {
+            next = skip_namespaces(next);
+            if (starts_with_any(next, "basic_string<char,|basic_string<char>|") > 0) {
+                fputs("string", out);
+                for (next += strlen("basic_string"); *next != '\0' && *next != '>';)
+                    next = skip_argument(next + 1);
+                next += *next == '>';
+            }
+        } else if (text_starts_with(next, ", ") && is_default_argument(next + 2)) {
+            next = skip_argument(next + 2);
+        } else if (starts_with_any(next, " const>| const,| const*| const |") > 0) {
+            next += strlen(" const");
+        } else if (starts_with_any(next, " >| *>| *,| **| &>| []|") > 0 || !strcmp(next, " *")) {
+            next++;
+        } else {
+            putc(*next++, out);
+        }
+    }
+    return text_finish(&simple);
+}
