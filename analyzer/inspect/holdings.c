@@ -1,9 +1,7 @@
 #include "analyzer/inspect/holdings.h"
 
 #include "common/base/id_map.h"
-#include "common/base/order.h"
 #include "common/base/ranking.h"
-#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/sites/short_name.h"
 
@@ -16,7 +14,8 @@ static bool is_alike(const void *key, uint32_t number)
     const step_key *self = key;
     const holder_node *node = &self->nodes[number - 1], *wanted = self->wanted;
     return node->parent == wanted->parent && node->site == wanted->site &&
-           node->member == wanted->member && node->type == wanted->type;
+           node->member == wanted->member && node->type == wanted->type &&
+           node->container == wanted->container && node->kind == wanted->kind;
 }
 
 void holdings_join_alike(site_finder sites, inspection *found)
@@ -43,6 +42,7 @@ void holdings_join_alike(site_finder sites, inspection *found)
             joined->held_blocks += node.held_blocks;
             joined->bytes += node.bytes;
             joined->blocks += node.blocks;
+            joined->elements += node.elements;
         }
         numbers[i + 1] = *number;
     }
@@ -53,15 +53,17 @@ void holdings_join_alike(site_finder sites, inspection *found)
 
 /* Follows the heaviest child of each step. The path ends when that child holds no more than its
  * parent's own blocks take, or less than a third of what the holder holds. */
-static void find_path(ranked_holder *self, const uint32_t *heaviest)
+static void find_path(ranked_holder *self, const tree_link *links)
 {
     const holder_node *nodes = self->found->holders.items;
-    for (uint32_t at = self->number; self->path_length < HOLDING_MAX_STEPS; at = heaviest[at]) {
+    for (uint32_t at = self->number; self->path_length < HOLDING_MAX_STEPS;
+         at = links[at].first_child) {
         const holder_node *node = &nodes[at - 1];
         if (node->blocks > 0)
             self->path[self->path_length++] = node;
-        if (heaviest[at] == 0 || nodes[heaviest[at] - 1].held_bytes <= node->bytes ||
-            nodes[heaviest[at] - 1].held_bytes < self->node->held_bytes / 3)
+        if (links[at].first_child == 0 ||
+            nodes[links[at].first_child - 1].held_bytes <= node->bytes ||
+            nodes[links[at].first_child - 1].held_bytes < self->node->held_bytes / 3)
             return;
     }
 }
@@ -74,53 +76,77 @@ static const inspection *find_earlier(const profile *whole, const inspection *fo
     return NULL;
 }
 
-/* A key that matches a holder across inspections. A shared holder's root may change. */
-static uint64_t identity(site_finder sites, const holder_node *node)
+static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    if (node->kind == HOLDER_SHARED)
-        return site_finder_find(sites, node->origin);
-    return (uintptr_t)node->root + (uintptr_t)node->file * 31 + ((uint64_t)node->line << 44);
+    return text != NULL ? number_hash_bytes(hash, text, strlen(text)) : hash;
 }
 
-/* Holders with the same key are summed, and the growth of the sum is given to the first. */
-static void find_growth(site_finder sites, ranked_holder *rows, size_t count)
+/* Keys that match the nodes across inspections, by number. Blocks without a name go by their site,
+ * and the root of shared ones may change. */
+static uint64_t *find_keys(site_finder sites, const inspection *found)
 {
-    const inspection *earlier = count > 0 ? find_earlier(sites.whole, rows->found) : NULL;
+    uint64_t *keys = memory_allocate(found->holders.count + 1, sizeof *keys);
+    for (size_t i = 0; i < found->holders.count; i++) {
+        const holder_node *node = &found->holders.items[i];
+        uint64_t key = hash_text(keys[node->parent] + node->line, node->container ?: node->type);
+        keys[i + 1] =
+            node->kind >= HOLDER_SHARED && node->member == NULL
+                ? number_scramble(key + site_finder_find(sites, node->origin))
+                : hash_text(hash_text(hash_text(key, node->root), node->file), node->member);
+    }
+    return keys;
+}
+
+/* Nodes with the same key are summed, and the growth of the sum is given to the first. */
+int64_t *holdings_growth(site_finder sites, const inspection *found, const inspection *earlier)
+{
+    uint64_t *grown = memory_allocate(found->holders.count + 1, sizeof *grown);
+    SCOPED uint64_t *keys = find_keys(sites, found), *old_keys = find_keys(sites, earlier);
     SCOPED id_map first = {0};
-    for (uint32_t i = 0; earlier != NULL && i < count; i++) {
-        rows[i].earlier = earlier;
-        ranked_holder *row = &rows[id_map_add(&first, identity(sites, rows[i].node), i + 1) - 1];
-        row->grown_bytes = (int64_t)((uint64_t)row->grown_bytes + rows[i].node->held_bytes);
-    }
-    for (size_t i = 0; earlier != NULL && i < earlier->holders.count; i++) {
-        const holder_node *node = &earlier->holders.items[i];
-        uint32_t place = node->parent == 0 ? id_map_find(&first, identity(sites, node)) : 0;
-        if (place != 0)
-            rows[place - 1].grown_bytes =
-                (int64_t)((uint64_t)rows[place - 1].grown_bytes - node->held_bytes);
-    }
+    for (uint32_t i = 0; i < found->holders.count; i++)
+        grown[id_map_add(&first, keys[i + 1], i + 1)] += found->holders.items[i].held_bytes;
+    for (size_t i = 0; i < earlier->holders.count; i++)
+        grown[id_map_find(&first, old_keys[i + 1])] -= earlier->holders.items[i].held_bytes;
+    return (int64_t *)grown;
 }
 
-static void add_holders(site_finder sites, const inspection *found, holder_list *out)
+/* Whether a node gives way to its members in the list of fields. A variable that is a pointer or a
+ * container has one member, whose name is empty. */
+static bool is_split(const holder_node *nodes, const tree_link *links, uint32_t number)
+{
+    const holder_node *node = &nodes[number - 1];
+    uint64_t named_bytes = 0;
+    bool has_empty = false;
+    for (uint32_t at = links[number].first_child; at != 0; at = links[at].next_sibling) {
+        const char *member = nodes[at - 1].member;
+        named_bytes +=
+            member != NULL && (*member != '\0' || !has_empty) ? nodes[at - 1].held_bytes : 0;
+        has_empty |= member != NULL && *member == '\0';
+    }
+    return node->blocks <= 1 && node->container == NULL &&
+           named_bytes >= node->held_bytes - node->held_bytes / 10;
+}
+
+static void add_holders(site_finder sites, const inspection *found, bool as_fields,
+                        holder_list *out)
 {
     const holder_node *nodes = found->holders.items;
-    SCOPED uint32_t *heaviest =
-        memory_allocate(found->holders.count + 1, sizeof *heaviest); /* child */
-    for (uint32_t i = 0; i < found->holders.count; i++) {
-        uint32_t *best = &heaviest[nodes[i].parent];
-        if (*best == 0 || nodes[i].held_bytes > nodes[*best - 1].held_bytes)
-            *best = i + 1;
-    }
-    size_t before = out->count;
-    for (uint32_t i = 0; i < found->holders.count; i++) {
-        if (nodes[i].parent != 0 || nodes[i].held_blocks == 0)
+    const inspection *earlier = find_earlier(sites.whole, found);
+    SCOPED int64_t *grown = earlier != NULL ? holdings_growth(sites, found, earlier) : NULL;
+    SCOPED tree_link *links = holdings_link(found);
+    SCOPED bool *gives_way = memory_allocate(found->holders.count + 1, sizeof *gives_way);
+    gives_way[0] = true;
+    as_fields &= !found->cause_is_inferred; /* format 2 has the internals of containers */
+    for (uint32_t number = 1; number <= found->holders.count; number++) {
+        const holder_node *node = &nodes[number - 1];
+        if (!gives_way[node->parent] || node->held_blocks == 0 ||
+            (gives_way[number] = as_fields && (node->parent == 0 || node->member != NULL) &&
+                                 is_split(nodes, links, number)))
             continue;
         ranked_holder *row = ARRAY_PUSH(*out);
-        *row = (ranked_holder){.found = found, .number = i + 1, .node = &nodes[i]};
-        find_path(row, heaviest);
+        *row = (ranked_holder){found, number, node, .earlier = earlier, grown ? grown[number] : 0};
+        find_path(row, links);
     }
-    if (out->count > before)
-        find_growth(sites, out->items + before, out->count - before);
 }
 
 DEFINE_ORDER(compare_sizes, ranked_holder, DESCENDING(item->node->held_bytes),
@@ -128,11 +154,11 @@ DEFINE_ORDER(compare_sizes, ranked_holder, DESCENDING(item->node->held_bytes),
 DEFINE_ORDER(compare_growth, ranked_holder, DESCENDING(item->grown_bytes), (uintptr_t)item->found,
              item->number)
 
-holder_list holdings_rank(site_finder sites, const inspection *only)
+holder_list holdings_rank(site_finder sites, const inspection *only, bool as_fields)
 {
     holder_list rows = {0};
     FOR_EACH_CHOSEN (found, sites.whole, only)
-        add_holders(sites, found, &rows);
+        add_holders(sites, found, as_fields, &rows);
     ARRAY_SORT(rows, compare_sizes);
     return rows;
 }
@@ -156,8 +182,29 @@ void holdings_keep_grown(holder_list *self)
     ARRAY_SORT(*self, compare_growth);
 }
 
+char *holdings_expression(const inspection *found, const holder_node *node)
+{
+    char *text = memory_copy_text("");
+    for (size_t depth = 0; depth <= HOLDING_MAX_STEPS; depth++) {
+        SCOPED char *rest = text;
+        const char *own = node->member
+                              ?: node->kind >= HOLDER_SHARED && node->parent != 0 ? " > "
+                                                                                  : "";
+        text = text_format("%s%s%s", node->parent == 0 ? node->root ?: "?" : "", own, rest);
+        if (node->parent == 0)
+            break;
+        node = &found->holders.items[node->parent - 1];
+    }
+    return text;
+}
+
 char *holdings_describe_blocks(const holder_node *node)
 {
+    if (node->container != NULL && node->blocks == 1)
+        return text_format("%.*s of %s %s", (int)strcspn(node->container, "<"), node->container,
+                           format_count(node->elements).text, node->type ?: "bytes");
+    if (node->container != NULL)
+        return text_format("%s x %s", format_count(node->blocks).text, node->container);
     if (node->type == NULL)
         return text_format("%s block%s", format_count(node->blocks).text,
                            node->blocks == 1 ? "" : "s");

@@ -1,5 +1,5 @@
-/* Holders as people read them: ranked, each with the path to where its bytes gather, and with what
- * it held at its process's inspection before. */
+/* Holders and fields as people read them: ranked, each with the path to where its bytes gather, and
+ * with what it held at its process's inspection before. */
 #ifndef ANALYZER_INSPECT_HOLDINGS_H
 #define ANALYZER_INSPECT_HOLDINGS_H
 
@@ -24,8 +24,16 @@ typedef ARRAY(ranked_holder) holder_list;
  * the same site, member and type. */
 void holdings_join_alike(site_finder sites, inspection *found);
 
-/* Of one inspection, or with NULL of all that are chosen; largest first. The caller frees it. */
-holder_list holdings_rank(site_finder sites, const inspection *only);
+/* Of one inspection, or with NULL of all that are chosen; largest first. The caller frees it.
+ * Fields are the holders, but a single object gives way to its members if they hold nearly all. */
+holder_list holdings_rank(site_finder sites, const inspection *only, bool as_fields);
+
+/* By how much each node has grown since `earlier`, by number. The caller frees the result. */
+int64_t *holdings_growth(site_finder sites, const inspection *found, const inspection *earlier);
+
+/* "server->queue[].body". Where blocks without a name lie between, it has a " > " for them. The
+ * caller frees it. */
+char *holdings_expression(const inspection *found, const holder_node *node);
 
 /* The nodes by number, with the child that holds most first. The caller frees the result. */
 tree_link *holdings_link(const inspection *found);
@@ -33,7 +41,8 @@ tree_link *holdings_link(const inspection *found);
 /* Keeps only the holders that grew, and ranks them by their growth. */
 void holdings_keep_grown(holder_list *self);
 
-/* "500 x Image", or where the type is not known "500 blocks". The caller frees it. */
+/* "deque of 500 Image", "500 x Image", or where the type is not known "500 blocks". The caller
+ * frees it. */
 char *holdings_describe_blocks(const holder_node *node);
 
 #endif

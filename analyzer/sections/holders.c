@@ -1,38 +1,8 @@
-/* The sections on who holds the heap, and whose holdings grew. */
+/* The sections on the fields that hold the heap, and those that grew. */
 #include "analyzer/inspect/holdings.h"
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
-
-enum { HTML_SITES_OF_A_HOLDER = 5 };
-
-static void add_allocator(sheet *out, uint32_t site_id)
-{
-    if (site_id == 0)
-        return;
-    const site *where = report_site(out->whole, site_id);
-    cell_figure(out, "site", AS_SITE, site_id);
-    cell_place(out, "place", where->function, where->file, where->line, "");
-}
-
-/* "cache.rows[]  app.c:7 > 500 x Image": the root, and the end of the path. */
-static void add_holder_name(sheet *out, const ranked_holder *holder)
-{
-    const holder_node *node = holder->node;
-    const char *member = holder->path_length > 0 ? holder->path[0]->member : NULL;
-    SCOPED char *name =
-        text_format("%s%s%s", node->kind == HOLDER_SHARED ? "shared, via " : "",
-                    node->root != NULL ? node->root : "?", member != NULL ? member : "");
-    SCOPED text_builder rest;
-    text_begin(&rest);
-    if (node->file != NULL && node->kind != HOLDER_SHARED)
-        fprintf(rest.out, "  %s:%u", text_base_name(node->file), node->line);
-    if (holder->path_length > 0) {
-        SCOPED char *blocks = holdings_describe_blocks(holder->path[holder->path_length - 1]);
-        fprintf(rest.out, " %s %s", holder->path_length > 1 ? ">>" : ">", blocks);
-    }
-    cell_name(out, "holder", name, text_finish(&rest), "");
-}
 
 /* Each step is as ".rows[] > 500 x Image from decode". */
 static void write_path(json_writer *json, const report *whole, const ranked_holder *holder)
@@ -42,8 +12,9 @@ static void write_path(json_writer *json, const report *whole, const ranked_hold
         const holder_node *step = holder->path[i];
         SCOPED char *blocks = holdings_describe_blocks(step);
         SCOPED char *text =
-            text_format("%s%s%s%s%s", step->member != NULL ? step->member : "",
-                        step->member != NULL ? " > " : "", blocks, step->site != 0 ? " from " : "",
+            text_format("%s%s%s%s%s", step->member ?: "",
+                        step->member != NULL && *step->member != '\0' ? " > " : "", blocks,
+                        step->site != 0 ? " from " : "",
                         step->site != 0 ? report_site(whole, step->site)->function : "");
         json_string(json, NULL, text);
     }
@@ -62,77 +33,168 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     row_figure(out, "held_blocks", AS_COUNT, node->held_blocks);
     if (holder->earlier != NULL)
         row_signed(out, "grown_bytes", holder->grown_bytes);
-    if (out->json != NULL)
-        write_path(out->json, out->whole, holder);
-
+    write_path(out->json, out->whole, holder);
     SCOPED finding_list shares =
         by_site_shares(report_finder(out->whole), holder->found, holder->number);
-    size_t most = out->html != NULL ? HTML_SITES_OF_A_HOLDER : SIZE_MAX;
     list_begin(out, &SHARES);
-    for (size_t i = 0; i < number_min(shares.count, most) && list_row(out); i++)
+    for (size_t i = 0; i < shares.count && list_row(out); i++)
         section_finding_fields(out, &out->whole->sites, &shares.items[i], "bytes");
     list_end(out, shares.count);
-    if (!sheet_is_json(out))
-        add_holder_name(out, holder);
-    add_allocator(out, shares.count > 0 ? shares.items[0].site : 0);
 }
 
-static void add_step(sheet *out, const holder_node *step, size_t depth)
+/* JSON also has the roots of the tree of fields. */
+static void list_roots(sheet *out, const inspection *only)
 {
-    SCOPED char *blocks = holdings_describe_blocks(step);
+    static const list_form HOLDERS = {.key = "holders"};
+    SCOPED holder_list holders = holdings_rank(report_finder(out->whole), only, false);
+    list_begin(out, &HOLDERS);
+    for (size_t i = 0; i < holders.count && list_row(out); i++)
+        add_holder(out, &holders.items[i]);
+    list_end(out, holders.count);
+}
+
+static bool is_asked_for(const sheet *out)
+{
+    return out->detailed || out->whole->options->has_top;
+}
+
+/* `node` is NULL for a root in which no blocks stand out. */
+static void add_what(sheet *out, const holder_node *node, const holder_node *declared,
+                     uint32_t site_id)
+{
+    SCOPED char *blocks = node != NULL ? holdings_describe_blocks(node) : NULL;
+    if (node != NULL)
+        cell_text(out, "what", "%s%s", node->kind == HOLDER_SHARED ? "shared: " : "", blocks);
+    if (declared->file != NULL)
+        cell_text(out, "where", "%s:%u", text_base_name(declared->file), declared->line);
+    if (site_id == 0)
+        return;
+    const site *made = report_site(out->whole, site_id);
+    cell_figure(out, "site", AS_SITE, site_id);
+    if (is_asked_for(out) || declared->file == NULL)
+        cell_place(out, is_asked_for(out) ? "place" : "where", made->function, made->file,
+                   made->line, "");
+}
+
+/* Returns the length of its expression. */
+static size_t add_field(sheet *out, const ranked_holder *field)
+{
+    const holder_node *node = field->node, *top = node, *declared = node;
+    for (; top->parent != 0; declared = declared->file != NULL ? declared : top)
+        top = &field->found->holders.items[top->parent - 1];
+    SCOPED char *expression = holdings_expression(field->found, node);
+    size_t length = strlen(expression);
+    while (text_ends_with(expression, "[]") || text_ends_with(expression, " > "))
+        expression[length -= strlen(expression[length - 1] == ']' ? "[]" : " > ")] = '\0';
+    row_text(out, "expression", expression);
+    cell_name(out, "expression", expression, "", "");
+    row_text(out, "kind", holder_kind_name(node->kind == HOLDER_SHARED ? node->kind : top->kind));
+    row_text(out, "type", node->container ?: node->type);
+    if (node->container != NULL || node->blocks > 0)
+        row_figure(out, "elements", AS_COUNT, node->container ? node->elements : node->blocks);
+    else
+        row_null(out, "elements", "");
+    row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
+    if (field->earlier != NULL)
+        row_signed(out, "grown_bytes", field->grown_bytes);
+    else
+        row_null(out, "grown_bytes", "");
+    row_text(out, "file", declared->file ?: "");
+    row_figure(out, "line", AS_NUMBER, declared->line);
+    SCOPED finding_list shares = by_site_shares(report_finder(out->whole), field->found,
+                                                (uint32_t)(top - field->found->holders.items) + 1);
+    bool is_whole = node->held_bytes == top->held_bytes && shares.count > 0;
+    add_what(out, field->path_length > 0 ? field->path[0] : NULL, declared,
+             is_whole                 ? shares.items[0].site
+             : field->path_length > 0 ? field->path[field->path_length - 1]->site
+                                      : 0);
+    if (field->path_length > 0 && field->path[0] != node && field->path[0]->member != NULL) {
+        SCOPED char *blocks = holdings_describe_blocks(field->path[0]);
+        cell_text(out, "what", "%s > %s", field->path[0]->member, blocks);
+    }
+    return length;
+}
+
+/* A row below a field, whose expression is `known` bytes long. */
+static void add_step(sheet *out, const ranked_holder *field, const holder_node *step, size_t known,
+                     size_t depth)
+{
+    SCOPED char *expression = holdings_expression(field->found, step);
     list_aside(out);
     list_indent(out, depth);
     cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);
-    cell_text(out, "holder", "%*s%s%s> %s", (int)depth, "",
-              step->member != NULL ? step->member : "", step->member != NULL ? " " : "", blocks);
-    add_allocator(out, step->site);
+    const char *rest = expression + number_min(known, strlen(expression));
+    cell_text(out, "expression", "%*s%s", 2 * (int)depth, "", rest + strspn(rest, " "));
+    add_what(out, step, step, step->site);
 }
 
-/* Text has the steps of the holder's path, and the page, which has `links`, all below it. */
-static void add_steps(sheet *out, const ranked_holder *holder, const tree_link *links)
+/* The first screen has the end of the field's path, --show holders all that has a twentieth of the
+ * field, and the page everything. */
+static void add_steps(sheet *out, const ranked_holder *field, size_t known)
 {
-    for (size_t i = 0; out->text != NULL && holder->path_length > 1 && i < holder->path_length; i++)
-        add_step(out, holder->path[i], i + 1);
-    tree_walk walk = {holder->number, 0};
-    while (links != NULL && tree_advance(links, &walk))
-        add_step(out, &holder->found->holders.items[walk.node - 1], walk.depth);
+    if (!out->detailed) {
+        if (field->path_length > 1)
+            add_step(out, field, field->path[field->path_length - 1], known, 1);
+        return;
+    }
+    SCOPED tree_link *links = holdings_link(field->found);
+    SCOPED int64_t *grown = field->earlier != NULL ? holdings_growth(report_finder(out->whole),
+                                                                     field->found, field->earlier)
+                                                   : NULL;
+    for (tree_walk walk = {field->number, 0}; tree_advance(links, &walk);) {
+        const holder_node *step = &field->found->holders.items[walk.node - 1];
+        uint32_t next = links[walk.node].first_child;
+        const holder_node *largest = next != 0 ? &field->found->holders.items[next - 1] : NULL;
+        bool only_leads_on = largest != NULL && largest->member != NULL &&
+                             largest->held_bytes > step->held_bytes / 10 * 9;
+        if (out->html == NULL &&
+            (step->held_bytes < field->node->held_bytes / 20 || only_leads_on ||
+             (step == field->path[0] && step->held_bytes == field->node->held_bytes)))
+            continue;
+        add_step(out, field, step, known, out->html != NULL ? walk.depth : 1);
+        if (grown != NULL && out->html != NULL)
+            row_signed(out, "grown_bytes", grown[walk.node]);
+    }
 }
 
 size_t section_list_holders(sheet *out, const inspection *only, bool grown)
 {
     static const list_form FORMS[] = {
-        {"holders", "Held by", "--show holders --top 0", .is_folded = true,
+        {"fields", "Held by", "--show holders --top 0", .is_folded = true,
          COLUMNS({"HELD BY", "process"}, {"bytes", "held_bytes"}, {"share", "share"},
-                 {"holder", "holder"}, {"allocated at", "place"}),
-         HTML_COLUMNS({"kind", "kind"})},
+                 {"field", "expression"}, {"what", "what"}, {"where", "where"},
+                 {"allocated at", "place"}),
+         HTML_COLUMNS({"grew by", "grown_bytes"}, {"kind", "kind"})},
         {NULL, "Grew", "--show holders --top 0",
          COLUMNS({"GREW", "process"}, {"by", "grown_bytes"}, {"since", "since"},
-                 {"holder", "holder"}, {"allocated at", "place"})}};
-    SCOPED holder_list holders = holdings_rank(report_finder(out->whole), only);
+                 {"field", "expression"}, {"what", "what"}, {"where", "where"},
+                 {"allocated at", "place"})}};
+    if (sheet_is_json(out) && !grown)
+        list_roots(out, only);
+    SCOPED holder_list fields = holdings_rank(report_finder(out->whole), only, true);
     if (grown)
-        holdings_keep_grown(&holders);
-    SCOPED tree_link *links = out->html != NULL && !grown ? holdings_link(only) : NULL;
-    bool is_asked_for = out->detailed || out->whole->options->has_top;
+        holdings_keep_grown(&fields);
     bool has_several = only == NULL && section_count_chosen(out->whole->profile) > 1;
+    bool lists_all = is_asked_for(out) || sheet_is_json(out);
     list_begin(out, &FORMS[grown]);
-    for (size_t i = 0; i < holders.count; i++) {
-        const ranked_holder *holder = &holders.items[i];
-        uint64_t bytes = grown ? (uint64_t)holder->grown_bytes : holder->node->held_bytes;
-        if ((!is_asked_for && (grown || i > 0) && bytes < holder->found->live_bytes / 100) ||
+    for (size_t i = 0; i < fields.count; i++) {
+        const ranked_holder *field = &fields.items[i];
+        uint64_t bytes = grown ? (uint64_t)field->grown_bytes : field->node->held_bytes;
+        if ((!lists_all && (grown || i > 0) && bytes < field->found->live_bytes / 100) ||
             !list_row(out))
             break;
-        add_holder(out, holder);
+        size_t known = add_field(out, field);
         if (has_several)
-            cell_text(out, "process", "process %u", holder->found->process);
-        cell_share(out, "share", bytes, holder->found->live_bytes);
+            cell_text(out, "process", "process %u", field->found->process);
+        cell_share(out, "share", bytes, field->found->live_bytes);
         if (grown) {
             cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
-            cell_text(out, "since", "%s", holder->earlier->name);
-        } else if (out->detailed) {
-            add_steps(out, holder, links);
+            cell_text(out, "since", "%s", field->earlier->name);
+        } else if (!sheet_is_json(out)) {
+            add_steps(out, field, known);
         }
     }
-    size_t shown = list_end(out, is_asked_for ? holders.count : 0);
+    size_t shown = list_end(out, lists_all ? fields.count : 0);
     if (shown > 0 && !grown && out->whole->filtered)
         sheet_line(out,
                    "  Holders are of the whole process: of the filters, only --process applies.");

@@ -72,6 +72,7 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
         node->root = string_pool_add(strings, node->root);
         node->file = string_pool_add(strings, node->file);
         node->member = string_pool_add(strings, node->member);
+        node->container = string_pool_add(strings, node->container);
         node->type = string_pool_add(strings, node->type);
     }
 }

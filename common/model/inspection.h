@@ -1,9 +1,8 @@
 /* What one look inside a process's heap found: the leaks, who holds the rest, and what is resident.
  * Everything is by origin, so sites, stacks and spans all follow from it. Does no I/O.
  *
- * The recorder fills in the figures and addresses. Fields marked "named" are filled in later, on
- * its writer thread, which has the symbols. Strings are the catalog's. A `site` is only for the
- * file's readers: it is set for each commit, since site ids change. */
+ * Strings are the catalog's. A `site` is only for the file's readers: it is set for each commit,
+ * since site ids change. */
 #ifndef COMMON_MODEL_INSPECTION_H
 #define COMMON_MODEL_INSPECTION_H
 
@@ -30,7 +29,7 @@ typedef enum {
     HOLDER_THREAD_LOCAL,
     HOLDER_STACK, /* with the thread's registers */
     HOLDER_MAPPING,
-    HOLDER_SHARED, /* blocks that several roots reach */
+    HOLDER_SHARED, /* blocks that several roots, or several members, reach */
     HOLDER_BLOCKS, /* a step below a holder: blocks that only its parent keeps alive */
     HOLDER_KINDS
 } holder_kind;
@@ -41,31 +40,28 @@ typedef struct {
     uint64_t offset;
 } module_address;
 
-#define HOLDER_NO_SLOT UINT64_MAX
-
-/* A node of the dominator tree, in which like siblings, and chains of one origin (a list, a tree),
- * are one node. Nodes without a parent are the holders. Small nodes may be left out. */
+/* A node of the tree of fields, which is the dominator tree of the pointers that own. Like siblings
+ * are one node, and so is a container, a list or a tree. Nodes without a parent are the holders.
+ * Small nodes may be left out. */
 typedef struct {
     uint32_t parent; /* a node's number, which is its index plus one, below its own; or 0 */
     holder_kind kind;
     uint64_t held_bytes, held_blocks; /* its own blocks and all below, left out or not */
 
     /* Of a holder: its root, or for HOLDER_SHARED one root that reaches it. */
-    holder_kind root_kind;
-    module_address variable; /* of a global or thread-local: any byte of it */
-    const char *root;        /* named from `variable`, or else as given: "stack of main" */
-    const char *file;        /* named: where the variable is declared, or NULL */
+    const char *root;        /* a variable's name, or as "stack of main" */
+    module_address variable; /* of a global or thread-local */
+    const char *file;        /* where the variable or the member is declared, or NULL */
     uint32_t line;
 
-    /* Of HOLDER_SHARED and HOLDER_BLOCKS: the node's own blocks. */
+    /* Of HOLDER_SHARED and HOLDER_BLOCKS: the node's own blocks. A container counts as one. */
     uint32_t origin, site;
     uint64_t bytes, blocks;
-    /* Where a pointer to the first of them lies: bytes from `variable` if the parent is a root, or
-     * from the start of the parent's block. HOLDER_NO_SLOT if that is not known. */
-    uint64_t slot;
-    module_address first_word; /* where that block's first word points, which may be a vtable */
-    const char *member;        /* named: the parent's member at `slot`, as ".rows[]"; or NULL */
-    const char *type;          /* named: the blocks' class or struct; or NULL */
+    /* The way to them from the parent, or from `root`: "->rows[]", "", or NULL if it is unknown. */
+    const char *member;
+    const char *type;      /* of the blocks, or of a container's elements; or NULL */
+    const char *container; /* "deque<Request*>", or NULL */
+    uint64_t elements;     /* of all those containers */
 } holder_node;
 
 /* What one holder keeps alive of one origin. */

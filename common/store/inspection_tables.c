@@ -68,6 +68,8 @@ const field holder_fields[] = {
     FIGURE("bytes", holder.bytes),
     FIGURE("blocks", holder.blocks),
     FIELD(ID, "module", holder.variable.module),
+    ADDED(TEXT_OR_NULL, "container", holder.container),
+    ADDED(U64, "elements", holder.elements),
 };
 const field share_fields[] = {
     FIELD(ID, "inspection", inspection), FIELD(ID, "holder", share.holder),

@@ -78,6 +78,12 @@ char *demangle_symbol(const char *symbol)
     char *plain = memory_copy_text(symbol);
     plain[strcspn(plain, "@")] = '\0';
     drop_clone_suffix(plain);
+    char *in_module = text_starts_with(plain, "__") ? strstr(plain + 2, "_MOD_") : NULL;
+    if (in_module != NULL) { /* gfortran's __mesh_MOD_grid */
+        SCOPED char *mangled = plain;
+        return text_format("%.*s::%s", (int)(in_module - mangled - 2), mangled + 2,
+                           in_module + strlen("_MOD_"));
+    }
     if (!demangle_is_mangled(plain))
         return plain;
 

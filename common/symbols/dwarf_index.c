@@ -7,6 +7,7 @@
 #include "common/symbols/debug_file.h"
 #include "common/symbols/dwarf_names.h"
 #include "common/symbols/range_table.h"
+#include "common/symbols/type_names.h"
 
 enum { MOST_NESTING = 256 };
 
@@ -105,7 +106,6 @@ dwarf_index *dwarf_index_create(const elf_file *file, const char *path, string_p
         return NULL;
     }
     self->code_start = find_code_start(file->elf);
-    self->variables.dwarf = self->own.dwarf;
     add_units(self);
     if (self->has_skeletons && debug_file_open_package(&self->package_file, file, path))
         dwarf_file_unpack(&self->package, self->package_file.elf);
@@ -390,12 +390,52 @@ const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type)
                             text_format("%s%.*s", name, stars + (stars > 0), " ***"));
 }
 
-bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry,
-                          frame *declared)
+/* A unit may have data and no code, so these are more than `self->units`. */
+static dwarf_variables *all_units(dwarf_index *self)
 {
-    if (!dwarf_variables_find(&self->variables, start, is_thread_local, entry))
-        return false;
-    *declared = (frame){0};
+    scope found = {0};
+    bool is_listed = self->variables.units.count > 0;
+    for (Dwarf_CU *unit = NULL; !is_listed && dwarf_get_units(self->own.dwarf, unit, &unit, NULL,
+                                                              NULL, &found.die, NULL) == 0;) {
+        find_contents(self, &found);
+        if (found.contents.addr != NULL)
+            *ARRAY_PUSH(self->variables.units) = found.contents;
+    }
+    return &self->variables;
+}
+
+bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry)
+{
+    return dwarf_variables_find(all_units(self), start, is_thread_local, entry);
+}
+
+const char *dwarf_index_name(dwarf_index *self, Dwarf_Die *entry)
+{
+    return dwarf_names_function(&self->names, entry);
+}
+
+bool dwarf_index_type(dwarf_index *self, const char *qualified, Dwarf_Die *out)
+{
+    SCOPED char *wanted = type_name_simplify(qualified);
+    Dwarf_Die *found = NULL;
+    for (uint32_t number = dwarf_variables_last_type(all_units(self), type_name_last(qualified));
+         number != 0; number = self->variables.types.items[number - 1].before) {
+        Dwarf_Die *entry = &self->variables.types.items[number - 1].entry;
+        if (found != NULL && dwarf_bytesize(entry) == dwarf_bytesize(found))
+            continue;
+        SCOPED char *name = type_name_simplify(dwarf_index_name(self, entry) ?: "");
+        if (strcmp(name, wanted) == 0 && found != NULL) /* two files mean different things by it */
+            return false;
+        found = strcmp(name, wanted) == 0 ? entry : found;
+    }
+    if (found != NULL)
+        *out = *found;
+    return found != NULL;
+}
+
+frame dwarf_index_declared(dwarf_index *self, Dwarf_Die *entry)
+{
+    frame declared = {0};
     /* Not dwarf_decl_file: in libdw 0.188 it takes file 0 for none, but in DWARF 5 that is one. */
     Dwarf_Attribute attribute;
     Dwarf_Word file;
@@ -405,9 +445,9 @@ bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_loca
     if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &file) == 0 &&
         dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) != NULL &&
         dwarf_getsrcfiles(&unit, &files, NULL) == 0 && dwarf_decl_line(entry, &line) == 0) {
-        declared->file =
+        declared.file =
             dwarf_names_file(&self->names, &unit, dwarf_filesrc(files, file, NULL, NULL));
-        declared->line = (uint32_t)line;
+        declared.line = (uint32_t)line;
     }
-    return true;
+    return declared;
 }

@@ -37,7 +37,13 @@ bool dwarf_index_constructed(dwarf_index *self, uint64_t address, uint64_t site,
 /* "app::Row *", or NULL for a type without a name that users would know. */
 const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type);
 
-/* Finds the entry of the variable that starts at an address, and the file and line that declare it.
- */
-bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry,
-                          frame *declared);
+/* Finds the entry of the variable that starts at an address. */
+bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local,
+                          Dwarf_Die *entry);
+
+/* Finds the definition of a struct or a class, unless two of different sizes have that name. */
+bool dwarf_index_type(dwarf_index *self, const char *qualified, Dwarf_Die *out);
+
+/* An entry's qualified name or NULL; and its file and line, as far as they are known. */
+const char *dwarf_index_name(dwarf_index *self, Dwarf_Die *entry);
+frame dwarf_index_declared(dwarf_index *self, Dwarf_Die *entry);

@@ -3,11 +3,25 @@
 
 #include <elfutils/libdw.h>
 
+#include "common/base/id_map.h"
 #include "common/symbols/range_table.h"
 
-/* Starts as all zeroes but for `dwarf`. Only as much is indexed as the look-ups need. */
+#define FOR_EACH_CHILD(child, parent)                                                              \
+    for (Dwarf_Die child, *more = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL;            \
+         more != NULL; more = dwarf_siblingof(more, more) == 0 ? more : NULL)
+
 typedef struct {
-    Dwarf *dwarf;
+    Dwarf_Die entry;
+    uint32_t before; /* the number of the one before it with the same name, or 0 */
+} defined_type;
+
+/* Starts as all zeroes but for `units`. Only as much is indexed as the look-ups need. */
+typedef struct {
+    ARRAY(Dwarf_Die) units;
+    ARRAY(defined_type) types; /* structs and classes, numbered from 1 */
+    ARRAY(uint32_t) last_of_stem;
+    id_map stems;
+    size_t typed_units;
     int searches; /* 1 once the units' own variables are indexed, 2 with those of functions */
     ARRAY(Dwarf_Die) entries;
     range_table globals, thread_locals; /* of each variable's first byte; items index `entries` */
@@ -22,15 +36,6 @@ bool dwarf_variables_find(dwarf_variables *self, uint64_t start, bool is_thread_
 /* The type of a variable or a member, or what a pointer points to. */
 bool dwarf_type_of(Dwarf_Die *entry, Dwarf_Die *out);
 
-/* Writes the way from an object of `type` to what lies `offset` bytes into it, as ".rows[].next".
- * The insides of the standard libraries' types are left out. Returns whether a typed pointer lies
- * there, and if so gives the type that it points to. */
-bool dwarf_type_follow(Dwarf_Die type, uint64_t offset, FILE *path, Dwarf_Die *target);
-
-/* Whether `blocks` blocks of `bytes` in all are objects of `type`, or one array of them. Gives the
- * size of an element in `*stride_bytes`, which is 0 unless they are an array. A pointer may have
- * been cast, or point into the middle of a block, so only a size that fits confirms its type. */
-bool dwarf_type_fits(Dwarf_Die type, uint64_t bytes, uint64_t blocks, uint64_t *stride_bytes);
-
-/* The name of a struct or class, or NULL if it is none, or is a standard library's own. */
-const char *dwarf_type_name(Dwarf_Die type);
+/* The number of the last of `types` that has this name, with any scope and any template arguments;
+ * or 0. */
+uint32_t dwarf_variables_last_type(dwarf_variables *self, const char *name);

@@ -30,9 +30,6 @@ bool symbolizer_lacked_descriptors(const symbolizer *self);
 /* Gives frames to the locations added to `catalog` since the last call, appending to its frames. */
 void symbolizer_resolve(symbolizer *self, run_catalog *catalog);
 
-/* Fills in the fields of an inspection's holders that are marked "named". */
-void symbolizer_name_holders(symbolizer *self, run_catalog *catalog, inspection *found);
-
 /* For this folder: a module's reader, or NULL. It lasts until another is asked for. */
 struct module_reader *symbolizer_reader(symbolizer *self, run_catalog *catalog, uint32_t module_id);
 

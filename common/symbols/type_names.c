@@ -1,7 +1,5 @@
 #include "common/symbols/type_names.h"
 
-#include "common/base/text.h"
-
 /* Returns the length of the first of the words in `list`, which "|" ends, that starts `text`. */
 static size_t starts_with_any(const char *text, const char *list)
 {
@@ -79,4 +77,41 @@ char *type_name_simplify(const char *qualified)
         }
     }
     return text_finish(&simple);
+}
+
+const char *type_name_last(const char *qualified)
+{
+    int depth = 0;
+    for (const char *next = qualified; *next != '\0'; next++) {
+        depth += (*next == '<') - (*next == '>');
+        qualified = depth == 0 && text_starts_with(next, "::") ? next + 2 : qualified;
+    }
+    return qualified;
+}
+
+char *type_name_first_argument(const char *name)
+{
+    name += strcspn(name, "<");
+    name += *name != '\0';
+    return text_format("%.*s", (int)(skip_argument(name) - name), name);
+}
+
+char *variable_name_simplify(const char *symbol)
+{
+    /* lazy_static! and thread_local! hide their value in functions below the user's name. */
+    bool is_lazy = symbol[0] == '<' && text_ends_with(symbol, "::__stability::LAZY");
+    bool is_local = text_ends_with(symbol, "VAL") || text_ends_with(symbol, "::__KEY");
+    char *name = memory_copy_text(symbol + is_lazy), *end = name;
+    for (const char *next = symbol + is_lazy; *next != '\0';) {
+        if ((is_lazy && *next == ' ') || (is_local && starts_with_any(next, "::{|::__getit|")))
+            break;
+        if (text_starts_with(next, "()::"))
+            next += strlen("()");
+        size_t added = starts_with_any(next, "[abi:cxx11]|(anonymous namespace)::|");
+        if (added == 0)
+            *end++ = *next;
+        next += added ?: 1;
+    }
+    *end = '\0';
+    return name;
 }

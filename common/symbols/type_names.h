@@ -1,8 +1,7 @@
 /* The names of types as a user writes them, the same for each compiler and standard library. */
-#ifndef COMMON_SYMBOLS_TYPE_NAMES_H
-#define COMMON_SYMBOLS_TYPE_NAMES_H
+#pragma once
 
-#include <stdbool.h>
+#include "common/base/base.h"
 
 /* Whether a qualified name is of a standard library, or of a crate of locks, cells or channels. */
 bool type_name_is_library(const char *qualified);
@@ -11,4 +10,11 @@ bool type_name_is_library(const char *qualified);
  * "Vec<app::Row>", "Row*". The caller frees the result. */
 char *type_name_simplify(const char *qualified);
 
-#endif
+/* The part of a name after its scopes. */
+const char *type_name_last(const char *qualified);
+
+/* The first argument of a template's name. The caller frees it. */
+char *type_name_first_argument(const char *name);
+
+/* A variable's demangled symbol, less what the compiler or a macro added. The caller frees it. */
+char *variable_name_simplify(const char *symbol);

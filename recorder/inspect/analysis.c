@@ -7,15 +7,15 @@
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/doubts.h"
+#include "recorder/inspect/fields.h"
 #include "recorder/inspect/glibc_heaps.h"
 #include "recorder/inspect/layout.h"
 #include "recorder/inspect/resident.h"
 #include "recorder/inspect/roots.h"
 #include "recorder/inspect/stacks.h"
-#include "recorder/reach/holders.h"
 #include "recorder/reach/lost.h"
 
-enum { GLIBC_ALIGNMENT = 16, SLOT_SEARCH_BYTES = 64 * 1024, MOST_EXAMPLES = 2000 };
+enum { GLIBC_ALIGNMENT = 16 };
 
 typedef struct {
     process_capture *capture;
@@ -23,7 +23,8 @@ typedef struct {
     string_pool *strings;
     root_table roots;
     heap_scan scan;
-    area place; /* the area that is being scanned, and its end */
+    field_search fields; /* all zeroes if only leaks are wanted */
+    area place;          /* the area that is being scanned, and its end */
     uint64_t place_end;
     block_list stand_ins;
     unjoined_list unjoined;
@@ -77,6 +78,8 @@ static void take_gap(void *context, uint64_t address, const uint64_t *words, siz
 static void take_memory(void *context, uint64_t address, const uint64_t *words, size_t count)
 {
     analysis *self = context;
+    if (self->fields.capture != NULL)
+        view_keep(&self->fields.view, address, words, count);
     while (count > 0) {
         self->place = areas_find(&self->capture->areas, address, &self->place_end);
         size_t taken = number_min(count, (self->place_end - address - 1) / sizeof *words + 1);
@@ -178,63 +181,6 @@ static void add_stand_ins(analysis *self)
     }
 }
 
-/* Finds where a holder_node's first block is pointed to from. */
-typedef struct {
-    const live_block *target;
-    uint64_t parent_start;
-    holder_node *node;
-} example_search;
-
-static void take_parent(void *context, uint64_t address, const uint64_t *words, size_t count)
-{
-    example_search *self = context;
-    for (size_t i = 0; i < count && self->node->slot == HOLDER_NO_SLOT; i++)
-        if (census_untagged(words[i]) - self->target->start < number_max(self->target->size, 1))
-            self->node->slot = address + i * sizeof *words - self->parent_start;
-}
-
-static void read_example(analysis *self, holder_node *node, const live_block *target,
-                         address_range parent)
-{
-    process_capture *capture = self->capture;
-    example_search search = {target, parent.start, node};
-    channel_reader reader = {.from = &capture->process, .take = take_parent, .context = &search};
-    contents_read(&reader, capture, parent.start,
-                  parent.start + number_min(parent.size, SLOT_SEARCH_BYTES));
-    channel_finish_reading(&reader);
-    uint64_t word = 0;
-    if (target->size >= sizeof word)
-        contents_fetch(capture, target->start, &word, 1);
-    const loaded_module *owner = capture_module_at(capture, word);
-    if (owner != NULL)
-        node->first_word = (module_address){owner->range.module, word - owner->range.bias};
-}
-
-static void describe_holders(analysis *self, const example_list *examples)
-{
-    const live_block *blocks = self->capture->census.blocks.items;
-    size_t block_count = self->capture->census.blocks.count;
-    for (size_t i = 0; i < examples->count; i++) {
-        holder_example example = examples->items[i];
-        holder_node *node = &self->out->holders.items[i];
-        const root *reaching = &self->roots.all.items[example.root - block_count];
-        if (node->parent == 0) {
-            node->kind = example.node == example.root ? reaching->kind : HOLDER_SHARED;
-            node->root_kind = reaching->kind;
-            node->root = reaching->description;
-            node->variable = reaching->variable;
-        }
-        if (example.node == example.root ||
-            node->held_bytes < self->out->live_bytes / MOST_EXAMPLES)
-            continue;
-        address_range parent =
-            example.dominator < block_count
-                ? (address_range){blocks[example.dominator].start, blocks[example.dominator].size}
-                : reaching->extent;
-        read_example(self, node, &blocks[example.node], parent);
-    }
-}
-
 static void follow_pointers(analysis *self, bool leaks_only)
 {
     block_census *census = &self->capture->census;
@@ -243,8 +189,13 @@ static void follow_pointers(analysis *self, bool leaks_only)
     SCOPED uint64_t *hashes =
         leaks_only ? NULL : memory_allocate(census->blocks.count, sizeof *hashes);
     self->scan.hashes = hashes;
+    if (!leaks_only)
+        fields_begin(&self->fields, self->capture, &self->roots);
     read_memory(self);
-    census_free_index(census);
+    if (leaks_only)
+        census_free_index(census);
+    else
+        fields_find_variables(&self->fields);
     for (size_t i = 0; i < census->blocks.count && self->stand_ins.count > 0; i++)
         if (census->blocks.items[i].is_stand_in)
             census->blocks.items[i].size = 0;
@@ -252,21 +203,20 @@ static void follow_pointers(analysis *self, bool leaks_only)
     uint8_t *fates = scan_finish(&self->scan, (uint32_t)self->roots.all.count);
     const uint32_t *first_edge = &self->scan.edges.first.items[unrecorded];
     self->relies_on_unrecorded = first_edge[1] > first_edge[0];
+    if (!leaks_only)
+        fields_find_types(&self->fields, &self->scan.edges);
     graph reversed = graph_reverse(&self->scan.edges);
     lost_find(census, &self->scan.edges, &reversed, fates, NULL, NULL, self->out);
+    graph_free(&reversed);
     free(fates);
-    if (!leaks_only)
-        block_use_find(self->capture, hashes, self->out);
     if (self->out->leaks.count > 0)
         sanitizer_call_hooks(self->capture, &self->roots, self->strings, &self->out->sanitizer);
-    dominator_tree tree =
-        leaks_only ? (dominator_tree){0} : graph_dominators(&self->scan.edges, &reversed);
+    if (!leaks_only) {
+        fields_find_holders(&self->fields, self->out);
+        block_use_find(&self->fields, hashes, self->out);
+        fields_free(&self->fields);
+    }
     graph_free(&self->scan.edges);
-    graph_free(&reversed);
-    SCOPED example_list examples = {0};
-    holders_find(census, &tree, self->capture->likeness.items, self->out, &examples);
-    dominator_tree_free(&tree);
-    describe_holders(self, &examples);
 }
 
 /* Tells apart, by their contents, the areas that the layout could not. Returns false if stacks may

@@ -3,9 +3,9 @@
 #define RECORDER_INSPECT_BLOCK_USE_H
 
 #include "common/model/inspection.h"
-#include "recorder/inspect/capture.h"
+#include "recorder/inspect/fields.h"
 
 /* Fills in `out->uses`. `hashes` are those of recorder/reach/scan.h, and none of them is kept. */
-void block_use_find(const process_capture *capture, const uint64_t *hashes, inspection *out);
+void block_use_find(const field_search *fields, const uint64_t *hashes, inspection *out);
 
 #endif

@@ -55,10 +55,12 @@ static bool add_variable(root_table *self, holder_kind kind, const loaded_module
         return false;
     /* The top bits set a variable's key apart from a named root's, which is a string's address. */
     uint64_t key = (uint64_t)(2 + is_thread_local) << 62 | (owner->range.bias + start);
-    add_root(
-        self, key,
-        (root){
-            kind, "a variable", {owner->range.module, start}, {address - (offset - start), size}});
+    address_range extent = {address - (offset - start), size};
+    uint32_t index =
+        add_root(self, key, (root){kind, "a variable", .variable = {owner->range.module, start}});
+    if (self->all.items[index].extent.start != extent.start)
+        *ARRAY_PUSH(self->copies) = (variable_copy){index, extent.start, owner};
+    self->all.items[index].extent = extent;
     return true;
 }
 
@@ -112,5 +114,6 @@ void roots_free(root_table *self)
         variables_close(self->modules.items[i].table);
     ARRAY_FREE(self->modules);
     ARRAY_FREE(self->all);
+    ARRAY_FREE(self->copies);
     id_map_free(&self->numbers);
 }

@@ -12,13 +12,22 @@ typedef struct {
     const char *description;
     module_address variable;
     address_range extent; /* of the variable */
+    frame declared;       /* fields.h sets this, and a variable's description */
 } root;
+
+/* A variable that points to a block. A thread-local one may have a copy in each thread. */
+typedef struct {
+    uint32_t root;
+    uint64_t address;
+    const loaded_module *owner;
+} variable_copy;
 
 /* Start one as `{.capture = ..., .strings = ...}`. */
 typedef struct {
     const process_capture *capture;
     string_pool *strings;
     ARRAY(root) all;
+    ARRAY(variable_copy) copies;
     id_map numbers;                         /* from a key to an index plus one */
     ARRAY(struct module_variables) modules; /* by the index of the capture's module */
     uint32_t recent;                        /* the root found last, as an index plus one */

@@ -93,12 +93,10 @@ void findings_suppress(const run_suppressions *rules, run_catalog *catalog, insp
     findings_free_suppressions(&own);
 }
 
-void findings_add(profile *saved, symbolizer *symbols, const run_suppressions *rules,
-                  const inspection *found)
+void findings_add(profile *saved, const run_suppressions *rules, const inspection *found)
 {
     inspection kept;
     inspection_copy(&kept, found, &saved->catalog.strings);
-    symbolizer_name_holders(symbols, &saved->catalog, &kept);
     findings_suppress(rules, &saved->catalog, &kept);
 
     /* A small heap is done before a large one that was inspected earlier. */

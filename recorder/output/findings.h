@@ -1,10 +1,9 @@
-/* What the writer thread does with an inspection: it names the holders, applies the run's
+/* What the writer thread does with an inspection: it applies the run's
  * suppressions, and keeps the result with the profile. */
 #pragma once
 
 #include "common/sites/sites.h"
 #include "common/suppress/suppressions.h"
-#include "common/symbols/symbols.h"
 
 typedef struct {
     suppression_list patterns;
@@ -21,8 +20,7 @@ void findings_free_suppressions(run_suppressions *self);
 void findings_suppress(const run_suppressions *rules, run_catalog *catalog, inspection *found);
 
 /* Adds a copy of `found` to the profile. */
-void findings_add(profile *saved, symbolizer *symbols, const run_suppressions *rules,
-                  const inspection *found);
+void findings_add(profile *saved, const run_suppressions *rules, const inspection *found);
 
 /* Gives each row of the profile's inspections the site that the last sum of `folding` gave it. */
 void findings_set_sites(profile *saved, const site_index *folding);

@@ -42,7 +42,7 @@ static uint64_t stored_bytes(const inspection *found)
     for (size_t i = 0; i < found->holders.count; i++) {
         const holder_node *node = &found->holders.items[i];
         bytes += HOLDER_BYTES + text_bytes(node->root) + text_bytes(node->file) +
-                 text_bytes(node->member) + text_bytes(node->type);
+                 text_bytes(node->member) + text_bytes(node->type) + text_bytes(node->container);
     }
     return found->stands_for > 0 ? 0 : bytes;
 }

@@ -228,7 +228,7 @@ static void perform(writer *self, job *work)
     } else if (work->kind == JOB_INSPECTION) {
         cost_book_restore(&self->costs, &self->saved.catalog);
         block_types_complete(&self->typer, work->found);
-        findings_add(&self->saved, self->symbols, &self->suppressions, work->found);
+        findings_add(&self->saved, &self->suppressions, work->found);
         inspection_free(work->found);
         free(work->found);
     } else if (self->file == NULL) {

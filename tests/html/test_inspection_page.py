@@ -39,7 +39,7 @@ def test_the_tab_has_leaks_a_tree_to_open_and_resident_memory(browser, tmp_path)
     head = browser.card("Leaked")[0]
     assert head["Bytes"] == "40 B" and head["Keeps alive"].startswith("1.2 KiB")
     opened = browser.card("Held by")
-    assert "cache" in opened[0]["Holder"]
+    assert "cache" in opened[0]["Field"]
     browser.call("click", "[aria-label='Held by'] .fold")
     assert len(browser.card("Held by")) < len(opened)
     assert len(browser.card("Resident memory")) >= 3
@@ -66,7 +66,7 @@ def test_the_only_holder_that_grew_is_listed_though_it_is_small(browser, holders
     assert "small_but_growing" not in str(browser.card("Held by"))
     assert "the top 50 of 6" in browser.text("[aria-label='Held by'] .bar")
     [row] = browser.card("Grew")
-    assert "small_but_growing" in row["Holder"] and (row["By"], row["Since"]) == ("+800 B", "start")
+    assert "small_but_growing" in row["Field"] and (row["By"], row["Since"]) == ("+800 B", "start")
 
 
 def test_the_child_that_leaks_most_comes_first_and_the_rest_are_counted(browser, tmp_path):

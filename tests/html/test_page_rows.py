@@ -139,8 +139,8 @@ def lists_of_span(span):
 
 def lists_of_inspection(found):
     site = {"#": "site", "Site": place}
-    holder = {"Holder": lambda row: "shared, via " * (row["kind"] == "shared") + row["root"],
-              "Allocated at": lambda row: place(row["sites"][0]) if row["sites"] else ""}
+    field = {"Field": "expression", "What": lambda row: "", "Allocated at": lambda row: "",
+             "Where": lambda row: f"{os.path.basename(row['file'])}:{row['line']}".split(":0")[0]}
     parts = [{"part": key, "bytes": value} for key, value in found["resident"].items()
              if value and key != "total_bytes"]
     return {
@@ -152,11 +152,11 @@ def lists_of_inspection(found):
                 row["keeps_alive_bytes"]) * (row["keeps_alive_bytes"] > 0)}),
         "Leaked in span": (found["leaking_spans"],
                            {"Path": path("path"), "Bytes": "bytes", "Blocks": "blocks"}),
-        "Held by": (found["holders"], {
-            **holder, "Bytes": "held_bytes", "Kind": "kind",
+        "Held by": (found["fields"], {
+            **field, "Grew by": "grown_bytes", "Bytes": "held_bytes", "Kind": "kind",
             "Share": lambda row: row["held_bytes"] / found["live_bytes"]}),
-        "Grew": (ranked(found["holders"], lambda row: row.get("grown_bytes", 0)),
-                 {**holder, "By": "grown_bytes", "Since": lambda row: "half"}),
+        "Grew": (ranked(found["fields"], lambda row: row["grown_bytes"] or 0),
+                 {**field, "By": "grown_bytes", "Since": lambda row: "half"}),
         "Types": (found["types"] or [], {"Type": "name", "Bytes": "bytes", "Blocks": "blocks"}),
         "Waste inside blocks": (found["waste"] or [], {
             **site, "Bytes": "bytes", "Type": "type", "What, and the fix": lambda row: {
@@ -266,8 +266,8 @@ def check_overview(browser, report):
 def assert_is_part_of(embedded, report, where=""):
     """The page's rows are the JSON's. It may have fewer, and in another order."""
     if isinstance(embedded, dict):
-        assert embedded.keys() - {"detail"} == report.keys(), where
-        for key in report:
+        assert embedded.keys() - {"detail"} == report.keys() - {"holders"}, where
+        for key in report.keys() - {"holders"}:
             assert_is_part_of(embedded[key], report[key], f"{where}.{key}")
     elif isinstance(embedded, list) and embedded and isinstance(embedded[0], dict):
         def identity(row):

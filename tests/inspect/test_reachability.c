@@ -25,7 +25,7 @@ typedef struct {
     block_census census;
     heap_scan scan;
     inspection found;
-    example_list examples;
+    holder_groups groups;
 } result;
 
 static uint64_t draw(uint64_t *seed, uint64_t limit)
@@ -96,7 +96,8 @@ static void analyse(result *self, const uint64_t *memory, size_t words, const ui
     graph reversed = graph_reverse(&self->scan.edges);
     lost_find(&self->census, &self->scan.edges, &reversed, fates, NULL, NULL, &self->found);
     dominator_tree tree = graph_dominators(&self->scan.edges, &reversed);
-    holders_find(&self->census, &tree, likeness, &self->found, &self->examples);
+    self->groups.likeness = likeness;
+    holders_find(&self->census, &tree, &self->groups, &self->found);
     dominator_tree_free(&tree);
     graph_free(&reversed);
     free(fates);
@@ -106,7 +107,7 @@ static void free_result(result *self)
 {
     census_free(&self->census);
     inspection_free(&self->found);
-    ARRAY_FREE(self->examples);
+    holder_groups_free(&self->groups);
 }
 
 static void check_leaks(const model *heap_model, const inspection *found)
@@ -141,9 +142,11 @@ static void check_holders(const model *heap_model, const result *got)
     reach_without(heap_model, NODES, live);
     for (size_t i = 0; i < heap_model->count; i++)
         reached_bytes += live[i] ? heap_model->sizes[i] : 0;
-    for (size_t i = 0; i < got->found.holders.count; i++) {
-        const holder_node *holder = &got->found.holders.items[i];
-        holder_example example = got->examples.items[i];
+    for (size_t i = 0; i < got->groups.all.count; i++) {
+        holder_group example = got->groups.all.items[i];
+        if (example.kept == 0)
+            continue;
+        const holder_node *holder = &got->found.holders.items[example.kept - 1];
         size_t node = example.node < heap_model->count
                           ? example.node
                           : example.node - heap_model->count + MOST_BLOCKS;

@@ -42,7 +42,7 @@ def test_holders_have_their_variable_member_and_type(compiler, tmp_path):
     assert (cache["root"], cache["line"], cache["held_bytes"], cache["grown_bytes"]) == (
         "cache", line_of("losing.c", "cache"), 40 * ENTRY, 30 * ENTRY)
     assert cache["path"] == [".entries[] > 40 x entry from fill_cache",
-                             ".body > 40 blocks from make_body"]
+                             "->body > 40 x char[] from make_body"]
     assert (scratch["root"], scratch["kind"], scratch["line"], scratch["grown_bytes"]) == (
         "scratch", "thread-local", line_of("losing.c", "scratch"), 0)
 
@@ -51,7 +51,7 @@ def test_a_class_is_named_by_its_vtable(tmp_path):
     found = record(tmp_path, compile_program("gallery.cpp"), env=INSPECT).json()
     holder = found["inspections"][-1]["holders"][0]
     assert (holder["root"], holder["line"]) == ("art::annex", line_of("gallery.cpp", "annex"))
-    assert holder["path"][1].startswith(".pictures > ")
+    assert holder["path"][1].startswith("->pictures > vector of 64 Picture")
     assert "64 x art::Portrait" in holder["path"][-1]
 
 

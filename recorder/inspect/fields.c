@@ -1,0 +1,210 @@
+#include "recorder/inspect/fields.h"
+
+#include "common/symbols/runtime.h"
+#include "common/symbols/type_names.h"
+#include "recorder/inspect/contents.h"
+#include "recorder/types/owners.h"
+
+enum { MOST_SHARED_STEPS = 12 };
+
+typedef struct opened_module {
+    bool was_tried;
+    module_reader *reader;
+} opened_module;
+
+static uint64_t read_word(void *context, uint64_t address)
+{
+    return contents_word(((field_search *)context)->capture, address);
+}
+
+static module_reader *find_module(void *context, uint64_t address, uint64_t *bias)
+{
+    field_search *self = context;
+    const loaded_module *owner = capture_module_at(self->capture, address);
+    if (owner == NULL || owner->range.module == 0)
+        return NULL;
+    opened_module *known = &self->modules.items[owner - self->capture->modules.items];
+    elf_file file;
+    if (!known->was_tried && elf_file_open(&file, owner->readable_path)) {
+        if (strcmp(file.id.text, owner->file.build_id) == 0)
+            known->reader = module_reader_create(
+                &file, owner->file.path, !runtime_has_module(owner->file.path), self->view.strings);
+        elf_file_close(&file);
+    }
+    known->was_tried = true;
+    *bias = owner->range.bias;
+    return known->reader;
+}
+
+void fields_begin(field_search *out, process_capture *capture, root_table *roots)
+{
+    *out = (field_search){
+        roots, capture,
+        .view = {&capture->census, .strings = roots->strings, out, read_word, find_module}};
+    ARRAY_EXTEND(out->modules, capture->modules.count);
+}
+
+void fields_find_variables(field_search *self)
+{
+    uint32_t block_count = (uint32_t)self->capture->census.blocks.count;
+    FOR_EACH (const variable_copy, copy, self->roots->copies) {
+        root *named = &self->roots->all.items[copy->root];
+        bool is_thread_local = named->kind == HOLDER_THREAD_LOCAL;
+        uint64_t bias, start = named->variable.offset;
+        SCOPED char *symbol =
+            variables_name(roots_symbols(self->roots, copy->owner), start, is_thread_local);
+        named->description = string_pool_take(self->view.strings, variable_name_simplify(symbol));
+        view_root found = {find_module(self, copy->owner->range.start, &bias),
+                           .address = copy->address, block_count + copy->root};
+        dwarf_index *dwarf = found.reader != NULL ? module_reader_dwarf(found.reader) : NULL;
+        if (dwarf != NULL && dwarf_index_variable(dwarf, start, is_thread_local, &found.entry)) {
+            named->declared = dwarf_index_declared(dwarf, &found.entry);
+            *ARRAY_PUSH(self->variables) = found;
+        }
+    }
+}
+
+void fields_find_types(field_search *self, const graph *edges)
+{
+    self->view.edges = edges;
+    heap_types_find(&self->types, &self->view, &self->variables);
+}
+
+typedef struct {
+    field_search *fields;
+    const first_owner *owners;
+    uint32_t block_count;
+} naming;
+
+/* The steps from a block's dominator down to it, the last one first. Several if it is shared. */
+typedef struct {
+    uint32_t steps[MOST_SHARED_STEPS], count; /* none if any is not known */
+    uint32_t root;                            /* where they start, if that is a root; or 0 */
+    bool is_shared;
+} route;
+
+static route find_route(const naming *self, uint32_t index, uint32_t dominator)
+{
+    const first_owner *owner = &self->owners[index];
+    route found = {.is_shared = owner->source != dominator || owner->has_other_step};
+    for (; owner->step != 0 && found.count < MOST_SHARED_STEPS;
+         owner = &self->owners[owner->source]) {
+        found.steps[found.count++] = owner->step;
+        found.root = owner->source >= self->block_count ? owner->source : 0;
+        if (owner->source == dominator || found.root != 0)
+            return found;
+    }
+    return (route){.is_shared = found.is_shared};
+}
+
+static block_role describe_block(void *context, uint32_t index, uint32_t dominator)
+{
+    const naming *self = context;
+    const heap_types *types = &self->fields->types;
+    const typed_node *node = &types->nodes[index];
+    route way = find_route(self, index, dominator);
+    const typed_step *last = &types->steps.items[way.steps[0]];
+    block_role role = {.elements = node->is_storage ? node->objects : 0, last->container != NULL};
+    /* A container that fills an object goes by that object's name. */
+    role.is_part =
+        !way.is_shared && dominator < self->block_count &&
+        (way.steps[0] == STEP_WITHIN || (last->container != NULL && *last->text == '\0'));
+    if (way.count > 0)
+        role.way = number_hash_bytes(id_pair(way.root, way.is_shared), way.steps,
+                                     way.count * sizeof *way.steps);
+    if (node->type != NULL)
+        role.sort = node->is_storage || node->is_array || node->type->kind == TYPE_PLAIN
+                        ? role.way + (uintptr_t)node->type
+                        : (uintptr_t)node->type;
+    return role;
+}
+
+static void name_blocks(const naming *self, const holder_group *group, route way, holder_node *out)
+{
+    const heap_types *types = &self->fields->types;
+    string_pool *strings = self->fields->view.strings;
+    text_builder text;
+    text_begin(&text);
+    for (size_t i = way.count; i-- > 0;) {
+        const typed_step *step = &types->steps.items[way.steps[i]];
+        fputs(step->text, text.out);
+        if (step->declared != NULL) {
+            Dwarf_Die entry = step->declared->entry;
+            frame place = dwarf_index_declared(module_reader_dwarf(step->reader), &entry);
+            out->file = place.file;
+            out->line = place.line;
+        }
+    }
+    const char *member = string_pool_take(strings, text_finish(&text));
+    out->member = way.count > 0 ? member : NULL;
+    out->kind = way.is_shared ? HOLDER_SHARED : out->kind;
+    out->type = heap_types_name(types, group->node);
+    if (out->type != NULL && types->nodes[group->node].is_array)
+        out->type = string_pool_take(strings, text_format("%s[]", out->type));
+    const container *known = types->steps.items[self->owners[group->contents].step].container;
+    if (known != NULL) {
+        out->container = known->name;
+        out->type = container_element_name(known);
+    }
+}
+
+/* Gives a group its path, and fills in its holder_node. */
+static void name_group(const naming *self, uint32_t id, holder_node *out)
+{
+    field_search *fields = self->fields;
+    const holder_group *group = &fields->groups.all.items[id];
+    field_path *path = &fields->paths[id];
+    route way = {0};
+    *path = fields->paths[group->parent];
+    if (group->node < self->block_count)
+        name_blocks(self, group, way = find_route(self, group->node, group->dominator), out);
+    if (group->parent == 0) {
+        const root *top = &fields->roots->all.items[(way.root ?: group->root) - self->block_count];
+        path->expression = out->root = top->description;
+        out->kind = group->node == group->root ? top->kind : HOLDER_SHARED;
+        out->variable = top->variable;
+        out->line = out->file != NULL ? out->line : top->declared.line;
+        out->file = out->file ?: top->declared.file;
+    }
+    path->is_indirect |= group->node < self->block_count && way.count == 0;
+    if (!path->is_indirect && way.count > 0)
+        path->expression = string_pool_take(fields->view.strings,
+                                            text_format("%s%s", path->expression, out->member));
+}
+
+void fields_find_holders(field_search *self, inspection *out)
+{
+    const block_census *census = &self->capture->census;
+    SCOPED uint8_t *turns = memory_allocate(self->roots->all.count, 1);
+    for (size_t i = 0; i < self->roots->all.count; i++)
+        turns[i] = self->roots->all.items[i].kind == HOLDER_STACK ? TURN_STACK : TURN_FIRST;
+    FOR_EACH (const view_root, variable, self->variables)
+        if (variable->is_on_stack)
+            turns[variable->node - census->blocks.count] = TURN_LOCAL;
+    SCOPED first_owner *owners =
+        memory_allocate(graph_node_count(self->view.edges), sizeof *owners);
+    graph owning = owners_find(&self->types, turns, owners), reversed = graph_reverse(&owning);
+    dominator_tree tree = graph_dominators(&owning, &reversed);
+    graph_free(&reversed);
+    naming job = {self, owners, (uint32_t)census->blocks.count};
+    self->groups = (holder_groups){.likeness = self->capture->likeness.items, describe_block, &job};
+    holders_find(census, &tree, &self->groups, out);
+    dominator_tree_free(&tree);
+    self->paths = memory_allocate(self->groups.all.count, sizeof *self->paths);
+    for (uint32_t id = 1; id < self->groups.all.count; id++) {
+        uint32_t kept = self->groups.all.items[id].kept;
+        name_group(&job, id, kept != 0 ? &out->holders.items[kept - 1] : &(holder_node){0});
+    }
+}
+
+void fields_free(field_search *self)
+{
+    heap_types_free(&self->types);
+    holder_groups_free(&self->groups);
+    process_view_free(&self->view);
+    FOR_EACH (opened_module, known, self->modules)
+        module_reader_destroy(known->reader);
+    ARRAY_FREE(self->modules);
+    ARRAY_FREE(self->variables);
+    free(self->paths);
+}

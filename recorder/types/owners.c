@@ -1,0 +1,107 @@
+#include "recorder/types/owners.h"
+
+typedef struct {
+    uint32_t source, target, step;
+} weak_edge;
+
+typedef struct {
+    const heap_types *types;
+    first_owner *owners;
+    uint32_t round;
+    node_list waiting;
+    ARRAY(weak_edge) weak;
+    graph kept;
+} flood;
+
+typedef void edge_taker(flood *self, uint32_t source, typed_edge edge);
+
+/* A word of memory that has no type may be a plain pointer. In a typed object it is less. */
+static void take_edges(flood *self, uint32_t source, edge_taker *take)
+{
+    const graph *all = self->types->view->edges;
+    FOR_EACH_TYPED_EDGE (edge, self->types, source)
+        take(self, source, *edge);
+    claim_strength claim = self->types->nodes[source].is_whole ? CLAIM_LOOSE : CLAIM_POINTER;
+    for (uint32_t i = all->first.items[source]; i < all->first.items[source + 1]; i++)
+        take(self, source, (typed_edge){all->targets.items[i], .claim = claim});
+}
+
+static bool is_strong(const flood *self, typed_edge edge)
+{
+    return edge.claim >= self->types->nodes[edge.target].claim;
+}
+
+static void reach(flood *self, uint32_t source, uint32_t target, uint32_t step)
+{
+    self->owners[target] = (first_owner){source, step, self->round, false};
+    node_list_add(&self->waiting, target);
+}
+
+static void offer(flood *self, uint32_t source, typed_edge edge)
+{
+    first_owner *owner = &self->owners[edge.target];
+    if (!is_strong(self, edge)) {
+        if (owner->round == 0)
+            *ARRAY_PUSH(self->weak) = (weak_edge){source, edge.target, edge.step};
+    } else if (owner->round == 0) {
+        reach(self, source, edge.target, edge.step);
+    } else if (owner->source == source && edge.step != 0 && edge.step != owner->step) {
+        owner->has_other_step = true;
+        owner->step = edge.step; /* the first member comes last */
+    }
+}
+
+static void spread(flood *self)
+{
+    for (size_t i = 0; i < self->waiting.count; i++)
+        take_edges(self, self->waiting.items[i], offer);
+    self->waiting.count = 0;
+    self->round++;
+}
+
+static void spread_weakly(flood *self)
+{
+    for (size_t i = 0; i < self->weak.count; i++) {
+        weak_edge edge = self->weak.items[i];
+        if (self->owners[edge.target].round == 0) {
+            reach(self, edge.source, edge.target, edge.step);
+            spread(self);
+        }
+    }
+    self->weak.count = 0;
+}
+
+static void keep(flood *self, uint32_t source, typed_edge edge)
+{
+    const first_owner *owner = &self->owners[edge.target];
+    if (owner->source == source ||
+        (is_strong(self, edge) && owner->round == self->owners[source].round))
+        node_list_add(&self->kept.targets, edge.target);
+}
+
+graph owners_find(const heap_types *types, const uint8_t *turns, first_owner *owners)
+{
+    flood self = {types, owners, .round = 1};
+    uint32_t first_root = (uint32_t)types->view->census->blocks.count;
+    uint32_t top = graph_node_count(types->view->edges) - 1;
+    for (root_turn turn = TURN_FIRST; turn <= TURN_STACK; turn++) {
+        for (uint32_t node = first_root; node < top; node++) {
+            if (turns[node - first_root] == turn)
+                reach(&self, top, node, 0);
+            if (turn == TURN_LOCAL && self.waiting.count > 0)
+                spread(&self);
+        }
+        spread(&self);
+        if (turn != TURN_FIRST)
+            spread_weakly(&self);
+    }
+    ARRAY_FREE(self.waiting);
+    ARRAY_FREE(self.weak);
+    node_list_add(&self.kept.first, 0);
+    for (uint32_t node = 0; node <= top; node++) {
+        if (owners[node].round != 0 || node == top)
+            take_edges(&self, node, keep);
+        node_list_add(&self.kept.first, (uint32_t)self.kept.targets.count);
+    }
+    return self.kept;
+}

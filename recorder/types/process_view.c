@@ -1,0 +1,74 @@
+#include "recorder/types/process_view.h"
+
+enum { WORD_BYTES = sizeof(uint64_t), KEPT_WORDS = 16 };
+
+static void make_room(process_view *self)
+{
+    const block_list *blocks = &self->census->blocks;
+    ARRAY_EXTEND(self->first_kept, blocks->count + 1);
+    uint32_t *first = self->first_kept.items;
+    for (size_t i = 0; i < blocks->count; i++) {
+        uint64_t count = blocks->items[i].start % WORD_BYTES == 0
+                             ? number_min(blocks->items[i].size / WORD_BYTES, KEPT_WORDS)
+                             : 0;
+        first[i + 1] = (uint32_t)number_min(first[i] + count, UINT32_MAX);
+    }
+    self->kept = memory_allocate(first[blocks->count] + (size_t)1, WORD_BYTES);
+}
+
+void view_keep(process_view *self, uint64_t address, const uint64_t *words, size_t count)
+{
+    if (self->kept == NULL)
+        make_room(self);
+    for (uint64_t end = address + count * WORD_BYTES;; self->recent++) {
+        uint64_t start = self->census->blocks.items[self->recent].start;
+        const uint32_t *first = &self->first_kept.items[self->recent];
+        uint64_t stop = start + (uint64_t)(first[1] - first[0]) * WORD_BYTES;
+        uint64_t from = number_max(start, address), to = number_min(stop, end);
+        if (from < to)
+            memcpy(self->kept + first[0] + (from - start) / WORD_BYTES,
+                   words + (from - address) / WORD_BYTES, to - from);
+        if (stop > end || self->recent + 1 == self->census->blocks.count)
+            return;
+    }
+}
+
+static uint64_t whole_word(process_view *self, uint64_t address)
+{
+    if (address >= VIEW_ASSEMBLED) {
+        uint64_t index = (address - VIEW_ASSEMBLED) / WORD_BYTES;
+        return index < self->assembled.count ? self->assembled.items[index] : 0;
+    }
+    const live_block *blocks = self->census->blocks.items;
+    if (address - blocks[self->recent].start >= blocks[self->recent].size) {
+        uint32_t block = census_find(self->census, address);
+        self->recent = block != CENSUS_NONE ? block : self->recent;
+    }
+    uint64_t index = (address - blocks[self->recent].start) / WORD_BYTES;
+    const uint32_t *first = self->kept != NULL ? &self->first_kept.items[self->recent] : NULL;
+    return first != NULL && index < first[1] - first[0] ? self->kept[first[0] + index]
+                                                        : self->read_word(self->context, address);
+}
+
+uint64_t view_number(process_view *self, uint64_t address, uint64_t size_bytes)
+{
+    uint64_t value = whole_word(self, address - address % WORD_BYTES) >> address % WORD_BYTES * 8;
+    return size_bytes < WORD_BYTES ? value & (((uint64_t)1 << size_bytes * 8) - 1) : value;
+}
+
+bool view_fits(const live_block *block, uint64_t wanted_bytes)
+{
+    /* A block that nobody recorded has no origin, and its size is the allocator's rounded one. */
+    enum { MOST_ROUNDING_BYTES = 32, SIZE_CLASSES_TO_DOUBLE = 4 };
+    uint64_t extra_bytes = block->size - wanted_bytes;
+    return extra_bytes == 0 ||
+           (block->origin == 0 && wanted_bytes < block->size &&
+            extra_bytes < number_max(MOST_ROUNDING_BYTES, wanted_bytes / SIZE_CLASSES_TO_DOUBLE));
+}
+
+void process_view_free(process_view *self)
+{
+    ARRAY_FREE(self->assembled);
+    ARRAY_FREE(self->first_kept);
+    free(self->kept);
+}
