@@ -97,7 +97,8 @@ def need(tool):
 
 def environment(extra=None):
     """This process's environment, less what would steer heapprof or make, plus `extra`."""
-    steering = ("HEAPPROF_", "LD_PRELOAD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "DEBUGINFOD_")
+    steering = ("HEAPPROF_", "LD_PRELOAD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "DEBUGINFOD_",
+                "COLUMNS")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
     merged = {**kept, "DEBUGINFOD_CACHE_PATH": SCRATCH / "no-cache", **(extra or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}

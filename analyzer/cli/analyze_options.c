@@ -117,7 +117,7 @@ static void write_choices(FILE *out, const char *lead, const char *(*name_at)(si
     text_begin(&line);
     for (size_t i = 0; name_at(i) != NULL; i++)
         fprintf(line.out, "%s%s", i > 0 ? ", " : "", name_at(i));
-    grid_write_wrapped(out, lead, text_finish(&line));
+    grid_write_wrapped(out, lead, text_finish(&line), SCREEN_COLUMNS);
 }
 
 void analyze_write_help(FILE *out)

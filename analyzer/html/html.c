@@ -57,10 +57,11 @@ static bool write_data(FILE *file, const report *whole, error *failure)
         if (each->tab != NULL)
             each->build(&out);
     }
-    bool done = html_timeline_fields(&out, failure);
+    SCOPED_BY(heap_course_free) heap_course course;
+    bool done = html_timeline_fields(&out, &course, failure);
     if (done) {
         html_flame_fields(&out);
-        html_site_fields(&out);
+        html_site_fields(&out, &course);
     }
     json_end_array(&html);
     json_literal(&json, "parts", text_finish(&parts));

@@ -4,6 +4,7 @@
 #ifndef ANALYZER_HTML_HTML_H
 #define ANALYZER_HTML_HTML_H
 
+#include "analyzer/query/heap_course.h"
 #include "analyzer/render/renderer.h"
 #include "analyzer/sections/sections.h"
 
@@ -21,9 +22,13 @@ static inline bool html_offers(const report *whole, metric which)
             metric_among(which, whole->base->profile->figures.totals) > 0);
 }
 
-/* Each adds keys to the open object. The sites come last, as the others add to `named_sites`. */
-bool html_timeline_fields(sheet *out, error *failure);
+/* Each adds keys to the open object. The sites come last, as the others add to `named_sites`. The
+ * timeline fills `course`, which the caller frees. */
+bool html_timeline_fields(sheet *out, heap_course *course, error *failure);
 void html_flame_fields(sheet *out);
-void html_site_fields(sheet *out);
+void html_site_fields(sheet *out, const heap_course *course);
+
+/* The key "tracks": what a site or a stack held at each moment. */
+void html_write_tracks(json_writer *json, const heap_course *course, const site_course *one);
 
 #endif

@@ -1,6 +1,5 @@
 /* The data of the HTML report's sites: their figures, their main stacks and their source lines. */
 #include "analyzer/html/html.h"
-#include "analyzer/query/excerpt.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
@@ -10,13 +9,15 @@ enum {
     SITES_PER_METRIC = 100,
     LEADING_SITES = 20, /* of each metric; these get several stacks, and the others one */
     LEADING_STACKS = 5,
+    TIMELINE_STACKS = 3, /* as course_sites_choose counts them */
     MOST_FRAMES = 80,
-    SOURCE_LINES_AROUND = 2,
 };
 
 typedef struct {
     origin_kind kind;
     stack_cost cost;
+    const site_course *course; /* NULL unless it was chosen for the timeline */
+    bool is_sole;              /* its course is the site's, and so is not written again */
 } chosen_stack;
 
 typedef struct {
@@ -26,17 +27,34 @@ typedef struct {
 
 typedef struct {
     sheet *out;
+    const heap_course *course;
     site_stacks *sites; /* by id */
     id_map frame_numbers;
     stack_frame_list frames, scratch;
 } site_writer;
 
-static void add_stack(site_stacks *owner, origin_kind kind, const stack_cost *one)
+static chosen_stack *add_stack(site_stacks *owner, origin_kind kind, const stack_cost *one)
 {
-    FOR_EACH (const chosen_stack, known, owner->stacks)
+    FOR_EACH (chosen_stack, known, owner->stacks)
         if (known->kind == kind && known->cost.stack == one->stack)
-            return;
-    *ARRAY_PUSH(owner->stacks) = (chosen_stack){kind, *one};
+            return known;
+    *ARRAY_PUSH(owner->stacks) = (chosen_stack){kind, .cost = *one};
+    return &owner->stacks.items[owner->stacks.count - 1];
+}
+
+/* Adds the stacks that explain a site at a moment, or over a range of time. */
+static void add_timeline_stacks(site_stacks *owner, const course_list *stacks)
+{
+    SCOPED bool *chosen = memory_allocate(stacks->count, sizeof *chosen);
+    course_sites_choose(stacks, TIMELINE_STACKS, chosen);
+    for (size_t i = 1; i < stacks->count; i++) {
+        if (!chosen[i])
+            continue;
+        const site_course *one = &stacks->items[i];
+        chosen_stack *added = add_stack(owner, ORIGIN_HEAP, &(stack_cost){.stack = one->stack});
+        added->course = one;
+        added->is_sole = stacks->count == 2; /* with the unused item 0 */
+    }
 }
 
 /* Marks a metric's top sites, and gives the number of stacks to show for each, by id. */
@@ -63,8 +81,7 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
         uint32_t id = site_index_find(whole->index, stacks.items[i].stack);
         uint64_t value = metric_value(which, &stacks.items[i].spent);
         self->sites[id].stack_counts[which] += value > 0;
-        bool lacks_any = self->out->named_sites[id] && self->sites[id].stacks.count == 0;
-        best[id].limit = wanted[id] > 0 ? wanted[id] : lacks_any;
+        best[id].limit = wanted[id] ?: self->out->named_sites[id];
         if (value > 0 && best[id].limit > 0)
             ranking_offer(&best[id], i, value);
     }
@@ -99,7 +116,12 @@ static void write_stack(site_writer *self, const chosen_stack *one)
     costs[one->kind] = one->cost.spent;
     stack_frames(&whole->profile->catalog, whole->index, one->cost.stack, &self->scratch);
     json_begin_object(json, NULL);
-    section_cost_fields(&(sheet){whole, .json = json}, costs);
+    if (cost_any(&one->cost.spent))
+        section_cost_fields(&(sheet){whole, .json = json}, costs);
+    if (one->is_sole)
+        json_bool(json, "is_sole", true);
+    else if (one->course != NULL)
+        html_write_tracks(json, self->course, one->course);
     json_unsigned(json, "depth", self->scratch.count);
     json_begin_array(json, "frames");
     for (size_t i = 0; i < number_min(self->scratch.count, MOST_FRAMES); i++) {
@@ -115,12 +137,11 @@ static void write_stack(site_writer *self, const chosen_stack *one)
 static void write_detail(site_writer *self, const site *one)
 {
     json_writer *json = self->out->json;
-    const site_stacks *chosen = &self->sites[one->id];
-    SCOPED_BY(excerpt_free)
-    excerpt source = excerpt_read(one->file, one->line, SOURCE_LINES_AROUND);
+    site_stacks *chosen = &self->sites[one->id];
+    if (self->course->sites.items[one->id].is_on_timeline)
+        add_timeline_stacks(chosen, &self->course->sites.items[one->id].stacks);
     json_begin_object(json, "detail");
-    json_unsigned(json, "first_line", source.first_line);
-    row_texts(self->out, "source", (const char **)source.lines.items, source.lines.count);
+    sheet_write_source(json, one->file, one->line);
     json_begin_object(json, "stack_counts");
     for (metric which = 0; which < METRIC_KINDS; which++)
         if (chosen->stack_counts[which] > 0)
@@ -174,10 +195,10 @@ static void list_sites(site_writer *self)
     list_end(out, whole->sites.count);
 }
 
-void html_site_fields(sheet *out)
+void html_site_fields(sheet *out, const heap_course *course)
 {
     const report *whole = out->whole;
-    site_writer writer = {out,
+    site_writer writer = {out, course,
                           .sites = memory_allocate(whole->sites.count + 1, sizeof(site_stacks))};
     out->named_sites[whole->options->site] = true;
     choose_all_stacks(&writer);

@@ -1,6 +1,5 @@
 /* The data of the HTML report's timeline. A series is written as its changes, which are short. */
 #include "analyzer/html/html.h"
-#include "analyzer/query/heap_course.h"
 #include "common/base/number.h"
 
 enum { PEAK_SITES = 20, TIMELINE_SITES = 120, LANE_PATHS = 16, MOST_MARKS = 100 };
@@ -59,14 +58,12 @@ static void write_moments(json_writer *json, const heap_course *course)
 
 /* Most sites hold the same on all tracks, so each track is written as its difference from the track
  * before. */
-static void write_holder(json_writer *json, const heap_course *course, uint32_t site_id)
+void html_write_tracks(json_writer *json, const heap_course *course, const site_course *one)
 {
     int64_t changes[COURSE_STEPS], earlier[COURSE_STEPS] = {0};
-    json_begin_object(json, NULL);
-    json_unsigned(json, "site", site_id);
     json_begin_array(json, "tracks");
     for (course_track track = 0; track < COURSE_TRACKS; track++) {
-        heap_course_changes(course, site_id, track, changes);
+        heap_course_changes(one, track, changes);
         for (size_t step = 0; step < course->step_count; step++) {
             int64_t own = changes[step];
             changes[step] = (int64_t)((uint64_t)own - (uint64_t)earlier[step]);
@@ -75,20 +72,23 @@ static void write_holder(json_writer *json, const heap_course *course, uint32_t 
         write_changes(json, NULL, changes, course->step_count);
     }
     json_end_array(json);
-    json_end_object(json);
 }
 
-static void write_holders(sheet *self, const heap_course *course)
+static void write_holders(sheet *self, heap_course *course)
 {
     SCOPED bool *chosen = memory_allocate(course->sites.count, sizeof *chosen);
     size_t rows = sheet_top(self->whole, TIMELINE_SITES);
-    course_sites_choose(course, rows < SIZE_MAX ? number_max(rows, TIMELINE_SITES) : 0, chosen);
+    course_sites_choose(&course->sites, rows < SIZE_MAX ? number_max(rows, TIMELINE_SITES) : 0,
+                        chosen);
     json_begin_array(self->json, "holders");
     for (uint32_t id = 1; id < course->sites.count; id++) {
         bool is_wanted = chosen[id] || id <= PEAK_SITES || id == self->whole->options->site;
         if (is_wanted && course->sites.items[id].highest_bytes > 0) {
-            self->named_sites[id] = true;
-            write_holder(self->json, course, id);
+            self->named_sites[id] = course->sites.items[id].is_on_timeline = true;
+            json_begin_object(self->json, NULL);
+            json_unsigned(self->json, "site", id);
+            html_write_tracks(self->json, course, &course->sites.items[id]);
+            json_end_object(self->json);
         }
     }
     json_end_array(self->json);
@@ -138,18 +138,17 @@ static void write_marks(sheet *self)
     json_end_array(self->json);
 }
 
-bool html_timeline_fields(sheet *self, error *failure)
+bool html_timeline_fields(sheet *self, heap_course *course, error *failure)
 {
     const report *whole = self->whole;
     SCOPED_BY(span_activity_free) span_activity activity;
     span_activity_init(&activity, whole->profile, LANE_PATHS,
                        (period){whole->from_ns, whole->to_ns});
-    SCOPED_BY(heap_course_free) heap_course course;
-    if (!heap_course_find(whole, &activity, &course, failure))
+    if (!heap_course_find(whole, &activity, course, failure))
         return false;
     json_begin_object(self->json, "timeline");
-    write_moments(self->json, &course);
-    write_holders(self, &course);
+    write_moments(self->json, course);
+    write_holders(self, course);
     write_activity(self, &activity);
     write_marks(self);
     json_end_object(self->json);

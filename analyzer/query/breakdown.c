@@ -54,7 +54,6 @@ static breakdown make_rows(stack_tree *tree)
         *ARRAY_PUSH(rows) = (breakdown_row){.name = name->text,
                                             .number = number,
                                             .path = name->path,
-                                            .own = name->own,
                                             .total = totals[number],
                                             .total_before = befores != NULL ? befores[number] : 0};
     }
@@ -90,51 +89,4 @@ breakdown breakdown_rank(breakdown rows)
 breakdown breakdown_of_tree(stack_tree *tree)
 {
     return breakdown_rank(make_rows(tree));
-}
-
-/* Returns the name of the function that has the least of the amounts that are left, though at least
- * `least`, and is not on nearly every stack; or 0. Of equals, the innermost. */
-static uint32_t choose_caller(stack_tree *tree, const breakdown *all, uint64_t least,
-                              uint64_t nearly_all)
-{
-    SCOPED uint64_t *left = sum_by_name(tree, offsetof(stack_amount, value));
-    uint32_t best = 0;
-    for (size_t id = 1; id < tree->calls.count; id++) {
-        uint32_t number = tree->calls.items[id].name;
-        const call_name *name = &tree->names.items[number];
-        if (tree->calls.items[id].outermost && tree->sums[id] > 0 && name->location != 0 &&
-            left[number] >= least && all->items[number].total < nearly_all &&
-            (best == 0 || left[number] <= left[best]) &&
-            site_index_frame_explains(tree->whole->index, name->location, name->frame_depth))
-            best = number;
-    }
-    return best;
-}
-
-static void remove_stacks_of(const stack_tree *tree, uint32_t name)
-{
-    SCOPED bool *removed = memory_allocate(tree->calls.count, sizeof *removed);
-    for (size_t id = 1; id < tree->calls.count; id++)
-        removed[id] = removed[tree->calls.items[id].parent] || tree->calls.items[id].name == name;
-    for (size_t i = 0; i < tree->stacks.count; i++)
-        if (removed[tree->stacks.items[i]])
-            tree->amounts[i].value = 0;
-}
-
-void breakdown_find_callers(const report *whole, breakdown *out)
-{
-    SCOPED_BY(stack_tree_free)
-    stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, 0);
-    uint64_t total = 0;
-    for (size_t i = 0; i < tree.stacks.count; i++) {
-        total += tree.amounts[i].value;
-        tree.amounts[i].before = 0;
-    }
-    SCOPED breakdown all = make_rows(&tree);
-    out->count = 0;
-    for (uint32_t name; (name = choose_caller(&tree, &all, total / 10 + 1, total - total / 20));) {
-        *ARRAY_PUSH(*out) = all.items[name];
-        remove_stacks_of(&tree, name);
-    }
-    ARRAY_SORT(*out, compare_rows);
 }

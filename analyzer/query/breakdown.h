@@ -8,7 +8,6 @@ typedef struct {
     const char *name; /* the text of a call_name */
     uint32_t number;  /* its place among the names of the tree */
     const char *path; /* of the module; for a function, of the first that was seen to hold it */
-    bool own;         /* the user's own code */
     uint64_t self;    /* of the stacks that end in it, or in a runtime module that it calls */
     uint64_t total;   /* of the stacks that hold it, however often */
     uint64_t self_before, total_before; /* in the base of a diff */
@@ -24,10 +23,5 @@ breakdown breakdown_of_tags(const report *whole); /* the same for --by tag:KEY *
 
 /* Drops the empty rows, and ranks the others. */
 breakdown breakdown_rank(breakdown rows);
-
-/* Replaces `*out` with the few functions whose calls account for most of the report's metric. Each
- * has at least a tenth of the metric outside the other chosen functions, and inner functions are
- * preferred. Ranked by total. */
-void breakdown_find_callers(const report *whole, breakdown *out);
 
 #endif

@@ -27,16 +27,16 @@ static void offer_changes(const site_course *one, size_t id, uint64_t sums[STRET
 }
 
 /* Returns each site's worth, by id. */
-static uint64_t *weigh_changes(const heap_course *course)
+static uint64_t *weigh_changes(const course_list *sites)
 {
     SCOPED ranking *leaders = memory_allocate(STRETCHES, sizeof *leaders);
     for (size_t at = 1; at < STRETCHES; at++)
         leaders[at].limit = LEADERS;
     uint64_t sums[STRETCHES] = {0};
-    for (size_t id = 1; id < course->sites.count; id++)
-        offer_changes(&course->sites.items[id], id, sums, leaders);
+    for (size_t id = 1; id < sites->count; id++)
+        offer_changes(&sites->items[id], id, sums, leaders);
 
-    uint64_t *worths = memory_allocate(course->sites.count, sizeof *worths);
+    uint64_t *worths = memory_allocate(sites->count, sizeof *worths);
     for (size_t at = 1, length = 2 * LEAVES; at < STRETCHES; at++) {
         length /= (at & (at - 1)) == 0 ? 2 : 1;
         ranking_finish(&leaders[at]);
@@ -50,17 +50,17 @@ static uint64_t *weigh_changes(const heap_course *course)
 }
 
 /* A site that is never large can still hold most of a small heap, as at the start. */
-static void choose_leaders(const heap_course *course, bool *chosen)
+static void choose_leaders(const course_list *sites, bool *chosen)
 {
     uint64_t most_bytes[COURSE_STEPS] = {0};
     uint32_t leaders[COURSE_STEPS] = {0};
-    for (uint32_t id = 1; id < course->sites.count; id++) {
-        if (course->sites.items[id].highest_bytes == 0)
+    for (uint32_t id = 1; id < sites->count; id++) {
+        if (sites->items[id].highest_bytes == 0)
             continue;
         int64_t changes[COURSE_STEPS];
-        heap_course_changes(course, id, TRACK_HIGH, changes);
+        heap_course_changes(&sites->items[id], TRACK_HIGH, changes);
         uint64_t held_bytes = 0;
-        for (size_t step = 0; step < course->step_count; step++) {
+        for (size_t step = 0; step < COURSE_STEPS; step++) {
             held_bytes += (uint64_t)changes[step];
             if (held_bytes > most_bytes[step]) {
                 most_bytes[step] = held_bytes;
@@ -68,21 +68,21 @@ static void choose_leaders(const heap_course *course, bool *chosen)
             }
         }
     }
-    for (size_t step = 0; step < course->step_count; step++)
+    for (size_t step = 0; step < COURSE_STEPS; step++)
         chosen[leaders[step]] |= most_bytes[step] > 0;
 }
 
-void course_sites_choose(const heap_course *course, size_t most, bool *chosen)
+void course_sites_choose(const course_list *sites, size_t most, bool *chosen)
 {
     ranking largest = {.limit = most}, changing = {.limit = most};
-    SCOPED uint64_t *worths = weigh_changes(course);
-    for (size_t id = 1; id < course->sites.count; id++) {
-        if (course->sites.items[id].highest_bytes > 0)
-            ranking_offer(&largest, id, course->sites.items[id].highest_bytes);
+    SCOPED uint64_t *worths = weigh_changes(sites);
+    for (size_t id = 1; id < sites->count; id++) {
+        if (sites->items[id].highest_bytes > 0)
+            ranking_offer(&largest, id, sites->items[id].highest_bytes);
         if (worths[id] > 0)
             ranking_offer(&changing, id, worths[id]);
     }
     ranking_mark(&largest, chosen);
     ranking_mark(&changing, chosen);
-    choose_leaders(course, chosen);
+    choose_leaders(sites, chosen);
 }

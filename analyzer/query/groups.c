@@ -17,7 +17,8 @@ static int compare_groups(const void *left, const void *right)
     return order ?: number_order(a->site, b->site);
 }
 
-group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind)
+group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind,
+                      uint32_t only_process)
 {
     group_list groups = {0};
     const cost *total = &whole->figures.totals[kind];
@@ -27,7 +28,8 @@ group_list groups_sum(const profile *whole, const site_index *index, origin_kind
     for (size_t id = 1; id < whole->figures.origins.count; id++) {
         const origin *source = &whole->catalog.origins.items[id];
         const cost *spent = &whole->figures.origins.items[id];
-        if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0)
+        if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0 ||
+            (only_process != 0 && source->process != only_process))
             continue;
         cost_group own = {.name = source->name != NULL && kind != ORIGIN_HEAP ? source->name : "",
                           .span = index != NULL ? source->span : 0,

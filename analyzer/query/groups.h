@@ -15,8 +15,9 @@ typedef struct {
 typedef ARRAY(cost_group) group_list;
 
 /* Sums the origins of one kind by name, and with an `index` also by span and site. The groups are
- * ranked by bytes and then calls. The caller frees them. */
-group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind);
+ * ranked by bytes and then calls. `only_process` is 0 for all. The caller frees them. */
+group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind,
+                      uint32_t only_process);
 
 typedef struct {
     uint32_t span, depth; /* depth 0 is outermost */

@@ -1,12 +1,13 @@
 /* A track shows what each site held at one instant of a step. Copying every site's holding at each
  * better instant would cost events times sites. Instead, `clock` counts the instants taken, and a
  * site saves its holding just before its first change after one. A site that has not changed since
- * still holds what it held then. */
+ * still holds what it held then. Each stack is followed in the same way, as a site of its own. */
 #include "analyzer/query/heap_course.h"
 
 #include <string.h>
 
 #include "analyzer/replay/ledger.h"
+#include "common/base/id_map.h"
 #include "common/base/number.h"
 
 enum { SHORTEST_STEP_NS = 100000 }; /* event times are no finer */
@@ -18,15 +19,16 @@ typedef struct {
     uint64_t written_bytes[COURSE_TRACKS]; /* at the last closed step */
     uint64_t highest_bytes;
     bool is_unwritten;
+    uint32_t site, place; /* in heap_course.sites, and in that site's stacks or 0 */
 } site_state;
 
 typedef struct {
     const report *whole;
     heap_course *out;
     span_activity *activity;
-    site_state *sites;
+    ARRAY(site_state) sites;   /* by id, and then the stacks */
     ARRAY(uint32_t) unwritten; /* the sites that the open step may have to write */
-    ledger live;               /* a group is a site's id */
+    ledger live;               /* a group is a stack's place in `sites` */
 
     bool in_file;
     bool gapless; /* every change is seen, so a step starts with the heap that the last one left */
@@ -40,7 +42,7 @@ typedef struct {
 
 static void save_site(follower *self, uint32_t site_id)
 {
-    site_state *one = &self->sites[site_id];
+    site_state *one = &self->sites.items[site_id];
     for (course_track track = 0; track < COURSE_TRACKS; track++)
         if (one->clock < self->best_clocks[track])
             one->saved_bytes[track] = one->live_bytes;
@@ -50,12 +52,24 @@ static void save_site(follower *self, uint32_t site_id)
     one->is_unwritten = true;
 }
 
-static inline void change_site(follower *self, uint32_t site_id, uint64_t change)
+static inline void change_one(follower *self, uint32_t site_id, uint64_t change)
 {
-    if (self->sites[site_id].clock != self->clock)
+    if (self->sites.items[site_id].clock != self->clock)
         save_site(self, site_id);
-    self->sites[site_id].live_bytes += change; /* a fall wraps around */
+    self->sites.items[site_id].live_bytes += change; /* a fall wraps around */
+}
+
+static inline void change_stack(follower *self, uint32_t group, uint64_t change)
+{
+    change_one(self, group, change);
+    change_one(self, self->sites.items[group].site, change);
     self->live_bytes += change;
+}
+
+static site_course *course_of(const follower *self, const site_state *one)
+{
+    site_course *whole = &self->out->sites.items[one->site];
+    return one->place != 0 ? &whole->stacks.items[one->place] : whole;
 }
 
 /* Offers the present heap to a track. */
@@ -115,14 +129,14 @@ static void open_step(follower *self, size_t step)
 /* Returns whether a later step has to write the site even if it does not change again. */
 static bool write_site(follower *self, uint32_t site_id)
 {
-    site_state *one = &self->sites[site_id];
+    site_state *one = &self->sites.items[site_id];
     bool is_behind = false;
     for (course_track track = 0; track < COURSE_TRACKS; track++) {
         uint64_t *written_bytes = &one->written_bytes[track];
         uint64_t held_bytes =
             one->clock < self->best_clocks[track] ? one->live_bytes : one->saved_bytes[track];
         if (self->best[track].known && held_bytes != *written_bytes) {
-            *ARRAY_PUSH(self->out->sites.items[site_id].changes) = (course_change){
+            *ARRAY_PUSH(course_of(self, one)->changes) = (course_change){
                 (uint16_t)self->step, (uint16_t)track, (int64_t)(held_bytes - *written_bytes)};
             *written_bytes = held_bytes;
             one->highest_bytes = number_max(one->highest_bytes, held_bytes);
@@ -145,8 +159,8 @@ static void close_step(follower *self)
     size_t kept = 0;
     for (size_t i = 0; i < self->unwritten.count; i++) {
         uint32_t id = self->unwritten.items[i];
-        self->sites[id].is_unwritten = id != 0 && write_site(self, id);
-        if (self->sites[id].is_unwritten)
+        self->sites.items[id].is_unwritten = id != 0 && write_site(self, id);
+        if (self->sites.items[id].is_unwritten)
             self->unwritten.items[kept++] = id;
     }
     self->unwritten.count = kept;
@@ -170,9 +184,9 @@ static void finish_file(follower *self)
         return;
     advance(self, UINT64_MAX);
     close_step(self);
-    for (size_t id = 0; id < self->out->sites.count; id++) {
-        self->out->sites.items[id].highest_bytes += self->sites[id].highest_bytes;
-        self->sites[id] = (site_state){0};
+    FOR_EACH (site_state, one, self->sites) {
+        course_of(self, one)->highest_bytes += one->highest_bytes;
+        *one = (site_state){.site = one->site, .place = one->place};
     }
     self->unwritten.count = self->live_bytes = 0;
 }
@@ -184,17 +198,18 @@ static void finish_file(follower *self)
 static void jump_to(follower *self, uint64_t time_ns)
 {
     advance(self, time_ns);
-    for (uint32_t id = 0; id < self->out->sites.count; id++)
-        change_site(self, id, -self->sites[id].live_bytes);
+    for (uint32_t group = (uint32_t)self->out->sites.count; group < self->sites.count; group++)
+        if (self->sites.items[group].live_bytes != 0)
+            change_stack(self, group, -self->sites.items[group].live_bytes);
 }
 
-/* Adds what one of a file's origins held, by the file's summaries, to its site. */
+/* Adds what one of a file's origins held, by the file's summaries, to its stack. */
 static void add_holding(follower *self, const profile_source *file, uint32_t origin_id,
                         uint64_t live_bytes)
 {
-    uint32_t site_id = ledger_group(&self->live, origin_id + file->place.origin_shift);
-    if (site_id != LEDGER_NO_GROUP)
-        change_site(self, site_id, live_bytes);
+    uint32_t group = ledger_group(&self->live, origin_id + file->place.origin_shift);
+    if (group != LEDGER_NO_GROUP)
+        change_stack(self, group, live_bytes);
 }
 
 static void offer_peak(follower *self, const profile_source *file)
@@ -232,20 +247,20 @@ static void offer_history(follower *self, const profile_source *file)
 
 /* Only the last of several rises in a row can be a spike. So the heap is offered to TRACK_SPIKE by
  * the next fall or advance, and not here. */
-static inline void rise(void *context, uint32_t site_id, sample_weight amount, uint64_t time_ns)
+static inline void rise(void *context, uint32_t group, sample_weight amount, uint64_t time_ns)
 {
     (void)time_ns;
     follower *self = context;
-    change_site(self, site_id, amount.bytes);
+    change_stack(self, group, amount.bytes);
     self->exited = false;
 }
 
-static inline void fall(void *context, uint32_t site_id, sample_weight amount, uint64_t time_ns)
+static inline void fall(void *context, uint32_t group, sample_weight amount, uint64_t time_ns)
 {
     (void)time_ns;
     follower *self = context;
     offer(self, TRACK_SPIKE, self->now_ns);
-    change_site(self, site_id, -amount.bytes);
+    change_stack(self, group, -amount.bytes);
 }
 
 static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
@@ -309,10 +324,32 @@ static void add_levels(const figures *sums, heap_course *out)
     }
 }
 
+static void follow_stacks(follower *self)
+{
+    const run_catalog *catalog = &self->whole->profile->catalog;
+    SCOPED id_map groups = {0};
+    for (uint32_t id = 0; id < self->out->sites.count; id++) {
+        ARRAY_PUSH(self->sites)->site = id;
+        ARRAY_EXTEND(self->out->sites.items[id].stacks, 1);
+    }
+    ledger_init(&self->live, catalog);
+    for (uint32_t id = 1; id < catalog->origins.count; id++) {
+        uint32_t stack = catalog->origins.items[id].stack;
+        if (catalog->origins.items[id].kind != ORIGIN_HEAP)
+            continue;
+        site_state first = {.site = site_index_find(self->whole->index, stack)};
+        course_list *stacks = &self->out->sites.items[first.site].stacks;
+        first.place = (uint32_t)stacks->count;
+        uint32_t group = INDEX_BY_KEY(self->sites, groups, stack + UINT64_C(1), first);
+        if (self->sites.items[group].place == stacks->count)
+            ARRAY_PUSH(*stacks)->stack = stack;
+        ledger_follow(&self->live, id, group);
+    }
+}
+
 bool heap_course_find(const report *whole, span_activity *activity, heap_course *out,
                       error *failure)
 {
-    const run_catalog *catalog = &whole->profile->catalog;
     uint64_t period_ns = number_less(whole->to_ns, whole->from_ns);
     *out = (heap_course){.from_ns = whole->from_ns};
     out->step_count = number_min(period_ns / SHORTEST_STEP_NS + 1, COURSE_STEPS);
@@ -320,20 +357,12 @@ bool heap_course_find(const report *whole, span_activity *activity, heap_course 
     ARRAY_EXTEND(out->sites, whole->sites.count + 1);
     add_levels(&whole->profile->figures, out);
 
-    follower state = {.whole = whole,
-                      .out = out,
-                      .activity = activity,
-                      .sites = memory_allocate(out->sites.count, sizeof(site_state))};
-    ledger_init(&state.live, catalog);
-    for (uint32_t id = 1; id < catalog->origins.count; id++) {
-        const origin *from = &catalog->origins.items[id];
-        if (from->kind == ORIGIN_HEAP)
-            ledger_follow(&state.live, id, site_index_find(whole->index, from->stack));
-    }
+    follower state = {.whole = whole, .out = out, .activity = activity};
+    follow_stacks(&state);
     bool done = report_replay(whole, &(replay_sink){begin_file, follow_events, &state}, failure);
     finish_file(&state);
     span_activity_end_calls(activity);
-    free(state.sites);
+    ARRAY_FREE(state.sites);
     ARRAY_FREE(state.unwritten);
     ledger_free(&state.live);
     return done;
@@ -341,16 +370,17 @@ bool heap_course_find(const report *whole, span_activity *activity, heap_course 
 
 void heap_course_free(heap_course *self)
 {
-    for (size_t id = 0; id < self->sites.count; id++)
-        ARRAY_FREE(self->sites.items[id].changes);
+    FOR_EACH (site_course, one, self->sites) {
+        FOR_EACH (site_course, stack, one->stacks)
+            ARRAY_FREE(stack->changes);
+        ARRAY_FREE(one->stacks);
+        ARRAY_FREE(one->changes);
+    }
     ARRAY_FREE(self->sites);
 }
 
-void heap_course_changes(const heap_course *self, uint32_t site_id, course_track track,
-                         int64_t out[COURSE_STEPS])
+void heap_course_changes(const site_course *one, course_track track, int64_t out[COURSE_STEPS])
 {
-    assert(site_id < self->sites.count);
-    const site_course *one = &self->sites.items[site_id];
     memset(out, 0, COURSE_STEPS * sizeof *out);
     FOR_EACH (const course_change, change, one->changes) {
         int64_t *sum = &out[change->step];

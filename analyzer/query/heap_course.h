@@ -36,16 +36,22 @@ typedef struct {
     int64_t bytes;
 } course_change;
 
-typedef struct {
+/* What a site held, or one of its stacks. */
+typedef struct site_course site_course;
+typedef ARRAY(site_course) course_list; /* item 0 is not used */
+struct site_course {
     uint64_t highest_bytes; /* at any of the moments */
     ARRAY(course_change) changes;
-} site_course;
+    course_list stacks;  /* of a site */
+    bool is_on_timeline; /* the page sets it for the sites that it draws */
+    uint32_t stack;      /* of one of those */
+};
 
 typedef struct {
     uint64_t from_ns, step_ns;
     size_t step_count; /* at least 1 */
     course_step steps[COURSE_STEPS];
-    ARRAY(site_course) sites; /* by id */
+    course_list sites; /* by id */
 } heap_course;
 
 /* Replays the report's events, and gives those of spans to `activity`. Free `*out` even after a
@@ -55,13 +61,12 @@ bool heap_course_find(const report *whole, span_activity *activity, heap_course 
 void heap_course_free(heap_course *self);
 
 /* What a site held at each moment of a track, less what it held at the one before. */
-void heap_course_changes(const heap_course *self, uint32_t site_id, course_track track,
-                         int64_t out[COURSE_STEPS]);
+void heap_course_changes(const site_course *one, course_track track, int64_t out[COURSE_STEPS]);
 
-/* Chooses the sites that a timeline needs, when it has no room for all. Sets `chosen[id]` for the
- * `most` sites that held most at any time, for the `most` that lead the change over some stretch of
- * the run, however small they are, and for the largest site of each step's highest settled heap.
- * With 0, for all. */
-void course_sites_choose(const heap_course *course, size_t most, bool *chosen);
+/* Chooses the sites, or a site's stacks, that a timeline needs, when it has no room for all. Sets
+ * `chosen[id]` for the `most` sites that held most at any time, for the `most` that lead the change
+ * over some stretch of the run, however small they are, and for the largest site of each step's
+ * highest settled heap. With 0, for all. */
+void course_sites_choose(const course_list *sites, size_t most, bool *chosen);
 
 #endif

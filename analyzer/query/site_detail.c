@@ -42,7 +42,7 @@ static void find_places(const report *whole, origin_kind kind, bool folded, site
     stacks_merge_alike(&whole->profile->catalog, whole->index, folded, &out->stacks);
     ARRAY_SORT_WITH(out->stacks, compare_stacks, &out->metric);
 
-    out->spans = groups_sum(whole->profile, whole->index, kind);
+    out->spans = groups_sum(whole->profile, whole->index, kind, 0);
     ARRAY_KEEP(out->spans, item->site == out->site->id);
 }
 

@@ -13,6 +13,8 @@ enum {
     NARROWEST = 14,
     DISTINCTIVE_LENGTH = 9,
     MINOR_WIDTH = 24,
+    WHOLE_NAME_WIDTH = 56, /* a name up to this long is never cut */
+    FURTHER_INDENT = 4,    /* the least, of a row's further lines */
     TAIL_MARK_WIDTH = sizeof TAIL_MARK - 1
 };
 
@@ -22,7 +24,7 @@ static size_t letter_width(uint32_t code)
     bool wide = (code >= 0x1100 && code <= 0x115f) || (code >= 0x2e80 && code <= 0xa4cf) ||
                 (code >= 0xac00 && code <= 0xd7a3) || (code >= 0xf900 && code <= 0xfaff) ||
                 (code >= 0xff00 && code <= 0xff60) || (code >= 0x1f300 && code <= 0x3fffd);
-    return wide ? 2 : 1;
+    return wide ? 2 : code < 0x300 || code > 0x36f; /* a combining accent takes no room */
 }
 
 /* Steps over one character of safe text, and returns its width. */
@@ -72,6 +74,8 @@ static bool stands_alone(const char *name)
  */
 static const char *without_scopes(const char *safe, size_t width)
 {
+    if (safe_width(safe) <= width)
+        return safe;
     int nesting = 0;
     for (const char *next = safe; *next != '\0'; next++) {
         nesting += (*next == '<') - (*next == '>');
@@ -81,48 +85,53 @@ static const char *without_scopes(const char *safe, size_t width)
     return NULL;
 }
 
-static size_t write_fitted(FILE *out, const char *safe, size_t width, bool keep_end)
-{
-    const char *shorter = keep_end && safe_width(safe) > width ? without_scopes(safe, width) : NULL;
-    safe = shorter != NULL ? shorter : safe;
-    size_t used = safe_width(safe);
-    if (used <= width) {
-        fputs(safe, out);
-        return used;
-    }
-    if (width <= DOTS)
-        return 0;
-    if (keep_end) {
-        while (used > width - DOTS)
-            used -= advance(&safe);
-        fprintf(out, "...%s", safe);
-    } else {
-        fprintf(out, "%.*s...", (int)(fitting_end(safe, width - DOTS, &used) - safe), safe);
-    }
-    return used + DOTS;
-}
-
 char *grid_fit(const char *text, size_t width, bool keep_end)
 {
-    SCOPED char *safe = text_copy_safe(text);
-    text_builder fitted;
-    write_fitted(text_begin(&fitted), safe, width, keep_end);
-    return text_finish(&fitted);
+    SCOPED char *whole = text_copy_safe(text);
+    const char *safe = keep_end ? without_scopes(whole, width) ?: whole : whole;
+    size_t used = safe_width(safe);
+    if (used <= width || width <= DOTS)
+        return memory_copy_text(used <= width ? safe : "");
+    if (!keep_end)
+        return text_format("%.*s...", (int)(fitting_end(safe, width - DOTS, &used) - safe), safe);
+    while (used > width - DOTS)
+        used -= advance(&safe);
+    return text_format("...%s", safe);
 }
 
-void grid_write_wrapped(FILE *out, const char *lead, const char *text)
+/* A number and the word after it, such as its unit, count as one word. */
+static size_t word_length(const char *word)
 {
-    SCOPED char *safe = text_copy_safe(text);
-    size_t indent = strlen(lead), used;
-    const char *start = safe;
-    do {
-        const char *end = fitting_end(start, SCREEN_COLUMNS - indent, &used);
-        const char *space = *end != '\0' ? memrchr(start, ' ', (size_t)(end - start) + 1) : NULL;
-        end = space != NULL && space > start ? space : end;
-        fprintf(out, "%-*s%.*s\n", (int)indent, start == safe ? lead : "", (int)(end - start),
-                start);
-        start = end + strspn(end, " ");
-    } while (*start != '\0');
+    size_t length = strcspn(word, " ");
+    if (length > 0 && strspn(word, "0123456789.,~+-(") == length && word[length] == ' ' &&
+        strcspn(word + length + 1, " ") > 0)
+        length += 1 + strcspn(word + length + 1, " ");
+    return length;
+}
+
+/* Writes safe text on a line that has reached the column `at`, and returns the column where it
+ * ends. A word that does not fit starts a line at `indent`, or as far left of that as it needs. */
+static size_t write_flowing(FILE *out, const char *safe, size_t at, size_t indent, size_t width)
+{
+    for (size_t gap, used; safe[gap = strspn(safe, " ")] != '\0'; at += gap + used) {
+        SCOPED char *word = text_format("%.*s", (int)word_length(safe + gap), safe + gap);
+        size_t length = (size_t)(fitting_end(word, width, &used) - word);
+        safe += gap + length;
+        if (at + gap + used > width) {
+            fputs(at > 0 ? "\n" : "", out);
+            at = 0;
+            gap = number_min(indent, width - used);
+        }
+        fprintf(out, "%*s%.*s", (int)gap, "", (int)length, word);
+    }
+    return at;
+}
+
+void grid_write_wrapped(FILE *out, const char *lead, const char *text, size_t width)
+{
+    SCOPED char *line = text_format("%s%s", lead, text), *safe = text_copy_safe(line);
+    write_flowing(out, safe, 0, number_min(strlen(lead) ?: strspn(safe, " "), width / 3), width);
+    fputc('\n', out);
 }
 
 void grid_add_row(grid *self)
@@ -181,11 +190,15 @@ static void narrow_details(const grid *self, size_t *widths, size_t *excess)
                                           safe_width(self->cells.items[i].body));
         narrow(&widths[column], least, excess);
     }
-    if (has_minor)
+    bool has_names = false; /* which can lose their scopes, as a module's cannot */
+    for (size_t i = count - 1; i < self->cells.count; i += count)
+        has_names |= self->cells.items[i].head[0] != '\0';
+    if (has_minor && has_names)
         narrow(&widths[count - 1], NARROWEST, excess);
 }
 
-/* Gives each column its width, or 0 to leave it out. */
+/* Gives each column its width, or 0 to leave it out. A column of text may get less than its cells
+ * need, and all may still be wider than a line. */
 static void measure(const grid *self, size_t widths[GRID_MAX_COLUMNS])
 {
     size_t count = self->column_count, total = 0;
@@ -198,74 +211,73 @@ static void measure(const grid *self, size_t widths[GRID_MAX_COLUMNS])
         total += widths[column] > 0 ? widths[column] + GAP : 0;
     }
     size_t excess = number_less(total, self->width + GAP);
-    narrow_details(self, widths, &excess);
-
-    /* Next the widest column of text is narrowed. Last, whole columns are dropped from the right.
-     */
-    while (excess > 0) {
-        size_t widest = count, last = 0;
-        for (size_t column = 0; column < count; column++) {
-            if (self->left[column] && widths[column] > NARROWEST &&
-                (widest == count || widths[column] >= widths[widest]))
-                widest = column;
-            last = widths[column] > 0 ? column : last;
-        }
-        excess = number_less(excess, widest < count ? 1 : widths[last] + GAP);
-        if (widest < count)
-            widths[widest]--;
-        else
-            widths[last] = 0;
+    for (narrow_details(self, widths, &excess); excess > 0; excess--) {
+        size_t *widest = NULL;
+        for (size_t column = 0; column < count; column++)
+            if (self->left[column] && widths[column] >= (widest != NULL ? *widest : NARROWEST + 1))
+                widest = &widths[column];
+        if (widest != NULL)
+            --*widest;
     }
 }
 
-/* Shortens a name from its start, since its end says most. A name without scopes keeps some of its
- * start too, if there is room beside its offset: "libcl...14+0x1a2b3c". Its indent stays. */
-static size_t write_name(FILE *out, const char *safe, size_t width)
+/* A cell's text for a column of `width`, with `room` from there to the end of the line. The caller
+ * frees it. */
+static char *spell_cell(const grid_cell *cell, size_t width, size_t room)
 {
-    size_t used = 0, indent = number_min(strspn(safe, " "), width);
-    fprintf(out, "%*s", (int)indent, "");
-    safe += indent;
-    width -= indent;
-    if (strpbrk(safe, ":/") == NULL && safe_width(safe) > width) {
-        const char *offset = strstr(safe, "+0x");
-        size_t room = number_less(width, DOTS);
-        room = offset != NULL ? number_less(room, strlen(offset)) : room / 3;
-        const char *end = fitting_end(safe, room, &used);
-        fprintf(out, "%.*s", (int)(end - safe), safe);
-    }
-    return indent + used + write_fitted(out, safe, width - used, true);
+    if (cell->head[0] == '\0')
+        return grid_fit(cell->body, number_max(room, SCREEN_COLUMNS - FURTHER_INDENT), false);
+    int indent = (int)strspn(cell->head, " ");
+    size_t fixed = (size_t)indent + safe_width(cell->body);
+    const char *name = cell->head + indent;
+    name = without_scopes(name, number_less(width, fixed))
+               ?: without_scopes(name, number_less(room, fixed))
+               ?: without_scopes(name, number_max(number_less(room, indent), MINOR_WIDTH)) ?: name;
+    SCOPED char *head =
+        grid_fit(name, number_max(number_less(room, indent), WHOLE_NAME_WIDTH), true);
+    size_t used = fixed + safe_width(cell->head + indent) + TAIL_MARK_WIDTH;
+    size_t left = number_less(width, used);
+    bool has_tail = left >= MINOR_WIDTH || without_scopes(cell->tail, left) != NULL;
+    SCOPED char *tail = grid_fit(has_tail ? cell->tail : "", left, true);
+    return text_format("%*s%s%s%s%s", indent, "", head, cell->body,
+                       tail[0] != '\0' ? TAIL_MARK : "", tail);
 }
 
-static size_t write_cell(FILE *out, const grid_cell *cell, size_t width)
+/* Shortens a cell's `text` to `width`. Where its name would be lost, its file and line go. */
+static char *cut_cell(const grid_cell *cell, const char *text, size_t width)
 {
-    size_t head = safe_width(cell->head), body = safe_width(cell->body);
-    size_t head_room = number_max(number_less(width, body), number_min(head, width / 2));
-    size_t used = write_name(out, cell->head, head_room);
-    used += write_fitted(out, cell->body, width - used, head > 0);
-
-    size_t tail_room = number_less(width - used, TAIL_MARK_WIDTH);
-    if (cell->tail[0] != '\0' && used == head + body &&
-        (tail_room >= NARROWEST || safe_width(cell->tail) <= tail_room ||
-         without_scopes(cell->tail, tail_room) != NULL)) {
-        fputs(TAIL_MARK, out);
-        used += TAIL_MARK_WIDTH + write_name(out, cell->tail, tail_room);
-    }
-    return used;
+    bool is_cramped = safe_width(text) > width && safe_width(cell->body) + NARROWEST > width;
+    return grid_fit(is_cramped && cell->head[0] != '\0' ? cell->head : text, width, true);
 }
 
+/* A figure always stands under its heading. Text moves left or right to stay on the line. */
 static void write_row(const grid *self, FILE *out, const grid_cell *row, const size_t *widths)
 {
-    size_t owed = 0; /* spaces, written only if something follows them */
+    size_t at = 0, next = 0, line = self->width;
     for (size_t column = 0; column < self->column_count; column++) {
+        bool wraps = next > 0 && next + widths[column] > line;
+        size_t start = wraps ? FURTHER_INDENT : next;
         if (widths[column] == 0)
             continue;
-        size_t width = number_min(cell_width(&row[column]), widths[column]);
-        owed += self->left[column] ? 0 : widths[column] - width;
-        if (width > 0) {
-            fprintf(out, "%*s", (int)owed, "");
-            owed = width - write_cell(out, &row[column], width);
+        if (self->one_line_rows && wraps)
+            return;
+        next = start + widths[column] + GAP;
+        SCOPED char *whole = spell_cell(&row[column], widths[column], line - start);
+        SCOPED char *text =
+            cut_cell(&row[column], whole, self->one_line_rows ? widths[column] : SIZE_MAX);
+        size_t width = safe_width(text), earliest = at > 0 ? at + GAP : 0;
+        if (!self->left[column])
+            start += number_less(widths[column], width);
+        else if (earliest + width <= line && !wraps)
+            start = number_max(earliest, number_min(start, line - width));
+        else if (start < earliest || row[column].head[0] == '\0' || start + NARROWEST * 2 > line)
+            start = number_min(start, number_max(number_less(line, width), FURTHER_INDENT));
+        if (width > 0 && start < earliest) {
+            fputc('\n', out);
+            at = 0;
         }
-        owed += GAP + (self->left[column] ? widths[column] - width : 0);
+        SCOPED char *padded = text_format("%*s%s", (int)number_less(start, at), "", text);
+        at = write_flowing(out, padded, at, start + strspn(text, " ") + GAP, line);
     }
 }
 
@@ -297,9 +309,8 @@ void grid_write_backticks(FILE *out, const char *text, size_t fewest)
 static void write_markdown_cell(FILE *out, const grid_cell *cell, bool as_code)
 {
     enum { INDENT = 2 }; /* of every row of a section */
-    text_builder whole;
-    write_cell(text_begin(&whole), cell, number_min(cell_width(cell), SCREEN_COLUMNS));
-    char *text = text_finish(&whole), *start = text + strspn(text, " ");
+    SCOPED char *text = spell_cell(cell, SCREEN_COLUMNS, SCREEN_COLUMNS);
+    const char *start = text + strspn(text, " ");
     fputs("| ", out);
     for (ptrdiff_t spaces = start - text; as_code && spaces > INDENT; spaces--)
         fputs("&nbsp;&nbsp;", out);
@@ -315,7 +326,6 @@ static void write_markdown_cell(FILE *out, const grid_cell *cell, bool as_code)
         grid_write_backticks(out, start, 1);
     }
     fputc(' ', out);
-    free(text);
 }
 
 void grid_write_markdown(const grid *self, FILE *out)

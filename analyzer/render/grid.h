@@ -1,4 +1,4 @@
-/* Aligned text for a terminal. All text is made safe, and no line is wider than SCREEN_COLUMNS. */
+/* Aligned text for a terminal. All text is made safe, and what is too wide takes more lines. */
 #ifndef ANALYZER_RENDER_GRID_H
 #define ANALYZER_RENDER_GRID_H
 
@@ -7,6 +7,7 @@
 
 #include "common/base/memory.h"
 
+/* The first is the width of text that does not go to a terminal. */
 enum { SCREEN_COLUMNS = 100, GRID_MAX_COLUMNS = 32 };
 
 /* The columns that text takes once it is made safe. */
@@ -17,10 +18,11 @@ size_t grid_text_width(const char *text);
 char *grid_fit(const char *text, size_t width, bool keep_end);
 
 /* Writes `text` after `lead`, broken at spaces into lines that are indented to match. */
-void grid_write_wrapped(FILE *out, const char *lead, const char *text);
+void grid_write_wrapped(FILE *out, const char *lead, const char *text, size_t width);
 
-/* Reads "HEADBODY < TAIL". A cell that is too wide loses first its tail, then the start of its
- * head. A body without a head loses its end. */
+/* Reads "HEADBODY < TAIL". A cell that is too wide for its column loses its tail, and then the
+ * leading scopes of its head. If that is not enough, its row takes another line. Only a head, or a
+ * body without a head, that is about as long as a whole line is cut. */
 typedef struct {
     const char *head, *body, *tail;
     double value; /* what the HTML page sorts by */
@@ -29,7 +31,8 @@ typedef struct {
 /* Start one by setting all but `cells`. The first row holds the headings. */
 typedef struct {
     size_t column_count, width;
-    bool left[GRID_MAX_COLUMNS]; /* a column of text, which is aligned left and may be cut */
+    bool one_line_rows;          /* cuts what would take another line */
+    bool left[GRID_MAX_COLUMNS]; /* a column of text, which is aligned left */
     ARRAY(grid_cell) cells;      /* row by row */
 } grid;
 

@@ -111,13 +111,22 @@ void json_null(json_writer *self, const char *key)
     json_literal(self, key, "null");
 }
 
+/* Steps back to the first byte of a UTF-8 character, which has at most four. */
+static const char *letter_start(const char *at)
+{
+    for (int back = 0; back < 3 && (*at & 0xc0) == 0x80; back++)
+        at--;
+    return at;
+}
+
 void json_string(json_writer *self, const char *key, const char *text)
 {
     enum { LONGEST_BYTES = 1000, KEPT_END_BYTES = 200 };
     char cut[LONGEST_BYTES + sizeof "…"];
     if (self->cuts_long_text && text != NULL && strnlen(text, LONGEST_BYTES + 1) > LONGEST_BYTES) {
-        snprintf(cut, sizeof cut, "%.*s…%s", LONGEST_BYTES - KEPT_END_BYTES, text,
-                 text + strlen(text) - KEPT_END_BYTES);
+        const char *head_end = letter_start(text + LONGEST_BYTES - KEPT_END_BYTES - 3);
+        snprintf(cut, sizeof cut, "%.*s…%s", (int)(head_end - text), text,
+                 letter_start(text + strlen(text) - KEPT_END_BYTES));
         text = cut;
     }
     begin_value(self, key);

@@ -26,6 +26,8 @@ typedef enum {
 typedef struct {
     uint32_t site, depth;
     bool is_aside;
+    char *file; /* of row_source, or NULL */
+    uint32_t line;
 } row_facts;
 
 struct open_list {

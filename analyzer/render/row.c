@@ -168,6 +168,15 @@ void row_place(sheet *self, const char *function, const char *file, uint32_t lin
     row_figure(self, "line", AS_NUMBER, line);
 }
 
+void row_source(sheet *self, const char *file, uint32_t line)
+{
+    row_facts *row = self->html != NULL ? shown_row(self) : NULL;
+    if (row != NULL && row->file == NULL && file != NULL && file[0] != '\0') {
+        row->file = memory_copy_text(file);
+        row->line = line;
+    }
+}
+
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span)
 {
     char *path = self->json != NULL && span != 0 ? catalog_span_path(catalog, span) : NULL;

@@ -1,9 +1,12 @@
 /* A sheet's words and lists, and their layout as text or as parts of the page. */
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "analyzer/query/excerpt.h"
 #include "analyzer/render/open_list.h"
+#include "common/base/number.h"
 
-enum { DEFAULT_ROWS = 10 };
+enum { DEFAULT_ROWS = 10, FEWEST_COLUMNS = 40, SOURCE_LINES_AROUND = 2 };
 
 static bool locale_is_utf8(void)
 {
@@ -22,6 +25,14 @@ size_t sheet_top(const report *whole, size_t usual)
     return !options->has_top ? usual : options->top == 0 ? SIZE_MAX : options->top;
 }
 
+static size_t width_of(FILE *out)
+{
+    struct winsize window = {0};
+    ioctl(fileno(out), TIOCGWINSZ, &window);
+    uint16_t columns = (uint16_t)strtoul(getenv("COLUMNS") ?: "", NULL, 10) ?: window.ws_col;
+    return columns > 0 ? number_max(columns, FEWEST_COLUMNS) : SCREEN_COLUMNS;
+}
+
 sheet sheet_of_text(FILE *out, const report *whole)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
@@ -29,7 +40,7 @@ sheet sheet_of_text(FILE *out, const report *whole)
     return (sheet){.whole = whole,
                    .text = out,
                    .most_rows = sheet_top(whole, DEFAULT_ROWS),
-                   .width = SCREEN_COLUMNS,
+                   .width = width_of(out),
                    .colour = on_terminal && (no_colour == NULL || no_colour[0] == '\0') &&
                              (terminal == NULL || strcmp(terminal, "dumb") != 0),
                    .unicode = on_terminal && locale_is_utf8()};
@@ -63,12 +74,26 @@ static void write_html_words(const sheet *self, const char *kind, const char *le
     json_end_object(self->html);
 }
 
+void sheet_write_source(json_writer *json, const char *file, uint32_t line)
+{
+    SCOPED_BY(excerpt_free) excerpt source = excerpt_read(file, line, SOURCE_LINES_AROUND);
+    json_begin_object(json, "source");
+    json_string(json, "file", text_base_name(file));
+    json_unsigned(json, "line", line);
+    json_unsigned(json, "first_line", source.first_line);
+    row_texts(&(sheet){.json = json}, "lines", (const char **)source.lines.items,
+              source.lines.count);
+    json_end_object(json);
+}
+
 static void write_html_row(json_writer *html, row_facts row, const grid_cell *cells, size_t count)
 {
     json_begin_object(html, NULL);
     json_unsigned(html, "site", row.site);
     json_unsigned(html, "depth", row.depth);
     json_bool(html, "is_aside", row.is_aside);
+    if (row.file != NULL)
+        sheet_write_source(html, row.file, row.line);
     json_begin_array(html, "cells");
     for (const grid_cell *cell = cells; cell < cells + count; cell++) {
         json_begin_array(html, NULL);
@@ -112,25 +137,25 @@ static void write_html_list(const sheet *self, const open_list *list, size_t cou
 void sheet_line(sheet *self, const char *format, ...)
 {
     FORMAT_ARGUMENTS(text);
-    if (self->text != NULL)
-        text_write_safe(self->text, text);
-    sheet_gap(self);
-    write_html_words(self, "note", "", text);
+    sheet_note(self, "", "%s", text);
 }
 
 void sheet_note(sheet *self, const char *lead, const char *format, ...)
 {
     FORMAT_ARGUMENTS(text);
     if (self->text != NULL)
-        grid_write_wrapped(self->text, lead, text);
+        grid_write_wrapped(self->text, lead, text, self->width);
     write_html_words(self, "note", lead, text);
 }
 
 void sheet_title(sheet *self, const char *bold, const char *format, ...)
 {
     FORMAT_ARGUMENTS(text);
-    if (self->text != NULL)
-        fprintf(self->text, self->colour ? "\033[1m%s\033[0m%s\n" : "%s%s\n", bold, text);
+    if (self->text != NULL) {
+        bool fits = grid_text_width(bold) + grid_text_width(text) <= self->width;
+        fprintf(self->text, self->colour ? "\033[1m%s\033[0m%s" : "%s%s", bold, fits ? "" : "\n");
+        grid_write_wrapped(self->text, "", text, self->width);
+    }
     write_html_words(self, "title", bold, text);
 }
 
@@ -144,8 +169,9 @@ void sheet_total(sheet *self, const char *label, const char *key, quantity figur
                  const char *format, ...)
 {
     FORMAT_ARGUMENTS(text);
+    SCOPED char *lead = text_format("%-11s %10s", label, figure.text);
     if (self->text != NULL)
-        fprintf(self->text, "%-11s %10s%s\n", label, figure.text, text);
+        grid_write_wrapped(self->text, lead, text, self->width);
     if (self->html != NULL) {
         begin_part(self, "total", label);
         json_string(self->html, "key", key);
@@ -226,10 +252,11 @@ void list_indent(sheet *self, size_t depth)
         shown_row(self)->depth = (uint32_t)depth;
 }
 
-static void write_text_list(const sheet *self, open_list *list, size_t count)
+static void write_text_list(sheet *self, open_list *list, size_t count)
 {
     grid *table = &list->table;
     table->width = self->width;
+    table->one_line_rows = self->one_line_rows;
     for (size_t i = 0; i < table->column_count; i++) {
         grid_set(&table->cells.items[i], "", list->columns[i]->heading, "");
         table->left[i] = list->kinds[i] != CELL_FIGURE && list->kinds[i] != CELL_SHARE &&
@@ -240,8 +267,8 @@ static void write_text_list(const sheet *self, open_list *list, size_t count)
     else
         grid_write(table, self->text, self->colour);
     if (list->listed < count && list->form->more != NULL)
-        fprintf(self->text, "  and %s more (%s)\n", format_count(count - list->listed).text,
-                list->form->more);
+        sheet_line(self, "  and %s more (%s)", format_count(count - list->listed).text,
+                   list->form->more);
 }
 
 size_t list_end(sheet *self, size_t count)
@@ -257,6 +284,8 @@ size_t list_end(sheet *self, size_t count)
         (self->text != NULL ? write_text_list(self, list, count)
                             : write_html_list(self, list, count));
     grid_free(&list->table);
+    FOR_EACH (row_facts, row, list->rows)
+        free(row->file);
     ARRAY_FREE(list->rows);
     free(list);
     return listed;

@@ -59,14 +59,15 @@ typedef struct {
     bool detailed;    /* the section was asked for by name, or is on the page: it has room */
     size_t width;     /* of text, in columns */
     bool colour, unicode, markdown;
+    bool one_line_rows;        /* for the live view, which has a fixed place for each row */
     const char *section, *tab; /* where on the page the parts belong */
     bool *named_sites;         /* by id: set for each site that a row of the page leads to */
-    const breakdown *callers; /* found once for all drafts of a text; NULL if they are not wanted */
+    const stack_tree *calls;   /* summed once for all drafts of a text; NULL if not wanted */
 
     open_list *list; /* the innermost one, or NULL */
 } sheet;
 
-/* A sheet of text, with the rows of --top and the style that suits `out`. */
+/* A sheet of text, with the rows of --top and the width and style that suit `out`. */
 sheet sheet_of_text(FILE *out, const report *whole);
 
 /* The rows of --top, or else `usual`. */
@@ -83,9 +84,10 @@ static inline bool sheet_is_json(const sheet *self)
 
 /* ---- Words, which JSON leaves out. On the page, those within a row belong to that row. */
 
+/* In text, all of them are broken into lines of the sheet's width. */
 void sheet_line(sheet *self, const char *format, ...) SHEET_PRINTF(2);
 
-/* In text it is broken into lines, which are indented to match `lead`. */
+/* Its further lines are indented to match `lead`. */
 void sheet_note(sheet *self, const char *lead, const char *format, ...) SHEET_PRINTF(3);
 
 /* A line of text that starts in bold, and an empty line. The page has its own titles and gaps. */
@@ -106,7 +108,8 @@ bool list_row(sheet *self);
 /* Starts a row that is only for readers and is not counted, such as "12 other sites". */
 void list_aside(sheet *self);
 
-/* Puts the row that far down in a tree. Call it before any field. */
+/* Puts the row that far down in a tree, whose rows open and close on the page. Call it before any
+ * field. */
 void list_indent(sheet *self, size_t depth);
 
 /* `count` is how many rows there were to list. Returns how many were listed. */
@@ -124,6 +127,12 @@ void row_null(sheet *self, const char *key, const char *shown);
 void row_texts(sheet *self, const char *key, const char *const *texts, size_t count);
 void row_begin_group(sheet *self, const char *key);
 void row_end_group(sheet *self);
+
+/* On the page, choosing the row shows this line of source. `file` may be NULL. */
+void row_source(sheet *self, const char *file, uint32_t line);
+
+/* The page's key "source": the lines around one, as they are on disk now. */
+void sheet_write_source(json_writer *json, const char *file, uint32_t line);
 
 /* ---- Cells, which only go to a column, and replace any field of that key there. */
 

@@ -1,9 +1,10 @@
-/* The list of --by, and the callers that explain a heap whose sites are many and small. */
+/* The list of --by, and the tree of calls that explains a heap whose sites are many and small. */
 #include "analyzer/sections/sections.h"
 #include "common/base/id_map.h"
+#include "common/base/number.h"
 #include "common/base/text.h"
 
-enum { DEFAULT_GROUPS = 25, LEADING_SITES = 10, LEADING_MODULES = 3 };
+enum { DEFAULT_GROUPS = 25, LEADING_SITES = 10, LEADING_MODULES = 3, FINEST_PARTS = 200 };
 
 static figure_type type_of(const report *whole)
 {
@@ -73,11 +74,6 @@ size_t section_groups(sheet *out)
         form.columns[name_place] = form.columns[5];
         form.columns[name_place + 1] = (list_column){0};
     }
-    char title[96];
-    snprintf(title, sizeof title, options->site != 0 ? "%s, by %s, of site %u" : "%s, by %s",
-             report_metric_title(whole, whole->metric).text, noun, options->site);
-    sheet_title(out, title, "%s", has_callees ? " (a total includes what it calls)" : "");
-
     SCOPED_BY(stack_tree_free)
     stack_tree tree = options->by == BY_TAG
                           ? (stack_tree){0}
@@ -85,6 +81,21 @@ size_t section_groups(sheet *out)
     SCOPED breakdown groups =
         options->by == BY_TAG ? breakdown_of_tags(whole) : breakdown_of_tree(&tree);
     sheet longer = *out;
+    /* A flat profile's list would open with the functions that nearly every stack holds. */
+    uint64_t nearly_all = UINT64_MAX;
+    if (out->text != NULL && options->by == BY_FUNCTION && whole->base == NULL &&
+        options->site == 0 && !options->has_top && section_sites_explain_little(whole)) {
+        stack_tree_sum(&tree, offsetof(stack_amount, value));
+        nearly_all = tree.sums[0] - tree.sums[0] / 20;
+        longer.calls = &tree;
+        longer.detailed = true;
+        section_callers(&longer);
+        sheet_gap(out);
+    }
+    char title[96];
+    snprintf(title, sizeof title, options->site != 0 ? "%s, by %s, of site %u" : "%s, by %s",
+             report_metric_title(whole, whole->metric).text, noun, options->site);
+    sheet_title(out, title, "%s", has_callees ? " (a total includes what it calls)" : "");
     longer.most_rows = out->text != NULL ? sheet_top(whole, DEFAULT_GROUPS) : out->most_rows;
     size_t count = 0;
     list_begin(&longer, &form);
@@ -92,7 +103,7 @@ size_t section_groups(sheet *out)
         bool is_listed =
             sheet_is_json(out) || one->total != one->total_before || one->self != one->self_before;
         count += is_listed;
-        if (is_listed && list_row(&longer))
+        if (is_listed && one->total - one->self <= nearly_all && list_row(&longer))
             add_group(&longer, one);
     }
     if (count == 0)
@@ -139,18 +150,92 @@ static void write_modules(sheet *out)
     }
 }
 
+/* Follows a call down through those that pass on all but a little. Returns the last of them, and
+ * sets `*named` to the last whose name says something, if any does. */
+static uint32_t pass_through(const stack_tree *tree, uint32_t call, uint64_t least, uint32_t *named)
+{
+    const named_call *calls = tree->calls.items;
+    uint64_t most = tree->sums[call] - number_min(least, tree->sums[call] / 8);
+    for (uint32_t next = call ?: calls[0].first_child; next != 0;) {
+        if (tree->sums[next] < most) {
+            next = calls[next].next_sibling;
+            continue;
+        }
+        const call_name *name = &tree->names.items[calls[call = next].name];
+        if (name->location != 0 &&
+            site_index_frame_explains(tree->whole->index, name->location, name->frame_depth))
+            *named = call;
+        next = calls[call].first_child;
+    }
+    return call;
+}
+
+static void add_call(sheet *out, const char *name, size_t depth, uint64_t total, uint64_t rest)
+{
+    if (out->list == NULL || !list_row(out))
+        return;
+    SCOPED char *indented = text_format("%*s%s", 2 * (int)depth, "", name);
+    add_amount(out, "total", "share", total);
+    add_amount(out, "rest", "rest_share", rest);
+    cell_name(out, "name", indented, "", "");
+}
+
+/* The total of the rows that add_callees puts directly under `call`. */
+static uint64_t sum_callees(const stack_tree *tree, uint32_t call, uint64_t least)
+{
+    const named_call *calls = tree->calls.items;
+    uint64_t sum = 0;
+    for (uint32_t id = calls[call].first_child; id != 0; id = calls[id].next_sibling) {
+        uint32_t named = id;
+        if (tree->sums[id] < least)
+            continue;
+        pass_through(tree, id, least, &named);
+        sum += tree->sums[named];
+    }
+    return sum;
+}
+
+/* Adds a row for each callee of `call` that has `least`, with its own below it. Returns their
+ * number, which is all that it does if no list is open. */
+static size_t add_callees(sheet *out, uint32_t call, size_t depth, uint64_t least)
+{
+    const stack_tree *tree = out->calls;
+    const named_call *calls = tree->calls.items;
+    SCOPED ranking large = {0};
+    for (uint32_t id = calls[call].first_child; id != 0; id = calls[id].next_sibling)
+        if (tree->sums[id] >= least)
+            ranking_offer(&large, id, tree->sums[id]);
+    ranking_finish(&large);
+    size_t rows = large.count;
+    FOR_EACH (const ranked, callee, large) {
+        uint32_t named = (uint32_t)callee->index, last = pass_through(tree, named, least, &named);
+        add_call(out, tree->names.items[calls[named].name].text, depth, tree->sums[named],
+                 tree->sums[named] - sum_callees(tree, last, least));
+        rows += add_callees(out, last, depth + 1, least);
+    }
+    return rows;
+}
+
+/* The calls as a tree, in as much detail as the rows allow. The rests sum to the whole. */
 size_t section_callers(sheet *out)
 {
-    static const list_form CALLERS = {
-        COLUMNS({"CALLERS", ""}, {"total", "total"}, {"share", "share"},
-                {"function, with all it calls (--by function)", "name"})};
-    const breakdown *callers = out->callers;
-    if (callers == NULL)
+    static const list_form CALLERS = {.cut = CUT_NEVER,
+                                      COLUMNS({"CALLERS", ""}, {"total", "total"},
+                                              {"share", "share"}, {"not below", "rest"},
+                                              {"function, from the top down", "name"})};
+    if (out->calls == NULL)
         return 0;
+    size_t most = out->detailed ? sheet_top(out->whole, DEFAULT_GROUPS) : out->most_rows;
+    uint64_t total = out->calls->sums[0], least = total / FINEST_PARTS + 1;
+    uint32_t top = pass_through(out->calls, 0, least, &(uint32_t){0});
+    top = sum_callees(out->calls, top, least) > 0 ? top : 0;
+    while (add_callees(out, top, 0, least) >= most && least < UINT64_MAX)
+        least = number_plus(least, least / 16 + 1);
+    uint64_t rest = total - sum_callees(out->calls, top, least);
     list_begin(out, &CALLERS);
-    for (size_t i = 0; i < callers->count && list_row(out); i++)
-        add_group(out, &callers->items[i]);
-    size_t shown = list_end(out, callers->count);
+    if (add_callees(out, top, 0, least) > 0 && rest > 0)
+        add_call(out, "other calls", 0, rest, rest);
+    size_t shown = list_end(out, 0);
     write_modules(out);
     return shown;
 }

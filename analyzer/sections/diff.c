@@ -147,7 +147,7 @@ static void list_named_changes(sheet *out)
     for (int is_after = 1; is_after >= 0; is_after--) {
         const report *side = is_after ? out->whole : out->whole->base;
         for (size_t kind = 0; kind < COUNT_OF(KINDS); kind++) {
-            SCOPED group_list groups = groups_sum(side->profile, NULL, KINDS[kind]);
+            SCOPED group_list groups = groups_sum(side->profile, NULL, KINDS[kind], 0);
             FOR_EACH (const cost_group, group, groups) {
                 const char *name =
                     string_pool_add(&out->whole->profile->catalog.strings, group->name);

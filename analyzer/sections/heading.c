@@ -6,7 +6,10 @@
 #include "common/base/text.h"
 #include "common/model/process_text.h"
 #include "common/model/sampling.h"
+#include "common/symbols/runtime.h"
 #include "common/symbols/symbols.h"
+
+enum { LEAST_NAME_COLUMNS = 36 }; /* of a command or a span, which may then need a second line */
 
 const process *section_first_program(const run_catalog *catalog)
 {
@@ -18,13 +21,6 @@ const process *section_first_program(const run_catalog *catalog)
             id = next;
     }
     return &catalog->processes.items[id];
-}
-
-const char *section_command(const process *one, size_t width)
-{
-    const char *command = one->command != NULL ? one->command : "(no process)";
-    const char *slash = memrchr(command, '/', strcspn(command, " '"));
-    return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
 }
 
 static void write_title(sheet *out)
@@ -49,6 +45,7 @@ static void write_title(sheet *out)
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              spell_plural(threads));
     size_t width = out->text != NULL ? number_less(out->width - 4, strlen(facts)) : SIZE_MAX;
+    width = number_max(width, LEAST_NAME_COLUMNS);
     SCOPED char *command = grid_fit(section_command(first, width), width, false);
     sheet_title(out, command, "    %s", facts);
 }
@@ -111,6 +108,35 @@ static void write_facts(sheet *out, size_t warning_count)
     json_end_object(json);
 }
 
+/* A runtime names the functions of a script only when it is asked to. Returns the settings that ask
+ * it, if a tenth of the calls are left in a runtime, and no generated code has a name; or NULL. */
+static const char *missing_settings(const report *whole)
+{
+    static const char *const RUNTIMES[][2] = {
+        {"python3", "Python 3.12 or later with PYTHONPERFSUPPORT=1 PYTHONMALLOC=malloc"},
+        {"node", "node with --perf-basic-prof --interpreted-frames-native-stack"},
+        {"jvm", "java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                "-XX:+DumpPerfMapAtExit"}};
+    const run_catalog *catalog = &whole->profile->catalog;
+    uint64_t calls[COUNT_OF(RUNTIMES)] = {0};
+    const char *settings = NULL;
+    FOR_EACH (const site, one, whole->sites) {
+        const char *name = text_base_name(one->module);
+        name += text_starts_with(name, "lib") ? strlen("lib") : 0;
+        uint32_t call = site_index_location(whole->index, one->id);
+        uint32_t holder = call != 0 ? catalog->locations.items[call].module : 0;
+        if (one->named && call != 0 && runtime_is_generated(catalog->modules.items[holder].path))
+            return NULL;
+        for (size_t i = 0; i < COUNT_OF(RUNTIMES); i++)
+            if (strcspn(name, ".") == strlen(RUNTIMES[i][0]) &&
+                text_starts_with(name, RUNTIMES[i][0]) &&
+                (calls[i] += one->costs[ORIGIN_HEAP].calls) >
+                    whole->profile->figures.totals[ORIGIN_HEAP].calls / 10)
+                settings = RUNTIMES[i][1];
+    }
+    return settings;
+}
+
 size_t section_heading(sheet *out)
 {
     const report *whole = out->whole;
@@ -129,6 +155,10 @@ size_t section_heading(sheet *out)
     if (whole->profile->run.sample_bytes > 0)
         sheet_line(out, "Sampled once in %s: figures marked ~ are estimates, as are their shares.",
                    format_bytes(whole->profile->run.sample_bytes).text);
+
+    const char *settings = missing_settings(whole);
+    if (settings != NULL && !whole->filtered)
+        sheet_note(out, "Note: ", "to see your own functions, run %s", settings);
 
     if (out->colour && count > 0)
         fputs("\033[33m", out->text);
@@ -164,7 +194,8 @@ static void write_peak(sheet *out)
     uint32_t span = catalog->origins.items[sums->peak_origin].span;
     size_t used = FIGURE_END + strlen(when) + strlen(", in span \"\"") + strlen(rss);
     SCOPED char *path = sheet_span_path(out, catalog, span);
-    SCOPED char *fitted = grid_fit(path, number_less(out->width, used), true);
+    SCOPED char *fitted =
+        grid_fit(path, number_max(number_less(out->width, used), LEAST_NAME_COLUMNS), true);
     sheet_total(out, "Peak heap", "peak_bytes", spell_bytes(whole, peak_bytes), "%s%s%s%s%s",
                 whole->sources.count > 1 ? ", the sum of the files' peaks" : when,
                 span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "",
@@ -311,10 +342,12 @@ void section_next(sheet *out, const char *further_options)
     SCOPED char *text = text_finish(&command);
 
     /* A command that is cut or broken could not be pasted. */
-    if (grid_text_width(text) + strlen("Next: ") <= out->width || further_options[0] == '\0')
-        sheet_line(out, "Next: %s", text);
+    SCOPED char *safe = text_copy_safe(text);
+    if (grid_text_width(text) + strlen("Next: ") <= number_max(out->width, SCREEN_COLUMNS) ||
+        further_options[0] == '\0')
+        fprintf(out->text, "Next: %s\n", safe);
     else
-        sheet_line(out, "Next: the same command with %s", further_options);
+        sheet_note(out, "Next: ", "the same command with %s", further_options);
 }
 
 size_t section_footer(sheet *out)
@@ -323,7 +356,8 @@ size_t section_footer(sheet *out)
     const run_facts *run = &whole->profile->run;
     if (whole->profile->inspections.count == 0)
         suggest_inspecting(out);
-    explain_missing_names(out);
+    if (missing_settings(whole) == NULL)
+        explain_missing_names(out);
     if (out->text == NULL)
         return 0;
     if (run->recorder_bytes > 0 || run->ring_bytes > 0)

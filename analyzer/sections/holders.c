@@ -29,6 +29,7 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     row_text(out, "kind", holder_kind_name(node->kind));
     row_text(out, "file", node->file != NULL ? node->file : "");
     row_figure(out, "line", AS_NUMBER, node->line);
+    row_source(out, node->file, node->line);
     row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
     row_figure(out, "held_blocks", AS_COUNT, node->held_blocks);
     if (holder->earlier != NULL)

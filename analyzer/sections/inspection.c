@@ -42,17 +42,24 @@ static void write_doubts(sheet *out)
     }
 }
 
-/* Points to an earlier inspection with twice as much live, since a program may free most of its
+/* Returns an earlier inspection with twice as much live, or NULL. A program may free most of its
  * heap before it exits. */
-static void point_to_fuller(sheet *out, const inspection *shown)
+static const inspection *find_fuller(const report *whole, const inspection *shown)
 {
     const inspection *fullest = shown;
-    for (const inspection *other = shown; other > out->whole->profile->inspections.items;)
+    for (const inspection *other = shown; other > whole->profile->inspections.items;)
         if ((--other)->process == shown->process && other->live_bytes > fullest->live_bytes)
             fullest = other;
-    if (out->whole->options->inspection == NULL && fullest->live_bytes / 2 > shown->live_bytes)
-        sheet_note(out, "Note: ", "%s was live at inspection \"%s\", which --inspection shows.",
-                   format_bytes(fullest->live_bytes).text, fullest->name);
+    bool is_fuller = fullest->live_bytes / 2 > shown->live_bytes;
+    return is_fuller && whole->options->inspection == NULL ? fullest : NULL;
+}
+
+static void point_to_fuller(sheet *out, const inspection *shown, const char *way)
+{
+    const inspection *fuller = find_fuller(out->whole, shown);
+    if (fuller != NULL)
+        sheet_note(out, "Note: ", "%s was live at inspection \"%s\", which %s shows.",
+                   format_bytes(fuller->live_bytes).text, fuller->name, way);
 }
 
 void section_leak_total(sheet *out)
@@ -82,7 +89,8 @@ void section_leak_total(sheet *out)
         else
             sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED}, "%s", "");
         free(name);
-        point_to_fuller(out, last);
+        if (out->text != NULL)
+            point_to_fuller(out, last, "--inspection");
     }
     write_doubts(out);
 }
@@ -305,6 +313,8 @@ static void add_inspection(sheet *out, const inspection *found)
     if (!found->cause_is_inferred)
         row_text(out, "cause", inspection_cause_names[found->cause]);
     row_figure(out, "process", AS_NUMBER, found->process);
+    cell_text(out, "command", "%s",
+              section_command(&out->whole->profile->catalog.processes.items[found->process], 0));
     row_figure(out, "time_ns", AS_TIME, found->time_ns);
     row_figure(out, "pause_ns", AS_TIME, found->pause_ns);
     row_figure(out, "live_bytes", AS_BYTES, found->live_bytes);
@@ -330,6 +340,8 @@ static void list_findings(sheet out, const inspection *found, const site_list *l
         write_unmeasured(&out, found);
     for (size_t i = 0; i < found->notes.count; i++)
         sheet_note(&out, "Note: ", "%s", found->notes.items[i]);
+    if (out.html != NULL && found->is_chosen)
+        point_to_fuller(&out, found, "its row above, or --inspection,");
     list_leaks(&out, found, leaking_sites);
     section_list_holders(&out, found, false);
     if (out.html != NULL)
@@ -359,7 +371,7 @@ size_t section_inspections(sheet *out)
         COLUMNS({"INSPECTIONS", "name"}, {"process", "process"}, {"at", "time_ns"},
                 {"pause", "pause_ns"}, {"live", "live_bytes"}, {"leaked", "leaked_bytes"},
                 {"RSS", "resident.total_bytes"}),
-        HTML_COLUMNS({"suppressed", "suppressed_bytes"})};
+        HTML_COLUMNS({"suppressed", "suppressed_bytes"}, {"command", "command"})};
     const report *whole = out->whole;
     const inspection *all = whole->profile->inspections.items;
     if (out->text != NULL && (!out->detailed || section_lacks_inspection(out, "this run")))

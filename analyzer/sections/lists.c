@@ -11,7 +11,7 @@ size_t section_progress(sheet *out)
     const profile *whole = out->whole->profile;
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     bool is_sampled = whole->run.sample_bytes > 0;
-    SCOPED group_list points = groups_sum(whole, NULL, ORIGIN_PROGRESS);
+    SCOPED group_list points = groups_sum(whole, NULL, ORIGIN_PROGRESS, 0);
     list_begin(out, &PROGRESS);
     for (size_t i = 0; i < points.count && list_row(out); i++) {
         uint64_t units = points.items[i].spent.calls;
@@ -28,10 +28,12 @@ size_t section_progress(sheet *out)
 }
 
 /* The origins of one kind, summed by name, and with `by_place` also by site and span. */
-static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, bool by_place)
+static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, bool by_place,
+                          uint32_t only_process)
 {
     const report *whole = out->whole;
-    SCOPED group_list groups = groups_sum(whole->profile, by_place ? whole->index : NULL, kind);
+    SCOPED group_list groups =
+        groups_sum(whole->profile, by_place ? whole->index : NULL, kind, only_process);
     list_begin(out, form);
     for (size_t i = 0; i < groups.count && list_row(out); i++) {
         const cost_group *one = &groups.items[i];
@@ -64,8 +66,8 @@ size_t section_counts(sheet *out)
                                        COLUMNS({"COUNTS", "name"}, {"events", "events"},
                                                {"total", "total"}, {"site", "place"},
                                                {"span", "span"})};
-    list_groups(out, &BY_NAME, ORIGIN_COUNT, false);
-    return list_groups(out, &BY_PLACE, ORIGIN_COUNT, true);
+    list_groups(out, &BY_NAME, ORIGIN_COUNT, false, 0);
+    return list_groups(out, &BY_PLACE, ORIGIN_COUNT, true, 0);
 }
 
 size_t section_pools(sheet *out)
@@ -74,8 +76,8 @@ size_t section_pools(sheet *out)
     static const list_form BY_PLACE = {
         "pool_sites", "Pools by site", "--show pools --top 0",
         COLUMNS({"POOLS", "name"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"})};
-    list_groups(out, &BY_NAME, ORIGIN_POOL, false);
-    return list_groups(out, &BY_PLACE, ORIGIN_POOL, true);
+    list_groups(out, &BY_NAME, ORIGIN_POOL, false, 0);
+    return list_groups(out, &BY_PLACE, ORIGIN_POOL, true, 0);
 }
 
 size_t section_mappings(sheet *out)
@@ -83,7 +85,7 @@ size_t section_mappings(sheet *out)
     static const list_form BY_PLACE = {
         "mapping_sites", "Mappings", "--show mappings --top 0",
         COLUMNS({"MAPPINGS", "site"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"})};
-    return list_groups(out, &BY_PLACE, ORIGIN_MAPPING, true);
+    return list_groups(out, &BY_PLACE, ORIGIN_MAPPING, true, 0);
 }
 
 size_t section_marks(sheet *out)
@@ -106,9 +108,20 @@ size_t section_marks(sheet *out)
     return list_end(out, count);
 }
 
+const char *section_command(const process *one, size_t width)
+{
+    const char *command = one->command != NULL ? one->command : "(no process)";
+    const char *slash = memrchr(command, '/', strcspn(command, " '"));
+    return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
+}
+
 static void add_process(sheet *out, uint32_t id)
 {
     static const char *const ENDS[] = {"running", "unknown", "exit", "signal", "exec"};
+    enum { SITES_OF_A_PROCESS = 10 };
+    static const list_form SITES = {
+        NULL, "Sites of the process",
+        COLUMNS({"", "site"}, BLOCK_COLUMNS, {"site", "place"}, {"span", "span"})};
     const profile *whole = out->whole->profile;
     const process *one = &whole->catalog.processes.items[id];
     const process_figures *spent = &whole->figures.processes.items[id];
@@ -136,6 +149,10 @@ static void add_process(sheet *out, uint32_t id)
     cell_spelt(out, "ending", one->status, "%s", process_describe_end(one).text);
     if (out->text != NULL)
         cell_text(out, "command", "%s", section_command(one, out->width / 3));
+    sheet inside = *out;
+    inside.most_rows = sheet_top(out->whole, SITES_OF_A_PROCESS);
+    if (out->html != NULL)
+        list_groups(&inside, &SITES, ORIGIN_HEAP, true, id);
 }
 
 /* JSON has them all, in order of id. Readers get the largest first. */

@@ -27,7 +27,7 @@
     SECTION(section_resident, "resident", 3, 12, 0, NULL)                                          \
     SECTION(section_inspections, "inspections", 5, 1, 18, "Leaks and holders")                     \
     SECTION(section_sites, "sites", 10, 14, 5, NULL)                                               \
-    SECTION(section_callers, "callers", 5, 12, 0, NULL)                                            \
+    SECTION(section_callers, "callers", 12, 30, 0, NULL)                                           \
     SECTION(section_growth, "growth", 5, 9, 16, "Sites")                                           \
     SECTION(section_hot_sites, "hot", 10, 7, 0, NULL)                                              \
     SECTION(section_live, "live", 3, 2, 0, NULL)                                                   \

@@ -72,7 +72,7 @@ size_t section_budgets(sheet *out)
     return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
 }
 
-static void write_causes(FILE *out, const increase_list *given)
+static void write_causes(FILE *out, const increase_list *given, size_t width)
 {
     FOR_EACH (const increase_limit, limit, *given) {
         if (limit->why.site_count == 0)
@@ -87,7 +87,7 @@ static void write_causes(FILE *out, const increase_list *given)
     for (size_t i = 0; i < given->count; i++) {
         const char *reason = given->items[i].unmeasured;
         if (reason != NULL && strcmp(reason, said) != 0)
-            grid_write_wrapped(out, "  Unmeasured: ", said = reason);
+            grid_write_wrapped(out, "  Unmeasured: ", said = reason, width);
     }
 }
 
@@ -126,6 +126,6 @@ size_t section_limits(sheet *out)
     }
     size_t shown = list_end(out, given->count);
     if (out->text != NULL && given->count > 0)
-        write_causes(out->text, given);
+        write_causes(out->text, given, out->width);
     return shown;
 }

@@ -42,6 +42,7 @@ bool render_markdown(FILE *out, const report *whole, error *failure)
     text_builder lines;
     sheet settings = sheet_of_text(text_begin(&lines), whole);
     settings.markdown = true;
+    settings.width = SCREEN_COLUMNS;
     bool done = text_write_report(settings, failure);
     SCOPED char *text = text_finish(&lines);
     write_verdict(out, whole);

@@ -103,11 +103,12 @@ static void write_sections(sheet settings)
     draft drafts[SECTION_COUNT] = {0};
     settings.detailed = whole->options->sections.count > 0;
     bool fitting = !whole->options->has_top && !settings.detailed;
-    SCOPED breakdown callers = {0}; /* finding them takes a pass over every stack */
+    SCOPED_BY(stack_tree_free) stack_tree calls = {0}; /* it takes a pass over every stack */
     if (is_wanted(whole->options, &(section){.name = "callers"}) &&
         (settings.detailed || section_sites_explain_little(whole))) {
-        breakdown_find_callers(whole, &callers);
-        settings.callers = &callers;
+        calls = stack_tree_build(whole, BY_FUNCTION, whole->metric, 0);
+        stack_tree_sum(&calls, offsetof(stack_amount, value));
+        settings.calls = &calls;
     }
     for (size_t i = 0; i < SECTION_COUNT; i++)
         if (is_wanted(whole->options, &SECTIONS[i]) ||

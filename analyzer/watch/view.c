@@ -192,7 +192,8 @@ static void write_frames(const view *self, sheet *out)
 int view_write(const view *self, FILE *out, size_t width, size_t height, bool unicode)
 {
     enum { STACK_ROWS = 4, LEAST_HEIGHT_FOR_PLOT = 16 };
-    sheet screen = {self->shown->whole, out, .width = width, .unicode = unicode};
+    sheet screen = {self->shown->whole, out, .width = number_max(width, 2), .unicode = unicode,
+                    .one_line_rows = true};
     size_t used = write_heading(self, &screen);
     bool is_open = self->listing == LISTING_STACKS;
     if (height >= LEAST_HEIGHT_FOR_PLOT && !is_open)

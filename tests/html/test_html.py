@@ -376,7 +376,7 @@ def test_a_peak_whose_events_gave_way_is_still_on_the_timeline(browser, tmp_path
 def test_a_small_program_s_page_is_small_however_long_it_runs(tmp_path):
     short, long = (write_page(record_phases(tmp_path, "rounds", count, name=f"{count}.sqlite"))
                    .stat().st_size for count in ("10000", "1000000"))
-    assert long < 300_000 and long < short + 25_000
+    assert long < 300_000 and long < short + 50_000  # 360 steps, of sites and their stacks
     containers = record(tmp_path, compile_program("containers.cpp"))
     assert write_page(containers).stat().st_size < 300_000
 

@@ -127,7 +127,7 @@ def lists_of_run(report):
         "Inspections": (report["inspections"], {
             "Name": "name", "Process": "process", "At": "time_ns", "Pause": "pause_ns",
             "Live": "live_bytes", "RSS": "resident.total_bytes", "Suppressed": "suppressed_bytes",
-            "Leaked": "leaked_bytes"}),
+            "Leaked": "leaked_bytes", "Command": lambda row: "varied"}),
     }
 
 

@@ -99,7 +99,35 @@ def test_callers_explain_a_heap_of_many_small_sites(tmp_path):
         lines.append(f"void {name}(void) {{ {' '.join(f'part{i}();' for i in parts)} }}")
     (tmp_path / "app.c").write_text("\n".join(lines) + "\nint main(void) { parse(); check(); }\n")
     text = record(tmp_path, compile_program(tmp_path / "app.c", "-O0")).text()
-    assert re.search(r"CALLERS.*\n +68.4 KiB +70% +parse\n +29.3 KiB +30% +check\n\n", text), text
+    assert re.search(r"CALLERS.*\n +68.4 KiB +70% +68.4 KiB  parse\n"
+                     r" +29.3 KiB +30% +29.3 KiB  check\n\n", text), text
+
+
+def test_the_tree_of_calls_adds_up_and_skips_frames_that_only_pass_on(tmp_path):
+    lines = ["#include <stdlib.h>", "void *kept;"]
+    lines += [f"void part{i}(void) {{ kept = malloc(1024); }}" for i in range(400)]
+
+    def define(name, parts, *callees):
+        calls = [f"part{i}" for i in parts] + list(callees)
+        lines.append(f"void {name}(void) {{ {' '.join(f'{call}();' for call in calls)} }}")
+
+    define("types", range(120))
+    define("bodies", range(120, 200))
+    define("parse", range(200, 260), "types", "bodies")
+    define("try_parse", [], "parse")
+    define("check", range(260, 360))
+    define("layer0", range(360, 400), "try_parse", "check")
+    for depth in range(1, 18):
+        define(f"layer{depth}", [], f"layer{depth - 1}")
+    (tmp_path / "app.c").write_text("\n".join(lines) + "\nint main(void) { layer17(); }\n")
+    run = record(tmp_path, compile_program(tmp_path / "app.c", "-O0"))
+    for text in run.text(), run.text("--by", "function"):
+        assert re.findall(r"(\d+)\.0 KiB +\d+% +(\d+)\.0 KiB  ( *[a-z ]+)\n",
+                          text.partition("CALLERS")[2].partition("\n\n")[0] + "\n") == [
+            ("260", "60", "parse"), ("120", "120", "  types"), ("80", "80", "  bodies"),
+            ("100", "100", "check"), ("40", "40", "other calls")]
+        assert "layer9" not in text
+    assert "layer9" in run.text("--by", "function", "--top", "0")
 
 
 def test_callers_are_left_out_when_the_sites_explain_the_heap(runs):
@@ -112,7 +140,7 @@ def test_a_cut_name_keeps_what_tells_it_apart(tmp_path):
         void *kept;
         void {plain}first() {{ kept = malloc(900000); }}
         int main() {{ {plain}first(); }}""")
-    assert re.search(r"a_long\w*\.\.\.\w*_first  app.cpp:3",
+    assert re.search(r"\.\.\.\w{56,}_first\n +app.cpp:3",
                      record(tmp_path, compile_program(tmp_path / "app.cpp", "-O0")).text())
 
     (tmp_path / "scoped.cpp").write_text(f"""#include <cstdlib>
@@ -127,7 +155,7 @@ def test_a_cut_name_keeps_what_tells_it_apart(tmp_path):
     execute("strip", program, "-o", tmp_path / plain)
     run = record(tmp_path, tmp_path / plain)
     offset = run.json()["sites"][0]["function"].removeprefix(plain)
-    assert re.search(r"a_long\w*\.\.\." + re.escape(offset), run.text())
+    assert re.search(r"\.\.\.\w{56,}" + re.escape(offset), run.text())
 
 
 @pytest.mark.parametrize("separator", [".", "/"])
@@ -139,6 +167,6 @@ def test_long_span_names_keep_their_distinctive_end_and_their_indent(separator, 
     names = [f"{'LongSuite' * 12}{separator}{test}" for test in ("IsEmpty", "IsFull")]
     before, after = record(tmp_path, program), record(tmp_path, program, *names, name="new.sqlite")
     for options in ("--show", "spans"), ("--diff", before.profile):
-        rows = after.text(*options).partition("\nSPANS")[2].splitlines()[1:3]
-        ends = {re.match(r"  \S*\.\.\.\S*(Is\w+) ", row)[1] for row in rows}
-        assert ends == {"IsEmpty", "IsFull"}
+        rows = after.text(*options).partition("\nSPANS")[2].splitlines()[1:5]
+        ends = re.findall(r"^  \.\.\.\S*(Is\w+)$", "\n".join(rows), re.MULTILINE)
+        assert sorted(ends) == ["IsEmpty", "IsFull"], rows

@@ -1,5 +1,6 @@
 """Stacks through code with no .eh_frame, through Go, and through the code of a JIT."""
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -119,7 +120,20 @@ def test_a_function_of_node_is_a_site(tmp_path):
     run = record_script(tmp_path, need("node"), "--perf-basic-prof",
                         "--interpreted-frames-native-stack", "app.js")
     assert allocated_by(run, "app.js")["rows"] // 10**6 == 90
+    assert "--perf-basic-prof" not in run.text().partition("\n\n")[0].partition("Note:")[2]
     assert run.json()["sites"][0]["line"] == 0  # the map has only the line where `rows` begins
+
+
+@pytest.mark.parametrize("runtime, script, settings", [
+    (str(PYTHON), ["-c", "rows = [bytes(9000) for _ in range(9000)]"],
+     "PYTHONPERFSUPPORT=1 PYTHONMALLOC=malloc"),
+    ("node", ["-e", "0"], "--perf-basic-prof --interpreted-frames-native-stack"),
+    ("java", ["-version"],
+     "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")],
+    ids=["python", "node", "java"])
+def test_the_first_note_has_all_the_settings_of_a_runtime(tmp_path, runtime, script, settings):
+    text = record(tmp_path, need(runtime), *script).text()
+    assert settings in " ".join(re.split(r"Note: |Warning: ", text)[1].split())
 
 
 def test_a_map_that_is_written_at_exit_names_what_was_committed(tmp_path):

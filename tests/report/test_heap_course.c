@@ -94,7 +94,7 @@ static uint64_t check_track(const report *whole, const random_run *run, const he
         assert_int_equal(shown->live_bytes, heap_after(whole, run, best, held));
         for (uint32_t id = 1; id <= whole->sites.count; id++) {
             int64_t changes[COURSE_STEPS];
-            heap_course_changes(course, id, track, changes);
+            heap_course_changes(&course->sites.items[id], track, changes);
             drawn[id] += (uint64_t)changes[step];
             assert_int_equal(drawn[id], held[id]);
         }
@@ -110,7 +110,7 @@ static void check_choice(const report *whole, const random_run *run, const heap_
 {
     uint64_t *held = memory_allocate(course->sites.count, sizeof *held);
     bool *chosen = memory_allocate(course->sites.count, sizeof *chosen);
-    course_sites_choose(course, 1, chosen);
+    course_sites_choose(&course->sites, 1, chosen);
     for (size_t step = 0; step < course->step_count; step++) {
         uint64_t time_ns = course->steps[step].moments[TRACK_HIGH].time_ns;
         heap_after(whole, run, count_until(run, time_ns), held);

@@ -124,7 +124,7 @@ static void a_narrow_cell_keeps_the_file_and_line(void **state)
     char *text = text_finish(&out);
     assert_contains(text, "2  next  app.cpp:20 < Reader::read\n");
     assert_contains(text, "1  ...000");
-    assert_contains(text, "000_parse  app.cpp:12\n");
+    assert_contains(text, "000_parse\n     app.cpp:12\n");
     check_lines(text);
 }
 

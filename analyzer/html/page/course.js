@@ -28,7 +28,8 @@ function decodeTrack(stored, track) {
         unknown.has(step) ? undefined : { track, step, timeNs, bytes: live[step] });
 }
 
-function decodeHolder(stored) {
+// What a site or one of its stacks held, for heldAt.
+export function decodeHolder(stored) {
     const tracks = [];
     for (const changes of stored.tracks)
         tracks.push(accumulate(changes).map((bytes, step) => bytes + (tracks.at(-1)?.[step] ?? 0)));

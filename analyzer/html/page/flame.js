@@ -4,6 +4,7 @@ import { data, metricNamed, rankBy, sitesById } from "./data.js";
 import { dim, element, emptyNote, fill, hideTooltip, showTooltip, spacer } from "./dom.js";
 import { decodeTotals, totalsCard } from "./flame_totals.js";
 import { boxColour, boxesInView, decodeFlame, decodeHiding, searchFlame } from "./flame_tree.js";
+import { boxAtPlace, placeOf } from "./flame_tree.js";
 import { formatChange, formatCount, formatMetric, formatShare, plural } from "./format.js";
 import { functionName, nameLine } from "./names.js";
 import { metricMenu } from "./overview.js";
@@ -79,8 +80,13 @@ export function flameTab(panel) {
         point(shown.find(({ depth }) => depth === box.depth) ?? box);
     }
 
+    function chooseZoom(box) {
+        remember({ zoom: box === boxes[0] ? "" : placeOf(box, boxes) }, true);
+        zoom(box);
+    }
+
     function search(box = target) {
-        const text = field.value, isWanted = nameMatcher(text), whole = boxes[0].value;
+        const text = field.value.trim(), isWanted = nameMatcher(text), whole = boxes[0].value;
         const matching = functions.rows.filter(({ name }) => isWanted(name));
         const hidden = new Set(hiding.filter((_, place) => place < functions.rows.length &&
             isWanted(functions.rows[place].name)).flat());
@@ -106,7 +112,7 @@ export function flameTab(panel) {
         hiding = decodeHiding(view.hiding, boxes);
         [functions, modules] = [stored.functions, stored.modules].map(decodeTotals);
         invert.setAttribute("aria-pressed", inverted);
-        search(boxes[0]);
+        search(boxAtPlace(recall("zoom"), boxes));
         // A runtime's start-up frames can fill the window before the graph first branches.
         const trunk = shown.filter(({ width }) => width > 0.95 * boxes[0].width).length;
         const isLong = trunk > LONG_TRUNK_ROWS && shown.length > trunk;
@@ -122,7 +128,7 @@ export function flameTab(panel) {
             return;
         event.preventDefault();
         if (shown.includes(moves[event.key]))
-            (event.key === "Enter" ? zoom : point)(moves[event.key]);
+            (event.key === "Enter" ? chooseZoom : point)(moves[event.key]);
         graph.querySelector(".current")?.scrollIntoView({ block: "nearest" });
     }
 
@@ -139,7 +145,7 @@ export function flameTab(panel) {
         id: "flame", tabindex: 0, role: "application", onkeydown, onpointermove,
         "aria-label": "Flame graph. Arrow keys move, Enter zooms and Escape resets.",
         onpointerleave: hideTooltip,
-        onclick: (event) => boxAt(event) && zoom(boxAt(event)),
+        onclick: (event) => boxAt(event) && chooseZoom(boxAt(event)),
     });
     const field = element("input", { id: "flame-search", type: "search", oninput,
         placeholder: "Search functions  /", "aria-label": "Search functions",
@@ -149,18 +155,18 @@ export function flameTab(panel) {
         oninput();
         field.focus();
     });
-    const reset = element("button", { onclick: () => zoom(boxes[0]) }, "Reset zoom");
+    const reset = element("button", { onclick: () => chooseZoom(boxes[0]) }, "Reset zoom");
     const invert = element("button", {
         title: "Put the functions that allocate at the top, with their callers below",
         onclick: () => {
             inverted = !inverted;
-            remember({ inverted: inverted ? "yes" : "" });
+            remember({ inverted: inverted ? "yes" : "", zoom: "" });
             load();
         },
     }, "Inverted");
     const select = metricMenu(metrics, metric.name, (name) => {
         metric = metricNamed(name);
-        remember({ "flame-metric": name });
+        remember({ "flame-metric": name, zoom: "" });
         load();
     });
 
@@ -180,7 +186,8 @@ export function flameTab(panel) {
             field.value = "";
             if (document.activeElement.closest("#flame-totals table"))
                 graph.focus({ preventScroll: true });
-            search(boxes[0]);
+            chooseZoom(boxes[0]);
+            search();
         },
     };
 }

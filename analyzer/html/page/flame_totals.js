@@ -1,4 +1,5 @@
 // Beside the flame graph: exact totals by function and by module, as --by gives them.
+import { recall, remember } from "./address.js";
 import { data } from "./data.js";
 import { dim, element, emptyNote, fill, menu, spacer } from "./dom.js";
 import { formatCount, formatMetric, formatShare } from "./format.js";
@@ -31,7 +32,7 @@ function totalsTable(rows, metric, whole, onPick) {
         data.diff ? numberColumn("Change", (row) => row.total - row.before,
             (change) => changeCell(change, format))
             : numberColumn("Share", total, (value) => formatShare(value, whole)),
-    ], rows);
+    ], rows, { name: "totals" });
 }
 
 // `onPick(name)` is called for a function that is clicked.
@@ -50,7 +51,10 @@ export function totalsCard(onPick) {
     }
 
     const select = menu("Totals", [["function", "By function"], ["module", "By module"]],
-        "function", () => show(state));
+        recall("by") === "module" ? "module" : "function", (by) => {
+            remember({ by });
+            show(state);
+        });
     return { show, card: element("section", { class: "card", id: "flame-totals" },
         element("div", "bar tools", select, spacer(), note), content) };
 }

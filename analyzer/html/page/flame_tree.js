@@ -59,6 +59,16 @@ function groupOf(members) {
         value: total("value"), before: total("before"), width: total("width") };
 }
 
+// For the address: a box's place in the list, or that of each member of a group.
+export function placeOf(box, boxes) {
+    return (box.members ?? [box]).map((one) => boxes.indexOf(one)).join(" ");
+}
+
+export function boxAtPlace(place, boxes) {
+    const members = (place ?? "").split(" ").map((one) => boxes[one]).filter(Boolean);
+    return members.length > 1 ? groupOf(members) : members[0] ?? boxes[0];
+}
+
 // The boxes above the target, the target at full width, and all below it that can be seen. A box
 // that is too narrow is still drawn if it has a match, though not what is below it.
 export function boxesInView(target) {

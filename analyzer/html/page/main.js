@@ -24,7 +24,10 @@ const tabs = [...new Set([...TAB_ORDER, ...namedTabs])].filter((title) =>
 }));
 let currentTab;
 
+// A tab is drawn afresh if another tab has chosen a site since it was left.
 function showTab(id) {
+    if (currentTab)
+        currentTab.site = recall("site");
     currentTab = tabs.find((tab) => tab.id === id) ?? tabs[0];
     for (const tab of tabs) {
         tab.panel.hidden = tab !== currentTab;
@@ -32,7 +35,8 @@ function showTab(id) {
         tab.button.setAttribute("aria-selected", tab === currentTab);
     }
     hideTooltip();
-    currentTab.view ??= currentTab.draw(currentTab.panel);
+    if (!currentTab.view || currentTab.site !== recall("site"))
+        currentTab.view = currentTab.draw(currentTab.panel);
 }
 
 function openTab(id) {

@@ -2,6 +2,7 @@
 import { dim, element } from "./dom.js";
 
 const KEPT_END = 32, KEPT_SPAN_END = 12;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/u;
 
 // The function's own name, after the last "::" that is not inside brackets.
 function splitName(name) {
@@ -21,10 +22,16 @@ export function functionName(name) {
         element("span", own.length > KEPT_END ? "code clip own long" : "code clip own", own)];
 }
 
-// The tests of one suite, or the routes of one service, differ only at the end.
+// What a reader takes for letters: an accent stays with its letter, and an emoji stays whole.
+export function lettersOf(text) {
+    return Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
+}
+
+// The tests of one suite, or the routes of one service, differ only at the end. A script that
+// runs from right to left stays in one piece, which the browser orders and joins.
 export function spanName(name) {
-    const letters = [...name];
-    const start = letters.length > KEPT_SPAN_END + 1 ? letters.length - KEPT_SPAN_END : 0;
+    const letters = lettersOf(name), isSplit = letters.length > KEPT_SPAN_END + 1;
+    const start = isSplit && !RIGHT_TO_LEFT.test(name) ? letters.length - KEPT_SPAN_END : 0;
     return [start > 0 && element("span", "code clip scope", letters.slice(0, start).join("")),
         element("span", "code clip own", letters.slice(start).join(""))];
 }

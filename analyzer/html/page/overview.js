@@ -9,6 +9,7 @@ import { siteDetail, siteName } from "./site.js";
 import { meter, minor, numberColumn, table } from "./table.js";
 import { describeSpike, nameMoment, timelineCard } from "./timeline.js";
 
+const FEWEST_FALLS = 3;
 const NET_CHANGE_NOTE = "The heap at one time less the heap at the other, so frees of older " +
     "blocks count. --from and --to give only the blocks allocated in between.";
 
@@ -20,8 +21,8 @@ const SITE_COLUMNS = [
 ];
 
 // The first of some ranked rows, and the row of --site wherever it ranks.
-function topRows(rows) {
-    return rows.filter(({ site }, place) => place < data.top || site === data.chosen_site);
+function topRows(rows, most = data.top) {
+    return rows.filter(({ site }, place) => place < most || site === data.chosen_site);
 }
 
 export function metricMenu(metrics, chosen, onChoose) {
@@ -46,13 +47,15 @@ function momentTable(moment, choosing) {
     ], rows, { rest: restBytes > 0 && { value: restBytes }, ...choosing(rows) });
 }
 
-// The largest changes either way, with what grew most first.
+// What grew most, and then what fell most. No fall, however large, takes the row of a rise.
 function growthTable(from, to, choosing) {
     const change = (row) => row.after - row.before;
     const all = course().holders.map((one) =>
         ({ site: one.site.id, before: heldAt(one, from), after: heldAt(one, to) }));
-    const rows = topRows(rankBy(all, (row) => Math.abs(change(row))))
-        .sort((a, b) => change(b) - change(a));
+    const rises = topRows(rankBy(all, change));
+    const falls = topRows(rankBy(all, (row) => -change(row)),
+        Math.max(FEWEST_FALLS, data.top - rises.length));
+    const rows = [...rises, ...falls];
     const rest = { before: from.bytes - sum(rows.map((row) => row.before)),
         after: to.bytes - sum(rows.map((row) => row.after)) };
     if (rows.length === 0 && rest.before === rest.after)
@@ -83,10 +86,13 @@ export function overviewTab(panel) {
     let chosenSite = sitesById.get(Number(recall("site") ?? data.chosen_site));
 
     // A site that the reader chose is remembered, even while a list lacks it. A default is not.
-    const choosing = (rows) => ({
-        chosen: rows.find(({ site }) => site === chosenSite?.id),
+    // For the whole run it then shows with no row marked, and for a time the first row shows.
+    const choosing = (...moments) => (rows) => ({
+        name: "top-sites",
+        chosen: rows.find(({ site }) => site === chosenSite?.id) ??
+            (chosenSite && moments.length === 0 ? null : undefined),
         onChoose: ({ site }, isByReader) => {
-            detail.show(sitesById.get(site), metricName);
+            detail.show(sitesById.get(site), metricName, { moments });
             if (isByReader)
                 remember({ site: (chosenSite = sitesById.get(site)).id });
         },
@@ -104,15 +110,17 @@ export function overviewTab(panel) {
         const metric = metricNamed(metricName);
         if (to)
             return [`Net change from ${nameMoment(from)} to ${nameMoment(to)}`,
-                changeCell(to.bytes - from.bytes, heapBytes), growthTable(from, to, choosing),
-                NET_CHANGE_NOTE];
+                changeCell(to.bytes - from.bytes, heapBytes),
+                growthTable(from, to, choosing(from, to)), NET_CHANGE_NOTE];
         if (from)
             return [`Heap at ${nameMoment(from)}`, heapBytes(from.bytes),
-                momentTable(from, choosing), describeSpike(from)];
+                momentTable(from, choosing(from)), describeSpike(from)];
+        if (chosenSite)
+            detail.show(chosenSite, metricName);
         const ranking = data.parts.find((part) => part.tab === null && part.section === metricName);
         return [`Top sites: ${metric.title.toLowerCase()}`,
             formatMetric(metric, valueOf(data.totals, metricName)),
-            ranking ? listTable(ranking, choosing(ranking.rows)) : emptyNote("Nothing.")];
+            ranking ? listTable(ranking, choosing()(ranking.rows)) : emptyNote("Nothing.")];
     }
 
     function drawList(from, to) {
@@ -131,8 +139,5 @@ export function overviewTab(panel) {
 
     fill(panel, timeline.card, element("div", "split", list, detail.panel));
     timeline.restore();
-    // The site of --site may have none of the metric, and so no row.
-    if (chosenSite && !recall("time"))
-        detail.show(chosenSite, metricName);
     return { escape: timeline.clear };
 }

@@ -1,7 +1,7 @@
 // Lays out the sections of the report. Their cells and notes are those of the text report, as
 // analyzer/render/sheet.c wrote them, so nothing here knows any one section.
 import { recall, remember } from "./address.js";
-import { colourOf } from "./course.js";
+import { colourOf, course, draggedMoments } from "./course.js";
 import { data, sitesById } from "./data.js";
 import { card, dim, element, fill, swatch } from "./dom.js";
 import { capitalize, formatCount } from "./format.js";
@@ -10,6 +10,11 @@ import { siteDetail } from "./site.js";
 import { meter, table } from "./table.js";
 
 const DEEPEST_LEVEL = 12, LONG_TEXT = 40, MINOR_KEYS = ["via", "companion"];
+
+// The metric whose stacks explain a row, by the key of its list or else by its section.
+const LIST_METRICS = { leaks: "leaked", pins: "pinned", untouched: "untouched", copies: "copied",
+    inspections: "live", waste: "allocated", processes: "allocated", pools: "pooled",
+    mappings: "mapped", counts: "count" };
 
 // The parts of a tab that are within one row of a list, or within none.
 export function partsOf(tab, within = []) {
@@ -67,7 +72,7 @@ function columnsOf({ columns, rows }) {
         // A first heading in capitals is the text report's title for the list.
         return longest === 0 ? [] : {
             title: kind === "id" ? "#" : capitalize(place > 0 || /[a-z]/.test(heading)
-                ? heading : key), show,
+                ? heading : key), key, show,
             kind: !isWords ? "" : key === "via" ? "text dim clip" : kind === "name" ? "wide"
                 : longest > LONG_TEXT ? "wide wrap" : "text",
             isMinor: MINOR_KEYS.includes(key),
@@ -89,54 +94,65 @@ export function listTable(list, choosing) {
     return table(columnsOf(list), list.rows.filter((row) => row !== rest), { rest, ...choosing });
 }
 
-// A row that has parts of its own shows them below its list, and one with a site shows that site.
-function drawList(list, showSite, leadsTab) {
-    const below = element("div", "parts"), name = list.key ?? list.title;
+// What the site's card shows for a row. In the list of sites, each column is a metric.
+function showRow(detail, list, row, column) {
+    const metric = list.key === "sites" &&
+        data.metrics.find(({ key }) => key === column?.key)?.name;
+    const momentOf = (key) => course().moments.findLast(({ timeNs }, place) => place === 0 ||
+        timeNs <= row.cells[list.columns.findIndex(([, one]) => one === key)][1]);
+    detail.panel.hidden = !row.site && !row.source;
+    detail.show(sitesById.get(row.site),
+        metric || LIST_METRICS[list.key] || LIST_METRICS[list.section] || data.metric,
+        { source: row.source, moments: list.key === "growing"
+            ? draggedMoments(momentOf("from_ns"), momentOf("to_ns")) : [] });
+}
+
+// A row that has parts of its own shows them below its list. One with a site or a source shows that
+// in the card, and the address keeps it as "PLACE TITLE" under the name of the tab.
+function drawList(list, detail, leadsTab) {
+    const below = element("div", "parts"), name = list.key ?? list.title, rowKey = `in-${list.tab}`;
     const inside = (row) => partsOf(list.tab, [list.title, row.place, ...list.within]);
     const hasInside = data.parts.some((part) => part.within[0] === list.title);
-    const hasSites = list.rows.some((row) => row.site);
-    function onChoose(row, isByReader) {
+    const hasDetail = list.rows.some((row) => row.site || row.source);
+    function onChoose(row, isByReader, column) {
+        if (isByReader) {
+            remember(hasInside ? { [name]: row.place, [rowKey]: "" } : { site: row.site || "",
+                [rowKey]: list.key === "sites" ? "" : `${row.place} ${list.title}` });
+            for (const line of detail.panel.parentElement.querySelectorAll(".of-sites tbody tr"))
+                line.ariaCurrent = false;
+        }
+        showRow(detail, list, row, column);
         if (hasInside)
-            fill(below, drawParts(inside(row), showSite));
-        if (hasSites)
-            showSite(row.site, list, isByReader);
-        if (isByReader)
-            remember(hasInside ? { [name]: row.place } : { site: row.site || "" });
+            fill(below, drawParts(inside(row), detail));
     }
 
     const siteId = Number(recall("site") ?? data.chosen_site);
     const chosen = hasInside ? list.rows[Number(recall(name))]
-        : leadsTab && list.rows[0].site ? list.rows.find((row) => row.site === siteId) : null;
+        : list.rows.find((_, place) => recall(rowKey) === `${place} ${list.title}`) ??
+            (leadsTab && list.rows[0].site && !recall(rowKey)
+                ? list.rows.find((row) => row.site === siteId) : null);
     const listed = list.rows.filter((row) => !row.is_aside).length;
     const note = listed < list.count &&
         `the top ${formatCount(listed)} of ${formatCount(list.count)} (--top 0 lists all)`;
     const made = card(list.title, note,
-        listTable(list, (hasInside || hasSites) && { onChoose, chosen }));
+        listTable(list, { name, ...(hasInside || hasDetail) && { onChoose, chosen } }));
     made.classList.add(hasInside ? "leading" : "of-sites");
     return [made, hasInside && below];
 }
 
-function drawParts(parts, showSite) {
+function drawParts(parts, detail) {
     return parts.map((part, place) => part.kind === "list"
-        ? drawList(part, showSite, place === 0 && part.within.length === 0)
+        ? drawList(part, detail, place === 0 && part.within.length === 0)
         : element("p", "notice", part.title, part.text.trim()));
 }
 
 export function partsTab(panel, tab) {
-    const detail = siteDetail();
-    function showSite(id, list, isByReader) {
-        detail.panel.hidden = !id;
-        if (id)
-            detail.show(sitesById.get(id), list.section === "copies" ? "copied" : data.metric);
-        for (const line of isByReader ? panel.querySelectorAll(".of-sites [aria-current]") : [])
-            line.setAttribute("aria-current", false);
-    }
-
     // The list of sites is written last, as it has each site that another part names.
     const parts = partsOf(tab).sort((a, b) => (b.section === "sites") - (a.section === "sites"));
+    const detail = siteDetail();
     detail.panel.hidden = true;
     fill(panel, element("div", "with-site",
-        element("div", "parts", drawParts(parts, showSite)), detail.panel));
+        element("div", "parts", drawParts(parts, detail)), detail.panel));
     panel.querySelector("[aria-current=true]:not(:first-child)")
         ?.scrollIntoView({ block: "nearest" });
     return {};

@@ -1,8 +1,9 @@
 // A site's name, and the card that shows all about one site.
-import { colourOf } from "./course.js";
-import { data, metricNamed, rankBy, valueOf } from "./data.js";
+import { colourOf, course, decodeHolder, heldAt } from "./course.js";
+import { data, metricNamed, sum, valueOf } from "./data.js";
 import { dim, element, emptyNote, fill, pairs, swatch } from "./dom.js";
-import { formatMetric, formatPlace, formatShare, plural } from "./format.js";
+import { formatChange, formatMetric, formatPlace, formatShare, heapBytes } from "./format.js";
+import { plural } from "./format.js";
 import { nameLine } from "./names.js";
 import { cellText, partsOf } from "./parts.js";
 
@@ -13,7 +14,7 @@ export function siteName(site, hasColour) {
         place: formatPlace(site.file, site.line), note: site.caller && ` < ${site.caller}` });
 }
 
-function drawSource({ line, detail: { source, first_line: firstLine } }) {
+function drawSource({ line, lines: source, first_line: firstLine }) {
     const indent = Math.min(...source.map((text) => text.search(/\S/)).filter((n) => n >= 0));
     return source.length > 0 && element("div", "source code", source.map((text, place) =>
         element("div", firstLine + place === line ? "here" : {},
@@ -38,22 +39,41 @@ function drawFrames(stack) {
         element("div", "dim", `… ${plural(stack.depth - frames.length, "outer frame")}`)];
 }
 
-function drawStacks(site, wanted) {
-    const hasStacks = (one) => site.detail.stacks.some((stack) => valueOf(stack, one.name) > 0);
-    const metric = [wanted, ...data.metrics].find(hasStacks);
-    if (!metric)
-        return false;
-    const stacks = rankBy(site.detail.stacks, (stack) => valueOf(stack, metric.name))
-        .slice(0, SHOWN_STACKS);
-    const total = valueOf(site, metric.name), count = site.detail.stack_counts[metric.name];
+// Those that have a `value(stack)`, the highest first, or for a fall the lowest.
+function drawStacks(site, heading, value, total, format) {
+    const stacks = site.detail.stacks.filter(value)
+        .sort((a, b) => (total < 0 ? -1 : 1) * (value(b) - value(a))).slice(0, SHOWN_STACKS);
+    const rest = total - sum(stacks.map(value));
+    const isShare = (part) => part / total > 0 && part / total <= 1;
     return [
-        element("h3", {}, plural(count, "stack"), dim(` · ${metric.title.toLowerCase()}`,
-            count > stacks.length && `, ${stacks.length} shown`)),
+        element("h3", {}, heading),
         stacks.map((stack, place) => element("details", { class: "stack", open: place === 0 },
-            element("summary", {}, formatMetric(metric, valueOf(stack, metric.name)),
-                dim(` · ${formatShare(valueOf(stack, metric.name), total)} of the site`)),
+            element("summary", {}, format(value(stack)), isShare(value(stack)) &&
+                dim(` · ${formatShare(Math.abs(value(stack)), Math.abs(total))} of the site`)),
             stack.depth > 0 ? drawFrames(stack) : element("div", "dim", "No frames are known."))),
+        rest !== 0 && element("p", "dim", `${format(rest)} in other stacks`),
     ];
+}
+
+function stacksByMetric(site, wanted) {
+    const hasStacks = (one) => site.detail.stacks.some((stack) => valueOf(stack, one.name) > 0);
+    const metric = [metricNamed(wanted), ...data.metrics].filter(Boolean).find(hasStacks);
+    return metric && drawStacks(site,
+        [plural(site.detail.stack_counts[metric.name], "stack"),
+            dim(` · ${metric.title.toLowerCase()}`)],
+        (stack) => valueOf(stack, metric.name), valueOf(site, metric.name),
+        (value) => formatMetric(metric, value));
+}
+
+// At one moment, or by their change between two. Only the timeline's sites have any.
+function stacksByTime(site, [from, to]) {
+    const holder = from && course().holders.find((one) => one.site === site);
+    const value = (one) => to ? heldAt(one, to) - heldAt(one, from) : heldAt(one, from);
+    return holder && drawStacks(site,
+        ["Stacks", dim(to ? " · net change in this time" : " · at this moment")],
+        (stack) => stack.tracks ? value((stack.holder ??= decodeHolder(stack)))
+            : stack.is_sole ? value(holder) : 0,
+        value(holder), to ? (change) => formatChange(change, heapBytes) : heapBytes);
 }
 
 // The site's rows in the other lists of the Sites tab, such as growth and waste.
@@ -65,20 +85,30 @@ function drawFindings(site) {
                 : kind === "figure" ? `${heading} ${cellText(cells[place])}` : []).join(" · "))));
 }
 
-// A card for the chosen site, and the function that shows one in it.
+function describeSite(site, metricName, moments) {
+    const figures = data.metrics.filter((metric) => valueOf(site, metric.name) > 0 &&
+        (metric.name !== "copies" || ["copied", "copies"].includes(metricName)))
+        .map((one) => [one.title, formatMetric(one, valueOf(site, one.name))]);
+    return [
+        element("div", "bar",
+            element("h2", "clip",
+                nameLine({ before: swatch(colourOf(site)), name: site.function })),
+            dim(formatPlace(site.file || site.module, site.line))),
+        element("div", "scroll", pairs(figures), drawFindings(site), drawSource(site.detail.source),
+            stacksByTime(site, moments) ?? stacksByMetric(site, metricName)),
+    ];
+}
+
+// A card for the chosen site, and the function that shows one in it. Its stacks are those of the
+// `moments`, or else of the metric. A row's own `source` comes first, and needs no site.
 export function siteDetail() {
     const panel = element("section", "card detail", emptyNote("No site is chosen."));
-    function show(site, metricName) {
-        const figures = data.metrics.filter((metric) => valueOf(site, metric.name) > 0 &&
-            (metric.name !== "copies" || metricName === "copied"))
-            .map((one) => [one.title, formatMetric(one, valueOf(site, one.name))]);
+    function show(site, metricName, { moments = [], source } = {}) {
         fill(panel,
-            element("div", "bar",
-                element("h2", "clip",
-                    nameLine({ before: swatch(colourOf(site)), name: site.function })),
-                dim(formatPlace(site.file || site.module, site.line))),
-            element("div", "scroll", pairs(figures), drawFindings(site),
-                drawSource(site), drawStacks(site, metricNamed(metricName) ?? data.metrics[0])));
+            source && element("div", "declared",
+                element("h2", {}, formatPlace(source.file, source.line)),
+                drawSource(source) || dim("The source file was not found.")),
+            site && describeSite(site, metricName, moments));
     }
     return { panel, show };
 }

@@ -1,4 +1,5 @@
 // Tables that sort by any column, and whose rows can be chosen with the mouse or the keyboard.
+import { recall, remember } from "./address.js";
 import { element, fill } from "./dom.js";
 
 export function numberColumn(title, value, format) {
@@ -37,11 +38,13 @@ function moveInTable(event) {
 // that `isMinor`. `rest` is a last row, which stays last.
 // A row of a tree has a `parent`, and shows while that `isOpen`. Sorted, a tree is flat, and
 // leaves out each row that `is_aside`.
-// `onChoose(row)` is called at once for `chosen`, or else for the first row unless `chosen` is
-// null, and `onChoose(row, true)` when the reader chooses.
-export function table(columns, rows, { rest, onChoose, chosen } = {}) {
-    const body = element("tbody", { onkeydown: moveInTable });
-    let current = chosen === null || rows.includes(chosen) ? chosen : rows[0], order = rows, shown;
+// `onChoose(row, false, column)` is called at once for `chosen`, or else for the first row unless
+// `chosen` is null, and with true when the reader chooses. The column is the figure that was
+// clicked, or else the one that the rows are sorted by. The address keeps the order under `name`.
+export function table(columns, rows, { name, rest, onChoose, chosen } = {}) {
+    const body = element("tbody", { onkeydown: moveInTable }), sortKey = `sort-${name}`;
+    let current = chosen === null || rows.includes(chosen) ? chosen : rows[0];
+    let order, shown, sorted;
 
     const cells = (row) => columns.map((column) => element("td", classOf(column),
         column.show ? column.show(row, order !== rows) : column.value(row)));
@@ -61,7 +64,8 @@ export function table(columns, rows, { rest, onChoose, chosen } = {}) {
             drawRows();
             body.children[shown.indexOf(row)].querySelector(".fold").focus();
         } else if (onChoose) {
-            onChoose((current = row), true);
+            const column = columns[target.closest("td")?.cellIndex];
+            onChoose((current = row), true, column?.kind === "" ? column : sorted);
             markCurrent();
         }
     }
@@ -74,27 +78,34 @@ export function table(columns, rows, { rest, onChoose, chosen } = {}) {
             markCurrent();
     }
 
+    function sortRows() {
+        const [, way, title] = /^(ascending|descending) (.*)/su.exec(recall(sortKey)) ?? [];
+        const sign = way === "ascending" ? 1 : -1;
+        sorted = columns.find((column) => column.title === title);
+        headings.forEach((one, place) => (one.ariaSort = columns[place] === sorted ? way : null));
+        order = !sorted ? rows
+            : rows.toSorted((a, b) => sign * compareValues(sorted.value(a), sorted.value(b)));
+        drawRows();
+    }
+
     // A column sorts one way, then the other, and then gives back the first order.
     function sortBy(column, heading) {
         const ways = column.kind ? ["ascending", "descending"] : ["descending", "ascending"];
-        const way = ways[ways.indexOf(heading.getAttribute("aria-sort")) + 1];
-        const sign = way === "ascending" ? 1 : -1;
-        headings.forEach((one) => one.removeAttribute("aria-sort"));
-        order = rows;
-        if (way) {
-            heading.setAttribute("aria-sort", way);
-            order = [...rows].sort((a, b) =>
-                sign * compareValues(column.value(a), column.value(b)));
-        }
-        drawRows();
+        const way = ways[ways.indexOf(heading.ariaSort) + 1];
+        remember({ [sortKey]: way && `${way} ${column.title}` });
+        sortRows();
+        if (current?.site)
+            onChoose?.(current, false, sorted);
     }
 
     const headings = columns.map((column, place) =>
         element("th", { class: classOf(column), onclick: () => sortBy(column, headings[place]) },
             element("button", {}, column.title)));
-    drawRows();
+    for (let above = current?.parent; above; above = above.parent)
+        above.isOpen = true;
+    sortRows();
     if (current)
-        onChoose?.(current);
+        onChoose?.(current, false, sorted);
     return element("table", {}, element("thead", {}, element("tr", {}, headings)), body,
         rest && element("tfoot", {}, element("tr", {}, cells(rest))));
 }

@@ -70,7 +70,7 @@ function unlistedKeys() {
 export function timelineCard(onChoose) {
     const { moments, rss } = course(), note = element("span", "dim clip");
     const picture = shape("svg"), choice = shape("g"), pointer = shape("g");
-    let frame, lanes, anchor = null, cursor = null, pressedX = null;
+    let frame, lanes, anchor = null, cursor = null, press = null;
 
     function chosenMoments() {
         const [from, to] = [anchor, cursor].sort((a, b) => a - b).map((place) => moments[place]);
@@ -112,19 +112,25 @@ export function timelineCard(onChoose) {
         return distances.indexOf(Math.min(...distances));
     }
 
+    // A press chooses nothing yet, since a finger may go on to scroll the page.
     function onpointerdown(event) {
         if (event.button !== 0)
             return;
         area.setPointerCapture(event.pointerId);
-        pressedX = event.clientX;
-        choose(placeAt(event), placeAt(event));
+        press = { x: event.clientX, place: placeAt(event) };
+    }
+
+    function onpointerup() {
+        if (press && !press.isDrag)
+            choose(press.place, press.place);
+        rememberChoice(true);
     }
 
     function onpointermove(event) {
         const place = placeAt(event);
-        if (pressedX !== null && (anchor !== cursor ||
-            Math.abs(event.clientX - pressedX) > DRAG_PIXELS) && place !== cursor)
-            choose(anchor, place);
+        if (press && (press.isDrag ||= Math.abs(event.clientX - press.x) > DRAG_PIXELS) &&
+            (press.place !== anchor || place !== cursor))
+            choose(press.place, place);
         const moment = clickedMoment(moments[place]);
         fill(pointer, verticalLine(frame, frame.x(moment.timeNs), "hover"));
         showTooltip(event, describeMoment(moment, lanes));
@@ -146,10 +152,7 @@ export function timelineCard(onChoose) {
     const area = element("div", {
         id: "timeline", tabindex: 0, role: "application", onpointerdown, onpointermove, onkeydown,
         "aria-label": "Heap over time. Arrow keys choose a moment, and with Shift a range.",
-        onlostpointercapture: () => {
-            pressedX = null;
-            rememberChoice(true);
-        },
+        onpointerup, onpointercancel: restore, onlostpointercapture: () => (press = null),
         onpointerleave: () => {
             fill(pointer);
             hideTooltip();

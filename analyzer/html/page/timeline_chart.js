@@ -3,6 +3,7 @@ import { colourOf, course } from "./course.js";
 import { data } from "./data.js";
 import { shape } from "./dom.js";
 import { formatDuration, heapBytes } from "./format.js";
+import { lettersOf } from "./names.js";
 
 export const LANE_HEIGHT = 15;
 const AXIS_HEIGHT = 22, LABEL_LETTER = 6, FEW_MARKS = 12;
@@ -156,8 +157,9 @@ function drawPeakAndMarks(frame) {
     ];
 }
 
-function shorten(text, letters) {
-    return text.length <= letters ? text : text.slice(0, letters - 1) + "…";
+function shorten(text, most) {
+    const letters = lettersOf(text);
+    return letters.length <= most ? text : letters.slice(0, most - 1).join("") + "…";
 }
 
 // A path is named once, on its longest period, or else beside it where the lane is free.

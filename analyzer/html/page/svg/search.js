@@ -2,7 +2,7 @@
 
 // A name matches if it holds the text in any case, or if it is the very text between quotes.
 export function nameMatcher(text) {
-    const exact = /^"(.+)"$/su.exec(text)?.[1], part = text.toLowerCase();
+    const exact = /^"(.+)"$/su.exec(text.trim())?.[1], part = text.trim().toLowerCase();
     return (name) => exact ? name === exact : part !== "" && name.toLowerCase().includes(part);
 }
 
