@@ -1,9 +1,9 @@
 /* The layout of a chunk, which docs/schema.md describes, and what the store needs of one. */
 #pragma once
 
+#include "common/base/columns.h"
 #include "common/base/varint.h"
 #include "common/store/chunk.h"
-#include "common/store/columns.h"
 
 enum {
     COLUMN_OPS,

@@ -4,9 +4,9 @@ enum { PAGE_ORIGINS_BYTES = PACKED_PAGE_ROWS * sizeof(origin) };
 
 void cost_book_free(cost_book *self)
 {
-    for (size_t i = 0; i < self->pages.count; i++) {
-        free(self->pages.items[i].costs.data.bytes);
-        free(self->pages.items[i].origins.bytes);
+    FOR_EACH (book_page, page, self->pages) {
+        free(page->costs.data.bytes);
+        free(page->origins.bytes);
     }
     ARRAY_FREE(self->pages);
     ARRAY_FREE(self->processes);
@@ -44,10 +44,8 @@ static void add_to_sums(cost_book *self, const origin *source, const cost *chang
         process_figures_add(&self->processes.items[source->process], change);
     } else if (source->kind == ORIGIN_COUNT || source->kind == ORIGIN_PROGRESS) {
         named_sums *sums = source->kind == ORIGIN_COUNT ? &self->counts : &self->progress;
-        uint32_t number =
-            id_map_add(&sums->numbers, (uintptr_t)source->name, (uint32_t)sums->rows.count + 1);
-        ARRAY_EXTEND(sums->rows, number);
-        named_sum *row = &sums->rows.items[number - 1];
+        named_sum *row =
+            ITEM_BY_KEY(sums->rows, sums->numbers, (uintptr_t)source->name, (named_sum){0});
         *row = (named_sum){source->name, row->events + change->calls, row->total + change->bytes};
     }
 }
@@ -65,14 +63,13 @@ bool cost_book_update(cost_book *self, const run_catalog *catalog, cost_page *pa
     if (hash == kept->hash && page->count == kept->costs.row_count)
         return false;
 
-    cost *old = kept->costs.row_count > 0 ? unpack_costs(kept) : NULL;
+    SCOPED cost *old = kept->costs.row_count > 0 ? unpack_costs(kept) : NULL;
     for (size_t i = 0; i < page->count; i++) {
         if (i < kept->costs.row_count)
             cost_subtract(&page->costs[i], &old[i]);
         if (cost_any(&page->costs[i]))
             add_to_sums(self, &catalog->origins.items[page->first + i], &page->costs[i]);
     }
-    free(old);
     free(kept->costs.data.bytes);
     kept->costs = packed_page_encode(&self->builder, &self->codec);
     kept->hash = hash;
@@ -113,8 +110,7 @@ void cost_book_visit(cost_book *self, const run_catalog *catalog, cost_visitor *
         const origin *origins = page->origins.size > 0
                                     ? unpack_origins(self, page)
                                     : &catalog->origins.items[i * PACKED_PAGE_ROWS + 1];
-        cost *costs = unpack_costs(page);
+        SCOPED cost *costs = unpack_costs(page);
         visit(context, origins, costs, page->costs.row_count);
-        free(costs);
     }
 }

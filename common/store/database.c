@@ -33,15 +33,14 @@ bool database_connect(store *self, const char *path, const char *parameters, err
                          self->name, longest);
 
     /* As a URI with every odd byte escaped, no name has a special meaning to SQLite. */
-    sqlite3_str *builder = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(builder, path[0] == '/' ? "file://" : "file:./");
+    text_builder builder;
+    fputs(path[0] == '/' ? "file://" : "file:./", text_begin(&builder));
     for (const unsigned char *at = (const unsigned char *)path; *at != 0; at++)
-        sqlite3_str_appendf(builder, *at == '/' || isalnum(*at) ? "%c" : "%%%02x", *at);
-    sqlite3_str_appendf(builder, "?%s", parameters);
-    char *uri = sql_finish(builder);
+        fprintf(builder.out, *at == '/' || isalnum(*at) ? "%c" : "%%%02x", *at);
+    fprintf(builder.out, "?%s", parameters);
+    SCOPED char *uri = text_finish(&builder);
     int code = sqlite3_open_v2(uri, &self->database,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
-    sqlite3_free(uri);
     return code == SQLITE_OK || database_fail(self, code, failure);
 }
 

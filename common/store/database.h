@@ -1,6 +1,7 @@
 /* What the parts of the store share: its connection and its errors. */
 #pragma once
 
+#include "common/store/chunk_queue.h"
 #include "common/store/schema.h"
 #include "common/store/store.h"
 
@@ -8,6 +9,7 @@ struct store {
     sqlite3 *database;
     char *name;                  /* as the user gave it */
     struct store_writer *writer; /* NULL for a store that is read */
+    chunk_queue queue;           /* the writer's; empty for a store that is read */
     /* A reader's own descriptor, or -1. It outlives the connection, because closing any descriptor
      * of a file drops all the POSIX locks that the process holds on it. */
     int descriptor;
@@ -26,6 +28,9 @@ void database_free_store(store *self);
 
 /* Connects to an existing file, with `parameters` such as "mode=ro". */
 bool database_connect(store *self, const char *path, const char *parameters, error *failure);
+
+/* Moves the write-ahead log into the file, and frees the writer. The connection stays open. */
+void store_writer_close(store *self);
 
 /* Whether a write-ahead log lies beside the file. */
 bool database_has_log(const char *path);

@@ -1,11 +1,11 @@
 #include "common/store/event_stream.h"
 
-#include "common/store/store_writer.h"
+#include "common/store/database.h"
 
 event_stream event_stream_open(store *source, const run_catalog *catalog, uint64_t first_chunk)
 {
     if (source->writer != NULL)
-        first_chunk = number_max(first_chunk, store_writer_first_chunk(source->writer));
+        first_chunk = number_max(first_chunk, source->queue.deleted + source->queue.doomed + 1);
     return (event_stream){source, chunk_decoder_create(catalog), first_chunk, false};
 }
 
@@ -18,9 +18,7 @@ void event_stream_close(event_stream *self)
 /* Returns SQLITE_ROW when it has opened a chunk, and SQLITE_DONE when there are no more. */
 static int open_next_chunk(event_stream *self)
 {
-    const struct store_writer *writer = self->source->writer;
-    const packed_chunk *pending =
-        writer ? store_writer_pending_chunk(writer, self->next_chunk) : NULL;
+    const packed_chunk *pending = chunk_queue_pending(&self->source->queue, self->next_chunk);
     if (pending != NULL) {
         self->next_chunk++;
         bool whole = chunk_decoder_open(self->decoder, pending->data.bytes, pending->data.size);

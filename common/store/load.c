@@ -8,10 +8,7 @@
 enum {
     MAX_SPAN_DEPTH = 1024,
     MAX_STACK_DEPTH = 1 << 18, /* twice what the shim records */
-    /* Pages may unpack to this much memory, plus this many times the file's size. */
-    UNPACKED_BASE_BYTES = 512 << 20,
-    UNPACKED_RATIO = 256,
-    MANY_PAGES = 16, /* which are worth a thread */
+    MANY_PAGES = 16,           /* which are worth a thread */
 };
 
 typedef union {
@@ -48,7 +45,7 @@ struct loader {
     ARRAY(const char *) texts; /* the table `names`, by id */
     ARRAY(uint32_t) span_depths;
     uint64_t page_counts[PACKED_PAGE_KINDS];
-    uint64_t unpacked_room_bytes;
+    uint64_t unpacked_bytes; /* the memory that the rows of all pages take */
     bool is_for_replay;
     ARRAY(packed_page_row) pages; /* each owns its data */
     side_work unpacking;          /* of those, while the tables of code are read */
@@ -175,20 +172,17 @@ static bool take_page(loader *self, uint64_t id, const any_row *row)
 {
     const packed_page_row *page = &row->page;
     uint64_t number = self->page_counts[page->kind]++;
-    uint64_t bytes = page->row_count * packed_page_row_bytes(page->kind);
     bool in_range = page->kind == PACKED_PAGE_HISTORY
                         ? number < HISTORY_SNAPSHOTS && page->row_count <= self->run.origin_count
                         : page->row_count <= PACKED_PAGE_ROWS;
-    if (!in_range || id != schema_page_id(page->kind, number) || bytes > self->unpacked_room_bytes)
+    if (!in_range || id != schema_page_id(page->kind, number))
         return false;
-    self->unpacked_room_bytes -= bytes;
     if (skips_costs(self) && (page->kind == PACKED_PAGE_COSTS || page->kind == PACKED_PAGE_HISTORY))
         return true;
+    self->unpacked_bytes += page->row_count * packed_page_row_bytes(page->kind);
     packed_page_row *kept = ARRAY_PUSH(self->pages);
     *kept = *page;
-    kept->data.bytes = memory_resize(NULL, page->data.size, 1);
-    if (page->data.size > 0)
-        memcpy(kept->data.bytes, page->data.bytes, page->data.size);
+    kept->data.bytes = memory_copy(page->data.bytes, page->data.size, 1);
     return true;
 }
 
@@ -243,8 +237,7 @@ typedef bool row_reader(void *context, const table_layout *layout, sqlite3_stmt 
 
 static bool table_is_damaged(const store *source, const table_layout *layout, error *failure)
 {
-    char part[64];
-    snprintf(part, sizeof part, "table %s", layout->name);
+    SCOPED char *part = text_format("table %s", layout->name);
     return database_damaged(source, part, failure);
 }
 
@@ -321,7 +314,7 @@ static bool code_is_sound(const run_catalog *catalog)
     for (size_t id = 1; id < catalog->locations.count; id++)
         if (catalog->locations.items[id].frame_count == 0)
             return false;
-    uint32_t *depths = memory_allocate(catalog->stacks.count, sizeof *depths);
+    SCOPED uint32_t *depths = memory_allocate(catalog->stacks.count, sizeof *depths);
     bool sound = true;
     for (size_t id = 1; sound && id < catalog->stacks.count; id++) {
         stack_node node = catalog->stacks.items[id];
@@ -329,7 +322,6 @@ static bool code_is_sound(const run_catalog *catalog)
                 node.location < catalog->locations.count &&
                 (depths[id] = depths[node.parent] + 1) <= MAX_STACK_DEPTH;
     }
-    free(depths);
     return sound;
 }
 
@@ -352,11 +344,10 @@ static bool history_is_sound(const figures *sums, const run_catalog *catalog)
         if (i > 0 && taken->time_ns <= taken[-1].time_ns)
             return false;
         uint32_t previous = 0;
-        for (size_t item = 0; item < taken->holdings.count; item++) {
-            uint32_t id = taken->holdings.items[item].origin;
-            if (id <= previous || id >= catalog->origins.count)
+        FOR_EACH (const holding, held, taken->holdings) {
+            if (held->origin <= previous || held->origin >= catalog->origins.count)
                 return false;
-            previous = id;
+            previous = held->origin;
         }
     }
     return true;
@@ -399,6 +390,21 @@ static bool finish(loader *self, store *source, error *failure)
     return true;
 }
 
+/* A repetitive run packs as well as any forgery, so the file's size is no measure of what its pages
+ * may unpack to. The machine's memory is. */
+static bool start_unpacking(loader *self, const store *source, error *failure)
+{
+    uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    if (self->unpacked_bytes > memory_bytes)
+        return error_set(
+            failure,
+            "%s: its stacks and costs unpack to %s, and this machine has %s of memory; "
+            "read it on a larger one",
+            source->name, format_bytes(self->unpacked_bytes).text, format_bytes(memory_bytes).text);
+    side_work_start(&self->unpacking, self->pages.count >= MANY_PAGES, unpack_pages, self);
+    return true;
+}
+
 static bool read_in_order(loader *self, store *source, error *failure)
 {
     bool fine = true;
@@ -412,7 +418,7 @@ static bool read_in_order(loader *self, store *source, error *failure)
         }
         fine = read_table(source, &schema_tables[self->kind], read_with_taker, self, failure);
         if (fine && self->kind == TABLE_PAGES)
-            side_work_start(&self->unpacking, self->pages.count >= MANY_PAGES, unpack_pages, self);
+            fine = start_unpacking(self, source, failure);
     }
     side_work_finish(&self->unpacking);
     return fine;
@@ -422,14 +428,10 @@ static bool load(store *self, bool is_for_replay, profile *out, error *failure)
 {
     assert(self->writer == NULL && out->catalog.processes.count == 1);
     out->format_version = self->format_version;
-    uint64_t page_count, page_bytes;
-    database_get(self->database, "PRAGMA page_count", &page_count);
-    database_get(self->database, "PRAGMA page_size", &page_bytes);
     loader state = {.out = out,
                     .catalog = &out->catalog,
                     .sums = &out->figures,
                     .is_for_replay = is_for_replay};
-    state.unpacked_room_bytes = UNPACKED_BASE_BYTES + UNPACKED_RATIO * page_count * page_bytes;
     state.inspections.out = out;
     ARRAY_EXTEND(state.texts, 1);
     ARRAY_EXTEND(state.span_depths, 1);

@@ -1,39 +1,33 @@
 /* Opens a profile for reading: what kind of file it is, and whether its recorder is done. Also
  * closes a store of either kind. */
 #include "common/base/proc.h"
-#include "common/store/store_writer.h"
+#include "common/store/database.h"
 
 #include <signal.h>
 #include <sys/stat.h>
 
 enum { RECORDER_WAIT_MS = 30000, LOCK_WAIT_MS = 5000, MAX_PAUSE_MS = 50 };
 
-/* The header of a SQLite file. */
-enum {
-    HEADER_BYTES = 100,
-    WRITE_VERSION_OFFSET = 18,
-    WRITE_VERSION_WAL = 2,
-    USER_VERSION_OFFSET = 60,
-    APPLICATION_ID_OFFSET = 68,
-};
-static const char sqlite_magic[] = "SQLite format 3";
+/* The header of a SQLite file. Its numbers are big-endian. */
+typedef struct {
+    char magic[16];
+    uint8_t page_size[2], write_version, other_fields[41];
+    uint32_t user_version, incremental_vacuum, application_id, last_fields[7];
+} file_header;
 
-static uint32_t big_endian(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
+enum { WRITE_VERSION_WAL = 2 };
 
-static bool read_header(int descriptor, uint8_t header[HEADER_BYTES])
+static bool read_header(int descriptor, file_header *out)
 {
-    return pread(descriptor, header, HEADER_BYTES, 0) == HEADER_BYTES &&
-           memcmp(header, sqlite_magic, sizeof sqlite_magic) == 0;
+    return pread(descriptor, out, sizeof *out, 0) == sizeof *out &&
+           memcmp(out->magic, "SQLite format 3", sizeof out->magic) == 0;
 }
 
 bool store_is_profile(int descriptor)
 {
-    uint8_t header[HEADER_BYTES];
-    return read_header(descriptor, header) &&
-           big_endian(header + APPLICATION_ID_OFFSET) == STORE_APPLICATION_ID;
+    file_header header;
+    return read_header(descriptor, &header) &&
+           be32toh(header.application_id) == STORE_APPLICATION_ID;
 }
 
 /* The recorder's lock starts at a byte that SQLite never touches. Its length tells readers the
@@ -64,15 +58,15 @@ bool store_is_locked(int descriptor)
     return find_recorder(descriptor) != 0;
 }
 
-static bool check_header(store *self, uint8_t header[HEADER_BYTES], error *failure)
+static bool check_header(store *self, file_header *header, error *failure)
 {
     if (lseek(self->descriptor, 0, SEEK_END) == 0)
         return error_set(failure, "%s: the file is empty, not a heapprof profile", self->name);
     if (!read_header(self->descriptor, header))
         return error_set(failure, "%s: not a heapprof profile", self->name);
-    if (big_endian(header + APPLICATION_ID_OFFSET) != STORE_APPLICATION_ID)
+    if (be32toh(header->application_id) != STORE_APPLICATION_ID)
         return error_set(failure, "%s: a SQLite database, but not a heapprof profile", self->name);
-    uint32_t version = self->format_version = big_endian(header + USER_VERSION_OFFSET);
+    uint32_t version = self->format_version = be32toh(header->user_version);
     if (version > STORE_FORMAT_VERSION)
         return error_set(failure,
                          "%s: format version %u is newer than this heapprof reads (%d); upgrade "
@@ -90,8 +84,7 @@ static int begin_reading(sqlite3 *database)
                                       "SELECT 1 FROM sqlite_master LIMIT 1");
     for (size_t kind = 0; kind < TABLE_KINDS && code == SQLITE_OK; kind++) {
         enum { DEFAULT_VALUE = 4, HIDDEN = 6 };
-        char sql[64];
-        snprintf(sql, sizeof sql, "PRAGMA table_xinfo(%s)", schema_tables[kind].name);
+        SCOPED char *sql = text_format("PRAGMA table_xinfo(%s)", schema_tables[kind].name);
         sqlite3_stmt *columns;
         code = sqlite3_prepare_v2(database, sql, -1, &columns, NULL);
         while (code == SQLITE_OK && sqlite3_step(columns) == SQLITE_ROW)
@@ -120,11 +113,11 @@ static int read_log_without_index(store *self, error *failure)
 
 static bool connect_read_only(store *self, error *failure)
 {
-    uint8_t header[HEADER_BYTES] = {0};
-    if (!check_header(self, header, failure))
+    file_header header = {0};
+    if (!check_header(self, &header, failure))
         return false;
     /* For a file that was left in WAL mode, SQLite would make side files just to read it. */
-    bool is_whole = self->recorder_gone && header[WRITE_VERSION_OFFSET] == WRITE_VERSION_WAL &&
+    bool is_whole = self->recorder_gone && header.write_version == WRITE_VERSION_WAL &&
                     !database_has_log(self->name);
     if (!database_connect(self, self->name, is_whole ? "mode=ro&immutable=1" : "mode=ro", failure))
         return false;

@@ -34,7 +34,7 @@ static const struct {
     size_t added_columns; /* the last ones, which an older profile may lack */
 } kinds[PACKED_PAGE_KINDS] = {
     [PACKED_PAGE_STACKS] = {2, sizeof(stack_node), unpack_stacks, 0},
-    [PACKED_PAGE_ORIGINS] = {5, sizeof(origin) + sizeof(cost), unpack_origins, 0},
+    [PACKED_PAGE_ORIGINS] = {5, sizeof(origin), unpack_origins, 0},
     [PACKED_PAGE_COSTS] = {COST_COLUMNS, sizeof(cost), unpack_costs, ADDED_COST_COLUMNS},
     [PACKED_PAGE_HISTORY] = {2, sizeof(holding), unpack_holdings, 0},
 };
@@ -225,10 +225,9 @@ bool packed_pages_decode(const packed_page_row *pages, size_t count, const char 
     ARRAY_RESERVE(out->catalog.origins, out->catalog.origins.count + rows[PACKED_PAGE_ORIGINS]);
     ARRAY_RESERVE(out->figures.origins, out->figures.origins.count + rows[PACKED_PAGE_COSTS]);
 
-    column_codec codec = {0};
-    bool sound = true;
-    for (size_t i = 0; sound && i < count; i++)
-        sound = decode_page(&pages[i], &codec, names, name_count, out);
-    column_codec_free(&codec);
-    return sound;
+    SCOPED_BY(column_codec_free) column_codec codec = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!decode_page(&pages[i], &codec, names, name_count, out))
+            return false;
+    return true;
 }

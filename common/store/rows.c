@@ -1,18 +1,10 @@
 #include "common/store/rows.h"
 
-#include "common/store/columns.h"
+#include "common/store/database.h"
 
 static bool is_text(field_type type)
 {
     return type == FIELD_CHOICE || type == FIELD_TEXT || type == FIELD_TEXT_OR_NULL;
-}
-
-char *sql_finish(sqlite3_str *sql)
-{
-    char *text = sqlite3_str_finish(sql);
-    if (text == NULL)
-        memory_exhausted();
-    return text;
 }
 
 static const char *sql_type_of(const field *self)
@@ -22,20 +14,14 @@ static const char *sql_type_of(const field *self)
     return is_text(self->type) ? "TEXT" : "INTEGER";
 }
 
-static void append_definition(sqlite3_str *sql, const table_layout *self)
+char *table_definition(const table_layout *self, const char *schema)
 {
-    sqlite3_str_appendf(sql, "%s (id INTEGER PRIMARY KEY", self->name);
+    text_builder sql;
+    fprintf(text_begin(&sql), "CREATE TABLE %s.%s (id INTEGER PRIMARY KEY", schema, self->name);
     for (const field *each = self->fields; each < self->fields + self->field_count; each++)
-        sqlite3_str_appendf(sql, ", %s %s", each->name, sql_type_of(each));
-    sqlite3_str_appendall(sql, ");");
-}
-
-char *table_definition(const table_layout *self)
-{
-    sqlite3_str *sql = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(sql, "CREATE TABLE ");
-    append_definition(sql, self);
-    return sql_finish(sql);
+        fprintf(sql.out, ", %s %s", each->name, sql_type_of(each));
+    fputs(");", sql.out);
+    return text_finish(&sql);
 }
 
 /* With `name` NULL, tells whether the table itself is there. */
@@ -58,53 +44,35 @@ static bool lacks_added(const table_layout *self, sqlite3 *database, const char 
     return each->is_added && !has_column(self, database, schema, each->name);
 }
 
-static bool is_outdated(const table_layout *self, sqlite3 *database)
-{
-    for (size_t i = 0; i < self->field_count; i++)
-        if (lacks_added(self, database, "main", &self->fields[i]))
-            return true;
-    return self->is_added && !table_exists(self, database, "main");
-}
-
-static int run(sqlite3 *database, sqlite3_str *sql)
-{
-    sqlite3_str_appendall(sql, ";"); /* sql_finish takes an empty text for a lack of memory */
-    char *text = sql_finish(sql);
-    int code = sqlite3_exec(database, text, NULL, NULL, NULL);
-    sqlite3_free(text);
-    return code;
-}
-
 int table_upgrade(const table_layout *self, sqlite3 *database, const char *schema)
 {
-    sqlite3_str *sql = sqlite3_str_new(NULL);
     if (self->is_added && !table_exists(self, database, schema)) {
-        sqlite3_str_appendf(sql, "CREATE TABLE %s.", schema);
-        append_definition(sql, self);
-    } else {
-        for (const field *each = self->fields; each < self->fields + self->field_count; each++)
-            if (lacks_added(self, database, schema, each))
-                sqlite3_str_appendf(sql, "ALTER TABLE %s.%s ADD COLUMN %s %s;", schema, self->name,
-                                    each->name, sql_type_of(each));
+        SCOPED char *definition = table_definition(self, schema);
+        return database_run(database, "%s", definition);
     }
-    return run(database, sql);
+    int code = SQLITE_OK;
+    for (const field *each = self->fields; each < self->fields + self->field_count; each++)
+        if (code == SQLITE_OK && lacks_added(self, database, schema, each))
+            code = database_run(database, "ALTER TABLE %s.%s ADD COLUMN %s %s", schema, self->name,
+                                each->name, sql_type_of(each));
+    return code;
 }
 
 int table_shadow(const table_layout *self, sqlite3 *database)
 {
     const char *name = self->name;
-    if (!is_outdated(self, database) || table_exists(self, database, "temp"))
+    bool exists = table_exists(self, database, "main"), is_outdated = self->is_added && !exists;
+    for (size_t i = 0; i < self->field_count; i++)
+        is_outdated |= lacks_added(self, database, "main", &self->fields[i]);
+    if (!is_outdated || table_exists(self, database, "temp"))
         return SQLITE_OK;
     int code = SQLITE_OK;
-    if (table_exists(self, database, "main")) {
-        /* Each row gets its id back as its rowid, by way of the negative so that no two collide. */
-        sqlite3_str *sql = sqlite3_str_new(NULL);
-        sqlite3_str_appendf(sql,
+    /* Each row gets its id back as its rowid, by way of the negative so that no two collide. */
+    if (exists)
+        code = database_run(database,
                             "CREATE TEMP TABLE %s AS SELECT * FROM main.%s;"
                             "UPDATE temp.%s SET rowid = -id; UPDATE temp.%s SET rowid = id",
                             name, name, name, name);
-        code = run(database, sql);
-    }
     return code == SQLITE_OK ? table_upgrade(self, database, "temp") : code;
 }
 
@@ -147,12 +115,10 @@ static const char *text_in(const field *self, const void *row)
     return text == NULL && self->type == FIELD_TEXT ? "" : text;
 }
 
-static int prepare(sqlite3 *database, sqlite3_str *sql, sqlite3_stmt **statement)
+static int prepare(sqlite3 *database, text_builder *sql, sqlite3_stmt **statement)
 {
-    char *text = sql_finish(sql);
-    int code = sqlite3_prepare_v2(database, text, -1, statement, NULL);
-    sqlite3_free(text);
-    return code;
+    SCOPED char *text = text_finish(sql);
+    return sqlite3_prepare_v2(database, text, -1, statement, NULL);
 }
 
 static int bind(const field *self, const void *row, sqlite3_stmt *statement, int place)
@@ -173,12 +139,12 @@ int table_write_row(const table_layout *self, sqlite3 *database, sqlite3_stmt **
 {
     int code = SQLITE_OK;
     if (*statement == NULL) {
-        sqlite3_str *sql = sqlite3_str_new(database);
-        sqlite3_str_appendf(sql, "REPLACE INTO %s VALUES (?", self->name);
+        text_builder sql;
+        fprintf(text_begin(&sql), "REPLACE INTO %s VALUES (?", self->name);
         for (size_t i = 0; i < self->field_count; i++)
-            sqlite3_str_appendall(sql, ", ?");
-        sqlite3_str_appendall(sql, ")");
-        code = prepare(database, sql, statement);
+            fputs(", ?", sql.out);
+        fputs(")", sql.out);
+        code = prepare(database, &sql, statement);
     }
     if (code == SQLITE_OK)
         code = sqlite3_bind_int64(*statement, 1, (int64_t)id);
@@ -216,13 +182,12 @@ uint64_t table_hash_row(const table_layout *self, const void *row)
 
 int table_select(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement)
 {
-    sqlite3_str *sql = sqlite3_str_new(database);
-    sqlite3_str_appendall(sql, "SELECT rowid");
+    text_builder sql;
+    fputs("SELECT rowid", text_begin(&sql));
     for (const field *each = self->fields; each < self->fields + self->field_count; each++)
-        sqlite3_str_appendf(sql, ", %s",
-                            lacks_added(self, database, "main", each) ? "NULL" : each->name);
-    sqlite3_str_appendf(sql, " FROM main.%s ORDER BY rowid", self->name);
-    return prepare(database, sql, statement);
+        fprintf(sql.out, ", %s", lacks_added(self, database, "main", each) ? "NULL" : each->name);
+    fprintf(sql.out, " FROM main.%s ORDER BY rowid", self->name);
+    return prepare(database, &sql, statement);
 }
 
 static bool read_integer(const field *self, int64_t integer, void *value)

@@ -59,11 +59,8 @@ typedef struct {
 /* Starts the initializer of a table. */
 #define TABLE(label, list) .name = (label), .fields = (list), .field_count = COUNT_OF(list)
 
-/* Ends a builder and returns its text, never NULL, which the caller frees with sqlite3_free. */
-char *sql_finish(sqlite3_str *sql);
-
-/* Returns its CREATE TABLE statement, which the caller frees with sqlite3_free. */
-char *table_definition(const table_layout *self);
+/* Returns the statement that makes the table in `schema`, which the caller frees. */
+char *table_definition(const table_layout *self, const char *schema);
 
 /* Returns an SQLite code. `*statement` is prepared if it is NULL, and the caller finalizes it. */
 int table_write_row(const table_layout *self, sqlite3 *database, sqlite3_stmt **statement,

@@ -305,14 +305,13 @@ const char schema_frames_view[] =
 
 char *schema_definition(void)
 {
-    sqlite3_str *sql = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(sql, "PRAGMA application_id = %d; PRAGMA user_version = %d;",
-                        STORE_APPLICATION_ID, STORE_FORMAT_VERSION);
+    text_builder sql;
+    fprintf(text_begin(&sql), "PRAGMA application_id = %d; PRAGMA user_version = %d;",
+            STORE_APPLICATION_ID, STORE_FORMAT_VERSION);
     for (size_t kind = 0; kind < TABLE_KINDS; kind++) {
-        char *definition = table_definition(&schema_tables[kind]);
-        sqlite3_str_appendall(sql, definition);
-        sqlite3_free(definition);
+        SCOPED char *definition = table_definition(&schema_tables[kind], "main");
+        fputs(definition, sql.out);
     }
-    sqlite3_str_appendf(sql, "CREATE VIEW %s;", schema_frames_view);
-    return sql_finish(sql);
+    fprintf(sql.out, "CREATE VIEW %s;", schema_frames_view);
+    return text_finish(&sql);
 }

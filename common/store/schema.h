@@ -123,5 +123,5 @@ extern const table_layout schema_tables[TABLE_KINDS];
 /* What follows "CREATE VIEW" or "CREATE TEMP VIEW" for the one view. */
 extern const char schema_frames_view[];
 
-/* Returns the statements that make an empty profile. The caller frees them with sqlite3_free. */
+/* Returns the statements that make an empty profile. The caller frees them. */
 char *schema_definition(void);

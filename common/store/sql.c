@@ -32,9 +32,8 @@ static int events_connect(sqlite3 *database, void *owner, int count, const char 
                           sqlite3_vtab **out, char **message)
 {
     (void)count, (void)arguments, (void)message;
-    char *definition = table_definition(events_layout);
+    SCOPED char *definition = table_definition(events_layout, "main");
     int code = sqlite3_declare_vtab(database, definition);
-    sqlite3_free(definition);
     if (code == SQLITE_OK) {
         events_table *self = memory_allocate(1, sizeof *self);
         self->owner = owner;
@@ -230,8 +229,8 @@ static int visit_rows(sqlite3_stmt *statement, row_visitor *visit, void *context
     if (code != SQLITE_ROW && code != SQLITE_DONE)
         return code;
     size_t count = (size_t)sqlite3_column_count(statement);
-    const char **names = memory_allocate(count, sizeof(const char *));
-    sql_value *values = memory_allocate(count, sizeof *values);
+    SCOPED const char **names = memory_allocate(count, sizeof(const char *));
+    SCOPED sql_value *values = memory_allocate(count, sizeof *values);
     for (size_t i = 0; i < count; i++)
         names[i] = sqlite3_column_name(statement, (int)i);
 
@@ -243,8 +242,6 @@ static int visit_rows(sqlite3_stmt *statement, row_visitor *visit, void *context
         if (wanted)
             code = sqlite3_step(statement);
     }
-    free((void *)names);
-    free(values);
     if (!wanted)
         return SQLITE_ROW;
     return code == SQLITE_DONE ? SQLITE_OK : code;

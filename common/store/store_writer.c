@@ -8,8 +8,8 @@
  * crash of the machine. SQLite then syncs the log before a checkpoint and the database after it,
  * and the commits between two checkpoints wait in the log, where a crash can lose but not damage
  * them. */
-#include "common/store/store_writer.h"
 
+#include "common/store/database.h"
 #include "common/store/summary_writer.h"
 
 enum {
@@ -35,14 +35,7 @@ typedef struct store_writer {
     summary_writer *summaries;
     sqlite3_stmt *add_chunk;
     column_codec codec;
-    /* Oldest first. The first `stored` are in the file. The first `doomed` have given way to the
-     * size bound, and the next commit deletes them. The chunks after both counts are pending: only
-     * they still have their bytes in memory. */
-    ARRAY(packed_chunk) chunks;
-    size_t stored, doomed;
-    uint64_t first_number;   /* of chunks.items[0] */
-    uint64_t events_from_ns; /* as last committed; used once every chunk has given way */
-    uint64_t pending_bytes, bytes_since_commit;
+    uint64_t bytes_since_commit;
     uint64_t summary_bytes;
     uint64_t log_used_bytes; /* written to the log since it last started over */
     bool is_log_held;        /* a reader kept the last checkpoint from emptying the log */
@@ -55,8 +48,7 @@ static void discard_log(const store *self)
     static const char *const endings[] = {"-wal", "-shm"};
     const char *path = self->database == NULL ? NULL : sqlite3_db_filename(self->database, "main");
     for (size_t i = 0; path != NULL && *path != 0 && i < COUNT_OF(endings); i++) {
-        char side_file[PATH_MAX];
-        snprintf(side_file, sizeof side_file, "%s%s", path, endings[i]);
+        SCOPED char *side_file = text_format("%s%s", path, endings[i]);
         unlink(side_file);
     }
 }
@@ -74,7 +66,6 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
     store_writer *writer = self->writer = memory_allocate(1, sizeof *writer);
     writer->max_size_bytes = number_min(max_size_bytes, INT64_MAX / 4);
     self->is_written = true;
-    writer->first_number = 1;
     writer->summary_bytes = (uint64_t)(TABLE_KINDS + 3) * PAGE_BYTES;
     bool fine;
     if (max_size_bytes < MIN_SIZE_BYTES)
@@ -90,7 +81,7 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
          * one transaction, the very first write marks it as a profile, which a later run may move.
          */
         sqlite3_busy_timeout(self->database, READER_WAIT_MS);
-        char *definition = schema_definition();
+        SCOPED char *definition = schema_definition();
         int code = database_run(
             self->database,
             "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = OFF;"
@@ -99,7 +90,6 @@ store *store_create(const char *path, uint64_t max_size_bytes, error *failure)
             path == NULL ? ""
                          : "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
                            "PRAGMA cache_spill = OFF; SELECT 1 FROM run;");
-        sqlite3_free(definition);
         fine = code == SQLITE_OK || database_fail(self, code, failure);
     }
     if (!fine) {
@@ -119,34 +109,14 @@ uint64_t store_max_size_bytes(const store *self)
     return self->writer->max_size_bytes;
 }
 
-/* ---- Chunks in memory. */
-
-static size_t first_pending(const store_writer *self)
-{
-    return number_max(self->stored, self->doomed);
-}
-
-static void release(store_writer *self, packed_chunk *pending)
-{
-    self->pending_bytes -= pending->data.size;
-    free(pending->data.bytes);
-    pending->data = (blob){0};
-}
-
 void store_add_chunk(store *self, const chunk *events)
 {
     assert(self->writer != NULL);
     store_writer *writer = self->writer;
     packed_chunk packed = chunk_pack(events, &writer->codec);
-    *ARRAY_PUSH(writer->chunks) = packed;
-    writer->pending_bytes += packed.data.size;
     writer->bytes_since_commit += packed.data.size;
-    /* When too much is pending, the oldest pending chunk is dropped. The kept chunks may have no
-     * gap, so all stored ones, which are older, go with it. */
-    while (writer->pending_bytes > number_min(writer->max_size_bytes / 4, MAX_PENDING_BYTES)) {
-        writer->doomed = first_pending(writer) + 1;
-        release(writer, &writer->chunks.items[writer->doomed - 1]);
-    }
+    chunk_queue_add(&self->queue, packed,
+                    number_min(writer->max_size_bytes / 4, MAX_PENDING_BYTES));
 }
 
 bool store_wants_commit(const store *self)
@@ -154,42 +124,6 @@ bool store_wants_commit(const store *self)
     const store_writer *writer = self->writer;
     uint64_t worthwhile_bytes = number_max(COMMIT_BYTES, 4 * writer->summary_bytes);
     return writer->bytes_since_commit >= number_min(writer->max_size_bytes / 16, worthwhile_bytes);
-}
-
-uint64_t store_writer_first_chunk(const store_writer *self)
-{
-    return self->first_number + self->doomed;
-}
-
-const packed_chunk *store_writer_pending_chunk(const store_writer *self, uint64_t number)
-{
-    uint64_t index = number - self->first_number;
-    bool pending = index >= first_pending(self) && index < self->chunks.count;
-    return pending ? &self->chunks.items[index] : NULL;
-}
-
-/* The time from which events are kept, once the first `dropped` chunks have gone. */
-static uint64_t events_from_ns(const store_writer *self, size_t dropped)
-{
-    if (dropped == 0 && self->first_number == 1)
-        return 0;
-    if (dropped < self->chunks.count)
-        return number_max(self->chunks.items[dropped].start_ns, 1);
-    return dropped == 0 ? self->events_from_ns : self->chunks.items[dropped - 1].end_ns + 1;
-}
-
-/* After a commit that dropped the first `dropped` chunks and stored the rest. */
-static void settle_chunks(store_writer *self, size_t dropped)
-{
-    self->events_from_ns = events_from_ns(self, dropped);
-    for (size_t i = first_pending(self); i < self->chunks.count; i++)
-        release(self, &self->chunks.items[i]);
-    self->stored = self->chunks.count -= dropped;
-    if (dropped > 0)
-        memmove(self->chunks.items, self->chunks.items + dropped,
-                self->stored * sizeof *self->chunks.items);
-    self->first_number += dropped;
-    self->doomed = 0;
 }
 
 /* ---- Sizes. */
@@ -311,23 +245,23 @@ typedef struct {
 
 static int delete_dropped(store *self, size_t dropped)
 {
-    return database_run(self->database, "DELETE FROM chunks WHERE id < %llu",
-                        (unsigned long long)self->writer->first_number + dropped);
+    return database_run(self->database, "DELETE FROM chunks WHERE id <= %llu",
+                        (unsigned long long)self->queue.deleted + dropped);
 }
 
 /* Drops the oldest chunks until those that wait have room. */
 static int make_room(store *self, commit_plan *plan)
 {
-    const store_writer *writer = self->writer;
-    uint64_t limit_bytes = number_less(room_bytes(writer), log_share_bytes(writer));
+    uint64_t limit_bytes = number_less(room_bytes(self->writer), log_share_bytes(self->writer));
     uint64_t wanted_bytes = 0;
-    for (size_t i = number_max(plan->dropped, writer->stored); i < writer->chunks.count; i++)
-        wanted_bytes += writer->chunks.items[i].data.size;
+    for (size_t i = number_max(plan->dropped, self->queue.stored); i < self->queue.chunks.count;
+         i++)
+        wanted_bytes += self->queue.chunks.items[i].data.size;
 
     int code = plan->dropped > 0 ? delete_dropped(self, plan->dropped) : SQLITE_OK;
-    while (code == SQLITE_OK && plan->dropped < writer->chunks.count &&
+    while (code == SQLITE_OK && plan->dropped < self->queue.chunks.count &&
            used_bytes(self) + wanted_bytes > limit_bytes) {
-        wanted_bytes -= writer->chunks.items[plan->dropped++].data.size;
+        wanted_bytes -= self->queue.chunks.items[plan->dropped++].data.size;
         code = delete_dropped(self, plan->dropped);
     }
     return code;
@@ -335,7 +269,7 @@ static int make_room(store *self, commit_plan *plan)
 
 static int write_events_from(store *self, size_t dropped)
 {
-    uint64_t from_ns = events_from_ns(self->writer, dropped);
+    uint64_t from_ns = chunk_queue_from_ns(&self->queue, dropped);
     return database_run(self->database,
                         "UPDATE run SET events_from_ns = %lld,"
                         " last_chunk = (SELECT ifnull(max(id), 0) FROM chunks)",
@@ -354,10 +288,10 @@ static int write_all(store *self, commit_plan *plan)
         return code;
     plan->summary_bytes = used_bytes(self) - other_bytes;
     code = make_room(self, plan);
-    for (size_t i = number_max(plan->dropped, writer->stored);
-         code == SQLITE_OK && i < writer->chunks.count; i++)
+    for (size_t i = number_max(plan->dropped, self->queue.stored);
+         code == SQLITE_OK && i < self->queue.chunks.count; i++)
         code = table_write_row(&schema_tables[TABLE_CHUNKS], self->database, &writer->add_chunk,
-                               writer->first_number + i, &writer->chunks.items[i]);
+                               self->queue.deleted + i + 1, &self->queue.chunks.items[i]);
     return code == SQLITE_OK ? write_events_from(self, plan->dropped) : code;
 }
 
@@ -386,7 +320,7 @@ static int try_commit(store *self, commit_plan *plan)
         return code;
     writer->has_committed = true;
     summary_writer_settle(writer->summaries);
-    settle_chunks(writer, plan->dropped);
+    chunk_queue_settle(&self->queue, plan->dropped);
     writer->summary_bytes = plan->summary_bytes;
     return checkpoint_if_due(self, plan->summary->run.duration_ns);
 }
@@ -394,20 +328,20 @@ static int try_commit(store *self, commit_plan *plan)
 /* Gives the space of all events back to the file system, for the log to use. */
 static int shrink(store *self)
 {
-    size_t all = self->writer->chunks.count;
+    size_t all = self->queue.chunks.count;
     int code = database_run(self->database,
                             "BEGIN IMMEDIATE; DELETE FROM chunks; PRAGMA incremental_vacuum");
     code = end_transaction(self, code == SQLITE_OK ? write_events_from(self, all) : code, 0);
     if (code != SQLITE_OK)
         return code;
-    settle_chunks(self->writer, all);
+    chunk_queue_settle(&self->queue, all);
     return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, 0);
 }
 
 static int commit_without_events(store *self, commit_plan *plan)
 {
     store_writer *writer = self->writer;
-    plan->dropped = writer->chunks.count;
+    plan->dropped = self->queue.chunks.count;
     int code = try_commit(self, plan);
     if (code != NO_ROOM || writer->is_log_held ||
         2 * plan->summary_bytes > room_bytes(writer) + writer->summary_bytes)
@@ -423,7 +357,7 @@ bool store_commit(store *self, const profile *summary, const cost_book *costs,
     assert(self->writer != NULL);
     store_writer *writer = self->writer;
     bool is_last = summary->run.state != STATE_RUNNING;
-    commit_plan plan = {summary, costs, sites, writer->doomed, 0};
+    commit_plan plan = {summary, costs, sites, self->queue.doomed, 0};
     writer->bytes_since_commit = 0;
 
     int code = SQLITE_OK;
@@ -435,7 +369,7 @@ bool store_commit(store *self, const profile *summary, const cost_book *costs,
         code = try_commit(self, &plan);
     if (code == NO_ROOM) {
         code = checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, is_last ? READER_WAIT_MS : 0);
-        plan.dropped = writer->doomed;
+        plan.dropped = self->queue.doomed;
         if (code == SQLITE_OK)
             code = writer->is_log_held ? NO_ROOM : try_commit(self, &plan);
     }
@@ -465,10 +399,7 @@ void store_abandon(store *self, const char *reason)
 {
     assert(self->writer != NULL);
     store_writer *writer = self->writer;
-    for (size_t i = first_pending(writer); i < writer->chunks.count; i++)
-        release(writer, &writer->chunks.items[i]);
-    writer->chunks.count = writer->stored;
-    writer->doomed = 0;
+    chunk_queue_discard(&self->queue);
 
     /* If even this fails, a reader finds a running profile with no recorder: truncated as well. */
     database_run(self->database, "ROLLBACK");
@@ -509,9 +440,8 @@ void store_writer_close(store *self)
     sqlite3_finalize(writer->add_chunk);
     if (writer->on_disk)
         leave_log(self);
-    for (size_t i = 0; i < writer->chunks.count; i++)
-        free(writer->chunks.items[i].data.bytes);
-    free(writer->chunks.items);
+    chunk_queue_discard(&self->queue);
+    ARRAY_FREE(self->queue.chunks);
     column_codec_free(&writer->codec);
     free(writer);
     self->writer = NULL;

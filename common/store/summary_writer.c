@@ -160,10 +160,9 @@ static void write_spans(summary_writer *self, const profile *summary)
          * only when the row has to be written. */
         row.mean_ns = row.sums.duration_ns.total / row.sums.calls;
         if (stage(self, TABLE_SPANS, id, table_hash_row(&schema_tables[TABLE_SPANS], &row))) {
-            char *path = catalog_span_path(&summary->catalog, id);
+            SCOPED char *path = catalog_span_path(&summary->catalog, id);
             row.path = path;
             write_row(self, TABLE_SPANS, id, &row);
-            free(path);
         }
         for (size_t rank = 0; rank < row.sums.worst_call_count; rank++)
             update_row(self, TABLE_WORST_CALLS, (size_t)(id - 1) * WORST_CALLS + rank + 1,

@@ -231,13 +231,11 @@ static void fill_events(table_filler *self, store *source, const run_catalog *ca
 int unpacked_write(unpacked_kind kind, store *source, const profile *loaded, sqlite3 *destination,
                    const char *schema, error *failure)
 {
-    char name[32];
     table_filler filler = {.layout = unpacked_tables[kind], .database = destination};
-    snprintf(name, sizeof name, "%s.%s", schema, filler.layout.name);
+    SCOPED char *definition = table_definition(&filler.layout, schema);
+    SCOPED char *name = text_format("%s.%s", schema, filler.layout.name);
     filler.layout.name = name;
-    char *definition = table_definition(&filler.layout);
     filler.code = database_run(destination, "DROP TABLE IF EXISTS %s; %s", name, definition);
-    sqlite3_free(definition);
 
     if (kind == UNPACKED_STACKS)
         fill_stacks(&filler, &loaded->catalog);

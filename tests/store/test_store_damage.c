@@ -178,6 +178,47 @@ static void every_broken_promise_in_a_page_is_found(void **state)
     }
 }
 
+/* These origins take 600 MB once loaded, and thousands of times less in the file. */
+static void a_very_repetitive_profile_is_read(void **state)
+{
+    enum { ORIGINS = 600000000 / (sizeof(origin) + sizeof(cost)) };
+    static cost nothing[COST_PAGE_ORIGINS];
+    recording *made = recording_start(11, 1 << 30);
+    run_catalog *catalog = &made->summary.catalog;
+    while (catalog->origins.count < ORIGINS)
+        *ARRAY_PUSH(catalog->origins) = (origin){.process = 1};
+    for (uint32_t first = 1; first < ORIGINS; first += COST_PAGE_ORIGINS)
+        cost_book_update(&made->costs, catalog,
+                         &(cost_page){first,
+                                      (uint32_t)number_min(ORIGINS - first, COST_PAGE_ORIGINS),
+                                      .costs = nothing});
+    assert_true(recording_store(made));
+    recording_close(made);
+    assert_true(recording_scan(made, false).bytes < 1 << 20);
+
+    /* A replay leaves the costs packed, which spares this test most of that memory. */
+    profile loaded;
+    profile_init(&loaded);
+    store *file = store_open(made->path, &made->failure);
+    assert_true(store_load_for_replay(file, &loaded, &made->failure));
+    assert_int_equal(loaded.catalog.origins.count, ORIGINS);
+    store_close(file);
+    profile_free(&loaded);
+    recording_destroy(made);
+    (void)state;
+}
+
+static void pages_that_no_memory_could_hold_are_refused_unopened(void **state)
+{
+    original *self = *state;
+    replace_file(self, self->bytes, self->size);
+    ask_sqlite(self->made->path,
+               "UPDATE run SET origin_count = 4000000000; DELETE FROM pages WHERE kind = 'history';"
+               "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 64)"
+               "INSERT INTO pages SELECT 4 * i, 'history', 4000000000, i, 0, x'00' FROM n");
+    assert_contains(read_all(self, self->made->path), "unpack to 3.7 TiB, and this machine has");
+}
+
 static void a_user_may_add_indexes_views_and_tables(void **state)
 {
     original *self = *state;
@@ -220,6 +261,8 @@ int main(void)
         cmocka_unit_test(what_is_no_profile_gets_one_clear_line),
         cmocka_unit_test(every_broken_promise_is_found),
         cmocka_unit_test(every_broken_promise_in_a_page_is_found),
+        cmocka_unit_test(a_very_repetitive_profile_is_read),
+        cmocka_unit_test(pages_that_no_memory_could_hold_are_refused_unopened),
         cmocka_unit_test(a_user_may_add_indexes_views_and_tables),
         cmocka_unit_test(randomly_damaged_files_are_read_or_refused),
     };

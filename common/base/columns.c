@@ -1,4 +1,4 @@
-#include "common/store/columns.h"
+#include "common/base/columns.h"
 
 #include <zstd.h>
 
