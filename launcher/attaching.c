@@ -1,9 +1,9 @@
 #include "launcher/attaching.h"
 
-#include <signal.h>
 #include <sys/shm.h>
 
 #include "common/base/proc.h"
+#include "common/base/signal_set.h"
 #include "common/wire/system.h"
 #include "launcher/attach/host.h"
 #include "launcher/attach/inject.h"
@@ -21,13 +21,6 @@ typedef struct {
     char *profile_path, notice[1024];
     int profile;
 } attachment;
-
-static void say(const char *text)
-{
-    fputs("heapprof: ", stderr);
-    text_write_safe(stderr, text);
-    fputs("\n", stderr);
-}
 
 /* The recorder starts where the process can share memory with it. */
 static bool start_run(attachment *self, error *failure)
@@ -63,14 +56,12 @@ static bool start_run(attachment *self, error *failure)
 
 static void announce(const attachment *self, uint64_t duration_ns)
 {
-    error news;
-    error_set(&news, "attached to %s (%d), writing %.600s; %s%s", self->host.program,
-              self->host.pid, self->profile_path,
-              duration_ns != 0 ? "detaching after " : "Ctrl-C detaches",
-              duration_ns != 0 ? format_duration(duration_ns).text : "");
-    say(news.text);
+    text_write_line(stderr, "heapprof: attached to %s (%d), writing %.600s; %s%s",
+                    self->host.program, self->host.pid, self->profile_path,
+                    duration_ns != 0 ? "detaching after " : "Ctrl-C detaches",
+                    duration_ns != 0 ? format_duration(duration_ns).text : "");
     if (self->notice[0] != '\0')
-        say(self->notice);
+        text_write_line(stderr, "heapprof: %s", self->notice);
 }
 
 static void draw_progress(const wire_control *control, uint64_t elapsed_ns)
@@ -111,14 +102,13 @@ static bool detach(const attachment *self, error *failure)
 
 static bool attach(attachment *self, pid_t pid, error *failure)
 {
-    error ignored;
     if (!host_examine(pid, &self->host, failure) || !library_find(self->library_path, failure) ||
         !start_run(self, failure))
         return false;
     if (inject_shim(self->host.pid, self->library_path, &self->address, self->control->inspect,
                     failure))
         return true;
-    detach(self, &ignored);
+    detach(self, &(error){""});
     unlink(self->profile_path);
     return false;
 }
@@ -127,11 +117,7 @@ bool attach_and_record(const launcher_options *options, char profile_path[PATH_M
 {
     attachment self = {.profile_path = profile_path};
     error cause;
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGHUP);
+    sigset_t endings = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
     sigprocmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
     if (!attach(&self, options->pid, &cause))
@@ -140,7 +126,7 @@ bool attach_and_record(const launcher_options *options, char profile_path[PATH_M
     wait_for_end(&self, options, &endings);
     if (self.control->inspect && control_is_served(self.control) &&
         !control_send(self.control, self.profile, STEER_INSPECT, "detach", &cause))
-        say(cause.text);
+        text_write_line(stderr, "heapprof: %s", cause.text);
     return detach(&self, &cause) ||
            error_set(failure, "%.500s; the program goes on unprofiled", cause.text);
 }

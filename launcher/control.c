@@ -143,7 +143,7 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
     const verb *chosen = read_command(words, failure);
     if (chosen == NULL)
         return false;
-    int profile = open(profile_path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    SCOPED_DESCRIPTOR profile = open(profile_path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (profile < 0)
         return error_set(failure, "cannot open %s: %s%s", profile_path, strerror(errno),
                          errno == EACCES ? "; only its owner and root may steer the run" : "");
@@ -152,6 +152,5 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
                                                 words[1] != NULL ? words[1] : "", failure);
     if (control != NULL)
         shmdt(control);
-    close(profile);
     return done;
 }

@@ -2,12 +2,12 @@
  *
  * The launcher starts the run itself, while its child waits to exec. So it knows the profile's
  * name, and can tell the recorder how the program ended. */
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 
 #include "analyzer/text/text.h"
+#include "common/base/signal_set.h"
 #include "common/store/store.h"
 #include "common/wire/spawn.h"
 #include "common/wire/system.h"
@@ -32,9 +32,7 @@ static pid_t child_pid;
 
 static int complain(const char *text, const char *rest, int status)
 {
-    fputs("heapprof: ", stderr);
-    text_write_safe(stderr, text);
-    fprintf(stderr, "%s\n", rest);
+    text_write_line(stderr, "heapprof: %s%s", text, rest);
     return status;
 }
 
@@ -120,12 +118,8 @@ static bool report_end(wire_control *control, int status)
  * The launcher must have detached from the segment, or would itself keep the run open. */
 static void wait_for_helpers(const run_address *run)
 {
-    static const int INTERRUPTIONS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     const struct timespec poll = {.tv_nsec = HELPER_POLL_NS};
-    sigset_t interruptions;
-    sigemptyset(&interruptions);
-    for (size_t i = 0; i < COUNT_OF(INTERRUPTIONS); i++)
-        sigaddset(&interruptions, INTERRUPTIONS[i]);
+    sigset_t interruptions = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP, SIGQUIT);
     sigprocmask(SIG_BLOCK, &interruptions, NULL);
     struct shmid_ds status;
     for (int polls = 0; polls < MOST_HELPER_POLLS; polls++)
@@ -150,8 +144,7 @@ static bool summarize(const char *path, bool quiet)
     else if (loaded.blind_spots.count > 0)
         complain(loaded.blind_spots.items[0].reason, "", 0);
     bool running = readable && loaded.run.state == STATE_RUNNING;
-    if (file != NULL)
-        store_close(file);
+    store_close(file);
     profile_free(&loaded);
     return running;
 }

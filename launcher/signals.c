@@ -3,11 +3,11 @@
  * blocked, whom nobody has a reason to signal alone. What the witness got too is not passed on. */
 #include "launcher/signals.h"
 
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "common/base/proc.h"
+#include "common/base/signal_set.h"
 
 /* A service manager signals its processes one after another, so the witness may be a little late.
  */
@@ -26,10 +26,8 @@ static int questions[2], answers[2]; /* pipes */
 /* Takes the signal that is asked about from those that are pending. */
 static bool take_signal(question asked, const struct timespec *patience)
 {
-    sigset_t wanted;
+    sigset_t wanted = SIGNAL_SET(asked.number);
     siginfo_t details;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, asked.number);
     return sigtimedwait(&wanted, &details, patience) == asked.number &&
            details.si_pid == asked.sender;
 }

@@ -72,10 +72,8 @@ bool target_can_be_profiled(const char *name, const char *path, error *obstacle)
     if (fatal != NULL)
         return error_set(obstacle, "a seccomp filter would kill %s for %s, which profiling needs",
                          name, fatal);
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_DESCRIPTOR file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool is_elf = file >= 0 && elf_inspect(file, &traits);
-    if (file >= 0)
-        close(file);
     /* The kernel ignores the setuid bit of a script. */
     const char *privilege = is_elf || file < 0 ? find_privilege(path) : NULL;
     if (privilege != NULL)
@@ -140,13 +138,10 @@ bool library_preload(shim_library *out, error *failure)
     text_builder list;
     fputs(out->alias[0] != '\0' ? out->alias : out->path, text_begin(&list));
     /* Under another heapprof there is a shim already, and two would count everything twice. */
-    const char *others = getenv("LD_PRELOAD");
-    for (size_t length; others != NULL && *others != '\0';
-         others += length + (others[length] != 0)) {
-        length = strcspn(others, " :");
-        if (length > 0 && memmem(others, length, LIBRARY_NAME, strlen(LIBRARY_NAME)) == NULL)
-            fprintf(list.out, ":%.*s", (int)length, others);
-    }
+    SCOPED char *others = memory_copy_text(getenv("LD_PRELOAD") ?: "");
+    for (char *rest = others, *other; (other = strtok_r(NULL, " :", &rest)) != NULL;)
+        if (strstr(other, LIBRARY_NAME) == NULL)
+            fprintf(list.out, ":%s", other);
     SCOPED char *libraries = text_finish(&list);
     setenv("LD_PRELOAD", libraries, 1);
     return true;

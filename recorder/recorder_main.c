@@ -1,10 +1,10 @@
 /* heapprof-recorder SEGMENT: started by the shim or the launcher, never by hand. */
 #include <linux/futex.h>
 #include <malloc.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/base/signal_set.h"
 #include "common/symbols/elf_file.h"
 #include "common/wire/filter.h"
 #include "common/wire/system.h"
@@ -41,18 +41,12 @@ static void hold_lifeline(wire_control *control)
  * recorder ends when the run's processes have. */
 static void ignore_signals(void)
 {
-    static const int kept[] = {SIGCHLD, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    for (int number = 1; number <= SIGRTMAX; number++) {
-        bool is_kept = false;
-        for (size_t i = 0; i < COUNT_OF(kept); i++)
-            is_kept |= kept[i] == number;
-        if (!is_kept)
+    sigset_t kept = SIGNAL_SET(SIGCHLD, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS);
+    for (int number = 1; number <= SIGRTMAX; number++)
+        if (sigismember(&kept, number) != 1)
             signal(number, SIG_IGN);
-    }
     /* The end of a tracer is polled for, and should interrupt nothing. */
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGCHLD);
+    sigset_t blocked = SIGNAL_SET(SIGCHLD);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 

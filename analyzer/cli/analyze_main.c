@@ -81,9 +81,8 @@ static int analyze(report_options *options, error *failure)
         if (!suppressions_add_file(&options->suppressions, options->suppression_paths.items[i],
                                    failure))
             return EXIT_TROUBLE;
-    push_options push = {options->push_url, options->every_ns, options->labels};
-    if (push.url != NULL)
-        return push_run(&push, options, failure) ? EXIT_FINE : EXIT_TROUBLE;
+    if (options->push_url != NULL)
+        return push_run(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
     if (options->watch)
         return watch_run(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
     memory_prefer_huge_pages();
@@ -123,10 +122,8 @@ int main(int count, char **arguments)
     int status = analyze_options_parse(count, arguments, &options, &failure)
                      ? analyze(&options, &failure)
                      : EXIT_TROUBLE;
-    if (status == EXIT_TROUBLE) {
-        SCOPED char *message = text_copy_safe(failure.text);
-        fprintf(stderr, "heapprof-analyze: %s\n", message);
-    }
+    if (status == EXIT_TROUBLE)
+        text_write_line(stderr, "heapprof-analyze: %s", failure.text);
     analyze_options_free(&options);
     return status;
 }

@@ -16,12 +16,8 @@ static bool is_among(const struct stat *target, const char *const *paths, size_t
 
 static bool holds_profile(const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool is_profile = store_is_profile(descriptor);
-    close(descriptor);
-    return is_profile;
+    SCOPED_DESCRIPTOR descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 && store_is_profile(descriptor);
 }
 
 bool output_check(const report_options *options, error *failure)

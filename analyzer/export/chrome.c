@@ -124,14 +124,6 @@ static const char *note_key(chrome_writer *self, const char *key)
     return *ARRAY_PUSH(self->keys) = key;
 }
 
-static bool has_key(const chrome_writer *self, const char *key)
-{
-    for (size_t i = 0; i < self->keys.count; i++)
-        if (strcmp(self->keys.items[i], key) == 0)
-            return true;
-    return false;
-}
-
 /* A key that is taken gets a number, since readers keep only one of equal keys. It is escaped
  * first, or two with invalid UTF-8 could become equal in JSON. The caller frees it. */
 static char *make_key(const chrome_writer *self, const char *tag)
@@ -145,7 +137,7 @@ static char *make_key(const chrome_writer *self, const char *tag)
     for (size_t i = 0; i < self->keys.count; i++)
         number += text_starts_with(self->keys.items[i], key) &&
                   text_starts_with(self->keys.items[i] + length, " (");
-    while (has_key(self, key))
+    while (ARRAY_FIND(self->keys, strcmp(*item, key) == 0))
         snprintf(key + length, NUMBER_BYTES, " (%u)", ++number);
     return key;
 }
@@ -249,10 +241,9 @@ static void write_note(chrome_writer *self, const char *note)
 static void write_level(chrome_writer *self, const timeline_point *point, const char *name,
                         const char *key, uint64_t bytes)
 {
-    char own_key[48];
     track_id track =
         show_main_thread(self, point->process != 0 ? point->process : self->run_process);
-    snprintf(own_key, sizeof own_key, "pid_%" PRIu32 "_%s", track.pid, key);
+    SCOPED char *own_key = text_format("pid_%" PRIu32 "_%s", track.pid, key);
     begin_event(self, "C", track, name);
     write_time(&self->json, "ts", point->time_ns);
     json_begin_object(&self->json, "args");
@@ -344,8 +335,14 @@ static void find_tracks(chrome_writer *self)
             self->run_process = kept++ == 0 ? id : 0;
 }
 
-static void write_trace(FILE *out, const report *whole, const call_list *calls)
+bool render_chrome(FILE *out, const report *whole, error *failure)
 {
+    size_t limit = whole->options->has_top ? whole->options->top : DEFAULT_CALLS, score_offset;
+    SCOPED_BY(span_calls_free) call_list calls = {0};
+    if (!choose_score(whole, &score_offset, failure) ||
+        !span_calls_find(whole, limit, score_offset, &calls, failure))
+        return false;
+
     run_catalog *catalog = &whole->profile->catalog;
     chrome_writer self = {.whole = whole,
                           .catalog = catalog,
@@ -359,7 +356,7 @@ static void write_trace(FILE *out, const report *whole, const call_list *calls)
     find_tracks(&self);
     json_begin_object(&self.json, NULL);
     json_begin_array(&self.json, "traceEvents");
-    write_calls(&self, calls, &notes);
+    write_calls(&self, &calls, &notes);
     write_marks(&self);
     write_plots(&self, &notes);
     for (size_t i = 0; i < notes.count; i++)
@@ -374,15 +371,5 @@ static void write_trace(FILE *out, const report *whole, const call_list *calls)
     free(self.pids);
     free(self.main_threads);
     free(self.paths);
-}
-
-bool render_chrome(FILE *out, const report *whole, error *failure)
-{
-    size_t limit = whole->options->has_top ? whole->options->top : DEFAULT_CALLS, score_offset;
-    SCOPED_BY(span_calls_free) call_list calls = {0};
-    if (!choose_score(whole, &score_offset, failure) ||
-        !span_calls_find(whole, limit, score_offset, &calls, failure))
-        return false;
-    write_trace(out, whole, &calls);
     return true;
 }

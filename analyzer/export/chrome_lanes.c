@@ -72,7 +72,8 @@ placed_list chrome_place_calls(const call_list *calls)
         placed.items[i].call = &calls->items[i];
     ARRAY_SORT(placed, compare_starts);
 
-    layout self = {.calls = calls, .seats = memory_allocate(calls->count, sizeof(seat))};
+    SCOPED seat *seats = memory_allocate(calls->count, sizeof *seats);
+    layout self = {.calls = calls, .seats = seats};
     size_t kept = 0;
     for (size_t i = 0; i < placed.count; i++) {
         const listed_call *call = placed.items[i].call;
@@ -85,6 +86,5 @@ placed_list chrome_place_calls(const call_list *calls)
         }
     }
     placed.count = kept;
-    free(self.seats);
     return placed;
 }

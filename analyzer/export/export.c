@@ -17,11 +17,8 @@ const process *export_main_process(const report *whole)
 
 void export_add_note(const report *whole, name_list *notes, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_format_list(format, arguments);
-    va_end(arguments);
-    *ARRAY_PUSH(*notes) = string_pool_take(&whole->profile->catalog.strings, text);
+    *ARRAY_PUSH(*notes) =
+        string_pool_take(&whole->profile->catalog.strings, TEXT_OF_ARGUMENTS(format));
 }
 
 name_list export_notes(const report *whole)

@@ -64,6 +64,11 @@ static void write_type(pprof_writer *self, unsigned field, const char *name, con
     protobuf_write(self->tables.file, field, &self->message);
 }
 
+static void write_comment(pprof_writer *self, const char *text)
+{
+    protobuf_number(&self->tables.rest, PPROF_COMMENT, pprof_tables_string(&self->tables, text));
+}
+
 static void write_heading(pprof_writer *self)
 {
     const pprof_content *content = self->content;
@@ -82,22 +87,7 @@ static void write_heading(pprof_writer *self)
     protobuf_number(rest, PPROF_DURATION_NS, content->duration_ns);
 }
 
-static void write_notes(pprof_writer *self, name_list notes)
-{
-    for (size_t i = 0; i < notes.count && fits(self, FOR_NOTES); i++)
-        protobuf_number(&self->tables.rest, PPROF_COMMENT,
-                        pprof_tables_string(&self->tables, notes.items[i]));
-    ARRAY_FREE(notes);
-}
-
 /* ---- One sample */
-
-static char *spell_site(const site *one)
-{
-    if (one->file[0] == '\0')
-        return memory_copy_text(one->function);
-    return text_format("%s %s:%" PRIu32, one->function, text_base_name(one->file), one->line);
-}
 
 static uint32_t label_index(pprof_writer *self, uint32_t kind, uint32_t id)
 {
@@ -105,8 +95,11 @@ static uint32_t label_index(pprof_writer *self, uint32_t kind, uint32_t id)
     if (index != 0 || id == 0)
         return index;
     run_catalog *catalog = &self->whole->profile->catalog;
-    char *text = kind == LABELS_SPAN ? catalog_span_path(catalog, id)
-                                     : spell_site(&self->whole->sites.items[id - 1]);
+    const site *where = kind == LABELS_SITE ? &self->whole->sites.items[id - 1] : NULL;
+    char *text = where == NULL            ? catalog_span_path(catalog, id)
+                 : where->file[0] == '\0' ? memory_copy_text(where->function)
+                                          : text_format("%s %s:%" PRIu32, where->function,
+                                                        text_base_name(where->file), where->line);
     index = pprof_tables_string(&self->tables, string_pool_take(&catalog->strings, text));
     return index != 0 ? id_map_add(&self->labels, id_pair(kind, id), index) : 0;
 }
@@ -267,17 +260,15 @@ size_t pprof_write(FILE *out, const report *whole, const pprof_content *content)
         .whole = whole, .content = content, .tables = pprof_tables_open(out, whole)};
     choose_types(&self);
     write_heading(&self);
-    name_list notes = export_notes(whole);
+    SCOPED name_list notes = export_notes(whole);
     if (content->kind == ORIGIN_MAPPING || content->kind == ORIGIN_POOL)
         export_add_note(whole, &notes, "the objects are %s, and not heap blocks",
                         content->kind == ORIGIN_POOL ? "blocks of pools" : "anonymous mappings");
-    write_notes(&self, notes);
+    for (size_t i = 0; i < notes.count && fits(&self, FOR_NOTES); i++)
+        write_comment(&self, notes.items[i]);
     if (write_samples(&self))
-        protobuf_number(
-            &self.tables.rest, PPROF_COMMENT,
-            pprof_tables_string(&self.tables,
-                                "the smallest stacks are summed by site, under " OTHER_STACKS_NAME
-                                "; --top 0 keeps them all"));
+        write_comment(&self, "the smallest stacks are summed by site, under " OTHER_STACKS_NAME
+                             "; --top 0 keeps them all");
     size_t unpacked_bytes = pprof_tables_bytes(&self.tables);
     pprof_tables_close(&self.tables);
     ARRAY_FREE(self.message);

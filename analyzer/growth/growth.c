@@ -22,17 +22,6 @@ static void drop_filled(growth_search *self)
                                  latest - item->window.last <= self->period.count / 10));
 }
 
-static bool is_named_part(const growth_search *self, const char *function)
-{
-    FOR_EACH (const growing_part, part, self->parts) {
-        if (strcmp(function, part->apart.function != NULL
-                                 ? part->apart.function
-                                 : self->sites->items[part->site - 1].function) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* A bare address means nothing to the reader, so a frame with no name is replaced by a named caller
  * in the same module: a close one that is itself growing, or else the nearest. */
 static size_t find_named_frame(const growth_search *self, const stack_frame_list *frames,
@@ -46,7 +35,10 @@ static size_t find_named_frame(const growth_search *self, const stack_frame_list
         if (!one->named || one->own != frames->items[start].own ||
             locations[one->location].module != locations[frames->items[start].location].module)
             continue;
-        if (is_named_part(self, one->function))
+        if (ARRAY_FIND(self->parts,
+                       strcmp(one->function, item->apart.function
+                                                 ?: self->sites->items[item->site - 1].function) ==
+                           0))
             return i;
         nearest = passed++ == 0 ? i : nearest;
     }
@@ -107,19 +99,19 @@ static growth describe(const growth_search *self, const growing_part *part)
 /* Adds a row, or sums it into the one with the same function, file and line. */
 static void add_row(growth_list *out, const growth *next)
 {
-    FOR_EACH (growth, row, *out) {
-        if (row->line == next->line && strcmp(row->function, next->function) == 0 &&
-            strcmp(row->file, next->file) == 0) {
-            row->bytes_per_second += next->bytes_per_second;
-            row->grown_bytes += next->grown_bytes;
-            row->live_bytes += next->live_bytes;
-            row->still_held_bytes += next->still_held_bytes;
-            row->from_ns = number_min(row->from_ns, next->from_ns);
-            row->to_ns = number_max(row->to_ns, next->to_ns);
-            return;
-        }
+    growth *row =
+        ARRAY_FIND(*out, item->line == next->line && strcmp(item->function, next->function) == 0 &&
+                             strcmp(item->file, next->file) == 0);
+    if (row == NULL) {
+        *ARRAY_PUSH(*out) = *next;
+        return;
     }
-    *ARRAY_PUSH(*out) = *next;
+    row->bytes_per_second += next->bytes_per_second;
+    row->grown_bytes += next->grown_bytes;
+    row->live_bytes += next->live_bytes;
+    row->still_held_bytes += next->still_held_bytes;
+    row->from_ns = number_min(row->from_ns, next->from_ns);
+    row->to_ns = number_max(row->to_ns, next->to_ns);
 }
 
 /* Whether growth is too small to report. It is compared with a fixed size, with the largest row and
@@ -150,8 +142,7 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
         growth_find_parts(&self);
     drop_filled(&self);
     ARRAY_SORT(self.parts, compare_parts);
-    if (self.parts.count > MOST_PARTS)
-        self.parts.count = MOST_PARTS;
+    self.parts.count = number_min(self.parts.count, MOST_PARTS);
     growth_drop_moves(&self);
 
     for (size_t i = 0; i < self.parts.count; i++) {

@@ -20,11 +20,10 @@ static void find_outcomes(growth_search *self, const uint32_t *places)
                 sums->origins.items[id].live_bytes;
     }
     const snapshot *lately = &sums->history.items[sums->history.count * 9 / 10 - 1];
-    for (size_t i = 0; i < lately->holdings.count; i++) {
-        holding held = lately->holdings.items[i];
-        uint32_t place = places[self->catalog->origins.items[held.origin].stack];
+    FOR_EACH (const holding, held, lately->holdings) {
+        uint32_t place = places[self->catalog->origins.items[held->origin].stack];
         if (place != 0)
-            self->holders.items[place - 1].lately_bytes += held.live_bytes;
+            self->holders.items[place - 1].lately_bytes += held->live_bytes;
     }
 }
 
@@ -278,9 +277,11 @@ void growth_find_parts(growth_search *self)
             seek_site(self, one);
         size_t first_part = self->parts.count;
         find_parts(self, group, length, MOST_CALLERS);
-        for (size_t part = first_part; part < self->parts.count; part++)
-            if (!self->parts.items[part].window.stopped &&
-                self->parts.items[part].window.grown_bytes / 2000 > self->negligible_bytes)
-                self->negligible_bytes = self->parts.items[part].window.grown_bytes / 2000;
+        for (size_t part = first_part; part < self->parts.count; part++) {
+            const trend *window = &self->parts.items[part].window;
+            if (!window->stopped)
+                self->negligible_bytes =
+                    number_max(self->negligible_bytes, window->grown_bytes / 2000);
+        }
     }
 }

@@ -7,6 +7,7 @@
 #include "analyzer/push/receipt.h"
 #include "analyzer/push/servers.h"
 #include "common/base/clock.h"
+#include "common/base/signal_set.h"
 
 #define SECOND_NS 1000000000ULL
 #define MAX_TIMEOUT_NS (30 * SECOND_NS)
@@ -14,15 +15,17 @@
 /* Pyroscope refuses a profile whose time is more than an hour old. */
 #define MAX_AGE_NS (1800 * SECOND_NS)
 
-/* Tries of a request after which nothing more is sent, and of a profile that is being replaced. */
-enum { LAST_TRIES = 5 };
+/* A request is tried only this often once nothing more will be sent after it. */
+enum { LAST_REQUEST_TRIES = 5 };
+
+/* A profile that exists may be unreadable for a moment, while one run replaces another. */
+enum { READ_TRIES = 5 };
 
 /* A server that refuses a request for its rate this often in a row may never take one of that size.
  * A request is made smaller only while it is above the least size. */
 enum { OVER_RATE_TRIES = 3, LEAST_BYTES_TO_SHRINK = 32 << 10 };
 
 typedef struct {
-    const push_options *options;
     const report_options *asked;
     server target;
     receipt accepted;
@@ -34,20 +37,18 @@ typedef struct {
 
 static void tell(const char *what, const char *consequence)
 {
-    fputs("heapprof-analyze: ", stderr);
-    text_write_safe(stderr, what);
-    fprintf(stderr, "; %s\n", consequence);
+    text_write_line(stderr, "heapprof-analyze: %s; %s", what, consequence);
 }
 
 static void pause_for(pusher *self, uint64_t duration_ns)
 {
-    struct timespec duration = {(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)};
+    struct timespec duration = clock_timespec(duration_ns);
     self->stopping |= sigtimedwait(&self->stop_signals, NULL, &duration) > 0;
 }
 
 static uint64_t first_backoff_ns(const pusher *self)
 {
-    return self->options->every_ns > 0 ? number_min(self->options->every_ns, SECOND_NS) : SECOND_NS;
+    return self->asked->every_ns > 0 ? number_min(self->asked->every_ns, SECOND_NS) : SECOND_NS;
 }
 
 /* What each origin has allocated since the receipt, and what it holds. The caller frees it. */
@@ -107,20 +108,20 @@ static http_outcome deliver(pusher *self, const http_request *request, bool is_l
                             bool can_shrink, error *reason)
 {
     uint64_t backoff_ns = first_backoff_ns(self), began_ns = clock_read_ns(CLOCK_REALTIME);
-    bool only_over_rate = true;
-    for (int tries = 0, tries_left = LAST_TRIES;;
-         backoff_ns = number_min(2 * backoff_ns, MAX_BACKOFF_NS)) {
+    int over_rate_answers = 0, last_tries = 0;
+    bool may_be_stored = false;
+    for (;; backoff_ns = number_min(2 * backoff_ns, MAX_BACKOFF_NS)) {
         http_outcome outcome = http_post(self->target.client, request, reason);
         if (outcome == HTTP_ACCEPTED || outcome == HTTP_REFUSED)
             return outcome;
         if (outcome == HTTP_TOO_LARGE)
             return can_shrink ? HTTP_TOO_LARGE : HTTP_REFUSED;
-        only_over_rate &= outcome == HTTP_OVER_RATE;
-        if (can_shrink && only_over_rate && ++tries == OVER_RATE_TRIES)
+        may_be_stored |= outcome != HTTP_OVER_RATE;
+        if (can_shrink && !may_be_stored && ++over_rate_answers == OVER_RATE_TRIES)
             return HTTP_TOO_LARGE;
         if (clock_read_ns(CLOCK_REALTIME) > began_ns + MAX_AGE_NS)
             return HTTP_TRY_AGAIN;
-        if ((is_last || self->stopping) && --tries_left == 0)
+        if ((is_last || self->stopping) && ++last_tries == LAST_REQUEST_TRIES)
             return HTTP_REFUSED;
         backoff_ns = self->stopping ? first_backoff_ns(self) : backoff_ns;
         tell(reason->text, "trying again");
@@ -201,7 +202,7 @@ static bool send_earlier_run(pusher *self, uint64_t latest_unix_ns, error *failu
 static report *wait_for_report(pusher *self, error *failure)
 {
     const char *path = self->asked->paths.items[0];
-    for (int tries_left = LAST_TRIES, waits = 0;; waits++) {
+    for (int tries_left = READ_TRIES, waits = 0;; waits++) {
         report *whole = report_create(self->asked, failure);
         if (whole != NULL || self->stopping || (access(path, F_OK) == 0 && --tries_left == 0))
             return whole;
@@ -213,16 +214,15 @@ static report *wait_for_report(pusher *self, error *failure)
 
 static bool follow(pusher *self, error *failure)
 {
-    SCOPED char *account = http_account(self->target.client, self->options->url);
+    SCOPED char *account = http_account(self->target.client, self->asked->push_url);
     self->receipt_path = receipt_path(self->asked->paths.items[0], account);
     if (!receipt_load(&self->accepted, self->receipt_path, failure))
         return false;
-    sigaddset(&self->stop_signals, SIGINT);
-    sigaddset(&self->stop_signals, SIGTERM);
+    self->stop_signals = SIGNAL_SET(SIGINT, SIGTERM);
     sigprocmask(SIG_BLOCK, &self->stop_signals, NULL);
     for (;;) {
         bool is_last = self->stopping;
-        uint64_t due_ns = clock_read_ns(CLOCK_REALTIME) + self->options->every_ns;
+        uint64_t due_ns = clock_read_ns(CLOCK_REALTIME) + self->asked->every_ns;
         report *whole = wait_for_report(self, failure);
         if (whole == NULL)
             return false;
@@ -240,22 +240,20 @@ static bool follow(pusher *self, error *failure)
             return true;
         if (!self->stopping)
             pause_for(self, number_min(number_less(due_ns, clock_read_ns(CLOCK_REALTIME)),
-                                       self->options->every_ns));
+                                       self->asked->every_ns));
     }
 }
 
-bool push_run(const push_options *options, const report_options *asked, error *failure)
+bool push_run(const report_options *asked, error *failure)
 {
-    pusher self = {.options = options,
-                   .asked = asked,
-                   .room_bytes = PPROF_ROOM_BYTES,
-                   .stopping = options->every_ns == 0};
+    pusher self = {
+        .asked = asked, .room_bytes = PPROF_ROOM_BYTES, .stopping = asked->every_ns == 0};
     sigemptyset(&self.stop_signals);
     uint64_t timeout_ns = self.stopping
                               ? MAX_TIMEOUT_NS
-                              : number_min(options->every_ns + 2 * SECOND_NS, MAX_TIMEOUT_NS);
-    bool done = server_open(&self.target, options->url, &options->labels, timeout_ns, failure);
-    if (done && options->every_ns > 0) {
+                              : number_min(asked->every_ns + 2 * SECOND_NS, MAX_TIMEOUT_NS);
+    bool done = server_open(&self.target, asked->push_url, &asked->labels, timeout_ns, failure);
+    if (done && asked->every_ns > 0) {
         done = follow(&self, failure);
     } else if (done) {
         report *whole = report_create(asked, failure);

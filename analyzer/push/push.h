@@ -4,11 +4,5 @@
 
 #include "analyzer/query/report.h"
 
-typedef struct {
-    const char *url;
-    uint64_t every_ns; /* 0 sends once */
-    name_list labels;
-} push_options;
-
 /* With `every_ns`, returns when the run has ended, or on SIGINT or SIGTERM, after a last push. */
-bool push_run(const push_options *options, const report_options *asked, error *failure);
+bool push_run(const report_options *asked, error *failure);

@@ -8,8 +8,7 @@ enum { MAX_SECRET_BYTES = 16384 };
 
 static const char *setting(const char *name, const char *ending)
 {
-    char variable[64];
-    snprintf(variable, sizeof variable, "HEAPPROF_PUSH_%s%s", name, ending);
+    SCOPED char *variable = text_format("HEAPPROF_PUSH_%s%s", name, ending);
     const char *value = getenv(variable);
     return value != NULL && *value != '\0' ? value : NULL;
 }

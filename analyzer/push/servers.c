@@ -71,17 +71,14 @@ bool server_open(server *out, const char *url, const name_list *labels, uint64_t
 /* The value of a label, or NULL. `start` is its key and "=". */
 static const char *find_label(const server *self, const char *start)
 {
-    for (size_t i = 0; i < self->labels->count; i++)
-        if (text_starts_with(self->labels->items[i], start))
-            return self->labels->items[i] + strlen(start);
-    return NULL;
+    const char **label = ARRAY_FIND(*self->labels, text_starts_with(*item, start));
+    return label != NULL ? *label + strlen(start) : NULL;
 }
 
 /* The service's label, or else the program's name, in the characters that Pyroscope allows. */
 static char *application_name(const server *self, const report *whole)
 {
-    const char *given = find_label(self, "service_name=");
-    given = given != NULL ? given : find_label(self, "service=");
+    const char *given = find_label(self, "service_name=") ?: find_label(self, "service=");
     const char *command = export_main_process(whole)->command;
     SCOPED char *program = text_format("%.*s", (int)strcspn(command, " "), command);
     char *name = text_format("%.200s", given != NULL ? given : text_base_name(program));
@@ -136,10 +133,10 @@ static http_request for_pyroscope(request_writer *self)
     return request;
 }
 
-static void write_parca_label(json_writer *json, const char *key, size_t key_length,
-                              const char *value)
+/* The label's name is `key`, up to any "=". */
+static void write_parca_label(json_writer *json, const char *key, const char *value)
 {
-    SCOPED char *name = text_format("%.*s", (int)key_length, key);
+    SCOPED char *name = text_format("%.*s", (int)strcspn(key, "="), key);
     json_begin_object(json, NULL);
     json_string(json, "name", name);
     json_string(json, "value", value);
@@ -148,18 +145,15 @@ static void write_parca_label(json_writer *json, const char *key, size_t key_len
 
 static void write_parca_labels(const request_writer *self, json_writer *json, const char *span)
 {
-    const name_list *labels = self->target->labels;
     json_begin_object(json, "labels");
     json_begin_array(json, "labels");
-    write_parca_label(json, "__name__", strlen("__name__"), "memory");
-    for (size_t i = 0; i < labels->count; i++) {
-        size_t key_length = strcspn(labels->items[i], "=");
-        write_parca_label(json, labels->items[i], key_length, labels->items[i] + key_length + 1);
-    }
+    write_parca_label(json, "__name__", "memory");
+    FOR_EACH (const char *, label, *self->target->labels)
+        write_parca_label(json, *label, strchr(*label, '=') + 1);
     if (find_label(self->target, "service_name=") == NULL)
-        write_parca_label(json, "service_name", strlen("service_name"), self->application);
+        write_parca_label(json, "service_name", self->application);
     if (span != NULL)
-        write_parca_label(json, "span", strlen("span"), span);
+        write_parca_label(json, "span", span);
     json_end_array(json);
     json_end_object(json);
 }
@@ -262,9 +256,9 @@ static http_request for_parca(request_writer *self)
 
 http_request server_request(const server *self, const interval *period, size_t *used_bytes)
 {
-    request_writer writer = {self, period, application_name(self, period->whole), 0};
+    SCOPED char *application = application_name(self, period->whole);
+    request_writer writer = {self, period, application, 0};
     http_request request = (self->is_parca ? for_parca : for_pyroscope)(&writer);
-    free(writer.application);
     *used_bytes = writer.used_bytes;
     return request;
 }

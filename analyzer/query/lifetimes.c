@@ -89,10 +89,9 @@ bool lifetimes_find(const report *whole, const uint32_t *group_ids, size_t group
         .whole = whole, .groups = memory_allocate(group_count, sizeof(watched_group)), .out = out};
     ledger_init(&self.live, catalog);
     for (uint32_t id = 1; id < catalog->origins.count; id++) {
-        if (group_ids[id] == 0)
-            continue;
         assert(group_ids[id] < group_count);
-        ledger_follow(&self.live, id, group_ids[id]);
+        if (group_ids[id] != 0)
+            ledger_follow(&self.live, id, group_ids[id]);
     }
     bool done = report_replay(whole, &(replay_sink){begin_file, watch_events, &self}, failure);
     end_file(&self);

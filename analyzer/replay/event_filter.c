@@ -333,9 +333,9 @@ bool event_filter_visit(void *filter, const event *events, size_t count)
 bool event_filter_destroy(event_filter *self)
 {
     bool sound = !self->damaged;
-    for (size_t id = 0; id < self->calls.count; id++) {
-        drop_held(&self->calls.items[id]);
-        ARRAY_FREE(self->calls.items[id].held);
+    FOR_EACH (tracked_call, call, self->calls) {
+        drop_held(call);
+        ARRAY_FREE(call->held);
     }
     ARRAY_FREE(self->calls);
     ARRAY_FREE(self->call_ids);

@@ -288,8 +288,9 @@ bool source_seed(profile_source *self, error *failure)
         event_criteria_pick_blocks(&self->criteria))
         return true;
     const run_catalog *catalog = &loaded->catalog;
-    rewinding back = {loaded, memory_allocate(catalog->origins.count, sizeof(live_seed)),
-                      memory_allocate(catalog->processes.count, sizeof(bool))};
+    SCOPED live_seed *undone = memory_allocate(catalog->origins.count, sizeof *undone);
+    SCOPED bool *ended = memory_allocate(catalog->processes.count, sizeof *ended);
+    rewinding back = {loaded, undone, ended};
     self->seeded = replay_all(self, "Finding the live blocks", loaded->run.duration_ns,
                               rewind_events, &back, failure);
     for (uint32_t id = 1; self->seeded && id < loaded->figures.origins.count; id++) {
@@ -304,8 +305,6 @@ bool source_seed(profile_source *self, error *failure)
             (!self->filtered || self->criteria.kept.origins[id]))
             *ARRAY_PUSH(self->seeds) = held;
     }
-    free(back.held);
-    free(back.ended);
     return self->seeded;
 }
 

@@ -52,11 +52,8 @@ static bool follow_in_lines(watcher *self, error *failure)
     size_t warned = 0;
     for (uint64_t printed_ns = UINT64_MAX; is_running(self);) {
         const profile *run = &self->screen.shown->loaded;
-        for (; warned < run->warnings.count; warned++) {
-            fputs("Warning: ", stdout);
-            text_write_safe(stdout, run->warnings.items[warned]);
-            fputc('\n', stdout);
-        }
+        for (; warned < run->warnings.count; warned++)
+            text_write_line(stdout, "Warning: %s", run->warnings.items[warned]);
         if (run->run.duration_ns != printed_ns)
             view_write_line(&self->screen, stdout);
         printed_ns = run->run.duration_ns;
@@ -74,7 +71,8 @@ static void draw(const view *screen)
     text_builder lines;
     int chosen = view_write(screen, text_begin(&lines), (size_t)COLS, (size_t)LINES - 1,
                             strcmp(nl_langinfo(CODESET), "UTF-8") == 0);
-    char *text = text_finish(&lines), *rest = text;
+    SCOPED char *text = text_finish(&lines);
+    char *rest = text;
     erase();
     for (int row = 0; rest != NULL && row < LINES - 1; row++) {
         move(row, 0);
@@ -82,7 +80,6 @@ static void draw(const view *screen)
         addstr(strsep(&rest, "\n"));
     }
     clrtobot();
-    free(text);
     mvchgat(0, 0, -1, A_BOLD, 0, NULL);
     if (chosen >= 0)
         mvchgat(chosen, 0, -1, A_REVERSE, 0, NULL);

@@ -21,7 +21,7 @@ proc_name proc_path(int pid, const char *format, ...)
 
 char *proc_read(const char *path, size_t *size_bytes)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_DESCRIPTOR file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return NULL;
     ARRAY(char) text = {0};
@@ -30,7 +30,6 @@ char *proc_read(const char *path, size_t *size_bytes)
         text.count += (size_t)length;
         ARRAY_RESERVE(text, text.count + READ_BYTES);
     } while ((length = read(file, text.items + text.count, READ_BYTES)) > 0);
-    close(file);
     text.items[text.count] = '\0';
     if (length < 0)
         ARRAY_FREE(text);
@@ -41,12 +40,11 @@ char *proc_read(const char *path, size_t *size_bytes)
 
 char *proc_field(const char *path, const char *key)
 {
-    char *text = proc_read(path, NULL), *value = NULL;
-    for (char *rest = text, *line; value == NULL && (line = strsep(&rest, "\n")) != NULL;)
+    SCOPED char *text = proc_read(path, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;)
         if (text_starts_with(line, key))
-            value = memory_copy_text(line + strlen(key) + strspn(line + strlen(key), " \t"));
-    free(text);
-    return value;
+            return memory_copy_text(line + strlen(key) + strspn(line + strlen(key), " \t"));
+    return NULL;
 }
 
 int64_t proc_number(const char *path, const char *key)
@@ -84,12 +82,9 @@ int proc_own_tid(int tid)
 int64_t proc_stat(int pid, stat_field field)
 {
     char text[READ_BYTES] = ""; /* ample for a short name and some 50 numbers */
-    int file = open(proc_path(pid, "stat").text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return PROC_UNKNOWN;
+    SCOPED_DESCRIPTOR file = open(proc_path(pid, "stat").text, O_RDONLY | O_CLOEXEC);
     /* The second field, the name, may hold anything, and ends at the last parenthesis. */
-    const char *at = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    close(file);
+    const char *at = file >= 0 && read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
     for (stat_field next = STAT_STATE; next <= field && at != NULL; next++)
         at = strchr(at + 1, ' ');
     return at == NULL ? PROC_UNKNOWN : field == STAT_STATE ? at[1] : strtoll(at, NULL, 10);
@@ -230,15 +225,10 @@ const region *regions_find(const region_list *self, uint64_t address)
 static bool enter_namespace(int pid, const char *kind)
 {
     struct stat own, wanted;
-    char own_path[32];
-    snprintf(own_path, sizeof own_path, "/proc/self/ns/%s", kind);
-    int namespace = open(proc_path(pid, "ns/%s", kind).text, O_RDONLY | O_CLOEXEC);
-    if (namespace < 0)
-        return false;
-    bool entered = stat(own_path, &own) == 0 && fstat(namespace, &wanted) == 0 &&
-                   (own.st_ino == wanted.st_ino || setns(namespace, 0) == 0);
-    close(namespace);
-    return entered;
+    SCOPED char *own_path = text_format("/proc/self/ns/%s", kind);
+    SCOPED_DESCRIPTOR namespace = open(proc_path(pid, "ns/%s", kind).text, O_RDONLY | O_CLOEXEC);
+    return namespace >= 0 && stat(own_path, &own) == 0 && fstat(namespace, &wanted) == 0 &&
+           (own.st_ino == wanted.st_ino || setns(namespace, 0) == 0);
 }
 
 bool proc_share_ipc(int pid)

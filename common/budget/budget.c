@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include <ctype.h>
+
 #include "common/base/suggest.h"
 
 static const char *const names[LIMIT_KINDS] = {"allocations", "allocated", "peak",  "retained",
@@ -79,17 +81,13 @@ static char *normalize(const char *text)
     return text_finish(&plain);
 }
 
-static bool is_digit(char letter)
-{
-    return letter >= '0' && letter <= '9';
-}
-
 /* A comma between digits belongs to a number. */
 static char *end_of_limit(char *text)
 {
     char *at = text;
     while (*at != '\0' && *at != ';' &&
-           (*at != ',' || (at > text && is_digit(at[-1]) && is_digit(at[1]))))
+           (*at != ',' ||
+            (at > text && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[1]))))
         at++;
     return at;
 }
@@ -125,7 +123,7 @@ static bool find_kind(const char *word, limit_kind *out, error *failure)
 bool limit_read(const char *text, limit_kind *kind, const char **value, error *failure)
 {
     size_t word_length = strcspn(text, " <>=!:");
-    if (word_length == 0 || is_digit(*text))
+    if (word_length == 0 || isdigit((unsigned char)*text))
         return error_set(failure, "\"%s\" does not start with a limit, as \"peak <= 1 MiB\" does",
                          text);
     const char *rest = text + word_length + strspn(text + word_length, " ");

@@ -64,10 +64,8 @@ distribution histogram_read(const histogram *self)
 histogram histogram_copy(const histogram *self)
 {
     histogram copy = *self;
-    if (self->rows != NULL) {
-        copy.rows = memory_allocate(self->row_count, sizeof *self->rows);
-        memcpy(copy.rows, self->rows, self->row_count * sizeof *self->rows);
-    }
+    if (self->rows != NULL)
+        copy.rows = memory_copy(self->rows, self->row_count, sizeof *self->rows);
     return copy;
 }
 

@@ -34,12 +34,11 @@ static packed_snapshot take(history_source *look, void *context)
     taken.bytes = memory_resize(NULL, now.holdings.count + 1, (size_t)2 * VARINT_MAX_BYTES);
     uint8_t *end = taken.bytes;
     uint32_t previous = 0;
-    for (size_t i = 0; i < now.holdings.count; i++) {
-        holding held = now.holdings.items[i];
-        end = varint_put(varint_put(end, held.origin - previous), held.live_bytes);
-        previous = held.origin;
+    FOR_EACH (const holding, held, now.holdings) {
+        end = varint_put(varint_put(end, held->origin - previous), held->live_bytes);
+        previous = held->origin;
         taken.fingerprint =
-            number_scramble(number_scramble(taken.fingerprint + held.origin) + held.live_bytes);
+            number_scramble(number_scramble(taken.fingerprint + held->origin) + held->live_bytes);
     }
     ARRAY_FREE(now.holdings);
     *end++ = 0; /* varint_get looks one byte ahead */
@@ -75,10 +74,9 @@ void history_read(const history *self, figures *out)
 
         const uint8_t *cursor = self->snapshots[i].bytes;
         uint32_t id = 0;
-        for (size_t item = 0; item < count; item++) {
-            id += (uint32_t)varint_get(&cursor);
-            unpacked->holdings.items[item].origin = id;
-            unpacked->holdings.items[item].live_bytes = varint_get(&cursor);
+        FOR_EACH (holding, held, unpacked->holdings) {
+            held->origin = id += (uint32_t)varint_get(&cursor);
+            held->live_bytes = varint_get(&cursor);
         }
     }
 }

@@ -19,17 +19,12 @@ void profile_free(profile *self)
 
 void profile_warn(profile *self, const char *format, ...)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
+    enum { MOST_BYTES = 1023 };
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
+    text[strnlen(text, MOST_BYTES)] = '\0';
     const char *warning = string_pool_add(&self->catalog.strings, text);
-    for (size_t i = 0; i < self->warnings.count; i++)
-        if (self->warnings.items[i] == warning)
-            return;
-    *ARRAY_PUSH(self->warnings) = warning;
+    if (!ARRAY_FIND(self->warnings, *item == warning))
+        *ARRAY_PUSH(self->warnings) = warning;
 }
 
 /* Format 1 has its blind spots only as warnings. */
@@ -47,13 +42,11 @@ static void find_blind_spots(profile *loaded)
         {" would nest more than 256 deep", BLIND_SPAN_CALLS},
         {" is not counted: too many are open at once", BLIND_SPAN_CALLS},
     };
-    for (size_t i = 0; i < loaded->warnings.count; i++) {
-        const char *warning = loaded->warnings.items[i];
-        for (size_t j = 0; j < COUNT_OF(known); j++)
-            if (strstr(warning, known[j].words) != NULL)
+    FOR_EACH (const char *, warning, loaded->warnings)
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            if (strstr(*warning, known[i].words) != NULL)
                 *ARRAY_PUSH(loaded->blind_spots) =
-                    (blind_spot){.kind = known[j].kind, .reason = warning, .has_spans = true};
-    }
+                    (blind_spot){.kind = known[i].kind, .reason = *warning, .has_spans = true};
 }
 
 /* Format 2 has only names, and a program could call its own inspection "exit". So that name is

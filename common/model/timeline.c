@@ -144,17 +144,13 @@ static void advance_processes(timeline *self, uint64_t now_ns)
     timeline_step next = step_at(now_ns, self->process_step.width_ns);
     if (next.start_ns <= self->process_step.start_ns)
         return;
-    size_t kept = 0;
-    for (size_t i = 0; i < self->open_processes.count; i++) {
-        uint32_t id = self->open_processes.items[i];
-        track *own = &self->processes.items[id];
+    FOR_EACH (const uint32_t, id, self->open_processes) {
+        track *own = &self->processes.items[*id];
         self->process_points -= own->points.count;
         close_step(own, self->process_step, next.start_ns);
         self->process_points += own->points.count;
-        if (own->open)
-            self->open_processes.items[kept++] = id;
     }
-    self->open_processes.count = kept;
+    ARRAY_KEEP(self->open_processes, self->processes.items[*item].open);
     self->process_step = next;
 
     while (self->process_points > TIMELINE_PROCESS_POINTS + 3 * self->processes.count &&

@@ -66,10 +66,7 @@ bool option_duration(const option_spec *spec, const char *value, void *field, er
 
 bool options_have(const option_parser *self, const char *name)
 {
-    for (size_t i = 0; i < self->given.count; i++)
-        if (strcmp(self->given.items[i]->name, name) == 0)
-            return true;
-    return false;
+    return ARRAY_FIND(self->given, strcmp((*item)->name, name) == 0) != NULL;
 }
 
 static bool take(option_parser *self, const option_spec *spec, const char *value, error *failure)
@@ -114,7 +111,7 @@ static bool take_word(option_parser *self, int code, const char *word, error *fa
 bool options_parse(option_parser *self, int count, char **arguments, error *failure)
 {
     enum { OPERAND = 1 }; /* what getopt_long returns for one, under "-" */
-    ARRAY(struct option) names = {0};
+    SCOPED ARRAY(struct option) names = {0};
     /* With either sign, getopt_long never reorders the words. */
     char letters[128] = {self->operand != NULL ? '-' : '+', ':'};
     for (const option_spec *spec = self->specs; spec->name != NULL; spec++) {
@@ -132,7 +129,6 @@ bool options_parse(option_parser *self, int count, char **arguments, error *fail
         valid = code == OPERAND && self->operand != NULL
                     ? take(self, self->operand, optarg, failure)
                     : take_word(self, code, arguments[at], failure);
-    ARRAY_FREE(names);
     self->rest = arguments + (optind < count ? optind : count);
     while (valid && self->operand != NULL && *self->rest != NULL) /* those after "--" */
         valid = take(self, self->operand, *self->rest++, failure);
@@ -141,15 +137,11 @@ bool options_parse(option_parser *self, int count, char **arguments, error *fail
 
 static bool refuse(const option_spec *ruling, const option_spec *spec, error *failure)
 {
-    error what;
-    if (spec->kind != NULL)
-        error_set(&what, "%s (%s)", spec->kind, spec->name);
-    else
-        error_set(&what, "%s", spec->name);
+    SCOPED char *what = spec->kind != NULL ? text_format("%s (%s)", spec->kind, spec->name)
+                                           : memory_copy_text(spec->name);
     if (ruling->does == NULL)
-        return error_set(failure, "%s cannot go with %s", ruling->name, what.text);
-    return error_set(failure, "%s %s, so it cannot go with %s", ruling->name, ruling->does,
-                     what.text);
+        return error_set(failure, "%s cannot go with %s", ruling->name, what);
+    return error_set(failure, "%s %s, so it cannot go with %s", ruling->name, ruling->does, what);
 }
 
 bool options_check_modes(const option_parser *self, error *failure)

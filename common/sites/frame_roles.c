@@ -177,10 +177,7 @@ static void apply_libraries(frame_judge *self, bool (*matches)(const char *, con
 
 static bool is_named_wrapper(const frame_judge *self, const char *name, const char *function)
 {
-    for (size_t i = 0; i < self->wrappers.count; i++)
-        if (name_matches(name, self->wrappers.items[i]) || function == self->wrappers.items[i])
-            return true;
-    return false;
+    return ARRAY_FIND(self->wrappers, name_matches(name, *item) || function == *item) != NULL;
 }
 
 /* Whether a Rust type is the standard library's. So is a primitive or a type parameter, which has
@@ -265,12 +262,10 @@ static void judge_function(frame_judge *self, finding *out)
         if (part == copy ||
             (one.role_without_file > out->role_without_file && strcmp(part, "...") != 0))
             *out = one;
-        size_t same = 0;
-        while (same < names.count && names.items[same] != one.name)
-            same++;
-        if (same == names.count)
-            fprintf(joined.out, "%s%s", same > 0 ? FOLDED_SEPARATOR : "",
-                    *ARRAY_PUSH(names) = one.name);
+        if (!ARRAY_FIND(names, *item == one.name)) {
+            fprintf(joined.out, "%s%s", names.count > 0 ? FOLDED_SEPARATOR : "", one.name);
+            *ARRAY_PUSH(names) = one.name;
+        }
     }
     out->name = string_pool_add(&self->catalog->strings, text_finish(&joined));
     out->is_several = names.count > 1;
@@ -322,10 +317,9 @@ static frame_role lower(frame_role left, frame_role right)
 
 static const char *name_by_offset(frame_judge *self, const char *path, uint64_t offset)
 {
-    char text[320];
-    snprintf(text, sizeof text, "%.255s+0x%" PRIx64,
-             path != NULL ? text_base_name(path) : "[generated]", offset);
-    return string_pool_add(&self->catalog->strings, text);
+    const char *name = path != NULL ? text_base_name(path) : "[generated]";
+    return string_pool_take(&self->catalog->strings,
+                            text_format("%.255s+0x%" PRIx64, name, offset));
 }
 
 /* A method of Java has its class before a dot, and a function of a script has a file. */

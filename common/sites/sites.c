@@ -410,10 +410,8 @@ uint32_t site_index_find(const site_index *self, uint32_t stack)
 
 uint32_t site_index_location(const site_index *self, uint32_t site_id)
 {
-    for (size_t i = 1; i < self->places.count; i++)
-        if (self->places.items[i].id == site_id)
-            return self->frames.items[self->places.items[i].frame].location;
-    return 0;
+    const place *where = ARRAY_FIND(self->places, item->id == site_id);
+    return where != NULL ? self->frames.items[where->frame].location : 0;
 }
 
 const char *site_index_frame_name(site_index *self, uint32_t location_id, uint32_t depth)

@@ -16,7 +16,7 @@ static const char *const prefixes[] = {
     /* Projects, whose code a program may hold. */
     "g", "gtry", "av", "avfast", "openssl", "crypto", "cryptoclear", "cryptosecure", "sqlite3",
     "xml", "uv", "sdl", "curl", "git", "hi", "je", "tc", "mi", "rjem", "pg", "ruby", "rubyx", "js",
-    "jvmem", "ngx", "ngxp", "eventmm", "perlsafesys", "pymem", "pymemraw", "pyobject"};
+    "jvmem", "ngx", "ngxp", "eventmm", "perlsafesys", "pymem", "pymemraw", "pyobject", NULL};
 
 static const char *const suffixes[] = {"",
                                        "n",
@@ -42,12 +42,13 @@ static const char *const suffixes[] = {"",
                                        "internal",
                                        "usableinternal",
                                        "unguarded",
-                                       "notcache"};
+                                       "notcache",
+                                       NULL};
 
 /* With the bare verb "alloc" most names are ordinary, so only these prefixes make a wrapper. */
 static const char *const alloc_prefixes[] = {"x",       "xp",      "ck",       "mem",   "safe",
                                              "checked", "ngx",     "ngxp",     "ngxpn", "jvmem",
-                                             "gslice",  "aligned", "xaligned", "aprp"};
+                                             "gslice",  "aligned", "xaligned", "aprp",  NULL};
 
 /* Wrappers whose names follow no rule, as patterns of fnmatch. */
 static const char *const irregular_names[] = {
@@ -75,24 +76,15 @@ static const char *const irregular_names[] = {
     "objspace_x*alloc*",
 };
 
-static bool is_one_of(const char *text, size_t length, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strlen(words[i]) == length && memcmp(text, words[i], length) == 0)
-            return true;
-    return false;
-}
-
-static wrapper_likeness judge_prefix(const char *prefix, size_t length, const char *verb,
+static wrapper_likeness judge_prefix(const char *name, size_t length, const char *verb,
                                      bool is_member)
 {
+    SCOPED char *prefix = text_format("%.*s", (int)length, name);
     if (strcmp(verb, "alloc") == 0)
-        return is_one_of(prefix, length, alloc_prefixes, COUNT_OF(alloc_prefixes)) ? WRAPPER_YES
-                                                                                   : WRAPPER_NO;
+        return text_is_among(prefix, alloc_prefixes) ? WRAPPER_YES : WRAPPER_NO;
     if (length == 0)
         return is_member ? WRAPPER_IN_LIBRARY : WRAPPER_YES;
-    return is_one_of(prefix, length, prefixes, COUNT_OF(prefixes)) ? WRAPPER_YES
-                                                                   : WRAPPER_IN_LIBRARY;
+    return text_is_among(prefix, prefixes) ? WRAPPER_YES : WRAPPER_IN_LIBRARY;
 }
 
 static wrapper_likeness judge_by_parts(const char *name, bool is_member)
@@ -110,8 +102,7 @@ static wrapper_likeness judge_by_parts(const char *name, bool is_member)
     wrapper_likeness best = WRAPPER_NO;
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         const char *verb = strstr(plain, verbs[i]);
-        const char *suffix = verb != NULL ? verb + strlen(verbs[i]) : NULL;
-        if (verb == NULL || !is_one_of(suffix, strlen(suffix), suffixes, COUNT_OF(suffixes)))
+        if (verb == NULL || !text_is_among(verb + strlen(verbs[i]), suffixes))
             continue;
         wrapper_likeness found = judge_prefix(plain, (size_t)(verb - plain), verbs[i], is_member);
         best = found > best ? found : best;

@@ -10,20 +10,14 @@
 
 const char *function_start_up_name(const char *function)
 {
-    static const char *const names[][2] = {{"(below main)", "(below main)"},
-                                           {"_start", "(below main)"},
-                                           {"__libc_start_main", "(below main)"},
-                                           {"__libc_start_main_impl", "(below main)"},
-                                           {"__libc_start_call_main", "(below main)"},
-                                           {"start_thread", "start_thread"},
-                                           {"thread_start", "start_thread"},
-                                           {"clone", "start_thread"},
-                                           {"clone3", "start_thread"},
-                                           {"__clone", "start_thread"},
-                                           {"__clone3", "start_thread"}};
-    for (size_t i = 0; function != NULL && i < COUNT_OF(names); i++)
-        if (strcmp(function, names[i][0]) == 0)
-            return names[i][1];
+    if (function == NULL)
+        return NULL;
+    if (TEXT_IS_ONE_OF(function, "(below main)", "_start", "__libc_start_main",
+                       "__libc_start_main_impl", "__libc_start_call_main"))
+        return "(below main)";
+    if (TEXT_IS_ONE_OF(function, "start_thread", "thread_start", "clone", "clone3", "__clone",
+                       "__clone3"))
+        return "start_thread";
     return NULL;
 }
 
@@ -100,7 +94,8 @@ static void mangle_part(FILE *out, const char *function, const char *part, const
  */
 static char *mangle(const function_names *names, symbol_form form)
 {
-    char *parts = memory_copy_text(names->short_name), *rest = parts;
+    SCOPED char *parts = memory_copy_text(names->short_name);
+    char *rest = parts;
     bool is_nested = strchr(parts, ':') != NULL;
     text_builder symbol;
     fputs(!is_nested                                   ? (form == SYMBOL_OTHER ? "_ZL" : "_Z")
@@ -110,7 +105,6 @@ static char *mangle(const function_names *names, symbol_form form)
     for (const char *part, *owner = NULL; (part = strtok_r(NULL, ":", &rest)) != NULL; owner = part)
         mangle_part(symbol.out, names->full_name, part, owner, form);
     fputs(form == SYMBOL_RUST ? "17h" UNKNOWN "E" : is_nested ? "E" UNKNOWN : UNKNOWN, symbol.out);
-    free(parts);
     return text_finish(&symbol);
 }
 

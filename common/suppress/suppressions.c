@@ -103,14 +103,6 @@ static bool add_frame(suppression *entry, const char *line, error *failure)
     return valid;
 }
 
-static bool names_a_frame(const suppression *entry)
-{
-    for (size_t i = 0; i < entry->frames.count; i++)
-        if (entry->frames.items[i].kind != PATTERN_ANY_FRAMES)
-            return true;
-    return false;
-}
-
 /* Reads what follows "{". An entry that is not about leaks takes no kind of them. */
 static bool read_entry(suppression *entry, line_reader *lines, error *failure)
 {
@@ -131,7 +123,7 @@ static bool read_entry(suppression *entry, line_reader *lines, error *failure)
     }
     if (line == NULL || *line == '{')
         return error_set(failure, "the entry \"%.80s\" needs a \"}\" at its end", name);
-    return !is_leak || names_a_frame(entry) ||
+    return !is_leak || ARRAY_FIND(entry->frames, item->kind != PATTERN_ANY_FRAMES) ||
            error_set(failure, "the entry \"%.80s\" needs a frame such as fun:malloc", name);
 }
 
@@ -154,11 +146,11 @@ static bool read_pattern(suppression *out, char *line, error *failure)
 bool suppressions_add_text(suppression_list *self, const char *name, const char *text,
                            error *failure)
 {
-    char *copy = memory_copy_text(text), *line;
+    SCOPED char *copy = memory_copy_text(text);
     line_reader lines = {.rest = copy};
     bool valid = true;
     error cause;
-    while (valid && (line = next_line(&lines)) != NULL) {
+    for (char *line; valid && (line = next_line(&lines)) != NULL;) {
         suppression next = {0};
         valid = strcmp(line, "{") == 0 ? read_entry(&next, &lines, &cause)
                                        : read_pattern(&next, line, &cause);
@@ -167,7 +159,6 @@ bool suppressions_add_text(suppression_list *self, const char *name, const char 
         else
             free_suppression(&next);
     }
-    free(copy);
     return valid || error_set(failure, "%s:%zu: %s", name, lines.number, cause.text);
 }
 
@@ -200,5 +191,5 @@ char *suppressions_file_in_options(const char *options)
         }
         name = value + length + (value[length] != '\0');
     }
-    return path_length > 0 ? memcpy(memory_allocate(path_length + 1, 1), path, path_length) : NULL;
+    return path_length > 0 ? text_format("%.*s", (int)path_length, path) : NULL;
 }

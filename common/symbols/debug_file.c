@@ -29,12 +29,8 @@ static uint32_t checksum_of(int descriptor)
 
 __attribute__((format(printf, 2, 3))) static bool try_path(search *self, const char *format, ...)
 {
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
-    if (length >= (int)sizeof path || !elf_file_open(self->found, path))
+    SCOPED char *path = TEXT_OF_ARGUMENTS(format);
+    if (!elf_file_open(self->found, path))
         return false;
 
     if (self->is_package)
@@ -47,13 +43,12 @@ __attribute__((format(printf, 2, 3))) static bool try_path(search *self, const c
     return false;
 }
 
-static bool try_debug_folder(search *self, const char *folder, int length)
+static bool try_debug_folder(search *self, const char *folder)
 {
     const char *id = self->id.text;
-    return (*id != '\0' &&
-            try_path(self, "%.*s/.build-id/%.2s/%s.debug", length, folder, id, id + 2)) ||
-           try_path(self, "%.*s/%s/%s", length, folder, self->folder, self->name) ||
-           try_path(self, "%.*s/%s", length, folder, text_base_name(self->name));
+    return (*id != '\0' && try_path(self, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2)) ||
+           try_path(self, "%s/%s/%s", folder, self->folder, self->name) ||
+           try_path(self, "%s/%s", folder, text_base_name(self->name));
 }
 
 static bool try_everywhere(search *self, const char *owner_path)
@@ -64,20 +59,17 @@ static bool try_everywhere(search *self, const char *owner_path)
         try_path(self, "%s/.debug/%s", self->folder, self->name))
         return true;
 
-    for (const char *list = getenv("HEAPPROF_DEBUG_DIRS"); list != NULL && *list != '\0';) {
-        length = (int)strcspn(list, ":");
-        if (length > 0 && try_debug_folder(self, list, length))
+    SCOPED char *folders = text_format("%s:" SYSTEM_FOLDER, getenv("HEAPPROF_DEBUG_DIRS") ?: "");
+    for (char *rest = folders, *folder; (folder = strtok_r(NULL, ":", &rest)) != NULL;)
+        if (try_debug_folder(self, folder))
             return true;
-        list += length + (list[length] == ':');
-    }
-    return try_debug_folder(self, SYSTEM_FOLDER, (int)strlen(SYSTEM_FOLDER));
+    return false;
 }
 
 /* Links are relative to where a file really is, and a module's path may be a symbolic link. */
 static bool find_real_path(const elf_file *file, char path[PATH_MAX])
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file->descriptor);
+    SCOPED char *link = text_format("/proc/self/fd/%d", file->descriptor);
     ssize_t length = readlink(link, path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
     return length > 0;
@@ -122,17 +114,15 @@ bool debug_file_open_shared(elf_file *out, Dwarf *dwarf, const elf_file *owner)
 
 build_id debug_file_shared_id(const char *path)
 {
-    elf_file file;
+    SCOPED_BY(elf_file_close) elf_file file;
     const Elf_Data *link = elf_file_open(&file, path)
                                ? elf_getdata(section_named(file.elf, ".gnu_debugaltlink"), NULL)
                                : NULL;
     /* A file name, a NUL and the id. */
     const char *start = link != NULL ? link->d_buf : NULL;
     const char *end = start != NULL ? memchr(start, '\0', link->d_size) : NULL;
-    build_id id = end != NULL ? build_id_from_bytes(end + 1, start + link->d_size - (end + 1))
-                              : (build_id){""};
-    elf_file_close(&file);
-    return id;
+    return end != NULL ? build_id_from_bytes(end + 1, start + link->d_size - (end + 1))
+                       : (build_id){""};
 }
 
 bool debug_file_open_package(elf_file *out, const elf_file *binary, const char *path)

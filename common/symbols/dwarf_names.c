@@ -127,9 +127,8 @@ static void write_scopes(dwarf_names *self, FILE *out, Dwarf_Die *die, const cha
 
 static char *spell_function(dwarf_names *self, Dwarf_Die *function, int nesting)
 {
-    const char *symbol = dwarf_text_of(function, DW_AT_linkage_name);
-    if (symbol == NULL)
-        symbol = dwarf_text_of(function, DW_AT_MIPS_linkage_name);
+    const char *symbol = dwarf_text_of(function, DW_AT_linkage_name)
+                             ?: dwarf_text_of(function, DW_AT_MIPS_linkage_name);
     const char *name = dwarf_text_of(function, DW_AT_name);
     if (symbol != NULL && (name == NULL || demangle_is_mangled(symbol))) {
         char *demangled = demangle_symbol(symbol);

@@ -12,13 +12,9 @@ enum { MOST_COPIED_BYTES = 16 << 20 };
 
 build_id build_id_from_bytes(const void *bytes, ssize_t size)
 {
-    static const char digits[] = "0123456789abcdef";
     build_id id = {{0}};
-    for (ssize_t i = 0; i < size && i < MAX_BUILD_ID_BYTES; i++) {
-        unsigned char byte = ((const unsigned char *)bytes)[i];
-        id.text[2 * i] = digits[byte >> 4];
-        id.text[2 * i + 1] = digits[byte & 15];
-    }
+    for (ssize_t i = 0; i < size && i < MAX_BUILD_ID_BYTES; i++)
+        sprintf(id.text + 2 * i, "%02x", ((const unsigned char *)bytes)[i]);
     return id;
 }
 

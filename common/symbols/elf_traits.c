@@ -4,8 +4,6 @@
 #include "common/symbols/elf_file.h"
 #include "common/wire/arch/arch.h"
 
-static const char *const sanitizer_symbols[] = {"__asan_init", "__hwasan_init", "__lsan_init",
-                                                "__msan_init", "__tsan_init"};
 static const char *const sanitizer_libraries[] = {"libasan.so", "libhwasan.so", "liblsan.so",
                                                   "libtsan.so"};
 
@@ -17,9 +15,10 @@ static bool names_sanitizer(const elf_symbols *symbols)
         /* A weak import only tests whether a sanitizer is present, and does not need one. */
         if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK)
             continue;
-        for (size_t k = 0; name[0] == '_' && name[1] == '_' && k < COUNT_OF(sanitizer_symbols); k++)
-            if (strcmp(name, sanitizer_symbols[k]) == 0)
-                return true;
+        if (text_starts_with(name, "__") &&
+            TEXT_IS_ONE_OF(name, "__asan_init", "__hwasan_init", "__lsan_init", "__msan_init",
+                           "__tsan_init"))
+            return true;
     }
     return false;
 }
@@ -67,21 +66,17 @@ static void inspect_segments(Elf *elf, bool is_program, const elf_symbols *symbo
 bool elf_inspect(int descriptor, elf_traits *out)
 {
     *out = (elf_traits){0};
-    elf_file file;
-    if (!elf_file_adopt(&file, fcntl(descriptor, F_DUPFD_CLOEXEC, 0)))
-        return false;
+    SCOPED_BY(elf_file_close) elf_file file = {0};
     GElf_Ehdr header;
-    bool readable = gelf_getehdr(file.elf, &header) != NULL;
-    if (readable) {
-        out->foreign =
-            header.e_machine != ARCH_ELF_MACHINE || header.e_ident[EI_CLASS] != ELFCLASS64;
-        elf_symbols symbols;
-        elf_file_symbols(&file, SHT_DYNSYM, &symbols);
-        out->address_sanitizer = names_sanitizer(&symbols);
-        inspect_segments(file.elf, header.e_type == ET_EXEC, &symbols, out);
-    }
-    elf_file_close(&file);
-    return readable;
+    if (!elf_file_adopt(&file, fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) ||
+        gelf_getehdr(file.elf, &header) == NULL)
+        return false;
+    out->foreign = header.e_machine != ARCH_ELF_MACHINE || header.e_ident[EI_CLASS] != ELFCLASS64;
+    elf_symbols symbols;
+    elf_file_symbols(&file, SHT_DYNSYM, &symbols);
+    out->address_sanitizer = names_sanitizer(&symbols);
+    inspect_segments(file.elf, header.e_type == ET_EXEC, &symbols, out);
+    return true;
 }
 
 static bool has_symbol(const elf_file *file, uint32_t table, const char *name)
@@ -96,14 +91,11 @@ static bool has_symbol(const elf_file *file, uint32_t table, const char *name)
 
 bool elf_has_lost_api(int descriptor)
 {
-    elf_file file;
+    SCOPED_BY(elf_file_close) elf_file file = {0};
     if (!elf_file_adopt(&file, fcntl(descriptor, F_DUPFD_CLOEXEC, 0)))
         return false;
     /* mold names each slot of the global offset table, and itself among the comments. */
     const Elf_Data *comments = elf_rawdata(section_named(file.elf, ".comment"), NULL);
-    bool is_lost = holds_text(comments, "mold ") &&
-                   has_symbol(&file, SHT_SYMTAB, "heapprof_api$got") &&
-                   !has_symbol(&file, SHT_DYNSYM, "heapprof_api");
-    elf_file_close(&file);
-    return is_lost;
+    return holds_text(comments, "mold ") && has_symbol(&file, SHT_SYMTAB, "heapprof_api$got") &&
+           !has_symbol(&file, SHT_DYNSYM, "heapprof_api");
 }

@@ -33,17 +33,15 @@ static void rename_locations(run_catalog *catalog, module_reader *reader, const 
 
 static match apply_file(run_catalog *catalog, const char *path, build_id *id)
 {
-    elf_file file;
+    SCOPED_BY(elf_file_close) elf_file file = {0};
     if (!elf_file_open(&file, path))
         return MATCH_NOT_ELF;
     *id = file.id;
     size_t module_id = 1;
     while (module_id < catalog->modules.count && !has_build_id(catalog, module_id, id))
         module_id++;
-    if (id->text[0] == '\0' || module_id == catalog->modules.count) {
-        elf_file_close(&file);
+    if (id->text[0] == '\0' || module_id == catalog->modules.count)
         return id->text[0] == '\0' ? MATCH_NO_ID : MATCH_OTHER_BUILD;
-    }
 
     module_reader *reader = module_reader_create(&file, path, true, &catalog->strings);
     bool has_symbols = module_reader_has_symbols(reader);
@@ -124,11 +122,9 @@ const char *symbols_explain_no_line(const run_catalog *catalog, uint32_t locatio
     const module *ran = &catalog->modules.items[call->module];
     if (runtime_has_module(ran->path))
         return "those of the runtime's libraries are not read";
-    elf_file file;
-    if (!elf_file_open(&file, ran->path) || strcmp(file.id.text, ran->build_id) != 0) {
-        elf_file_close(&file);
+    SCOPED_BY(elf_file_close) elf_file file = {0};
+    if (!elf_file_open(&file, ran->path) || strcmp(file.id.text, ran->build_id) != 0)
         return "the file that ran is gone or has changed. Give a copy of it with --debug-file";
-    }
     SCOPED_BY(string_pool_free) string_pool strings = {0};
     frame frames[MAX_INLINED_FRAMES];
     module_reader *reader = module_reader_create(&file, ran->path, true, &strings);

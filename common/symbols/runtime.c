@@ -65,7 +65,7 @@ bool runtime_has_module(const char *path)
            strcmp(name, "libomp.so") == 0;
 }
 
-bool runtime_is_python(const char *path)
+static bool is_python(const char *path)
 {
     const char *name = text_base_name(path);
     name += text_starts_with(name, "lib") ? strlen("lib") : 0;
@@ -79,12 +79,9 @@ bool runtime_is_python(const char *path)
 
 bool runtime_is_interpreter(const char *path)
 {
-    static const char *const NAMES[] = {"node", "nodejs", "libjvm.so", "libjava.so", "libjli.so"};
     const char *name = text_base_name(path);
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (strcmp(name, NAMES[i]) == 0)
-            return true;
-    return text_starts_with(name, "libnode.so") || runtime_is_python(path) ||
+    return TEXT_IS_ONE_OF(name, "node", "nodejs", "libjvm.so", "libjava.so", "libjli.so") ||
+           text_starts_with(name, "libnode.so") || is_python(path) ||
            strstr(path, "/lib-dynload/") != NULL;
 }
 

@@ -12,7 +12,6 @@ bool runtime_allocates_for_callers(const char *path);
 
 /* CPython with its standard modules, Node and the JVM, wherever they are installed. */
 bool runtime_is_interpreter(const char *path);
-bool runtime_is_python(const char *path);
 
 /* The code that a process generates is one module, whose path is that of its perf map. */
 #define PERF_MAP_PREFIX "/tmp/perf-"

@@ -33,11 +33,10 @@ symbolizer *symbolizer_create(void)
 {
     symbolizer *self = memory_allocate(1, sizeof *self);
     self->resolved_count = 1;
-    self->most_held = MOST_HELD_MODULES;
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 &&
-        descriptors.rlim_cur / DESCRIPTORS_PER_HELD_MODULE < self->most_held)
-        self->most_held = descriptors.rlim_cur / DESCRIPTORS_PER_HELD_MODULE;
+    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    self->most_held =
+        number_min(MOST_HELD_MODULES, descriptors.rlim_cur / DESCRIPTORS_PER_HELD_MODULE);
     return self;
 }
 
@@ -72,12 +71,10 @@ static uint32_t find_idlest(const symbolizer *self, bool with_reader)
 {
     const module_state *states = self->modules.items;
     uint32_t idlest = 0;
-    for (size_t i = 0; i < self->held.count; i++) {
-        uint32_t id = self->held.items[i];
-        if ((!with_reader || states[id].reader != NULL) &&
-            (idlest == 0 || states[id].last_use < states[idlest].last_use))
-            idlest = id;
-    }
+    FOR_EACH (const uint32_t, id, self->held)
+        if ((!with_reader || states[*id].reader != NULL) &&
+            (idlest == 0 || states[*id].last_use < states[idlest].last_use))
+            idlest = *id;
     return idlest;
 }
 
@@ -134,11 +131,8 @@ void symbolizer_close_deleted(symbolizer *self, const run_catalog *catalog)
 
 static void check_descriptors(symbolizer *self)
 {
-    int spare = open("/", O_PATH | O_CLOEXEC);
-    if (spare >= 0)
-        close(spare);
-    else if (errno == EMFILE || errno == ENFILE)
-        self->lacked_descriptors = true;
+    SCOPED_DESCRIPTOR spare = open("/", O_PATH | O_CLOEXEC);
+    self->lacked_descriptors |= spare < 0 && (errno == EMFILE || errno == ENFILE);
 }
 
 bool symbolizer_lacked_descriptors(const symbolizer *self)

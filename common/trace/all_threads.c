@@ -2,6 +2,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "common/base/signal_set.h"
 #include "common/trace/calls.h"
 #include "common/trace/follow.h"
 #include "common/wire/thread_files.h"
@@ -26,7 +27,7 @@ static void collect_ended(int number)
 
 static long seize_despite_exec(pid_t tid)
 {
-    sigset_t reports = tracer_report_signals();
+    sigset_t reports = SIGNAL_SET(SIGCHLD);
     sigprocmask(SIG_UNBLOCK, &reports, NULL);
     long result = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD);
     sigprocmask(SIG_BLOCK, &reports, NULL);
@@ -128,7 +129,7 @@ static try_result seize_untraced(tracer *self, error *failure)
  * wakes meanwhile fails unseen if another thread takes the signal first. */
 try_result tracer_stop_all(tracer *self, error *failure)
 {
-    sigset_t reports = tracer_report_signals();
+    sigset_t reports = SIGNAL_SET(SIGCHLD);
     sigprocmask(SIG_BLOCK, &reports, NULL);
     seizing = self;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = collect_ended, .sa_flags = SA_RESTART},

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "common/base/clock.h"
+#include "common/base/signal_set.h"
 #include "common/trace/calls.h"
 #include "common/trace/follow.h"
 #include "common/wire/system.h"
@@ -125,10 +127,7 @@ static void take_report(tracer *self, traced_thread *thread, int status)
 
 traced_thread *tracer_find(const tracer *self, pid_t tid)
 {
-    for (size_t i = 0; i < self->threads.count; i++)
-        if (self->threads.items[i].tid == tid && self->threads.items[i].status != THREAD_GONE)
-            return &self->threads.items[i];
-    return NULL;
+    return ARRAY_FIND(self->threads, item->tid == tid && item->status != THREAD_GONE);
 }
 
 bool tracer_collect(tracer *self)
@@ -149,18 +148,10 @@ bool tracer_collect(tracer *self)
     return tid == 0;
 }
 
-sigset_t tracer_report_signals(void)
-{
-    sigset_t reports;
-    sigemptyset(&reports);
-    sigaddset(&reports, SIGCHLD);
-    return reports;
-}
-
 bool tracer_await_report(uint64_t timeout_ns)
 {
-    sigset_t reports = tracer_report_signals();
-    struct timespec timeout = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
+    sigset_t reports = SIGNAL_SET(SIGCHLD);
+    struct timespec timeout = clock_timespec(timeout_ns);
     return sigtimedwait(&reports, NULL, &timeout) > 0;
 }
 

@@ -72,9 +72,8 @@ bool tracer_tend(tracer *self, uint64_t *timeout_ns);
 /* Takes the reports of all threads, so that the process can end. Returns whether any is left. */
 bool tracer_collect(tracer *self);
 
-/* The kernel announces a report with SIGCHLD, which tracer_stop_all blocks. The second function
- * waits for one, and returns whether it came. */
-sigset_t tracer_report_signals(void);
+/* The kernel announces a report with SIGCHLD, which tracer_stop_all blocks. Waits for one, and
+ * returns whether it came. */
 bool tracer_await_report(uint64_t timeout_ns);
 
 /* Lets a thread run to the next entry or exit of a system call. */

@@ -32,14 +32,11 @@ bool delivery_is_visible(const borrowed_thread *thread, const char *path)
 
 static bool copy_file(const char *from, const char *to)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC), target = open(to, O_WRONLY | O_CLOEXEC);
+    SCOPED_DESCRIPTOR source = open(from, O_RDONLY | O_CLOEXEC);
+    SCOPED_DESCRIPTOR target = open(to, O_WRONLY | O_CLOEXEC);
     ssize_t copied = source >= 0 && target >= 0 ? 1 : -1;
     while (copied > 0)
         copied = sendfile(target, source, NULL, INT_MAX);
-    if (source >= 0)
-        close(source);
-    if (target >= 0)
-        close(target);
     return copied == 0;
 }
 
@@ -129,11 +126,9 @@ bool delivery_find_entry(const tracer *process, const process_survey *survey, co
         ElfW(Ehdr) file;
         char bytes[2048];
     } ours = {0}, theirs;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    bool readable = file >= 0 && read(file, &ours, sizeof ours) == sizeof ours;
-    if (file >= 0)
-        close(file);
-    if (!readable || !tracer_read(process, survey->shim.start, &theirs, sizeof theirs))
+    SCOPED_DESCRIPTOR file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || read(file, &ours, sizeof ours) != sizeof ours ||
+        !tracer_read(process, survey->shim.start, &theirs, sizeof theirs))
         return error_set(failure, "cannot read %s", path);
     size_t compared_bytes = sizeof ours.file + ours.file.e_phnum * sizeof(ElfW(Phdr)) + 128;
     *entry = survey->shim.start + ours.file.e_entry;

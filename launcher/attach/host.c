@@ -50,11 +50,8 @@ static bool check_permission(const host_process *self, pid_t tid, error *obstacl
 static bool check_program(pid_t tid, const char *name, error *obstacle)
 {
     elf_traits traits;
-    int file = open(proc_path(tid, "exe").text, O_RDONLY | O_CLOEXEC);
-    bool is_elf = file >= 0 && elf_inspect(file, &traits);
-    if (file >= 0)
-        close(file);
-    if (!is_elf)
+    SCOPED_DESCRIPTOR file = open(proc_path(tid, "exe").text, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || !elf_inspect(file, &traits))
         return true;
     if (traits.foreign)
         return error_set(obstacle, "it is built for another processor than heapprof is");

@@ -148,9 +148,8 @@ static try_result work_on_stopped_process(injection *self)
         return TRY_FAILED;
     if (process->job_stopped)
         return report(self, TRY_FAILED, "it is stopped; let it go on first, with kill -CONT");
-    for (size_t i = 0; i < process->threads.count; i++)
-        if (cpu_has_shadow_stack(process->threads.items[i].tid))
-            return report(self, TRY_FAILED, HOST_HAS_SHADOW_STACK);
+    if (ARRAY_FIND(process->threads, cpu_has_shadow_stack(item->tid)))
+        return report(self, TRY_FAILED, HOST_HAS_SHADOW_STACK);
     if (!safe_point_free_loader(process, &self->survey, self->tries))
         return report(self, TRY_LATER, "a thread stays in the dynamic loader");
     survey_read_mappings(&self->survey);

@@ -42,11 +42,8 @@ static bool find_held_lock(const tracer *process, const process_survey *survey, 
 
 static traced_thread *find_owner(tracer *process, held_lock lock)
 {
-    FOR_EACH (traced_thread, thread, process->threads) {
-        if (thread->status == THREAD_STOPPED && proc_own_tid(thread->tid) == lock.owner)
-            return thread;
-    }
-    return NULL;
+    return ARRAY_FIND(process->threads,
+                      item->status == THREAD_STOPPED && proc_own_tid(item->tid) == lock.owner);
 }
 
 /* A thread that loads libraries in a loop is hardly ever seen without the lock. Marked as

@@ -32,8 +32,7 @@ static bool has_ancestor_with_our_filters(pid_t pid)
     for (int depth = 0;
          common == 0 && depth < MAX_ANCESTORS && (pid = (pid_t)proc_stat(pid, STAT_PARENT)) > 0;
          depth++)
-        for (size_t i = 0; i < ours.count; i++)
-            common = ours.items[i] == pid ? pid : common;
+        common = ARRAY_FIND(ours, *item == pid) ? pid : 0;
     return common != 0 && count_filters(common) == count_filters(getpid());
 }
 
@@ -58,12 +57,12 @@ bool seccomp_check_running(filter_check *out, pid_t pid, bool inspects, error *o
                              "its seccomp filter forbids %s, which profiling needs" WAY_OUT, fatal);
         out->harmless_filters = own_filters;
     }
-    bool may_read = geteuid() == 0 && prctl(PR_GET_SECCOMP) <= 0, is_unshown = false;
+    bool may_read = geteuid() == 0 && prctl(PR_GET_SECCOMP) <= 0;
     SCOPED id_list threads = {0};
     proc_list_threads(pid, &threads);
-    for (size_t i = 0; i < threads.count && !may_read; i++)
-        is_unshown |= !is_shown_harmless(out, threads.items[i]) && proc_is_alive(threads.items[i]);
-    return !is_unshown || error_set(obstacle, UNREADABLE);
+    return may_read ||
+           !ARRAY_FIND(threads, !is_shown_harmless(out, *item) && proc_is_alive(*item)) ||
+           error_set(obstacle, UNREADABLE);
 }
 
 /* Makes an interrupted sleep start afresh. Otherwise it would resume through restart_syscall, which

@@ -33,11 +33,8 @@ static int find_no_debug_file(Dwfl_Module *module, void **survey, const char *na
 /* Whether a function may hold a lock that dlopen needs, or have the allocator half changed. */
 static bool is_unsafe_function(const char *name)
 {
-    static const char *const others[] = {"fork", "exit", "__cxa_finalize", "dl_iterate_phdr"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (strcmp(name, others[i]) == 0)
-            return true;
-    return allocator_names_is_private(name) || allocator_names_find(name, &(allocator_function){0});
+    return TEXT_IS_ONE_OF(name, "fork", "exit", "__cxa_finalize", "dl_iterate_phdr") ||
+           allocator_names_is_private(name) || allocator_names_find(name, &(allocator_function){0});
 }
 
 /* A segment of code seldom fills its last page, and nothing runs or reads what is left. */
@@ -256,10 +253,9 @@ static int visit_frame(Dwfl_Frame *frame, void *argument)
     pc = arch_code_address(pc);
     search->has_guessed |= !has_unwind_rule(search->survey->modules, pc - !interrupted);
     /* Only a signal interrupts any frame but the innermost. */
-    search->clear =
-        (search->depth++ == 0 || !interrupted) && !cpu_is_signal_return(search->memory, pc);
-    for (size_t i = 0; i < search->survey->unsafe_code.count && search->clear; i++)
-        search->clear = !range_holds(search->survey->unsafe_code.items[i], pc - !interrupted);
+    search->clear = (search->depth++ == 0 || !interrupted) &&
+                    !cpu_is_signal_return(search->memory, pc) &&
+                    !ARRAY_FIND(search->survey->unsafe_code, range_holds(*item, pc - !interrupted));
     return search->clear && search->depth < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

@@ -37,8 +37,7 @@ void blind_table_add(blind_table *self, uint32_t process_id, blind_kind kind, co
 {
     blind_process *owner = process_at(self, process_id);
     size_t of_kind = 0;
-    for (size_t i = 0; i < owner->entries.count; i++) {
-        const entry *known = &owner->entries.items[i];
+    FOR_EACH (const entry, known, owner->entries) {
         of_kind += known->kind == kind && known->reason != NULL;
         if (covers(known, kind, subject))
             return;
@@ -53,13 +52,7 @@ void blind_table_withdraw(blind_table *self, uint32_t process_id, blind_kind kin
 {
     blind_process *owner = process_at(self, process_id);
     entry withdrawal = {kind, subject, NULL};
-    size_t kept = 0;
-    for (size_t i = 0; i < owner->entries.count; i++) {
-        entry known = owner->entries.items[i];
-        if (!covers(&withdrawal, known.kind, known.subject))
-            owner->entries.items[kept++] = known;
-    }
-    owner->entries.count = kept;
+    ARRAY_KEEP(owner->entries, !covers(&withdrawal, item->kind, item->subject));
     *ARRAY_PUSH(owner->entries) = withdrawal;
     self->changed = true;
 }
@@ -68,11 +61,9 @@ void blind_table_inherit(blind_table *self, uint32_t child_id, uint32_t parent_i
 {
     blind_process *child = process_at(self, child_id);
     const blind_process *parent = &self->processes.items[parent_id];
-    for (size_t i = 0; i < parent->entries.count; i++) {
-        entry known = parent->entries.items[i];
-        if (known.kind != BLIND_ABSENT_CHILD && known.kind != BLIND_SPAN_CALLS)
-            *ARRAY_PUSH(child->entries) = known;
-    }
+    FOR_EACH (const entry, known, parent->entries)
+        if (known->kind != BLIND_ABSENT_CHILD && known->kind != BLIND_SPAN_CALLS)
+            *ARRAY_PUSH(child->entries) = *known;
     self->changed |= child->entries.count > 0;
 }
 
@@ -87,9 +78,7 @@ const char *blind_table_judge_call(const blind_table *self, uint32_t process_id,
 {
     if (process_id >= self->processes.count)
         return NULL;
-    const blind_process *owner = &self->processes.items[process_id];
-    for (size_t i = 0; i < owner->entries.count; i++) {
-        const entry *known = &owner->entries.items[i];
+    FOR_EACH (const entry, known, self->processes.items[process_id].entries) {
         blind_spot spot = {.kind = known->kind, .has_spans = true};
         /* The call that is judged was counted, whatever became of others. */
         if (known->reason != NULL && known->kind != BLIND_SPAN_CALLS &&
@@ -104,11 +93,9 @@ void blind_table_list(blind_table *self, blind_spot_list *out)
     out->count = 0;
     for (uint32_t id = 0; id < self->processes.count; id++) {
         const blind_process *owner = &self->processes.items[id];
-        for (size_t i = 0; i < owner->entries.count; i++) {
-            const entry *known = &owner->entries.items[i];
+        FOR_EACH (const entry, known, owner->entries)
             if (known->reason != NULL)
                 *ARRAY_PUSH(*out) = (blind_spot){id, known->kind, known->reason, owner->has_spans};
-        }
     }
     self->changed = false;
 }

@@ -63,12 +63,8 @@ static char *expand(const char *pattern, const char *program, int32_t pid, error
 
 static bool may_be_replaced(const char *path)
 {
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0)
-        return errno == ENOENT;
-    bool replaceable = store_is_profile(file) && !store_is_locked(file);
-    close(file);
-    return replaceable;
+    SCOPED_DESCRIPTOR file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return file < 0 ? errno == ENOENT : store_is_profile(file) && !store_is_locked(file);
 }
 
 /* A profile whose recorder was killed is whole only with its write-ahead log. */
@@ -76,9 +72,8 @@ static claim_result keep_as_old(const char *path)
 {
     static const char *const endings[] = {"", "-wal", "-shm"};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        char from[PATH_MAX + SUFFIX_ROOM], to[PATH_MAX + SUFFIX_ROOM];
-        snprintf(from, sizeof from, "%s%s", path, endings[i]);
-        snprintf(to, sizeof to, "%s.old%s", path, endings[i]);
+        SCOPED char *from = text_format("%s%s", path, endings[i]);
+        SCOPED char *to = text_format("%s.old%s", path, endings[i]);
         if (i == 0 && !may_be_replaced(to))
             return FOREIGN_OLD;
         if (rename(from, to) != 0) {
@@ -113,24 +108,23 @@ static claim_result claim(const char *path, int *descriptor)
         errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
         return FAILED;
     }
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | (exists ? 0 : O_CREAT | O_EXCL), 0600);
+    SCOPED_DESCRIPTOR file =
+        open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | (exists ? 0 : O_CREAT | O_EXCL), 0600);
     if (file < 0)
         return errno == (exists ? ENOENT : EEXIST) ? MOVED_AWAY : FAILED;
     claim_result result = claim_open_file(path, file, !exists || status.st_size == 0);
-    int cause = errno;
-    if (result == CLAIMED)
+    if (result == CLAIMED) {
         *descriptor = file;
-    else
-        close(file);
-    errno = cause;
+        file = -1;
+    }
     return result;
 }
 
 /* "app.sqlite" becomes "app.1234.sqlite", then "app.1234-2.sqlite". */
 static void name_with_pid(const char *wanted, int32_t pid, int attempt, char *out)
 {
-    const char *slash = strrchr(wanted, '/'), *dot = strrchr(wanted, '.');
-    if (dot == NULL || dot <= (slash != NULL ? slash + 1 : wanted))
+    const char *dot = strrchr(wanted, '.');
+    if (dot == NULL || dot <= text_base_name(wanted))
         dot = wanted + strlen(wanted);
     char number[16] = "";
     if (attempt > 1)
@@ -170,13 +164,12 @@ bool claim_output(const char *pattern, const char *program, int32_t pid, claimed
 {
     out->outcome = CLAIM_AS_ASKED;
     out->notice[0] = '\0';
-    char *wanted =
+    SCOPED char *wanted =
         expand(pattern != NULL ? pattern : "heapprof.%e.%p.sqlite", program, pid, failure);
     bool claimed = wanted != NULL && claim_any(wanted, pid, out, failure);
     if (claimed && pattern == NULL && out->outcome == CLAIM_AS_ASKED) {
         out->outcome = CLAIM_DEFAULT_NAME;
         snprintf(out->notice, sizeof out->notice, "writing %.900s", out->path);
     }
-    free(wanted);
     return claimed;
 }

@@ -27,11 +27,7 @@ void draft_close_writer(profile_draft *self)
 
 void draft_warn(profile_draft *self, const char *format, ...)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     bool has_room = self->profile.warnings.count < MAX_WARNINGS;
     profile_warn(&self->profile, "%s", has_room ? text : "further warnings are left out");
     self->changed = true;
@@ -40,11 +36,7 @@ void draft_warn(profile_draft *self, const char *format, ...)
 void draft_add_blind_spot(profile_draft *self, uint32_t process_id, blind_kind kind,
                           const char *subject, const char *format, ...)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     blind_table_add(&self->blind, process_id, kind, draft_text(self, subject),
                     draft_text(self, text));
     self->changed = true;
@@ -53,8 +45,7 @@ void draft_add_blind_spot(profile_draft *self, uint32_t process_id, blind_kind k
 void draft_withdraw_blind_spot(profile_draft *self, uint32_t process_id, blind_kind kind,
                                const char *subject)
 {
-    blind_table_withdraw(&self->blind, process_id, kind,
-                         subject != NULL ? draft_text(self, subject) : NULL);
+    blind_table_withdraw(&self->blind, process_id, kind, draft_text(self, subject));
     self->changed = true;
 }
 

@@ -27,7 +27,7 @@ void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_
     const run_catalog *catalog = &saved->catalog;
     if (ends->count == 0)
         return;
-    uint32_t *end_of = memory_allocate(catalog->stacks.count, sizeof *end_of);
+    SCOPED uint32_t *end_of = memory_allocate(catalog->stacks.count, sizeof *end_of);
     for (size_t id = 1; id < catalog->stacks.count; id++) {
         stack_node node = catalog->stacks.items[id];
         end_of[id] = node.parent != 0 ? end_of[node.parent] : id_map_find(ends, node.location);
@@ -35,7 +35,6 @@ void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_
     cut_stacks cut = {end_of, .calls = memory_allocate(catalog->locations.count, sizeof(uint64_t))};
     cost_book_visit(costs, catalog, add_cut, &cut);
     free(cut.calls);
-    free(end_of);
 
     const cost *heap = &saved->figures.totals[ORIGIN_HEAP];
     if (cut.total.calls <= heap->calls / 100 && cut.total.peak_bytes <= heap->peak_bytes / 100)

@@ -40,8 +40,8 @@ static bool visit(void *context, const event *events, size_t count)
 static void write_sites(FILE *out, site_index *folding, const cost *costs, size_t origin_count,
                         limit_kind limit)
 {
-    site_list sites = {0};
-    site_share_list shares = {0};
+    SCOPED site_list sites = {0};
+    SCOPED site_share_list shares = {0};
     site_index_sum(folding, costs, origin_count, &sites);
     for (size_t i = 0; i < sites.count; i++)
         *ARRAY_PUSH(shares) = (site_share){
@@ -49,8 +49,6 @@ static void write_sites(FILE *out, site_index *folding, const cost *costs, size_
     explanation why = explanation_rank(limit, true, &shares);
     site_index_describe(folding, costs, origin_count, why.ranked_by, &sites);
     explanation_write(out, &why, 2, true);
-    ARRAY_FREE(shares);
-    ARRAY_FREE(sites);
 }
 
 void explain_budget(const broken_budget *budget, store *file, const run_catalog *catalog,
@@ -63,10 +61,9 @@ void explain_budget(const broken_budget *budget, store *file, const run_catalog 
     error failure;
     if (store_replay(file, catalog, budget->first_chunk, visit, &replay, &failure) &&
         replay.began) {
-        figures sums = {0};
+        SCOPED_BY(figures_free) figures sums = {0};
         tally_read(replay.sums, budget->begin_ns, &sums);
         write_sites(out, folding, sums.origins.items, sums.origins.count, budget->limit);
-        figures_free(&sums);
     } else {
         fputs("  its sites are not known: its first events gave way to HEAPPROF_MAX_SIZE\n", out);
     }
@@ -81,13 +78,11 @@ void explain_leaks(const inspection *found, const run_catalog *catalog, site_ind
     FILE *out = fmemopen(text, text_bytes, "w");
     if (out == NULL)
         return;
-    cost *lost = memory_allocate(catalog->origins.count, sizeof *lost);
-    for (size_t i = 0; i < found->leaks.count; i++) {
-        const leak_group *group = &found->leaks.items[i];
+    SCOPED cost *lost = memory_allocate(catalog->origins.count, sizeof *lost);
+    FOR_EACH (const leak_group, group, found->leaks) {
         lost[group->origin].leaked_blocks += group->suppressed ? 0 : group->blocks;
         lost[group->origin].leaked_bytes += group->suppressed ? 0 : group->bytes;
     }
     write_sites(out, folding, lost, catalog->origins.count, LIMIT_LEAKED);
     fclose(out);
-    free(lost);
 }

@@ -16,12 +16,9 @@ static void read_file(run_suppressions *self, const char *path)
 void findings_read_suppressions(run_suppressions *out)
 {
     *out = (run_suppressions){.folder = getcwd(NULL, 0)};
-    const char *own = getenv("HEAPPROF_SUPPRESS");
-    char *paths = memory_copy_text(own != NULL ? own : ""), *rest = paths;
-    for (const char *path; (path = strsep(&rest, ":")) != NULL;)
-        if (*path != '\0')
-            read_file(out, path);
-    free(paths);
+    SCOPED char *paths = memory_copy_text(getenv("HEAPPROF_SUPPRESS") ?: "");
+    for (char *rest = paths, *path; (path = strtok_r(NULL, ":", &rest)) != NULL;)
+        read_file(out, path);
 }
 
 void findings_free_suppressions(run_suppressions *self)
@@ -33,11 +30,10 @@ void findings_free_suppressions(run_suppressions *self)
 /* Reads `name` from `folder`, which may be NULL, if it is there. Returns whether it was. */
 static bool read_from(run_suppressions *out, const char *folder, const char *name)
 {
-    char *path = text_format("%s/%s", folder != NULL ? folder : "", name);
+    SCOPED char *path = text_format("%s/%s", folder ?: "", name);
     bool exists = folder != NULL && access(path, F_OK) == 0;
     if (exists)
         read_file(out, path);
-    free(path);
     return exists;
 }
 
@@ -45,12 +41,10 @@ static bool read_from(run_suppressions *out, const char *folder, const char *nam
 static void read_options_file(run_suppressions *out, const sanitizer_settings *settings,
                               const char *run_folder)
 {
-    const char *given = settings->options != NULL ? settings->options : getenv("LSAN_OPTIONS");
-    char *options =
-        text_format("%s:%s", settings->default_options != NULL ? settings->default_options : "",
-                    given != NULL ? given : "");
-    char *name = suppressions_file_in_options(options);
-    char *program = settings->program != NULL ? memory_copy_text(settings->program) : NULL;
+    const char *given = settings->options ?: getenv("LSAN_OPTIONS");
+    SCOPED char *options = text_format("%s:%s", settings->default_options ?: "", given ?: "");
+    SCOPED char *name = suppressions_file_in_options(options);
+    SCOPED char *program = settings->program != NULL ? memory_copy_text(settings->program) : NULL;
     if (name != NULL && *name == '/')
         read_file(out, name);
     else if (name != NULL && !read_from(out, settings->folder, name) &&
@@ -58,9 +52,6 @@ static void read_options_file(run_suppressions *out, const sanitizer_settings *s
              !read_from(out, program != NULL ? dirname(program) : NULL, name))
         error_set(&out->problem, "%s: no such file in the working folder, or beside the program",
                   name);
-    free(program);
-    free(name);
-    free(options);
 }
 
 static void apply(const run_suppressions *rules, run_catalog *catalog, inspection *found)
@@ -69,8 +60,7 @@ static void apply(const run_suppressions *rules, run_catalog *catalog, inspectio
     if (rules->problem.text[0] == '\0')
         return;
     char *note = text_format("some suppressions were not applied: %s", rules->problem.text);
-    *ARRAY_PUSH(found->notes) = string_pool_add(&catalog->strings, note);
-    free(note);
+    *ARRAY_PUSH(found->notes) = string_pool_take(&catalog->strings, note);
 }
 
 void findings_suppress(const run_suppressions *rules, run_catalog *catalog, inspection *found)
@@ -84,13 +74,12 @@ void findings_suppress(const run_suppressions *rules, run_catalog *catalog, insp
     apply(rules, catalog, found);
     if (found->leaks.count == 0)
         return;
-    run_suppressions own = {0};
+    SCOPED_BY(findings_free_suppressions) run_suppressions own = {0};
     read_options_file(&own, settings, rules->folder);
     if (settings->suppressions != NULL)
         suppressions_add_text(&own.patterns, "__lsan_default_suppressions", settings->suppressions,
                               &own.problem);
     apply(&own, catalog, found);
-    findings_free_suppressions(&own);
 }
 
 void findings_add(profile *saved, const run_suppressions *rules, const inspection *found)
@@ -117,8 +106,7 @@ void findings_add(profile *saved, const run_suppressions *rules, const inspectio
 void findings_set_sites(profile *saved, const site_index *folding)
 {
     const origin *origins = saved->catalog.origins.items;
-    for (size_t i = 0; i < saved->inspections.count; i++) {
-        inspection *found = &saved->inspections.items[i];
+    FOR_EACH (inspection, found, saved->inspections) {
         SET_SITES(found->leaks);
         SET_SITES(found->holders);
         SET_SITES(found->shares);

@@ -76,25 +76,20 @@ static void name_calls(run_catalog *catalog, const generated_code *code,
  * name, or UINT32_MAX. */
 static uint32_t read_map(run_catalog *catalog, generated_code *code, FILE *map)
 {
-    char *line = NULL;
-    size_t capacity = 0, kept = 0;
+    SCOPED char *line = NULL;
+    size_t capacity = 0;
     perf_map_entry entry;
     ARRAY_SORT(code->waiting, by_address);
     while (getline(&line, &capacity, map) > 0)
         if (perf_map_parse(line, &entry))
             name_calls(catalog, code, &entry);
-    free(line);
     fclose(map);
 
     uint32_t lowest = UINT32_MAX;
-    for (size_t i = 0; i < code->waiting.count; i++) {
-        unnamed_call call = code->waiting.items[i];
-        if (frame_of(catalog, &call)->function == NULL)
-            code->waiting.items[kept++] = call;
-        else if (call.location < lowest)
-            lowest = call.location;
-    }
-    code->waiting.count = kept;
+    FOR_EACH (const unnamed_call, call, code->waiting)
+        if (frame_of(catalog, call)->function != NULL && call->location < lowest)
+            lowest = call->location;
+    ARRAY_KEEP(code->waiting, frame_of(catalog, item)->function == NULL);
     return lowest;
 }
 
@@ -124,8 +119,7 @@ static uint32_t resolve_process(const generated_names *self, profile *saved, gen
             break;
         }
         code->read_bytes = owner == code ? status.st_size : code->read_bytes;
-        uint32_t named = read_map(&saved->catalog, code, map);
-        lowest = named < lowest ? named : lowest;
+        lowest = (uint32_t)number_min(lowest, read_map(&saved->catalog, code, map));
     }
     code->has_new_calls = false;
     if (saved->catalog.processes.items[code->process].end != END_NONE)

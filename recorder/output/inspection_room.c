@@ -51,7 +51,7 @@ static uint64_t stored_bytes(const inspection *found)
 static worth *appraise(const profile *saved)
 {
     worth *worths = memory_allocate(saved->inspections.count, sizeof *worths);
-    id_map last_of_process = {0}, last_of_name = {0};
+    SCOPED id_map last_of_process = {0}, last_of_name = {0};
     for (uint32_t number = (uint32_t)saved->inspections.count; number > 0; number--) {
         const inspection *found = &saved->inspections.items[number - 1];
         uint64_t name = number_hash_bytes(found->process, found->name, strlen(found->name));
@@ -65,8 +65,6 @@ static worth *appraise(const profile *saved)
         else
             *own = is_repeated ? WORTH_REPEATED : WORTH_EARLIER;
     }
-    id_map_free(&last_of_process);
-    id_map_free(&last_of_name);
     return worths;
 }
 
@@ -74,7 +72,7 @@ static worth *appraise(const profile *saved)
 static void replace_dropped(profile *saved, const worth *worths)
 {
     __typeof__(saved->inspections) kept = {0};
-    id_map stand_ins = {0};
+    SCOPED id_map stand_ins = {0};
     for (size_t i = 0; i < saved->inspections.count; i++) {
         inspection *found = &saved->inspections.items[i];
         if (worths[i] != WORTH_DROPPED && worths[i] != WORTH_STAND_IN)
@@ -97,7 +95,6 @@ static void replace_dropped(profile *saved, const worth *worths)
     for (size_t i = 0; i < saved->inspections.count; i++)
         if (worths[i] != WORTH_DROPPED && worths[i] != WORTH_STAND_IN)
             *ARRAY_PUSH(kept) = saved->inspections.items[i];
-    id_map_free(&stand_ins);
     ARRAY_FREE(saved->inspections);
     saved->inspections = kept;
 }
@@ -110,7 +107,7 @@ void inspection_room_enforce(profile *saved, uint64_t max_size_bytes)
     if (total_bytes <= max_size_bytes / USUAL_SHARE)
         return;
 
-    worth *worths = appraise(saved);
+    SCOPED worth *worths = appraise(saved);
     bool has_dropped = false;
     for (worth next = 0; next < WORTH_STAND_IN; next++) {
         /* Dropping renumbers the rows that stay, so room is made for more than one newcomer. */
@@ -129,5 +126,4 @@ void inspection_room_enforce(profile *saved, uint64_t max_size_bytes)
         profile_warn(saved, "some inspections were dropped, oldest first, to keep the file under "
                             "--max-size (HEAPPROF_MAX_SIZE)");
     }
-    free(worths);
 }

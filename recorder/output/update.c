@@ -14,9 +14,8 @@ void update_marks_init(update_marks *self)
 #define TAKE(news, live, first)                                                                    \
     do {                                                                                           \
         (news).count = (live).count - (first);                                                     \
-        (news).items = memory_resize(NULL, (news).count, sizeof *(news).items);                    \
-        if ((news).count > 0)                                                                      \
-            memcpy((news).items, (live).items + (first), (news).count * sizeof *(news).items);     \
+        (news).items = memory_copy((news).count > 0 ? (live).items + (first) : NULL, (news).count, \
+                                   sizeof *(news).items);                                          \
         (first) = (live).count;                                                                    \
     } while (0)
 

@@ -29,14 +29,11 @@ machine_code code_walk_segments(const elf_file *file)
 
 const uint8_t *code_walk_bytes(const machine_code *code, uint64_t address, size_t *size_bytes)
 {
-    for (size_t i = 0; i < code->count; i++) {
-        uint64_t offset = address - code->items[i].address;
-        if (offset < code->items[i].size_bytes) {
-            *size_bytes = code->items[i].size_bytes - offset;
-            return code->items[i].bytes + offset;
-        }
-    }
-    return NULL;
+    const code_segment *part = ARRAY_FIND(*code, address - item->address < item->size_bytes);
+    if (part == NULL)
+        return NULL;
+    *size_bytes = part->size_bytes - (address - part->address);
+    return part->bytes + (address - part->address);
 }
 
 bool code_walk_decode(const machine_code *code, uint64_t address, instruction *out)

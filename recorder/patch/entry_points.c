@@ -106,8 +106,8 @@ static bool has_signature(const char *start, const char *word, const char *end, 
 static uint32_t find_signatures(const elf_file *binary, uint32_t suspects)
 {
     /* BOLT keeps the original constants under another name. */
-    Elf_Scn *section = section_named(binary->elf, ".bolt.org.rodata");
-    section = section != NULL ? section : section_named(binary->elf, ".rodata");
+    Elf_Scn *section =
+        section_named(binary->elf, ".bolt.org.rodata") ?: section_named(binary->elf, ".rodata");
     const Elf_Data *constants = suspects != 0 ? elf_rawdata(section, NULL) : NULL;
     if (constants == NULL || constants->d_buf == NULL)
         return 0;
@@ -131,17 +131,13 @@ static int rank(const entry_point *point)
 static int compare_points(const void *left_point, const void *right_point)
 {
     const entry_point *left = left_point, *right = right_point;
-    if (left->address != right->address)
-        return left->address < right->address ? -1 : 1;
-    return rank(left) != rank(right) ? rank(left) - rank(right) : -strcmp(left->name, right->name);
+    return number_order(left->address, right->address) ?: rank(left) - rank(right) ?: strcmp(right->name, left->name);
 }
 
 static void keep_held_points(entry_list *self)
 {
     entry_point *points = self->points.items;
-    if (points == NULL)
-        return;
-    qsort(points, self->points.count, sizeof *points, compare_points);
+    ARRAY_SORT(self->points, compare_points);
     size_t kept = 0;
     for (size_t i = 0; i < self->points.count; i++)
         if (self->held >> points[i].meaning.allocator & 1 &&
@@ -162,10 +158,9 @@ void entry_points_find(entry_list *out, const elf_file *binary, const char *path
     if (sources != READ_EXPORTS && elf_file_section(binary, SHT_SYMTAB, &table) != NULL &&
         (sources == READ_ALL || table.sh_size <= FEW_SYMBOLS * sizeof(Elf64_Sym)))
         out->has_symbols = read_symbols(&search, binary, SHT_SYMTAB);
-    elf_file debug = {0};
+    SCOPED_BY(elf_file_close) elf_file debug = {0};
     if (!out->has_symbols && sources == READ_ALL && debug_file_open(&debug, binary, path))
         out->has_symbols = read_symbols(&search, &debug, SHT_SYMTAB);
-    elf_file_close(&debug);
     out->held = search.is_sanitized ? 0 : out->held | 1 << ALLOCATOR_OPERATORS;
     keep_held_points(out);
 }
@@ -187,10 +182,9 @@ const entry_point *entry_points_at(const entry_list *self, uint64_t address)
 
 uint64_t entry_points_other(const entry_list *self, function_role role)
 {
-    for (size_t i = 0; i < self->others.count; i++)
-        if (self->others.items[i].meaning.role == role && !self->others.items[i].meaning.is_clone)
-            return self->others.items[i].address;
-    return 0;
+    const entry_point *found =
+        ARRAY_FIND(self->others, item->meaning.role == role && !item->meaning.is_clone);
+    return found != NULL ? found->address : 0;
 }
 
 /* Only a known allocator's function is trusted, since a home-made malloc may have just a stub. If a

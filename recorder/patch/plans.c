@@ -12,17 +12,16 @@ void plans_make_early(plan_table *self, int32_t pid)
     SCOPED region_list mappings = {0};
     SCOPED char *names = proc_read(proc_path(pid, "maps").text, NULL);
     proc_parse_regions(names, (uint64_t)getpagesize(), &mappings);
-    for (size_t i = 0; i < mappings.count; i++) {
-        const char *path = mappings.items[i].name;
-        elf_file file;
-        if (!mappings.items[i].executable || path[0] != '/' ||
+    FOR_EACH (const region, mapping, mappings) {
+        const char *path = mapping->name;
+        SCOPED_BY(elf_file_close) elf_file file = {0};
+        if (!mapping->executable || path[0] != '/' ||
             !elf_file_open(&file, proc_path(pid, "root%s", path).text))
             continue;
         module_study *plan = ARRAY_PUSH(self->early);
         bool is_program = file_is_unchanged(&program, &file.status);
         study_read(plan, &file, path, is_program);
         study_plan(plan, &file, path, is_program);
-        elf_file_close(&file);
     }
 }
 
@@ -31,14 +30,13 @@ static void take_early_plan(plan_table *self, module_study *plan, const elf_file
 {
     for (size_t i = 0; i < self->early.count && !plan->is_read; i++) {
         module_study *early = &self->early.items[i];
-        elf_file debug = {0};
+        SCOPED_BY(elf_file_close) elf_file debug = {0};
         /* The loader may know the file by another path, beside which its debug file lies. */
         if (file_is_unchanged(&early->file, &file->status) &&
             (early->entries.has_symbols || !debug_file_open(&debug, file, path))) {
             *plan = *early;
             *early = (module_study){0};
         }
-        elf_file_close(&debug);
     }
 }
 
@@ -51,7 +49,7 @@ static module_study *study_at(plan_table *self, code_map *map, uint64_t address,
     module_study *plan = &self->plans.items[map->recent.module];
     const module *loaded = &self->draft->profile.catalog.modules.items[map->recent.module];
     bool is_program = map->recent.start == map->program_start;
-    elf_file file = {0};
+    SCOPED_BY(elf_file_close) elf_file file = {0};
     if (!(needs_plan ? plan->is_planned : plan->is_read) && map->recent.known != NULL &&
         !map->recent.is_shim &&
         elf_file_adopt(&file, code_open(map, loaded->path, map->recent.start)) &&
@@ -62,7 +60,6 @@ static module_study *study_at(plan_table *self, code_map *map, uint64_t address,
         if (needs_plan && !plan->is_planned)
             study_plan(plan, &file, loaded->path, is_program);
     }
-    elf_file_close(&file);
     return plan;
 }
 

@@ -83,21 +83,18 @@ void study_read(module_study *self, const elf_file *file, const char *path, bool
     /* The shim itself knows whether an exported malloc is followed. */
     bool checks_points = entries->points.count > 0 && !(entries->exported & 1 << ALLOCATOR_LIBC) &&
                          !(is_runtime && holds_only_operators(entries));
-    bool checks_others = false;
-    for (size_t i = 0; i < entries->others.count; i++)
-        checks_others |= may_be_unfollowed(entries, &entries->others.items[i]);
+    bool checks_others = ARRAY_FIND(entries->others, may_be_unfollowed(entries, item));
+    SCOPED_BY(module_code_free)
     module_code module = checks_points || checks_others ? module_code_read(file, entries)
                                                         : (module_code){.entries = entries};
     const entry_point *own = checks_points ? find_own_entry(&module, false) : NULL;
     self->unpatched = entries->hidden != 0 ? describe_hidden(entries->hidden)
                       : own != NULL        ? describe_unpatched(own)
                                            : NULL;
-    for (size_t i = 0; i < entries->others.count && self->unfollowed == NULL; i++) {
-        const entry_point *other = &entries->others.items[i];
-        if (may_be_unfollowed(entries, other) && source_of(&module, other) == SOURCE_OWN)
-            self->unfollowed = describe_unfollowed(other);
-    }
-    module_code_free(&module);
+    const entry_point *other =
+        ARRAY_FIND(entries->others,
+                   may_be_unfollowed(entries, item) && source_of(&module, item) == SOURCE_OWN);
+    self->unfollowed = other != NULL ? describe_unfollowed(other) : NULL;
 }
 
 static char *find_gap(const module_code *module, const char *path, bool is_program)
@@ -129,11 +126,9 @@ static char *find_gap(const module_code *module, const char *path, bool is_progr
 /* What an operator new's arena takes from malloc must not count beside the blocks cut from it. */
 static void mark_arena(entry_list *entries)
 {
-    for (size_t i = 0; i < entries->points.count; i++) {
-        patch_shape *shape = &entries->points.items[i].meaning.shape;
-        if (shape->action == PATCH_ALLOCATES_OR_THROWS)
-            shape->action = PATCH_ALLOCATES_IN_ARENA;
-    }
+    FOR_EACH (entry_point, point, entries->points)
+        if (point->meaning.shape.action == PATCH_ALLOCATES_OR_THROWS)
+            point->meaning.shape.action = PATCH_ALLOCATES_IN_ARENA;
 }
 
 void study_plan(module_study *self, const elf_file *file, const char *path, bool is_program)
@@ -146,17 +141,16 @@ void study_plan(module_study *self, const elf_file *file, const char *path, bool
     }
     if (entries->points.count == 0)
         return;
-    module_code module = module_code_read(file, entries);
-    if (!holds_only_operators(entries) || find_own_entry(&module, true) != NULL) {
-        if (holds_only_operators(entries) && entries->imports_blocks)
-            mark_arena(entries);
-        error failure;
-        if (planner_plan(&self->sites, entries, &module.code, &failure))
-            self->gap = find_gap(&module, path, is_program);
-        else
-            self->failure = memory_copy_text(failure.text);
-    }
-    module_code_free(&module);
+    SCOPED_BY(module_code_free) module_code module = module_code_read(file, entries);
+    if (holds_only_operators(entries) && find_own_entry(&module, true) == NULL)
+        return;
+    if (holds_only_operators(entries) && entries->imports_blocks)
+        mark_arena(entries);
+    error failure;
+    if (planner_plan(&self->sites, entries, &module.code, &failure))
+        self->gap = find_gap(&module, path, is_program);
+    else
+        self->failure = memory_copy_text(failure.text);
 }
 
 void study_free(module_study *self)

@@ -141,9 +141,8 @@ static void mark_callers(caller_search *self, size_t first)
         lowest = one->address < lowest ? one->address : lowest;
         highest = one->address > highest ? one->address : highest;
     }
-    for (size_t i = 0; i < self->module->code.count; i++) {
-        code_segment part = self->module->code.items[i];
-        use_search search = {part.bytes, part.size_bytes, part.address, lowest, highest, 0};
+    FOR_EACH (const code_segment, part, self->module->code) {
+        use_search search = {part->bytes, part->size_bytes, part->address, lowest, highest, 0};
         code_use use;
         while (self->marks.count <= MAX_MARKS && instructions_next_use(&search, &use)) {
             uint32_t id = use.kind != USE_READS ? id_map_find(&self->ids, use.target) : 0;
@@ -151,14 +150,6 @@ static void mark_callers(caller_search *self, size_t first)
                 mark_user(self, &self->marks.items[id - 1], use);
         }
     }
-}
-
-static bool is_allocators(const entry_list *entries, uint64_t function)
-{
-    for (size_t i = 0; i < entries->others.count; i++)
-        if (entries->others.items[i].address == function)
-            return true;
-    return false;
 }
 
 /* A function that nothing calls directly, such as main, is called through a pointer. */
@@ -171,7 +162,7 @@ static bool has_outside_caller(caller_search *self)
             return true;
         for (const mark *last = self->marks.items + first; first < end; first++, last++)
             if (last->kind == MARK_CALLER && !last->is_used &&
-                !is_allocators(self->module->entries, last->address))
+                !ARRAY_FIND(self->module->entries->others, item->address == last->address))
                 return true;
     }
     return false;
@@ -189,8 +180,8 @@ char *ways_in_find(const module_code *module, const char *path)
             (allocates || other->meaning.role == ROLE_SLOW_PATH))
             add_mark(&search, other->address, MARK_INNER);
     }
-    elf_file debug = {0};
-    dwarf_file information = {0};
+    SCOPED_BY(elf_file_close) elf_file debug = {0};
+    SCOPED_BY(dwarf_file_close) dwarf_file information = {0};
     bool is_own = entries->held >> FIRST_NAMED_ALLOCATOR == 0;
     if (is_own && !dwarf_file_open(&information, module->file->elf) &&
         debug_file_open(&debug, module->file, path))
@@ -206,8 +197,6 @@ char *ways_in_find(const module_code *module, const char *path)
             memory_copy_text("may be inlined into its callers (with -g, heapprof could tell)");
     else if (has_caller)
         finding = memory_copy_text("is inlined into its callers");
-    dwarf_file_close(&information);
-    elf_file_close(&debug);
     ARRAY_FREE(search.marks);
     id_map_free(&search.ids);
     id_map_free(&search.cleared);

@@ -44,10 +44,8 @@ void images_add_ring(image *owner, wire_ring *shared, size_t ring_bytes)
 
 image *images_find_running(const image_table *self, uint32_t id)
 {
-    for (size_t i = 0; i < self->all.count; i++)
-        if (self->all.items[i]->id == id && !self->all.items[i]->ended)
-            return self->all.items[i];
-    return NULL;
+    image **found = ARRAY_FIND(self->all, (*item)->id == id && !(*item)->ended);
+    return found != NULL ? *found : NULL;
 }
 
 /* Adds the time since the last call to the run's recorded and stopped time. A total of 0 means
@@ -104,8 +102,8 @@ static void account_rings(image_table *self)
             total_bytes += (words * sizeof(uint64_t) / arch_page_bytes() + 1) * arch_page_bytes();
         }
     }
-    if (total_bytes > self->draft->profile.run.ring_bytes)
-        self->draft->profile.run.ring_bytes = total_bytes;
+    run_facts *run = &self->draft->profile.run;
+    run->ring_bytes = number_max(run->ring_bytes, total_bytes);
 }
 
 void images_end(image_table *self, image *owner, end_kind end, int32_t status)
@@ -164,10 +162,7 @@ bool images_is_gone(const image *owner)
 
 bool images_any_running(const image_table *self)
 {
-    for (size_t i = 0; i < self->all.count; i++)
-        if (!self->all.items[i]->ended)
-            return true;
-    return false;
+    return ARRAY_FIND(self->all, !(*item)->ended) != NULL;
 }
 
 void images_update_facts(image_table *self)

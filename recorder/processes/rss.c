@@ -51,10 +51,9 @@ void rss_raise_peaks(const rss_monitor *self, figures *sums)
 {
     for (size_t id = 0; id < self->peak_bytes.count; id++) {
         uint64_t peak_bytes = self->peak_bytes.items[id];
-        if (peak_bytes > sums->processes.items[id].peak_rss_bytes)
-            sums->processes.items[id].peak_rss_bytes = peak_bytes;
-        if (peak_bytes > sums->peak_rss_bytes)
-            sums->peak_rss_bytes = peak_bytes;
+        process_figures *own = &sums->processes.items[id];
+        own->peak_rss_bytes = number_max(own->peak_rss_bytes, peak_bytes);
+        sums->peak_rss_bytes = number_max(sums->peak_rss_bytes, peak_bytes);
     }
     /* The run's PSS is at least the RSS of any one process, whoever shares its pages. */
     uint64_t pss_bytes = self->shared.peak_bytes;

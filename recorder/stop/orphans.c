@@ -20,16 +20,15 @@ static bool listens_for_children(int init)
 static bool has_dead_copy(int init)
 {
     SCOPED id_list tids = {0}, children = {0};
-    bool is_found = false;
     proc_list_threads(init, &tids);
     for (size_t i = 0; i < tids.count; i++)
         proc_list_children(init, tids.items[i], &children);
-    for (size_t i = 0; i < children.count && !is_found; i++) {
-        SCOPED char *name = proc_field(proc_path(children.items[i], "comm").text, "");
-        is_found =
-            name != NULL && strcmp(name, COPY_NAME) == 0 && !proc_is_alive(children.items[i]);
+    FOR_EACH (const int, child, children) {
+        SCOPED char *name = proc_field(proc_path(*child, "comm").text, "");
+        if (name != NULL && strcmp(name, COPY_NAME) == 0 && !proc_is_alive(*child))
+            return true;
     }
-    return is_found;
+    return false;
 }
 
 bool orphans_are_collected(const image *owner)

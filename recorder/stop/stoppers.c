@@ -22,14 +22,6 @@ typedef struct stopper {
     uint64_t used_ns; /* when it was last given an order */
 } stopper;
 
-static stopper *find(const stopper_list *self, const image *owner)
-{
-    for (size_t i = 0; i < self->count; i++)
-        if (self->items[i].owner == owner)
-            return &self->items[i];
-    return NULL;
-}
-
 static void drop_orders(stopper *self)
 {
     if (self->orders != NULL)
@@ -40,7 +32,7 @@ static void drop_orders(stopper *self)
 /* A tracer that could not start, or was killed, is not started again. */
 static stopper *find_or_start(stopper_list *list, const image *owner)
 {
-    stopper *self = find(list, owner);
+    stopper *self = ARRAY_FIND(*list, item->owner == owner);
     if (self != NULL)
         return self;
     self = ARRAY_PUSH(*list);
@@ -90,7 +82,7 @@ void stoppers_borrow(stopper_list *list, image *owner)
 
 bool stoppers_were_refused(const stopper_list *list, const image *owner)
 {
-    const stopper *self = find(list, owner);
+    const stopper *self = ARRAY_FIND(*list, item->owner == owner);
     return self != NULL && (self->orders == NULL ||
                             atomic_load_explicit(&self->orders->was_refused, memory_order_relaxed));
 }

@@ -56,19 +56,14 @@ static bool open_memory(tracing *self)
     return process->memory >= 0;
 }
 
-static pid_t own_tid(const tracing *self, pid_t tid)
-{
-    return self->orders->foreign_pids ? proc_own_tid(tid) : tid;
-}
-
 static pid_t find_leader(const tracing *self)
 {
     SCOPED id_list tids = {0};
-    pid_t found = 0;
     proc_list_threads(self->process.pid, &tids);
-    for (size_t i = 0; i < tids.count && found == 0; i++)
-        found = own_tid(self, tids.items[i]) == self->orders->leader_tid ? tids.items[i] : 0;
-    return found;
+    const tracer_orders *orders = self->orders;
+    const int *found = ARRAY_FIND(tids, (orders->foreign_pids ? proc_own_tid(*item) : *item) ==
+                                            orders->leader_tid);
+    return found != NULL ? *found : 0;
 }
 
 static try_result stop_threads(tracing *self, pid_t spared, uint64_t patience_ns)
@@ -146,8 +141,7 @@ static void obey_stop(tracing *self, uint32_t number)
 static traced_thread *choose_thread(tracer *process)
 {
     traced_thread *found = NULL;
-    for (size_t i = 0; i < process->threads.count; i++) {
-        traced_thread *thread = &process->threads.items[i];
+    FOR_EACH (traced_thread, thread, process->threads) {
         if (thread->status != THREAD_STOPPED || cpu_has_shadow_stack(thread->tid) ||
             !cpu_can_call(thread->tid))
             continue;
