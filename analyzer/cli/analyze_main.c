@@ -53,15 +53,25 @@ static bool read_budgets(const report_options *options, budget_list *out, error 
     return true;
 }
 
+static bool write_budgets(FILE *out, const report *whole, error *failure)
+{
+    unsigned percent = whole->options->headroom_percent;
+    bool done = whole->programs != NULL ||
+                render_budget_file(out, whole->profile, whole->replayed, percent, failure);
+    for (size_t i = 0; done && whole->programs != NULL && programs_name(whole->programs, i); i++)
+        done = render_budget_file(out,
+                                  programs_view(whole->programs, programs_name(whole->programs, i)),
+                                  true, percent, failure);
+    return done;
+}
+
 static int write_report(const report_options *options, const report *whole, error *failure)
 {
     output out;
     if (!output_open(&out, options->output_path, failure))
         return EXIT_TROUBLE;
-    bool done = options->write_budgets
-                    ? render_budget_file(out.stream, whole->profile, whole->replayed,
-                                         options->headroom_percent, failure)
-                    : options->format->render(out.stream, whole, failure);
+    bool done = options->write_budgets ? write_budgets(out.stream, whole, failure)
+                                       : options->format->render(out.stream, whole, failure);
     if (!output_close(&out, done, failure))
         return EXIT_TROUBLE;
     if (report_failed_limits(whole) == 0)

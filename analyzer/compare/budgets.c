@@ -5,6 +5,7 @@
 #include "analyzer/compare/blame.h"
 #include "analyzer/compare/evidence.h"
 #include "common/base/number.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/model/span_match.h"
 
@@ -76,13 +77,13 @@ bool budgets_measure(span_index *spans, bool replayed, const char *span, measure
     return exact && measured;
 }
 
-static const char *find_tags(const verdict *broken, const profile *whole, const span_id_list *spans)
+static char *find_tags(const verdict *broken, const profile *whole, const span_id_list *spans)
 {
     for (size_t match = 0; spans != NULL && match < spans->count; match++) {
         const span_figures *span = &whole->figures.spans.items[spans->items[match]];
         for (uint32_t i = 0; i < span->worst_call_count; i++)
             if (limit_actual(broken->kind, &span->worst_calls[i].cost) == broken->actual)
-                return span->worst_calls[i].tags;
+                return text_format("%s", span->worst_calls[i].tags ?: "");
     }
     return NULL;
 }
@@ -98,6 +99,11 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
         for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
             evidence_supports(whole, of_span, kind, &gaps[of_span][kind]);
     FOR_EACH (const budget, checked, *budgets) {
+        bool is_on_each = checked->span == NULL && (whole->is_split || whole->program != NULL);
+        if (checked->program != NULL
+                ? whole->program == NULL || strcmp(checked->program, whole->program) != 0
+                : is_on_each != (whole->program != NULL) || whole->is_absent)
+            continue;
         measurement found;
         error reason;
         bool measured = budgets_measure(&spans, replayed, checked->span, &found, &reason);
@@ -107,6 +113,7 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                 continue;
             verdict *next = ARRAY_PUSH(*out);
             *next = (verdict){.budget = checked,
+                              .program = whole->program,
                               .kind = kind,
                               .most = checked->limits.most[kind],
                               .calls = found.calls};
@@ -141,8 +148,10 @@ size_t verdicts_count(const verdict_list *self, verdict_status status)
 
 void verdicts_free(verdict_list *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        free(self->items[i].reason);
+    FOR_EACH (verdict, one, *self) {
+        free(one->reason);
+        free(one->tags);
+    }
     ARRAY_FREE(*self);
 }
 

@@ -15,22 +15,24 @@ typedef enum { VERDICT_HELD, VERDICT_BROKEN, VERDICT_UNMEASURED } verdict_status
 /* The verdict on one limit of one budget. */
 typedef struct {
     const budget *budget;
+    const char *program; /* or NULL */
     limit_kind kind;
     verdict_status status;
     uint64_t most;
     uint64_t actual; /* of the worst call, or the whole run; 0 when unmeasured */
     uint64_t calls;  /* of all the spans that match; 0 for the whole run */
     uint64_t
-        stopped_ns;   /* the time that a figure of the whole run leaves out, by the user's choice */
-    const char *tags; /* of the worst call, if it has any and they were kept; or NULL */
-    char *reason;     /* why it is unmeasured; otherwise NULL */
-    explanation why;  /* of a broken limit, over all calls */
+        stopped_ns;  /* the time that a figure of the whole run leaves out, by the user's choice */
+    char *tags;      /* of the worst call, if it has any and they were kept; or NULL */
+    char *reason;    /* why it is unmeasured; otherwise NULL */
+    explanation why; /* of a broken limit, over all calls */
 } verdict;
 
 typedef ARRAY(verdict) verdict_list;
 
-/* Appends a verdict for each limit. `sites` is the last sum of `index`, over the profile's figures.
- * The verdicts point into `budgets`, `whole` and `sites`. */
+/* Appends a verdict for each limit. Of a run that is split into programs, the whole takes those on
+ * spans, and each program its own and those on a whole run. `sites` is the last sum of `index`,
+ * over the profile's figures. The verdicts point into `budgets`, `whole` and `sites`. */
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
                    const site_index *index, const site_list *sites, verdict_list *out);
 

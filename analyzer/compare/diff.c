@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzer/compare/blame.h"
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
@@ -11,7 +12,8 @@ typedef struct {
     site_change change;
     const char *name; /* what it is matched by */
     const char *place;
-    bool settled; /* unchanged, or explained as a move */
+    uint64_t line_change; /* of `change.line` alone */
+    bool settled;         /* unchanged, or explained as a move */
 } row;
 
 typedef ARRAY(row) row_list;
@@ -42,16 +44,43 @@ static void add_sites(row_list *rows, const site_list *sites, bool is_after, str
     }
 }
 
+/* Sets `line_change` in `rows`, which are those of `after` in order. */
+static void weigh_lines(row *rows, const site_list *before, const site_list *after, metric ranking)
+{
+    for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
+        site_share_list sides[2] = {0};
+        for (int side = 0; side < 2; side++)
+            FOR_EACH (const site, one, *(side == 0 ? before : after))
+                if (cost_any(&one->costs[kind]))
+                    *ARRAY_PUSH(sides[side]) = (site_share){one, .spent = one->costs[kind]};
+        site_pairs_match(&sides[0], &sides[1]);
+        FOR_EACH (const site_share, line, sides[1])
+            for (metric which = 0; which < METRIC_KINDS; which++)
+                if (metric_describe(which)->kind == kind &&
+                    (which != METRIC_PINNED || which == ranking))
+                    rows[line->where - after->items].line_change +=
+                        number_distance(metric_value(which, &line->spent),
+                                        metric_value(which, &line->spent_before));
+        ARRAY_FREE(sides[0]);
+        ARRAY_FREE(sides[1]);
+    }
+}
+
 static uint32_t first_site(uint32_t a, uint32_t b)
 {
     return a == 0 || (b != 0 && b < a) ? b : a;
 }
 
-static void absorb(site_change *into, const site_change *part)
+static void absorb(row *kept, const row *other)
 {
+    site_change *into = &kept->change;
+    const site_change *part = &other->change;
     uint32_t after = first_site(into->site_after, part->site_after);
     uint32_t before = first_site(into->site_before, part->site_before);
-    if (after != 0 ? after == part->site_after : before == part->site_before) {
+    bool is_first = after != 0 ? after == part->site_after : before == part->site_before;
+    if (other->line_change != kept->line_change ? other->line_change > kept->line_change
+                                                : is_first) {
+        kept->line_change = other->line_change;
         into->function = part->function;
         into->file = part->file;
         into->line = part->line;
@@ -86,7 +115,7 @@ static void join_neighbours(row_list *rows, bool (*belong_together)(const row *,
     size_t kept = 0;
     FOR_EACH (row, one, *rows) {
         if (kept > 0 && belong_together(&rows->items[kept - 1], one))
-            absorb(&rows->items[kept - 1].change, &one->change);
+            absorb(&rows->items[kept - 1], one);
         else
             rows->items[kept++] = *one;
     }
@@ -200,6 +229,7 @@ static void compare_sites(const site_list *before, const site_list *after, metri
     add_sites(&rows, after, true, &texts);
     if (rows.count == 0)
         return;
+    weigh_lines(rows.items + before->count, before, after, which);
     ARRAY_SORT(rows, compare_keys);
     join_neighbours(&rows, same_key);
     join_neighbours(&rows, changed_file);

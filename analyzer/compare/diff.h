@@ -10,8 +10,8 @@
 
 typedef struct {
     const char *function, *file;      /* as they are after, unless the function is gone */
-    uint32_t line;                    /* of its highest-ranked site */
-    uint32_t site_before, site_after; /* that site's id, or 0 where the function has none */
+    uint32_t line;                    /* of the site that changed most */
+    uint32_t site_before, site_after; /* its highest-ranked site, or 0 where it has none */
     cost before[ORIGIN_KINDS], after[ORIGIN_KINDS];
 } site_change;
 

@@ -22,6 +22,8 @@ static bool explain_running(const run_catalog *catalog, error *reason)
 bool evidence_is_exact(const profile *whole, bool replayed, error *reason)
 {
     const run_facts *run = &whole->run;
+    if (whole->is_absent)
+        return error_set(reason, "the program never ran, or is left out");
     if (run->sample_bytes > 0)
         return error_set(reason, "the run was sampled, so its figures are estimates");
     if (run->state == STATE_RUNNING)

@@ -87,8 +87,9 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
         evidence_supports(before.whole, limit->span != NULL, limit->kind, &base_reason);
     limit->knows_after = measure(after, limit->span, &is, &reason) &&
                          evidence_supports(after.whole, limit->span != NULL, limit->kind, &reason);
-    if (was.never_ran && is.never_ran &&
-        !span_pattern_check(&after.whole->catalog, limit->span, failure))
+    limit->program = after.whole->program;
+    limit->never_ran = was.never_ran && is.never_ran;
+    if (limit->never_ran && !span_pattern_check(&after.whole->catalog, limit->span, failure))
         return false;
     limit->before = measurement_figure(&was, &was.total, limit->kind);
     limit->after = measurement_figure(&is, &is.total, limit->kind);
@@ -110,20 +111,57 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
     return true;
 }
 
+static void free_limit(increase_limit *limit)
+{
+    free(limit->text);
+    free(limit->span);
+    free(limit->unmeasured);
+}
+
+/* Appends the program's own copies of the first `count` limits. Sets `is_copied` for each. */
+static void check_program(increase_list *list, size_t count, const char *name, compared_run before,
+                          compared_run after, bool *is_copied)
+{
+    profile *base = programs_view(before.programs, name);
+    bool is_new = base->is_absent;
+    base->is_absent = false; /* its figures rise from zero */
+    before.whole = base;
+    after.whole = programs_view(after.programs, name);
+    for (size_t i = 0; i < count; i++) {
+        increase_limit own = list->items[i];
+        own.text = memory_copy_text(own.text);
+        own.span = own.span != NULL ? memory_copy_text(own.span) : NULL;
+        own.unmeasured = NULL;
+        if ((is_new && own.relative) || !check_limit(&own, before, after, &(error){""}) ||
+            own.never_ran) {
+            free_limit(&own);
+        } else {
+            *ARRAY_PUSH(*list) = own;
+            is_copied[i] = true;
+        }
+    }
+}
+
 bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (!check_limit(&list->items[i], before, after, failure))
+    size_t count = list->count;
+    SCOPED bool *is_copied = memory_allocate(count, sizeof *is_copied);
+    for (size_t i = 0; after.programs != NULL && programs_name(after.programs, i) != NULL; i++)
+        check_program(list, count, programs_name(after.programs, i), before, after, is_copied);
+    /* A limit that no program has taken is checked on the whole. */
+    for (size_t i = 0; i < count; i++)
+        if (!is_copied[i] && !check_limit(&list->items[i], before, after, failure))
             return false;
+    for (size_t i = 0; i < count; i++)
+        if (is_copied[i])
+            free_limit(&list->items[i]);
+    ARRAY_KEEP(*list, item >= list->items + count || !is_copied[item - list->items]);
     return true;
 }
 
 void increase_free(increase_list *list)
 {
-    FOR_EACH (increase_limit, limit, *list) {
-        free(limit->text);
-        free(limit->span);
-        free(limit->unmeasured);
-    }
+    FOR_EACH (increase_limit, limit, *list)
+        free_limit(limit);
     ARRAY_FREE(*list);
 }

@@ -4,6 +4,7 @@
 #define ANALYZER_COMPARE_INCREASE_H
 
 #include "analyzer/compare/budgets.h"
+#include "analyzer/compare/programs.h"
 
 typedef struct {
     char *text; /* this one limit */
@@ -14,6 +15,8 @@ typedef struct {
     uint64_t amount;
 
     /* Set by increase_check. */
+    const char *program; /* or NULL */
+    bool never_ran;      /* its span, in either profile */
     uint64_t before, after;
     bool knows_before, knows_after; /* if not, that figure means nothing */
     verdict_status status;
@@ -30,11 +33,15 @@ typedef struct {
     const profile *whole;
     bool replayed; /* see analyzer/compare/budgets.h */
     const site_index *index;
-    const site_list *sites; /* the last sum of `index` */
+    const site_list *sites;  /* the last sum of `index` */
+    program_table *programs; /* or NULL */
 } compared_run;
 
 /* Gives each limit its verdict. Like a budget, it never holds unmeasured; but a span that is new
- * rises from zero, and one that neither profile has is an error. */
+ * rises from zero, and one that neither profile has is an error.
+ *
+ * If the runs are split into programs, each limit gives way to a copy for each program. A limit on
+ * a span is only for the programs that have it, and a percentage only for those of the base. */
 bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure);
 
 void increase_free(increase_list *list);

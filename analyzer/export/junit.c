@@ -52,7 +52,7 @@ static void write_increase(FILE *out, const increase_limit *limit)
     case_texts texts;
     FILE *name = text_begin(&texts.name), *outcome = text_begin(&texts.outcome);
     explanation_write(text_begin(&texts.detail), &limit->why, 0, false);
-    budget_write_lead(name, limit->span);
+    render_limit_lead(name, limit->program, limit->span);
     text_write_safe(name, limit->text);
     const char *unit = limit_is_bytes(limit->kind) ? " B" : "";
     if (limit->unmeasured != NULL)

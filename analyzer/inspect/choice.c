@@ -90,7 +90,7 @@ static void charge_all(figures *sums, const inspection *found)
     }
 }
 
-static void charge_spans(profile *whole)
+void choice_charge_spans(profile *whole)
 {
     figures *sums = &whole->figures;
     ARRAY_EXTEND(sums->spans, whole->catalog.spans.count);
@@ -177,7 +177,7 @@ bool choice_make(profile *whole, const char *name, error *failure)
     }
     free(processes);
     if (any)
-        charge_spans(whole);
+        choice_charge_spans(whole);
     return any || name == NULL || explain_no_such(whole, name, failure);
 }
 

@@ -19,6 +19,9 @@ void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_
  * second. A name that none has is an error. */
 bool choice_make(profile *whole, const char *name, error *failure);
 
+/* Adds the leaks of the origins to their spans, as choice_make does. */
+void choice_charge_spans(profile *whole);
+
 /* Whether there is a chosen inspection, and each has measured its leaks. Unless they were chosen by
  * name, each process that has ended must also have been inspected at its end. If not, gives the
  * reason. */

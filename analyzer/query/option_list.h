@@ -85,6 +85,9 @@ OPTION(uint32_t, headroom_percent, "--headroom", "PERCENT", read_percent,
        .most = 999, .wanted = "a whole percentage from 0 to 999", .needs = MODE_WRITE_BUDGETS)
 OPTION(name_list, max_increases, "--max-increase", "LIMITS", read_name,
        "with --diff: 'peak<=5%, allocations<=0'", .needs = MODE_DIFF)
+OPTION(bool, each_program, "--each-program", NULL, option_switch,
+       "check and compare each program as a run of its own",
+       .refuses = MODES_WITHOUT_ANSWERS | MODE_BY | MODE_WHAT_IF)
 
 OPTION(const char *, push_url, "--push", "URL", option_text,
        "send to Pyroscope (.../ingest) or Parca (.../api/profiles/writeraw)", "Fleets",

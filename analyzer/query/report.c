@@ -74,10 +74,19 @@ static bool apply_debug_files(report *self, error *failure)
     return true;
 }
 
+static bool is_of_each_program(const report_options *options)
+{
+    for (size_t i = 0; options->budgets != NULL && i < options->budgets->count; i++)
+        if (options->budgets->items[i].program != NULL)
+            return true;
+    return options->each_program;
+}
+
 static bool open_sources(report *self, const char *const *paths, size_t count, error *failure)
 {
     self->filtered = filter_options_any(&self->options->filter);
-    self->replayed = self->filtered || self->options->at != NULL || self->options->by == BY_TAG;
+    self->replayed = self->filtered || self->options->at != NULL || self->options->by == BY_TAG ||
+                     is_of_each_program(self->options);
     for (size_t i = 0; i < count; i++)
         if (!source_open(ARRAY_PUSH(self->sources), paths[i], self->replayed, failure))
             return false;
@@ -154,6 +163,9 @@ static bool apply_filters(report *self, error *failure)
     const run_catalog *catalog = &self->profile->catalog;
     if (!selection_make(catalog, self->index, &self->options->filter, &self->kept, failure))
         return false;
+    if (memchr(self->kept.processes + 1, true, catalog->processes.count - 1) == NULL &&
+        self->options->filter.excluded_processes.count > 0)
+        return error_set(failure, "--exclude-process leaves no process");
     filter_blind_spots(self);
     side_work folding;
     side_work_start(&folding, catalog->stacks.count >= MANY_STACKS, fold_stacks, self->index);
@@ -232,6 +244,12 @@ static bool find_figures(report *self, error *failure)
         merge_figures(self->sources.items, self->sources.count, self->profile);
     if (!choose_inspections(self, failure))
         return false;
+    if (is_of_each_program(options)) {
+        self->programs = programs_create(self->profile, self->kept.processes);
+        if (!report_replay(self, &(replay_sink){NULL, programs_visit, self->programs}, failure))
+            return false;
+        programs_finish(self->programs);
+    }
     find_answers(self);
     return true;
 }
@@ -265,11 +283,29 @@ static bool compare_with_base(report *self, error *failure)
     for (size_t i = 0; i < self->base->profile->warnings.count; i++)
         profile_warn(self->profile, "%s: %s", self->options->diff_base,
                      self->base->profile->warnings.items[i]);
-    return increase_check(&self->increases,
-                          (compared_run){self->base->profile, self->base->replayed,
-                                         self->base->index, &self->base->sites},
-                          (compared_run){self->profile, self->replayed, self->index, &self->sites},
-                          failure);
+    return increase_check(
+        &self->increases,
+        (compared_run){self->base->profile, self->base->replayed, self->base->index,
+                       &self->base->sites, self->base->programs},
+        (compared_run){self->profile, self->replayed, self->index, &self->sites, self->programs},
+        failure);
+}
+
+static void check_budgets(report *self)
+{
+    const budget_list *budgets = self->options->budgets;
+    budgets_check(budgets, self->profile, self->replayed, self->index, &self->sites,
+                  &self->verdicts);
+    if (self->programs == NULL)
+        return;
+    SCOPED_BY(string_pool_free) string_pool names = {0};
+    FOR_EACH (const budget, one, *budgets)
+        string_pool_add(&names, one->program);
+    for (size_t i = 0; programs_name(self->programs, i) != NULL; i++)
+        string_pool_add(&names, programs_name(self->programs, i));
+    FOR_EACH (char *, name, names.texts)
+        budgets_check(budgets, programs_view(self->programs, *name), true, self->index,
+                      &self->sites, &self->verdicts);
 }
 
 static bool fill_report(report *self, error *failure)
@@ -298,8 +334,7 @@ static bool fill_report(report *self, error *failure)
                 return false;
     }
     if (options->budgets != NULL)
-        budgets_check(options->budgets, self->profile, self->replayed, self->index, &self->sites,
-                      &self->verdicts);
+        check_budgets(self);
     return self->base == NULL || compare_with_base(self, failure);
 }
 
@@ -322,7 +357,7 @@ report *report_from_profile(profile *loaded, const report_options *options)
     choose_inspections(self, &(error){""});
     find_answers(self);
     if (options->budgets != NULL)
-        budgets_check(options->budgets, loaded, false, self->index, &self->sites, &self->verdicts);
+        check_budgets(self);
     return self;
 }
 
@@ -330,6 +365,7 @@ void report_destroy(report *self)
 {
     while (self != NULL) {
         report *base = self->base;
+        programs_destroy(self->programs);
         if (self->index != NULL)
             site_index_destroy(self->index);
         if (self->sources.count > 1 && self->profile != NULL) {

@@ -48,6 +48,8 @@ typedef struct report {
 
     error why_no_leaks; /* why the sum of the leaks is not known; "" if it is */
 
+    program_table *programs; /* NULL unless each program is judged on its own */
+
     growth_list growing;
     uint64_t *peak_without_bytes; /* like `sites`; NULL without --what-if */
 

@@ -7,7 +7,6 @@
 #include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/model/call_table.h"
-#include "common/model/counting.h"
 
 enum { MOST_TAGS = 64 }; /* of one call */
 
@@ -109,21 +108,6 @@ static void describe_call(collector *self, const event *next)
     }
 }
 
-static void charge_call(collector *self, const event *next)
-{
-    origin_kind kind = self->whole->profile->catalog.origins.items[next->origin].kind;
-    if (kind != (next->kind == EVENT_AMOUNT ? ORIGIN_COPY : ORIGIN_HEAP))
-        return;
-    sample_weight weight = counting_weigh(next, kind, self->file->loaded.run.sample_bytes);
-    if (next->kind == EVENT_ALLOC)
-        call_table_allocate(&self->costs, &self->whole->profile->catalog, next, weight.count,
-                            weight.bytes);
-    else if (next->kind == EVENT_FREE)
-        call_table_release(&self->costs, next->call, weight.bytes);
-    else
-        call_table_copy(&self->costs, next->call, weight.count, weight.bytes);
-}
-
 static bool collect(void *context, const event *events, size_t count)
 {
     collector *self = context;
@@ -131,7 +115,8 @@ static bool collect(void *context, const event *events, size_t count)
         if (next->call == 0)
             continue;
         if (next->kind == EVENT_ALLOC || next->kind == EVENT_FREE || next->kind == EVENT_AMOUNT)
-            charge_call(self, next);
+            call_table_add(&self->costs, &self->whole->profile->catalog, next,
+                           self->file->loaded.run.sample_bytes);
         else if (next->kind == EVENT_SPAN_BEGIN)
             begin_call(self, next);
         else if (next->kind == EVENT_SPAN_END)

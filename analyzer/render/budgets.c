@@ -31,9 +31,17 @@ static quantity format_amount(limit_kind kind, uint64_t amount)
     return limit_is_bytes(kind) ? format_bytes(amount) : format_count(amount);
 }
 
+void render_limit_lead(FILE *out, const char *program, const char *span)
+{
+    SCOPED char *name = program != NULL ? text_copy_safe(program) : NULL;
+    if (name != NULL)
+        fprintf(out, "[%s] ", name);
+    budget_write_lead(out, span);
+}
+
 void render_verdict_limit(FILE *out, const verdict *shown)
 {
-    budget_write_lead(out, shown->budget->span);
+    render_limit_lead(out, shown->program, shown->budget->span);
     fprintf(out, "%s <= ", limit_name(shown->kind));
     write_value(out, shown->kind, shown->most);
 }
@@ -171,9 +179,12 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
     if (!budgets_measure(&spans, replayed, NULL, &found, &reason) ||
         !evidence_supports(whole, false, LIMIT_PEAK, &reason))
         return error_set(failure, "no budget could hold for this run: %s", reason.text);
-    fprintf(out,
-            "# One run's figures, plus %u%%. Keep the limits that matter.\n\n# The whole run\n",
-            percent);
+    if (whole->program != NULL) {
+        fputs("\nprogram ", out);
+        budget_write_lead(out, whole->program);
+    }
+    fprintf(out, "# One run's figures, plus %u%%. Keep the limits that matter.\n%s", percent,
+            whole->program != NULL ? "" : "\n# The whole run\n");
     write_limits(out, &found, whole, percent);
 
     const char *heading = "\n# Each call of a span\n";

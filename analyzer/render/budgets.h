@@ -8,6 +8,9 @@
  * limits that held (0 for all). Writes nothing for an empty list. */
 void render_verdicts(FILE *out, const verdict_list *verdicts, size_t most_held);
 
+/* What a limit is on, as "[test_json] parse: ". Both may be NULL. */
+void render_limit_lead(FILE *out, const char *program, const char *span);
+
 /* The parts of a verdict, for a terminal. Neither ends with a line break. */
 void render_verdict_limit(FILE *out, const verdict *shown);   /* "parse: peak <= 1 MiB" */
 void render_verdict_outcome(FILE *out, const verdict *shown); /* the figure, or the reason */

@@ -166,20 +166,36 @@ void budget_write_lead(FILE *out, const char *span)
 
 /* ---- Lines. */
 
-static bool add_line(budget_list *self, const char *source, const char *line, error *failure)
+static bool is_blank(const char *text)
+{
+    text = budget_skip_spaces(text);
+    return starts_comment(text) || text[strspn(text, ",; \t")] == '\0';
+}
+
+static bool add_line(budget_list *self, const char *source, const char *line, char **program,
+                     error *failure)
 {
     line = budget_skip_spaces(line);
-    if (starts_comment(line) || line[strspn(line, ",; \t")] == '\0')
+    if (is_blank(line))
         return true;
 
     enum { MOST_BUDGETS = 200000 };
     if (self->count == MOST_BUDGETS)
         return error_set(failure, "%s: there may be at most %d budgets", source, MOST_BUDGETS);
-    budget next = {0};
     error cause;
-    const char *rest = line;
+    SCOPED char *heading = NULL;
+    const char *rest = line + (strncasecmp(line, "program", 7) == 0 ? 7 : 0);
+    if (rest > line && budget_space_length(rest) > 0 && budget_read_span(&rest, &heading, &cause) &&
+        heading != NULL && is_blank(rest)) {
+        free(*program);
+        *program = memory_copy_text(heading);
+        return true;
+    }
+    budget next = {0};
+    rest = line;
     if (budget_read_span(&rest, &next.span, &cause) && limits_parse(rest, &next.limits, &cause)) {
         next.source = memory_copy_text(source);
+        next.program = *program != NULL ? memory_copy_text(*program) : NULL;
         *ARRAY_PUSH(*self) = next;
         return true;
     }
@@ -197,10 +213,11 @@ static bool add_lines(budget_list *self, const char *origin_name, bool numbered,
                       error *failure)
 {
     size_t count_before = self->count, number = 1;
+    SCOPED char *program = NULL;
     for (char *line; (line = text_file_next_line(&text)) != NULL; number++) {
         char source[sizeof failure->text / 2];
         snprintf(source, sizeof source, numbered ? "%s:%zu" : "%s", origin_name, number);
-        if (!add_line(self, source, line, failure))
+        if (!add_line(self, source, line, &program, failure))
             return false;
     }
     return self->count > count_before ||
@@ -226,6 +243,7 @@ void budget_list_free(budget_list *self)
     FOR_EACH (budget, one, *self) {
         free(one->span);
         free(one->source);
+        free(one->program);
     }
     ARRAY_FREE(*self);
 }

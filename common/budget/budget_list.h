@@ -1,4 +1,5 @@
-/* Budgets as people write them: one a line, each with its span's name or path, or none. */
+/* Budgets as people write them: one a line, each with its span's name or path, or none. A line
+ * "program NAME:" says that the budgets after it are on that program. */
 #ifndef COMMON_BUDGET_BUDGET_LIST_H
 #define COMMON_BUDGET_BUDGET_LIST_H
 
@@ -10,6 +11,7 @@ typedef struct {
     char *span;   /* a name or path, unquoted; NULL for the whole run */
     char *source; /* where it was written: "budgets.txt:7" or "--budget" */
     limits limits;
+    char *program; /* or NULL */
 } budget;
 
 /* All zeroes is an empty list. */

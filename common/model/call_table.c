@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/number.h"
+#include "common/model/counting.h"
 
 enum {
     /* More than the shim allows. It bounds the work that a damaged file can cause for each event.
@@ -177,6 +178,26 @@ void call_table_copy(call_table *self, uint32_t number, uint64_t copies, uint64_
         call->record.call.cost.copies += copies;
         call->record.call.cost.copied_bytes += bytes;
     }
+}
+
+void call_table_add(call_table *self, const run_catalog *catalog, const event *next,
+                    uint64_t sample_bytes)
+{
+    origin_kind kind =
+        next->kind <= EVENT_AMOUNT ? catalog->origins.items[next->origin].kind : ORIGIN_KINDS;
+    sample_weight weight = counting_weigh(next, kind, sample_bytes);
+    if (next->kind == EVENT_ALLOC && kind == ORIGIN_HEAP)
+        call_table_allocate(self, catalog, next, weight.count, weight.bytes);
+    else if (next->kind == EVENT_FREE && kind == ORIGIN_HEAP)
+        call_table_release(self, next->call, weight.bytes);
+    else if (next->kind == EVENT_AMOUNT && kind == ORIGIN_COPY)
+        call_table_copy(self, next->call, weight.count, weight.bytes);
+    else if (next->kind == EVENT_SPAN_BEGIN)
+        call_table_begin(self, next);
+    else if (next->kind == EVENT_SPAN_END)
+        call_table_end(self, next);
+    else if (next->kind == EVENT_SPAN_TAG)
+        call_table_tag(self, next);
 }
 
 call_cost call_table_cost(const call_table *self, uint32_t number, uint64_t now_ns)

@@ -27,6 +27,10 @@ void call_table_allocate(call_table *self, const run_catalog *catalog, const eve
 void call_table_release(call_table *self, uint32_t number, uint64_t bytes);
 void call_table_copy(call_table *self, uint32_t number, uint64_t copies, uint64_t bytes);
 
+/* Takes an event of any kind. `sample_bytes` is the run's interval, or 0. */
+void call_table_add(call_table *self, const run_catalog *catalog, const event *next,
+                    uint64_t sample_bytes);
+
 call_cost call_table_cost(const call_table *self, uint32_t number, uint64_t now_ns);
 
 /* Replaces `out->spans` with `span_count` items, counting open calls as if they ended now. */

@@ -50,6 +50,9 @@ typedef struct {
     figures figures;
     ARRAY(inspection) inspections; /* by time, from index 0 */
     bool is_inspection_named;      /* a report is about one by name, and not the last; not stored */
+    /* Not stored either: see analyzer/compare/programs.h. */
+    const char *program;      /* the one that this is the run of, or NULL */
+    bool is_split, is_absent; /* into programs; that program never ran */
 } profile;
 
 void profile_init(profile *self);
