@@ -5,28 +5,31 @@
 #include "analyzer/compare/blame.h"
 #include "analyzer/compare/evidence.h"
 #include "common/base/number.h"
+#include "common/base/search.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/model/span_match.h"
 
 enum { MOST_HINTS = 20 }; /* each looks at every span for a near name */
 
-static bool is_inside_match(const run_catalog *catalog, uint32_t span, const char *pattern)
+static bool is_inside_match(const span_index *spans, uint32_t span)
 {
-    while ((span = catalog->spans.items[span].parent) != 0)
-        if (span_matches(catalog, span, pattern))
+    const span_id_list *matches = &spans->matches;
+    while ((span = spans->catalog->spans.items[span].parent) != 0) {
+        size_t place = SEARCH(0, matches->count, at, matches->items[at] < span);
+        if (place < matches->count && matches->items[place] == span)
             return true;
+    }
     return false;
 }
 
-static bool measure_spans(span_index *spans, const char *pattern, measurement *out, error *reason)
+static bool measure_spans(const profile *whole, span_index *spans, const char *pattern,
+                          measurement *out, error *reason)
 {
     uint64_t unmeasured = 0, unfinished = 0;
-    const profile *whole = spans->whole;
     const span_id_list *matches = span_index_find(spans, pattern);
     for (size_t i = 0; i < matches->count; i++) {
         const span_figures *span = &whole->figures.spans.items[matches->items[i]];
-        if (span->leaked_bytes > 0 && !is_inside_match(&whole->catalog, matches->items[i], pattern))
+        if (span->leaked_bytes > 0 && !is_inside_match(spans, matches->items[i]))
             out->leaked_bytes += span->leaked_bytes;
         out->paths++;
         out->calls += span->calls;
@@ -45,7 +48,7 @@ static bool measure_spans(span_index *spans, const char *pattern, measurement *o
     out->never_ran = true;
     error unknown;
     if (matches->count > 0 || spans->misses > MOST_HINTS ||
-        span_pattern_check(&whole->catalog, pattern, &unknown))
+        span_pattern_refuse(&whole->catalog, pattern, &unknown))
         return error_set(reason, "the span never ran");
     return error_set(reason, "the span never ran: %s", unknown.text);
 }
@@ -65,13 +68,12 @@ static bool measure_run(const profile *whole, measurement *out, error *reason)
            error_set(reason, "nothing was recorded: recording was stopped for the whole run");
 }
 
-bool budgets_measure(span_index *spans, bool replayed, const char *span, measurement *out,
-                     error *reason)
+bool budgets_measure(const profile *whole, span_index *spans, bool replayed, const char *span,
+                     measurement *out, error *reason)
 {
-    const profile *whole = spans->whole;
     *out = (measurement){0};
-    bool measured =
-        span != NULL ? measure_spans(spans, span, out, reason) : measure_run(whole, out, reason);
+    bool measured = span != NULL ? measure_spans(whole, spans, span, out, reason)
+                                 : measure_run(whole, out, reason);
     bool exact = evidence_is_exact(whole, replayed, reason);
     out->never_ran &= exact;
     return exact && measured;
@@ -91,7 +93,7 @@ static char *find_tags(const verdict *broken, const profile *whole, const span_i
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
                    const site_index *index, const site_list *sites, verdict_list *out)
 {
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(whole);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(&whole->catalog);
     blame_index *blame = blame_index_create(whole, index, sites);
     /* By whether it is on a span, and by kind: why no such limit can be judged, or "". */
     error gaps[2][LIMIT_KINDS] = {0};
@@ -106,7 +108,7 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
             continue;
         measurement found;
         error reason;
-        bool measured = budgets_measure(&spans, replayed, checked->span, &found, &reason);
+        bool measured = budgets_measure(whole, &spans, replayed, checked->span, &found, &reason);
         const span_id_list *matches = checked->span != NULL ? &spans.matches : NULL;
         for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
             if (!checked->limits.given[kind])

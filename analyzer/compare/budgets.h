@@ -5,9 +5,9 @@
 #ifndef ANALYZER_COMPARE_BUDGETS_H
 #define ANALYZER_COMPARE_BUDGETS_H
 
-#include "analyzer/compare/span_index.h"
 #include "common/budget/budget_list.h"
 #include "common/budget/explanation.h"
+#include "common/model/span_match.h"
 #include "common/sites/sites.h"
 
 typedef enum { VERDICT_HELD, VERDICT_BROKEN, VERDICT_UNMEASURED } verdict_status;
@@ -61,7 +61,7 @@ static inline uint64_t measurement_figure(const measurement *self, const call_co
 /* Returns false, with the reason, when no budget could hold. Each limit needs evidence_supports
  * too.
  */
-bool budgets_measure(span_index *spans, bool replayed, const char *span, measurement *out,
-                     error *reason);
+bool budgets_measure(const profile *whole, span_index *spans, bool replayed, const char *span,
+                     measurement *out, error *reason);
 
 #endif

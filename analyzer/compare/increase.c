@@ -6,7 +6,6 @@
 #include "analyzer/compare/evidence.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
-#include "common/model/span_match.h"
 
 static bool read_amount(const char *text, increase_limit *limit, error *failure)
 {
@@ -54,14 +53,14 @@ bool increase_parse(const char *text, increase_list *out, error *failure)
 
 static bool measure(compared_run run, const char *span, measurement *out, error *reason)
 {
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(run.whole);
-    return budgets_measure(&spans, run.replayed, span, out, reason);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(&run.whole->catalog);
+    return budgets_measure(run.whole, &spans, run.replayed, span, out, reason);
 }
 
 /* The caller frees the result. */
 static site_share_list find_shares(compared_run run, const increase_limit *limit)
 {
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(run.whole);
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(&run.whole->catalog);
     blame_index *blame = blame_index_create(run.whole, run.index, run.sites);
     site_share_list shares = blame_shares(
         blame, limit->kind, limit->span != NULL ? span_index_find(&spans, limit->span) : NULL);
@@ -89,8 +88,8 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
                          evidence_supports(after.whole, limit->span != NULL, limit->kind, &reason);
     limit->program = after.whole->program;
     limit->never_ran = was.never_ran && is.never_ran;
-    if (limit->never_ran && !span_pattern_check(&after.whole->catalog, limit->span, failure))
-        return false;
+    if (limit->never_ran && is.paths == 0)
+        return span_pattern_refuse(&after.whole->catalog, limit->span, failure);
     limit->before = measurement_figure(&was, &was.total, limit->kind);
     limit->after = measurement_figure(&is, &is.total, limit->kind);
     limit->unmeasured = !limit->knows_after ? memory_copy_text(reason.text)

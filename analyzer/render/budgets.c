@@ -143,10 +143,9 @@ static void write_limits(FILE *out, const measurement *found, const profile *who
     fputc('\n', out);
 }
 
-static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint32_t span,
-                              unsigned percent)
+static void write_span_budget(FILE *out, const profile *whole, span_index *spans, bool replayed,
+                              uint32_t span, unsigned percent)
 {
-    const profile *whole = spans->whole;
     SCOPED char *relative = catalog_span_path(&whole->catalog, span);
     SCOPED char *path = text_format("/%s", relative);
 
@@ -154,10 +153,10 @@ static void write_span_budget(FILE *out, span_index *spans, bool replayed, uint3
     const char *pattern = path + (path[1] != '/');
     measurement found;
     error reason;
-    bool measured = budgets_measure(spans, replayed, pattern, &found, &reason);
+    bool measured = budgets_measure(whole, spans, replayed, pattern, &found, &reason);
     if (found.paths != 1) {
         pattern = path;
-        measured = budgets_measure(spans, replayed, pattern, &found, &reason);
+        measured = budgets_measure(whole, spans, replayed, pattern, &found, &reason);
     }
     measured = measured && evidence_supports(whole, true, LIMIT_PEAK, &reason);
     fputs(measured ? "" : "# ", out);
@@ -175,8 +174,8 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
 {
     measurement found;
     error reason;
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(whole);
-    if (!budgets_measure(&spans, replayed, NULL, &found, &reason) ||
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(&whole->catalog);
+    if (!budgets_measure(whole, &spans, replayed, NULL, &found, &reason) ||
         !evidence_supports(whole, false, LIMIT_PEAK, &reason))
         return error_set(failure, "no budget could hold for this run: %s", reason.text);
     if (whole->program != NULL) {
@@ -194,7 +193,7 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
             continue;
         fputs(heading, out);
         heading = "";
-        write_span_budget(out, &spans, replayed, span, percent);
+        write_span_budget(out, whole, &spans, replayed, span, percent);
     }
     return true;
 }

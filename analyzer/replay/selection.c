@@ -19,13 +19,15 @@ bool filter_options_any(const filter_options *options)
 static bool mark_spans(const run_catalog *catalog, const name_list *patterns, bool *marked,
                        error *failure)
 {
+    SCOPED_BY(span_index_free) span_index spans = span_index_make(catalog);
     for (size_t i = 0; i < patterns->count; i++) {
-        if (!span_pattern_check(catalog, patterns->items[i], failure))
-            return false;
-        for (uint32_t span = 1; span < catalog->spans.count; span++)
-            marked[span] = marked[span] || marked[catalog->spans.items[span].parent] ||
-                           span_matches(catalog, span, patterns->items[i]);
+        if (span_index_find(&spans, patterns->items[i])->count == 0)
+            return span_pattern_refuse(catalog, patterns->items[i], failure);
+        FOR_EACH (const uint32_t, span, spans.matches)
+            marked[*span] = true;
     }
+    for (uint32_t span = 1; span < catalog->spans.count; span++)
+        marked[span] |= marked[catalog->spans.items[span].parent];
     return true;
 }
 

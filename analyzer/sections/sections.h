@@ -87,7 +87,7 @@ quantity section_metric_key(metric which);
 
 /* With the cells "place" and "via". */
 void section_site_fields(sheet *out, const site *one);
-void section_span_fields(sheet *out, const span_figures *spent);
+void section_span_fields(sheet *out, const span_figures *spent, bool knows_copies);
 
 /* The sites by one metric. With `summing`, a last row for the rest makes up the total. */
 size_t section_ranking(sheet *out, const char *heading, metric which, bool summing);

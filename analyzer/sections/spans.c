@@ -7,14 +7,23 @@ static uint64_t mean(uint64_t total, uint64_t calls)
     return spell_round(spell_divide(total, calls));
 }
 
-static void add_call_cost(sheet *out, const call_cost *spent)
+static void add_copies(sheet *out, bool are_known, const char *key, figure_type type,
+                       uint64_t value)
+{
+    if (are_known)
+        row_figure(out, key, type, value);
+    else
+        row_null(out, key, NOT_MEASURED);
+}
+
+static void add_call_cost(sheet *out, const call_cost *spent, bool knows_copies)
 {
     row_figure(out, "allocations", AS_HEAP_COUNT, spent->allocations);
     row_figure(out, "allocated_bytes", AS_HEAP_BYTES, spent->allocated_bytes);
     row_figure(out, "peak_bytes", AS_HEAP_BYTES, spent->peak_bytes);
     row_figure(out, "retained_bytes", AS_HEAP_BYTES, spent->retained_bytes);
-    row_figure(out, "copies", AS_HEAP_COUNT, spent->copies);
-    row_figure(out, "copied_bytes", AS_HEAP_BYTES, spent->copied_bytes);
+    add_copies(out, knows_copies, "copies", AS_HEAP_COUNT, spent->copies);
+    add_copies(out, knows_copies, "copied_bytes", AS_HEAP_BYTES, spent->copied_bytes);
 }
 
 static void add_distribution(sheet *out, const char *key, figure_type type,
@@ -31,18 +40,18 @@ static void add_distribution(sheet *out, const char *key, figure_type type,
     row_end_group(out);
 }
 
-void section_span_fields(sheet *out, const span_figures *spent)
+void section_span_fields(sheet *out, const span_figures *spent, bool knows_copies)
 {
     row_figure(out, "calls", AS_COUNT, spent->calls);
     row_figure(out, "unmeasured_calls", AS_COUNT, spent->unmeasured_calls);
     row_figure(out, "unfinished_calls", AS_COUNT, spent->unfinished_calls);
-    add_call_cost(out, &spent->total);
+    add_call_cost(out, &spent->total, knows_copies);
     row_figure(out, "self_allocations", AS_HEAP_COUNT, spent->self_allocations);
     row_figure(out, "self_allocated_bytes", AS_HEAP_BYTES, spent->self_allocated_bytes);
-    row_figure(out, "self_copies", AS_HEAP_COUNT, spent->self_copies);
-    row_figure(out, "self_copied_bytes", AS_HEAP_BYTES, spent->self_copied_bytes);
+    add_copies(out, knows_copies, "self_copies", AS_HEAP_COUNT, spent->self_copies);
+    add_copies(out, knows_copies, "self_copied_bytes", AS_HEAP_BYTES, spent->self_copied_bytes);
     row_begin_group(out, "worst");
-    add_call_cost(out, &spent->worst);
+    add_call_cost(out, &spent->worst, knows_copies);
     row_figure(out, "duration_ns", AS_TIME, spent->worst.duration_ns);
     row_end_group(out);
     add_distribution(out, "duration_ns", AS_TIME, &spent->duration_ns, spent->calls);
@@ -81,7 +90,7 @@ static void add_means(sheet *out, const span_figures *spent)
 
 static void add_call(sheet *out, const span_call *call)
 {
-    add_call_cost(out, &call->cost);
+    add_call_cost(out, &call->cost, true);
     row_figure(out, "start_ns", AS_TIME, call->start_ns);
     row_figure(out, "duration_ns", AS_TIME, call->cost.duration_ns);
     row_figure(out, "work_bytes", AS_BYTES, call->work_bytes);
@@ -102,8 +111,9 @@ static void list_calls(sheet *out, const span_figures *spent)
     list_end(out, spent->worst_call_count);
 }
 
-/* A span without calls is only there to hold those inside it. */
-static void list_tree(sheet *out, const list_form *form, const span_tree *tree, size_t count)
+/* A span without calls is only there to hold those inside it. `outside` may be NULL. */
+static void list_tree(sheet *out, const list_form *form, const span_tree *tree, size_t count,
+                      const cost *outside)
 {
     const profile *whole = out->whole->profile;
     list_begin(out, form);
@@ -120,11 +130,19 @@ static void list_tree(sheet *out, const list_form *form, const span_tree *tree, 
         if (spent->calls == 0)
             continue;
         row_span(out, "path", &whole->catalog, span);
-        section_span_fields(out, spent);
+        section_span_fields(out, spent, true);
         if (!sheet_is_json(out))
             add_means(out, spent);
         if (out->json != NULL)
             list_calls(out, spent);
+    }
+    if (outside != NULL && cost_any(outside)) {
+        list_aside(out);
+        cell_name(out, "span", "(outside any span)", "", "");
+        cell_figure(out, "mean_allocations", AS_HEAP_COUNT, outside->calls);
+        cell_figure(out, "mean_bytes", AS_HEAP_BYTES, outside->bytes);
+        cell_figure(out, "allocated_bytes", AS_HEAP_BYTES, outside->bytes);
+        cell_figure(out, "retained_bytes", AS_HEAP_BYTES, outside->live_bytes);
     }
     list_end(out, count);
 }
@@ -159,12 +177,25 @@ size_t section_spans(sheet *out)
     }
     SCOPED span_tree tree = {0};
     size_t count = groups_span_tree(out->whole->profile, out->most_rows, &tree);
-    list_tree(out, &spans, &tree, count);
+    const profile *whole = out->whole->profile;
+    /* The reports of a profile that an earlier release wrote stay as they were. */
+    bool has_rest = count > 0 && section_first_program(&whole->catalog)->program != NULL;
+    cost rest[ORIGIN_KINDS] = {0};
+    for (size_t id = 1; has_rest && id < whole->figures.origins.count; id++)
+        if (whole->catalog.origins.items[id].span == 0)
+            cost_add(&rest[whole->catalog.origins.items[id].kind],
+                     &whole->figures.origins.items[id]);
+    list_tree(out, &spans, &tree, count, &rest[ORIGIN_HEAP]);
+    if (has_rest) {
+        row_begin_group(out, "outside_spans");
+        section_cost_fields(out, rest);
+        row_end_group(out);
+    }
     if (out->detailed && count > 0) {
         sheet_gap(out);
-        list_tree(out, &TIME, &tree, count);
+        list_tree(out, &TIME, &tree, count, NULL);
         sheet_gap(out);
-        list_tree(out, &BYTES, &tree, count);
+        list_tree(out, &BYTES, &tree, count, NULL);
     } else if (out->html != NULL) {
         sheet_line(out, "This run has no spans. Put HEAPPROF_SCOPE(\"name\") in a function to see "
                         "what each call of it costs.");
@@ -189,7 +220,7 @@ size_t section_throughput(sheet *out)
     list_begin(out, &THROUGHPUT);
     for (size_t i = 0; i < best.count && list_row(out); i++) {
         row_span(out, "path", &whole->catalog, (uint32_t)best.items[i].index);
-        section_span_fields(out, &whole->figures.spans.items[best.items[i].index]);
+        section_span_fields(out, &whole->figures.spans.items[best.items[i].index], true);
     }
     return list_end(out, best.offered);
 }

@@ -2,60 +2,102 @@
 
 #include <string.h>
 
+#include "common/base/order.h"
+#include "common/base/search.h"
 #include "common/base/suggest.h"
 
-static bool is_escape(const char *text)
+typedef ARRAY(const char *) name_path; /* outermost first */
+
+static int compare_spans(const void *left, const void *right, void *catalog)
 {
-    return text[0] == '\\' && (text[1] == '/' || text[1] == '\\');
+    const span_path *spans = ((const run_catalog *)catalog)->spans.items;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    for (; a != b && a != 0 && b != 0; a = spans[a].parent, b = spans[b].parent)
+        if (strcmp(spans[a].name, spans[b].name) != 0)
+            return strcmp(spans[a].name, spans[b].name);
+    return (a != 0) - (b != 0);
 }
 
-static size_t count_names(const char *pattern)
+span_index span_index_make(const run_catalog *catalog)
 {
-    size_t count = 1;
-    for (; *pattern != '\0'; pattern += is_escape(pattern) ? 2 : 1)
-        count += *pattern == '/';
-    return count;
+    size_t count = catalog->spans.count - 1;
+    span_index self = {catalog, .order = memory_allocate(count + 1, sizeof *self.order)};
+    for (uint32_t i = 0; i < count; i++)
+        self.order[i] = i + 1;
+    qsort_r(self.order, count, sizeof *self.order, compare_spans, (void *)catalog);
+    return self;
 }
 
-/* Compares `name` with the pattern's name at `index`, counting from 0. */
-static bool name_equals(const char *pattern, size_t index, const char *name)
+void span_index_free(span_index *self)
 {
-    for (; index > 0; pattern += is_escape(pattern) ? 2 : 1)
-        index -= *pattern == '/';
-    for (; *pattern != '\0' && *pattern != '/'; pattern++, name++) {
-        pattern += is_escape(pattern);
-        if (*pattern != *name)
-            return false;
+    free(self->order);
+    ARRAY_FREE(self->matches);
+}
+
+/* Compares the end of a span's path with `names`. With `anchored`, it compares the whole path. */
+static int compare_ending(const span_path *spans, uint32_t span, const name_path *names,
+                          bool anchored)
+{
+    for (size_t i = names->count; i-- > 0; span = spans[span].parent) {
+        int order = span == 0 ? -1 : strcmp(spans[span].name, names->items[i]);
+        if (order != 0)
+            return order;
     }
-    return *name == '\0';
+    return anchored && span != 0;
 }
 
-bool span_matches(const run_catalog *catalog, uint32_t span, const char *pattern)
+static void add_matches(span_index *self, const name_path *names, bool anchored)
 {
-    const span_path *spans = catalog->spans.items;
-    if (span == 0)
-        return false;
-    if (strcmp(spans[span].name, pattern) == 0)
-        return true;
+    const span_path *spans = self->catalog->spans.items;
+    size_t count = self->catalog->spans.count - 1;
+    size_t low = SEARCH(0, count, at, compare_ending(spans, self->order[at], names, anchored) < 0);
+    for (; low < count && compare_ending(spans, self->order[low], names, anchored) == 0; low++)
+        *ARRAY_PUSH(self->matches) = self->order[low];
+}
 
+/* Cuts `path` into its names, and takes their escapes out. */
+static void split(char *path, name_path *out)
+{
+    *ARRAY_PUSH(*out) = path;
+    char *end = path;
+    for (const char *next = path; *next != '\0'; next++) {
+        bool is_escape = next[0] == '\\' && (next[1] == '/' || next[1] == '\\');
+        if (*next == '/') {
+            *end++ = '\0';
+            *ARRAY_PUSH(*out) = end;
+        } else {
+            next += is_escape;
+            *end++ = *next;
+        }
+    }
+    *end = '\0';
+}
+
+DEFINE_ORDER(compare_ids, uint32_t, *item)
+
+const span_id_list *span_index_find(span_index *self, const char *pattern)
+{
     bool anchored = pattern[0] == '/';
-    pattern += anchored;
-    for (size_t index = count_names(pattern); index-- > 0; span = spans[span].parent)
-        if (span == 0 || !name_equals(pattern, index, spans[span].name))
-            return false;
-    return !anchored || span == 0;
+    SCOPED char *path = memory_copy_text(pattern + anchored);
+    SCOPED name_path names = {0};
+    split(path, &names);
+    self->matches.count = 0;
+    add_matches(self, &names, anchored);
+    /* A pattern also matches as one name, with its slashes and backslashes as they stand. */
+    if (strcmp(names.items[names.count - 1], pattern) != 0)
+        add_matches(self, &(name_path){&pattern, 1, 1}, false);
+    self->misses += self->matches.count == 0;
+    ARRAY_SORT(self->matches, compare_ids);
+    return &self->matches;
 }
 
-bool span_pattern_check(const run_catalog *catalog, const char *pattern, error *failure)
+bool span_pattern_refuse(const run_catalog *catalog, const char *pattern, error *failure)
 {
-    for (uint32_t span = 1; span < catalog->spans.count; span++)
-        if (span_matches(catalog, span, pattern))
-            return true;
     if (catalog->spans.count <= 1)
         return error_set(failure, "no span named \"%s\": the profile has no spans", pattern);
 
     suggestion near = suggest_start(pattern + (pattern[0] == '/'));
-    bool is_path = count_names(pattern) > 1;
+    bool is_path = strchr(pattern, '/') != NULL;
     for (uint32_t span = 1; span < catalog->spans.count; span++) {
         char *path = is_path ? catalog_span_path(catalog, span) : NULL;
         suggest_offer(&near, path);

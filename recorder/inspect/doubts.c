@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/locals.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 
 /* What all the regions add up to. */
@@ -50,6 +51,15 @@ void doubts_note(const process_capture *capture, string_pool *strings, inspectio
             strings, out,
             "%s of %s threads could not be stopped, so stale words on their stacks may hide leaks",
             format_count(unstopped).text, format_count(capture->threads.count).text);
+    FOR_EACH (const loaded_module, one, capture->modules) {
+        const char *name = text_base_name(one->file.path ?: "");
+        if (!out->sanitizer.has_python_malloc &&
+            text_starts_with(name + 3 * text_starts_with(name, "lib"), "python3"))
+            out->caveat = "Python's own pools keep the pointers of freed objects, which can hide "
+                          "leaks; record with PYTHONMALLOC=malloc to see those";
+    }
+    if (out->caveat != NULL)
+        add_note(strings, out, "%s", out->caveat);
     if (sum.huge_bytes > 0)
         add_note(strings, out, "%s is in huge pages, where what was never written is resident too",
                  format_bytes(sum.huge_bytes).text);

@@ -10,7 +10,7 @@
 
 #include "analyzer/render/budgets.h"
 #include "common/base/text.h"
-#include "common/model/span_match.h"
+#include "tests/support/naive_span_match.h"
 #include "tests/support/typed_file.h"
 
 typedef struct {
@@ -180,7 +180,7 @@ static void the_index_finds_what_matching_each_span_finds(void **state)
             snprintf(text, sizeof text, "%s%s", parts[rand_r(&seed) % 5], parts[rand_r(&seed) % 5]);
             add_span(&test, (uint32_t)rand_r(&seed) % (count + 1), text, 0);
         }
-        span_index spans = span_index_make(&test.run);
+        span_index spans = span_index_make(&test.run.catalog);
         for (int pattern = 0; pattern < 100; pattern++) {
             for (size_t length = 0, letter = 0; letter < 4; letter++)
                 length += (size_t)snprintf(text + length, 2, "%s", parts[rand_r(&seed) % 5]);

@@ -50,13 +50,16 @@ static void a_pattern_matches_the_end_of_a_path_in_whole_names(void **state)
                  {"GET /a\\b", odd},
                  {"parse/GET \\/a\\\\b", odd},
                  {"a\\b", 0}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        for (uint32_t span = 1; span <= odd; span++)
-            if (span_matches(&drawn.catalog, span, cases[i].pattern) != (span == cases[i].span))
-                fail_msg("\"%s\" is wrong about span %u", cases[i].pattern, span);
+    span_index spans = span_index_make(&drawn.catalog);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const span_id_list *found = span_index_find(&spans, cases[i].pattern);
+        assert_int_equal(found->count, cases[i].span != 0);
+        assert_int_equal(found->count > 0 ? found->items[0] : 0, cases[i].span);
+    }
+    span_index_free(&spans);
 
     error failure;
-    assert_false(span_pattern_check(&drawn.catalog, "laod/parse", &failure));
+    assert_false(span_pattern_refuse(&drawn.catalog, "laod/parse", &failure));
     assert_string_equal(failure.text,
                         "no span named \"laod/parse\" (did you mean \"load/parse\"?)");
     profile_free(&drawn);
