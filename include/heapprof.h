@@ -149,7 +149,7 @@ static HEAPPROF_INLINE_ void heapprof_span_end(heapprof_span span)
         heapprof_calls_()->span_end(span);
 }
 
-/* Describes this call of the span. The report shows the tags of the worst calls. */
+/* Describes this call of the span. `heapprof-analyze --by tag:KEY` sums the calls by value. */
 static HEAPPROF_INLINE_ void heapprof_span_tag(heapprof_span span, const char *key,
                                                const char *value)
 {
@@ -209,7 +209,8 @@ static HEAPPROF_INLINE_ bool heapprof_span_verify(heapprof_span span, const char
     return false;
 }
 
-/* ---- Contexts carry the current span to wherever its work runs. */
+/* ---- Contexts carry the current span to wherever its work runs. A new thread starts in the span
+ * of the thread that creates it. A pool's thread can leave that with heapprof_context_set(0). */
 
 /* The thread's current span. Once that has ended, the context means its nearest open ancestor. */
 static HEAPPROF_INLINE_ heapprof_context heapprof_context_get(void)

@@ -17,7 +17,7 @@ rows:
   report    the default report, against heaptrack_print
   replay    events a second, through a filter and through --what-if
   process   the cost of each further process of a tree
-  span      a span's begin and end, in plain malloc/free pairs
+  span      a span's begin and end, in plain malloc/free pairs; and starting a thread
   footprint memory for each live block and each thread, and CPU time when idle
   allocators  a linked-in allocator, which is patched, against its shared library
   rings     the recorder alone, from rings that were filled beforehand
@@ -25,7 +25,7 @@ rows:
   attach    how long attaching pauses a program, and its speed after the detach
 only when named:
   scaling   ten times the events, live blocks, threads, stacks and spans
-  analysis  ten times the blocks, stacks, spans, mappings and budgets, for each analysis
+  analysis  ten times the blocks, stacks, spans, mappings, budgets and tags, for each analysis
   push      one --push, at ten times the events and the stacks
   billion   a billion events under a 64 MiB bound
 
@@ -233,6 +233,14 @@ class Bench:
         heading("A span's begin and end, against a plain malloc and free", "ns", "pairs")
         for name, time_ns in zip(ways, times_ns):
             show(name, f"{time_ns:.1f}", f"{time_ns / times_ns[0]:.2f}")
+        count = self.size(20000)
+        outside, inside = (own_workload("", "scale", shape, count)
+                           for shape in ("starts", "starts-in-span"))
+        timings = run.fastest(lambda: run.plain(outside), lambda: run.heapprof(outside),
+                              lambda: run.heapprof(inside))
+        heading("Starting a thread, and joining it", "wall us", "CPU us")
+        for name, timing in zip(("unprofiled", "no span", "in a span"), timings):
+            show(name, *(f"{1e6 * time_s / count:.1f}" for time_s in (timing.wall_s, timing.cpu_s)))
 
     def footprint(self) -> None:
         run = self.runner

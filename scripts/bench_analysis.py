@@ -33,10 +33,15 @@ MAPPINGS: dict[str, Options] = {
     "--from": ANALYSES["--from"],
     "dhat": ("--format", "dhat", "--metric", "mapped"),
 }
+TAGS: dict[str, Options] = {
+    "text": (),
+    "--by tag": ("--by", "tag:id", "--metric", "allocated"),
+    "--tag": ("--tag", "id=1"),
+}
 
 # The shape of workloads/scale.c, the smaller count, and what is asked of its profile.
 INPUTS = [("blocks", 1000000, ANALYSES), ("stacks", 30000, ANALYSES), ("spans", 200000, ANALYSES),
-          ("mappings", 10000, MAPPINGS), ("budgets", 1500, BUDGETS)]
+          ("mappings", 10000, MAPPINGS), ("budgets", 1500, BUDGETS), ("tags", 100000, TAGS)]
 
 
 @dataclasses.dataclass

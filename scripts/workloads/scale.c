@@ -1,7 +1,8 @@
 /* Does COUNT of one thing, to show how the profiler's cost grows with it. Every block is 16 bytes,
  * and `events`, `blocks`, `stacks` and `spans` allocate exactly COUNT of them. `threads`
  * prints its peak RSS in KiB.
- * usage: scale events|blocks|threads|stacks|spans|processes|budgets|mappings COUNT */
+ * usage: scale events|blocks|threads|stacks|spans|processes|budgets|mappings|tags COUNT
+ *        scale starts|starts-in-span COUNT */
 #include <heapprof.h>
 
 #include <pthread.h>
@@ -106,6 +107,40 @@ static void spans(long count)
     }
 }
 
+/* Each call has a value of its own, which it is given after its allocation. */
+static void tags(long count)
+{
+    for (long i = 0; i < count; i++) {
+        char value[32];
+        snprintf(value, sizeof value, "%ld", i);
+        heapprof_span request = heapprof_span_begin("request");
+        free(allocate());
+        heapprof_span_tag(request, "id", value);
+        heapprof_span_end(request);
+    }
+}
+
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
+static void starts(long count)
+{
+    for (long i = 0; i < count; i++) {
+        pthread_t started;
+        if (pthread_create(&started, NULL, do_nothing, NULL) != 0)
+            abort();
+        pthread_join(started, NULL);
+    }
+}
+
+static void starts_in_span(long count)
+{
+    HEAPPROF_SCOPE("starts");
+    starts(count);
+}
+
 /* As a test suite has them: each call has a name of its own, and the same span inside. */
 static void budgets(long count)
 {
@@ -147,9 +182,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long count);
-    } shapes[] = {{"events", events},   {"blocks", blocks},    {"threads", threads},
-                  {"stacks", stacks},   {"spans", spans},      {"processes", processes},
-                  {"budgets", budgets}, {"mappings", mappings}};
+    } shapes[] = {{"events", events},
+                  {"blocks", blocks},
+                  {"threads", threads},
+                  {"stacks", stacks},
+                  {"spans", spans},
+                  {"processes", processes},
+                  {"budgets", budgets},
+                  {"mappings", mappings},
+                  {"tags", tags},
+                  {"starts", starts},
+                  {"starts-in-span", starts_in_span}};
     for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             shapes[i].run(strtol(argv[2], NULL, 10));

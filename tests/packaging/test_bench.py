@@ -12,7 +12,7 @@ def test_each_group_gives_its_rows():
                    "footprint", "scaling", "billion", timeout=600)
     names = [line[:12].strip() for line in done.stdout.splitlines()]
     assert (names.count("lua"), names.count("churn-8"), names.count("python")) == (5, 5, 0)
-    assert {"CPU", "recording", "thread", "stacks", "billion"} <= set(names)
+    assert {"CPU", "recording", "no span", "thread", "stacks", "billion"} <= set(names)
 
 
 def test_the_slowest_kinds_of_program_give_their_rows():
@@ -36,6 +36,7 @@ def test_each_analysis_gives_its_rows():
     need("time")
     names = [line[:12].strip() for line in execute(*BENCH, "analysis").stdout.splitlines()]
     assert (names.count("html"), names.count("pprof"), names.count("broken")) == (4, 3, 1)
+    assert "--by tag" in names
 
 
 def test_inspections_give_their_rows():

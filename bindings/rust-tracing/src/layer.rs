@@ -13,17 +13,20 @@ use tracing_subscriber::{layer::Context, registry::LookupSpan, Layer};
 pub struct HeapprofLayer;
 
 struct Twin {
-    span: heapprof::Span,
+    /// `None` for the span of a spawned task, which only carries the context of its spawner.
+    span: Option<heapprof::Span>,
     context: heapprof::Context,
 }
 
 impl Visit for Twin {
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.span.tag(field.name(), value);
+        if let Some(span) = &self.span {
+            span.tag(field.name(), value);
+        }
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.span.tag(field.name(), &format!("{value:?}"));
+        self.record_str(field, &format!("{value:?}"));
     }
 }
 
@@ -43,6 +46,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
         }
         outside_spans(|| {
             let span = spans.span(id)?;
+            // With `--cfg tokio_unstable`, tokio has a span for each task, and for each timer or lock.
+            let name = attributes.metadata().name();
+            if name == "runtime.spawn" {
+                span.extensions_mut().replace(Twin {
+                    span: None,
+                    context: program_context(),
+                });
+            }
+            if name == "runtime.spawn" || name.starts_with("runtime.resource") {
+                return None;
+            }
             // The program's context may be a span that heapprof's own calls began.
             let parent = match attributes.is_contextual() {
                 true => Some(program_context()),
@@ -50,7 +64,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
             };
             let inside = parent.unwrap_or_default().enter();
             let mut twin = Twin {
-                span: heapprof::span(attributes.metadata().name()),
+                span: Some(heapprof::span(name)),
                 context: heapprof::Context::current(),
             };
             drop(inside);

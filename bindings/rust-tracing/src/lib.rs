@@ -9,12 +9,16 @@
 //!
 //! A span lasts from its creation until it closes, and is charged with what is allocated while it
 //! is entered, on any thread. Its fields are its tags.
+//!
+//! A spawned task is in the span that it is given with `in_current_span()` or [`carry`]. If tokio is
+//! built with its feature `tracing` and `--cfg tokio_unstable`, every task is in its spawner's span.
 #![warn(missing_docs)]
 
 mod entered;
 mod layer;
 mod subscriber;
 
+pub use heapprof::{carry, leave_spans};
 pub use layer::HeapprofLayer;
 pub use subscriber::Uncharged;
 

@@ -89,7 +89,7 @@ impl Span {
         mem::take(&mut self.handle)
     }
 
-    /// Describes this call. The report shows the tags of the worst calls.
+    /// Describes this call. `heapprof-analyze --by tag:KEY` sums the calls by value.
     #[inline]
     pub fn tag(&self, key: &str, value: &str) {
         if let Some(calls) = calls() {
@@ -160,6 +160,27 @@ impl Drop for Entered {
     fn drop(&mut self) {
         self.previous.set();
     }
+}
+
+/// Makes `work` run in the span that is current now, on whichever thread calls it.
+///
+/// A pool's threads outlive the span that starts them, so give a pool its work this way:
+/// `spawn_blocking(heapprof::carry(|| ...))`. For a future, see [`InHeapSpan`].
+#[inline]
+pub fn carry<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let context = Context::current();
+    move || {
+        let _entered = context.enter();
+        work()
+    }
+}
+
+/// Takes this thread out of its span, which at first is the one that started the thread.
+///
+/// Call it as each thread of a shared pool starts, as with tokio's `on_thread_start`.
+#[inline]
+pub fn leave_spans() {
+    Context::default().set();
 }
 
 /// Whether the library is loaded and recording.
