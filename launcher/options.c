@@ -27,6 +27,14 @@ static bool read_budgets(const option_spec *spec, const char *path, void *option
     return budget_list_add_file(note_budget_option(options, spec->name, path), path, failure);
 }
 
+static bool read_excluded(const option_spec *spec, const char *name, void *options, error *failure)
+{
+    (void)failure;
+    note_budget_option(options, spec->name, name);
+    *ARRAY_PUSH(((launcher_options *)options)->excluded_processes) = name;
+    return true;
+}
+
 /* Only checks the file. The recorder reads it again, since heapprof_span_check needs it too. */
 static bool read_suppress(const option_spec *spec, const char *path, void *unused, error *failure)
 {
@@ -69,6 +77,10 @@ static const option_spec OPTIONS[] = {
      .refuses = NO_FILE | CONTROL | SNAPSHOT},
     {"--budgets", "FILE", read_budgets, "the same for the budgets in FILE",
      .refuses = NO_FILE | CONTROL | SNAPSHOT},
+    {"--each-program", NULL, option_switch, "check the budgets on each program of the run",
+     FIELD(each_program)},
+    {"--exclude-process", "P", read_excluded,
+     .help = "check the budgets without this process, by pid or command"},
     {"--suppress", "FILE", read_suppress,
      .help = "accept the leaks in a file for LeakSanitizer or valgrind"},
     {"--control", "PROFILE", option_text, "steer the run that is writing PROFILE", .mode = CONTROL,
@@ -97,6 +109,9 @@ static bool check_command(const launcher_options *self, error *failure)
     const char *output = getenv("HEAPPROF_OUT");
     if (self->no_file && output != NULL && *output != '\0')
         return error_set(failure, "--no-file cannot go with --output or HEAPPROF_OUT");
+    if (self->budgets.count == 0 && (self->each_program || self->excluded_processes.count > 0))
+        return error_set(failure,
+                         "--each-program and --exclude-process need --budget or --budgets");
     if (self->pid != 0 && self->command[0] != NULL)
         return error_set(
             failure, "-p attaches to a running process, so it takes no program and no second pid");

@@ -16,7 +16,8 @@ typedef struct {
     const char *output;
     budget_list budgets;
     ARRAY(const char *) budget_words; /* the options that gave them, with their values */
-    bool no_file, quiet, help, version;
+    ARRAY(const char *) excluded_processes;
+    bool each_program, no_file, quiet, help, version;
 #define SETTING(type, field, ...) type field; /* only to check the value: the recorder reads it */
 #include "common/wire/setting_list.h"
 } launcher_options;

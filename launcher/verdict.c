@@ -1,7 +1,7 @@
 #include "launcher/verdict.h"
 
 #include "analyzer/compare/evidence.h"
-#include "analyzer/render/budgets.h"
+#include "analyzer/sections/sections.h"
 #include "analyzer/text/text.h"
 #include "common/base/text.h"
 
@@ -40,7 +40,11 @@ bool verdict_check(const launcher_options *asked, const char *path)
     if (budgets->count == 0)
         return true;
     error failure = {"the run was not recorded"};
-    report_options options = {.paths = {&path, 1, 1}, .budgets = budgets};
+    report_options options = {.paths = {&path, 1, 1},
+                              .budgets = budgets,
+                              .each_program = asked->each_program,
+                              .filter.excluded_processes = {asked->excluded_processes.items,
+                                                            asked->excluded_processes.count, 0}};
     report *whole = path != NULL ? report_create(&options, &failure) : NULL;
     if (whole == NULL) {
         fputs("heapprof: the budgets are unmeasured: ", stderr);
@@ -51,8 +55,9 @@ bool verdict_check(const launcher_options *asked, const char *path)
     bool held = report_failed_limits(whole) == 0;
     if (!asked->quiet) { /* the summary has shown the leaks */
         fputs("\n", stderr);
-        render_verdicts(stderr, &whole->verdicts, 10);
-    } else if (!held || whole->profile->run.stopped_ns > 0) {
+        sheet page = sheet_of_text(stderr, whole);
+        section_budgets(&page);
+    } else if (!held || whole->profile->run.stopped_ns > 0 || report_caveat(whole, true) != NULL) {
         render_text_verdicts(stderr, whole);
     }
     suggest_choosing(asked, path, whole);

@@ -299,8 +299,25 @@ void diff_make(const profile *before, const site_list *sites_before, const profi
     compare_spans(before, after, out);
 }
 
+void diff_add_programs(program_table *before, program_table *after, metric which, diff *out)
+{
+    for (program_table *side = after; side != NULL; side = side == after ? before : NULL) {
+        for (size_t i = 0; programs_name(side, i) != NULL; i++) {
+            const char *name = programs_name(side, i);
+            const profile *was = programs_view(before, name), *is = programs_view(after, name);
+            site_change next = {name, "", 0, !was->is_absent, !is->is_absent, .is_program = true};
+            memcpy(next.before, was->figures.totals, sizeof next.before);
+            memcpy(next.after, is->figures.totals, sizeof next.after);
+            if (has_changed(&next) && (side == after || is->is_absent))
+                *ARRAY_PUSH(out->programs) = next;
+        }
+    }
+    ARRAY_SORT_WITH(out->programs, compare_changes, &which);
+}
+
 void diff_free(diff *self)
 {
+    ARRAY_FREE(self->programs);
     ARRAY_FREE(self->sites);
     ARRAY_FREE(self->spans);
 }

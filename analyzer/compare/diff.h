@@ -6,12 +6,14 @@
 #ifndef ANALYZER_COMPARE_DIFF_H
 #define ANALYZER_COMPARE_DIFF_H
 
+#include "analyzer/compare/programs.h"
 #include "common/sites/metric.h"
 
 typedef struct {
     const char *function, *file;      /* as they are after, unless the function is gone */
     uint32_t line;                    /* of the site that changed most */
     uint32_t site_before, site_after; /* its highest-ranked site, or 0 where it has none */
+    bool is_program; /* then `function` is its name, and its site is 1 where it ran */
     cost before[ORIGIN_KINDS], after[ORIGIN_KINDS];
 } site_change;
 
@@ -22,14 +24,16 @@ typedef struct {
 } span_change;
 
 typedef struct {
-    ARRAY(site_change) sites; /* only those that changed, the largest change first */
-    ARRAY(span_change) spans; /* every path with calls, the largest change in bytes first */
-    size_t moved_count;       /* of functions that only gave or took over allocations */
+    ARRAY(site_change) sites;    /* only those that changed, the largest change first */
+    ARRAY(site_change) programs; /* likewise, if the runs are split into programs */
+    ARRAY(span_change) spans;    /* every path with calls, the largest change in bytes first */
+    size_t moved_count;          /* of functions that only gave or took over allocations */
 } diff;
 
 /* Ranks by `which`, and then by the other metrics. Both profiles must outlive `*out`. */
 void diff_make(const profile *before, const site_list *sites_before, const profile *after,
                const site_list *sites_after, metric which, diff *out);
+void diff_add_programs(program_table *before, program_table *after, metric which, diff *out);
 void diff_free(diff *self);
 
 #endif

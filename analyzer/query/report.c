@@ -277,6 +277,8 @@ static bool compare_with_base(report *self, error *failure)
         return error_set(failure, "in the base profile: %s", cause.text);
     diff_make(self->base->profile, &self->base->sites, self->profile, &self->sites, self->metric,
               &self->changes);
+    if (self->programs != NULL)
+        diff_add_programs(self->base->programs, self->programs, self->metric, &self->changes);
     if ((self->base->profile->run.sample_bytes == 0) != (self->profile->run.sample_bytes == 0))
         profile_warn(self->profile,
                      "only one of the two runs was sampled, so small changes are noise");

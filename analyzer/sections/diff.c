@@ -75,7 +75,10 @@ static void list_totals(sheet *out)
 
 static void add_change(sheet *out, const site_change *one)
 {
-    row_place(out, one->function, one->file, one->line);
+    if (one->is_program)
+        row_text(out, "name", one->function);
+    else
+        row_place(out, one->function, one->file, one->line);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
         section_compared_fields(out, is_after ? out->whole : out->whole->base,
@@ -111,31 +114,45 @@ static bool *choose_changes(const sheet *out, const site_change *changes, size_t
     return chosen;
 }
 
-/* Text has five figures, of which the last makes way for that of --metric. The page has all. */
-static size_t list_changes(sheet *out, const char *key, const char *title,
+static bool has_figure(const list_form *form, const site_change *one)
+{
+    for (metric which = 0; which < METRIC_KINDS; which++)
+        for (const list_column *column = form->columns; column->key != NULL; column++)
+            if (strcmp(column->key, metric_describe(which)->name) == 0 &&
+                metric_among(which, one->before) != metric_among(which, one->after))
+                return true;
+    return false;
+}
+
+/* Text has a few figures, of which copies make way for that of --metric. The page has all. */
+static size_t list_changes(sheet *out, const char *key, const char *title, const char *noun,
                            const site_change *changes, size_t count)
 {
     list_form form = {key, title, "--top 0", CUT_NEVER,
                       COLUMNS({"CHANGES", "state"}, {"peak", "peak"}, {"allocated", "allocated"},
-                              {"calls", "allocations"}, {"live", "live"}, {"copied", "copied"},
-                              {"function", "place"})};
-    form.columns[6].heading = key != NULL ? "function" : "name";
+                              {"calls", "allocations"}, {"live", "live"}, {"copied", "copied"})};
+    const report *whole = out->whole;
+    bool shows_leaks = out->text != NULL && report_compares(whole, METRIC_LEAKED);
+    form.columns[6] = (list_column){"leaked", "leaked"};
+    form.columns[6 + shows_leaks] = (list_column){noun, "place"};
+    SCOPED bool *chosen = choose_changes(out, changes, count);
     for (metric which = 0, further = 0; which < METRIC_KINDS; which++) {
         list_column column = {metric_describe(which)->name, metric_describe(which)->name};
         bool has_column = which == METRIC_PEAK || which == METRIC_ALLOCATED ||
                           which == METRIC_ALLOCATIONS || which == METRIC_LIVE ||
-                          which == METRIC_COPIED;
+                          which == METRIC_COPIED || (which == METRIC_LEAKED && shows_leaks);
         if (!has_column && out->html != NULL)
             form.html_columns[further++] = column;
         else if (!has_column && which == out->whole->metric)
             form.columns[5] = column;
     }
-    SCOPED bool *chosen = choose_changes(out, changes, count);
+    size_t listable = 0;
     list_begin(out, &form);
     for (size_t i = 0; i < count; i++)
-        if ((i < out->most_rows || chosen[i]) && list_row(out))
+        if ((out->text == NULL || has_figure(&form, &changes[i])) &&
+            (listable++ < out->most_rows || chosen[i]) && list_row(out))
             add_change(out, &changes[i]);
-    return list_end(out, count);
+    return list_end(out, listable);
 }
 
 /* Pools and counts, which the two runs match by name. */
@@ -158,7 +175,7 @@ static void list_named_changes(sheet *out)
         }
     }
     ARRAY_KEEP(named, memcmp(item->before, item->after, sizeof item->after) != 0);
-    list_changes(out, NULL, "Changed pools and counts", named.items, named.count);
+    list_changes(out, NULL, "Changed pools and counts", "name", named.items, named.count);
 }
 
 static void add_span_change(sheet *out, const span_change *one)
@@ -170,7 +187,9 @@ static void add_span_change(sheet *out, const span_change *one)
         row_span(out, "path", &out->whole->base->profile->catalog, one->span_before);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
-        section_span_fields(out, is_after ? one->after : one->before);
+        section_span_fields(
+            out, is_after ? one->after : one->before,
+            report_measures(is_after ? out->whole : out->whole->base, METRIC_COPIED));
         row_end_group(out);
     }
     cell_change(out, "calls", AS_COUNT, one->before->calls, one->after->calls);
@@ -217,8 +236,12 @@ size_t section_diff(sheet *out)
     if (out->text != NULL && out->whole->options->by != BY_NOTHING)
         return 0;
     sheet_gap(out);
-    size_t shown =
-        list_changes(out, "sites", "Changed sites", changes->sites.items, changes->sites.count);
+    if (out->whole->programs != NULL &&
+        list_changes(out, "programs", "Changed programs", "program", changes->programs.items,
+                     changes->programs.count) > 0)
+        sheet_gap(out);
+    size_t shown = list_changes(out, "sites", "Changed sites", "function", changes->sites.items,
+                                changes->sites.count);
     if (shown == 0)
         sheet_line(out, "No site changed.");
     row_figure(out, "moved_functions", AS_COUNT, changes->moved_count);

@@ -187,7 +187,7 @@ static void write_peak(sheet *out)
                  format_bytes(sums->peak_pss_bytes).text, peak_rss.text);
     else if (sums->peak_rss_bytes > 0 && !whole->filtered)
         snprintf(rss, sizeof rss, "   (peak RSS %s)", peak_rss.text);
-    if (whole->sources.count <= 1 && peak_bytes > 0)
+    if (peak_bytes > 0)
         snprintf(when, sizeof when, " at %s", format_duration(sums->peak_time_ns).text);
 
     const run_catalog *catalog = &whole->profile->catalog;
@@ -197,7 +197,9 @@ static void write_peak(sheet *out)
     SCOPED char *fitted =
         grid_fit(path, number_max(number_less(out->width, used), LEAST_NAME_COLUMNS), true);
     sheet_total(out, "Peak heap", "peak_bytes", spell_bytes(whole, peak_bytes), "%s%s%s%s%s",
-                whole->sources.count > 1 ? ", the sum of the files' peaks" : when,
+                whole->programs != NULL    ? ", the sum of the programs' peaks"
+                : whole->sources.count > 1 ? ", the sum of the files' peaks"
+                                           : when,
                 span != 0 ? ", in span \"" : "", fitted, span != 0 ? "\"" : "",
                 out->text != NULL ? rss : "");
     if (out->html != NULL && sums->peak_rss_bytes > 0)

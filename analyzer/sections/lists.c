@@ -1,5 +1,8 @@
 /* The sections on progress, counts, marks, pools, mappings, processes and threads. */
+#include <time.h>
+
 #include "analyzer/sections/sections.h"
+#include "common/base/search.h"
 #include "common/model/process_text.h"
 
 size_t section_progress(sheet *out)
@@ -115,6 +118,32 @@ const char *section_command(const process *one, size_t width)
     return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
 }
 
+/* What tells a process from others with the same command. Earlier releases kept none of it. */
+static void add_identity(sheet *out, uint32_t id)
+{
+    const report *whole = out->whole;
+    const process *one = &whole->profile->catalog.processes.items[id];
+    size_t files = SEARCH_UP_TO(whole->sources, place.process_shift, id - 1);
+    const profile_source *file = whole->sources.count > 1 ? &whole->sources.items[files - 1] : NULL;
+    uint64_t unix_ns =
+        (file != NULL ? &file->loaded : whole->profile)->run.started_unix_ns + one->start_ns;
+    char clock[32];
+    strftime(clock, sizeof clock, "%F %T", localtime(&(time_t){(time_t)(unix_ns / 1000000000)}));
+    row_figure(out, "start_unix_ns", AS_NUMBER, unix_ns);
+    row_text(out, "program", one->program);
+    row_text(out, "title", one->title);
+    row_text(out, "file", file != NULL ? file->path : NULL);
+    if (one->rank != NULL)
+        row_signed(out, "rank", strtol(one->rank, NULL, 10));
+    else
+        row_null(out, "rank", "");
+    cell_text(out, "started", "%s.%03u", clock, (unsigned)(unix_ns / 1000000 % 1000));
+    cell_text(out, "command", "%s%s%s%s%s%s", file != NULL ? file->path : "",
+              file != NULL ? ": " : "", one->rank != NULL ? "rank " : "", one->rank ?: "",
+              one->rank != NULL ? ": " : "",
+              one->title ?: section_command(one, out->text != NULL ? out->width / 3 : SIZE_MAX));
+}
+
 static void add_process(sheet *out, uint32_t id)
 {
     static const char *const ENDS[] = {"running", "unknown", "exit", "signal", "exec"};
@@ -149,6 +178,8 @@ static void add_process(sheet *out, uint32_t id)
     cell_spelt(out, "ending", one->status, "%s", process_describe_end(one).text);
     if (out->text != NULL)
         cell_text(out, "command", "%s", section_command(one, out->width / 3));
+    if (one->program != NULL)
+        add_identity(out, id);
     sheet inside = *out;
     inside.most_rows = sheet_top(out->whole, SITES_OF_A_PROCESS);
     if (out->html != NULL)
@@ -177,7 +208,12 @@ size_t section_processes(sheet *out)
     ranking_finish(&best);
 
     size_t count = best.count > 1 || out->detailed ? best.count : 0;
-    list_begin(out, &PROCESSES);
+    list_form form = PROCESSES;
+    if (out->detailed && section_first_program(&out->whole->profile->catalog)->program != NULL) {
+        form.columns[7] = form.columns[6];
+        form.columns[6] = (list_column){"started", "started"};
+    }
+    list_begin(out, &form);
     for (size_t i = 0; i < count && list_row(out); i++)
         add_process(out, (uint32_t)best.items[i].index);
     return list_end(out, count);

@@ -49,6 +49,8 @@ size_t section_budgets(sheet *out)
     ranking_finish(&order);
     for (size_t i = 0; i < order.count && list_row(out); i++) {
         const verdict *one = &verdicts->items[order.items[i].index];
+        if (one->program != NULL)
+            row_text(out, "program", one->program);
         row_text(out, "span", one->budget->span);
         row_text(out, "limit", limit_name(one->kind));
         row_figure(out, "most", AS_NUMBER, one->most);
@@ -69,6 +71,9 @@ size_t section_budgets(sheet *out)
         add_explanation(out, &one->why);
     }
     list_end(out, verdicts->count);
+    for (int of_leaks = 0; of_leaks <= 1; of_leaks++)
+        if (report_caveat(out->whole, of_leaks) != NULL)
+            sheet_note(out, "Note: ", "%s.", report_caveat(out->whole, of_leaks));
     return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
 }
 
@@ -78,7 +83,7 @@ static void write_causes(FILE *out, const increase_list *given, size_t width)
         if (limit->why.site_count == 0)
             continue;
         fputs("  Behind ", out);
-        budget_write_lead(out, limit->span);
+        render_limit_lead(out, limit->program, limit->span);
         text_write_safe(out, limit->text);
         fputc('\n', out);
         explanation_write(out, &limit->why, 2, false);
@@ -93,7 +98,10 @@ static void write_causes(FILE *out, const increase_list *given, size_t width)
 
 size_t section_limits(sheet *out)
 {
-    static const list_form LIMITS = {"limits", "Limits on the increase", .cut = CUT_NEVER,
+    static const list_form LIMITS = {"limits",
+                                     "Limits on the increase",
+                                     "--top 0; all held",
+                                     CUT_NEVER,
                                      COLUMNS({"LIMITS", "status"}, {"on the increase", "limit"},
                                              {"before", "before"}, {"after", "after"},
                                              {"change", "change"}, {"", "rise"}),
@@ -104,8 +112,15 @@ size_t section_limits(sheet *out)
     if (out->whole->base == NULL)
         return 0;
     list_begin(out, &LIMITS);
-    for (size_t i = 0; i < given->count && list_row(out); i++) {
-        const increase_limit *limit = &given->items[i];
+    size_t held = 0;
+    FOR_EACH (const increase_limit, limit, *given) {
+        /* A suite has a row for each limit and program, so text lists only a few that held. */
+        bool is_minor =
+            out->text != NULL && limit->program != NULL && limit->status == VERDICT_HELD;
+        if ((is_minor && held++ >= out->most_rows) || !list_row(out))
+            continue;
+        if (limit->program != NULL)
+            row_text(out, "program", limit->program);
         row_text(out, "limit", limit->text);
         row_text(out, "span", limit->span);
         const uint64_t *before = limit->knows_before ? &limit->before : NULL;
@@ -117,8 +132,9 @@ size_t section_limits(sheet *out)
         row_text(out, "unmeasured", limit->unmeasured);
         cell_text(out, "status", "%s",
                   out->text != NULL ? WORDS[limit->status] : verdict_status_name(limit->status));
-        if (limit->span != NULL)
-            cell_text(out, "limit", "%s: %s", limit->span, limit->text);
+        SCOPED char *lead = limit->program != NULL ? text_format("[%s] ", limit->program) : NULL;
+        cell_text(out, "limit", "%s%s%s%s", lead ?: "", limit->span ?: "",
+                  limit->span != NULL ? ": " : "", limit->text);
         section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)), before,
                                  after);
         cell_text(out, "outcome", "%s", limit->unmeasured != NULL ? limit->unmeasured : "");
