@@ -57,7 +57,7 @@ bool verdict_check(const launcher_options *asked, const char *path)
         fputs("\n", stderr);
         sheet page = sheet_of_text(stderr, whole);
         section_budgets(&page);
-    } else if (!held || whole->profile->run.stopped_ns > 0 || report_caveat(whole, true) != NULL) {
+    } else if (!held || whole->profile->run.stopped_ns > 0) {
         render_text_verdicts(stderr, whole);
     }
     suggest_choosing(asked, path, whole);

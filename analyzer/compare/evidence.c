@@ -70,6 +70,11 @@ bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, erro
             return error_set(reason, "%s", spot->reason);
     if (kind != LIMIT_LEAKED)
         return all_were_followed(&whole->catalog, reason);
+    FOR_EACH (const inspection, found, whole->inspections)
+        if (found->is_chosen && found->hides_leaks != NULL)
+            return error_set(reason, "%s, or leave out %s with --exclude-process",
+                             found->hides_leaks,
+                             process_describe(&whole->catalog, found->process).text);
     /* An inspection that was chosen by name is about its own moment, whatever came after. */
     return choice_knows_all_leaks(whole, reason) &&
            (whole->is_inspection_named || all_were_followed(&whole->catalog, reason));

@@ -397,28 +397,21 @@ size_t report_failed_limits(const report *self)
     return failed;
 }
 
-const char *report_caveat(const report *self, bool of_leaks)
+bool report_mixes_programs(const report *self)
 {
     bool applies = false;
     FOR_EACH (const verdict, one, self->verdicts)
-        applies |= of_leaks ? one->kind == LIMIT_LEAKED
-                            : one->budget->span == NULL && one->kind != LIMIT_LEAKED;
+        applies |= one->budget->span == NULL && one->kind != LIMIT_LEAKED;
     FOR_EACH (const increase_limit, one, self->increases)
-        applies |= of_leaks ? one->kind == LIMIT_LEAKED : one->span == NULL;
-    FOR_EACH_CHOSEN (found, self->profile, NULL)
-        if (applies && of_leaks && found->caveat != NULL)
-            return found->caveat;
+        applies |= one->span == NULL;
     const char *first = NULL;
     const run_catalog *catalog = &self->profile->catalog;
-    for (size_t id = 1;
-         applies && !of_leaks && self->programs == NULL && id < catalog->processes.count; id++) {
+    for (size_t id = 1; applies && self->programs == NULL && id < catalog->processes.count; id++) {
         const process *one = &catalog->processes.items[id];
         if (!one->is_end_left_out && (first = first ?: one->program) != one->program)
-            return "these limits are on several programs together, so a large one can hide the "
-                   "growth of a small one, and a test runner's own allocations count: use "
-                   "--each-program and --exclude-process";
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 bool report_keeps_thread(const report *self, uint32_t thread_id)

@@ -74,9 +74,8 @@ void report_destroy(report *self);
 /* How many limits of budgets and of --max-increase are broken or unmeasured. */
 size_t report_failed_limits(const report *self);
 
-/* What the limits can hide though they hold, as a sentence; or NULL. `of_leaks` asks why leaks may
- * be missed, and otherwise whether several programs are judged as one. */
-const char *report_caveat(const report *self, bool of_leaks);
+/* Whether some limit is on several programs together, so that one can hide another's growth. */
+bool report_mixes_programs(const report *self);
 
 /* Whether --thread and --process keep a thread. */
 bool report_keeps_thread(const report *self, uint32_t thread_id);

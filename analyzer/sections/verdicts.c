@@ -71,9 +71,11 @@ size_t section_budgets(sheet *out)
         add_explanation(out, &one->why);
     }
     list_end(out, verdicts->count);
-    for (int of_leaks = 0; of_leaks <= 1; of_leaks++)
-        if (report_caveat(out->whole, of_leaks) != NULL)
-            sheet_note(out, "Note: ", "%s.", report_caveat(out->whole, of_leaks));
+    if (report_mixes_programs(out->whole))
+        sheet_note(out, "Note: ",
+                   "these limits are on several programs together, so a large one can hide the "
+                   "growth of a small one, and a test runner's own allocations count: use "
+                   "--each-program and --exclude-process.");
     return number_min(verdicts_count(verdicts, VERDICT_HELD), out->most_rows);
 }
 

@@ -56,7 +56,7 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         *settings[i] = string_pool_add(strings, *settings[i]);
     out->unmeasured = string_pool_add(strings, out->unmeasured);
-    out->caveat = string_pool_add(strings, out->caveat);
+    out->hides_leaks = string_pool_add(strings, out->hides_leaks);
     for (size_t i = 0; i < out->notes.count; i++)
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
     FOR_EACH (leak_group, group, out->leaks) {

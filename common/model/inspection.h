@@ -124,7 +124,6 @@ typedef struct {
     const char *options;                        /* its LSAN_OPTIONS */
     const char *folder, *program;               /* where a relative file of suppressions may be */
     bool is_turned_off;
-    bool has_python_malloc; /* its PYTHONMALLOC turns Python's own pools off */
 } sanitizer_settings;
 
 extern const char *const inspection_cause_names[INSPECTION_CAUSES + 1]; /* ends with NULL */
@@ -146,7 +145,7 @@ typedef struct {
     /* Why leaks and holders could not be found, as "the run is sampled"; NULL if they were. */
     const char *unmeasured;
     ARRAY(const char *) notes; /* what else could not be known or is blurred, a line each */
-    const char *caveat;        /* the note that a limit on leaks must repeat if it holds, or NULL */
+    const char *hides_leaks;   /* the note, if any, by which no limit on leaks may hold */
 
     ARRAY(leak_group) leaks;
     ARRAY(holder_node) holders;

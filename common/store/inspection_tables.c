@@ -29,7 +29,7 @@ const field inspection_fields[] = {
     FIGURE("rss_other_bytes", found.resident_bytes[RESIDENT_OTHER]),
     ADDED_CHOICE("cause", found.cause, inspection_cause_names),
     ADDED(U64, "stands_for", found.stands_for),
-    ADDED(TEXT_OR_NULL, "caveat", found.caveat),
+    ADDED(TEXT_OR_NULL, "hides_leaks", found.hides_leaks),
 };
 #undef ROW
 

@@ -85,7 +85,7 @@ static const char *reason_against(const profile_draft *draft, uint32_t process_i
 static const char *reason_against_leaks(const inspection *leaks)
 {
     return leaks->process == 0 ? "a limit on leaks needs --inspect (HEAPPROF_INSPECT=1)"
-                               : leaks->unmeasured;
+                               : leaks->unmeasured ?: leaks->hides_leaks;
 }
 
 static bool check(profile_draft *draft, ring *source, const ended_call *ended, const char *budget,

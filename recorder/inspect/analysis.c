@@ -63,6 +63,7 @@ static void take_gap(void *context, uint64_t address, const uint64_t *words, siz
     bool is_weak = !area_is_root(self->place.use);
     if (is_weak && !is_weak_root(self, self->place.use))
         return;
+    doubts_seek_python_pool(address, words, count, self->strings, self->out);
     for (size_t i = 0; i < count; i++, address += sizeof *words) {
         uint32_t target =
             census_may_hold(census, words[i]) ? census_find(census, words[i]) : CENSUS_NONE;

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "common/base/locals.h"
-#include "common/base/text.h"
 #include "common/base/units.h"
 
 /* What all the regions add up to. */
@@ -51,15 +50,6 @@ void doubts_note(const process_capture *capture, string_pool *strings, inspectio
             strings, out,
             "%s of %s threads could not be stopped, so stale words on their stacks may hide leaks",
             format_count(unstopped).text, format_count(capture->threads.count).text);
-    FOR_EACH (const loaded_module, one, capture->modules) {
-        const char *name = text_base_name(one->file.path ?: "");
-        if (!out->sanitizer.has_python_malloc &&
-            text_starts_with(name + 3 * text_starts_with(name, "lib"), "python3"))
-            out->caveat = "Python's own pools keep the pointers of freed objects, which can hide "
-                          "leaks; record with PYTHONMALLOC=malloc to see those";
-    }
-    if (out->caveat != NULL)
-        add_note(strings, out, "%s", out->caveat);
     if (sum.huge_bytes > 0)
         add_note(strings, out, "%s is in huge pages, where what was never written is resident too",
                  format_bytes(sum.huge_bytes).text);
@@ -71,6 +61,34 @@ void doubts_note(const process_capture *capture, string_pool *strings, inspectio
     if (capture->process.window->page_source == PAGES_UNKNOWN)
         add_note(strings, out,
                  "what is resident is not known: the process may not read its page map");
+}
+
+/* A pool has 4 KiB, or 16 KiB since Python 3.10, and blocks of one size. Its header has six words:
+ * the second points to a free block, and the last two give the size class and two offsets. */
+enum { POOL_ALIGNMENT = 4096, POOL_HEADER_BYTES = 48, POOL_STEP_BYTES = 16, POOL_CLASSES = 32 };
+
+static bool is_python_pool(uint64_t address, const uint64_t *header)
+{
+    uint64_t size_class = header[4] >> 32, block_bytes = (size_class + 1) * POOL_STEP_BYTES;
+    uint64_t unused_offset = (uint32_t)header[5], pool_bytes = (header[5] >> 32) + block_bytes;
+    return size_class < POOL_CLASSES && (pool_bytes == 4096 || pool_bytes == 16384) &&
+           unused_offset > POOL_HEADER_BYTES && unused_offset <= pool_bytes &&
+           (unused_offset - POOL_HEADER_BYTES) % block_bytes == 0 &&
+           (header[1] == 0 || header[1] - address < pool_bytes);
+}
+
+void doubts_seek_python_pool(uint64_t address, const uint64_t *words, size_t count,
+                             string_pool *strings, inspection *out)
+{
+    for (uint64_t offset = -address % POOL_ALIGNMENT;
+         out->hides_leaks == NULL && offset + POOL_HEADER_BYTES <= count * sizeof *words;
+         offset += POOL_ALIGNMENT) {
+        if (!is_python_pool(address + offset, words + offset / sizeof *words))
+            continue;
+        out->hides_leaks = "Python's own allocator for small objects is in use, and can hide "
+                           "leaks; record with PYTHONMALLOC=malloc";
+        add_note(strings, out, "%s", out->hides_leaks);
+    }
 }
 
 const char *doubts_against_scan(const process_capture *capture, bool knows_stacks)

@@ -21,8 +21,6 @@ void sanitizer_read_process(int32_t pid, string_pool *strings, sanitizer_setting
     size_t size = 0;
     char *variables = proc_read(proc_path(live, "environ").text, &size);
     out->options = string_pool_add(strings, envz_get(variables, size, "LSAN_OPTIONS"));
-    out->has_python_malloc =
-        text_starts_with(envz_get(variables, size, "PYTHONMALLOC") ?: "", "malloc");
     free(variables);
     out->folder = read_link(live, "cwd", strings);
     out->program = read_link(live, "exe", strings);

@@ -138,13 +138,24 @@ def test_the_launcher_takes_both_options(old, tmp_path):
     assert "need --budget" in launch("--each-program", status=2)
 
 
-def test_a_leak_budget_says_that_pythons_pools_can_hide_a_leak(tmp_path):
-    def launch(env):
-        return execute(LAUNCHER, "-q", "--budget", "leaked <= 1 GB", need("/usr/bin/python3"), "-c",
-                       "import ctypes; ctypes.CDLL(None).malloc(1234)", cwd=tmp_path,
-                       env={"PYTHONMALLOC": env}).stderr
+@pytest.mark.parametrize("allocator, flag, status", [(None, "-S", 1), ("malloc", "-S", 0),
+                                                     ("malloc", "-SE", 1), (None, "-V", 0)])
+def test_a_leak_budget_is_unmeasured_while_pythons_pools_are_in_use(allocator, flag, status,
+                                                                    tmp_path):
+    """With -E, Python ignores the variable. With -V, it ends before it makes an object."""
+    done = execute(LAUNCHER, "-q", "--budget", "leaked <= 1 GB, peak <= 1 GB",
+                   need("/usr/bin/python3"), flag, "-c", "pass", cwd=tmp_path, status=status,
+                   env={"PYTHONMALLOC": allocator})
+    assert ("1 unmeasured, 1 held" in done.stderr) == ("PYTHONMALLOC=malloc" in done.stderr)
+    assert ("PYTHONMALLOC=malloc" in done.stderr) == (status == 1)
 
-    assert "PYTHONMALLOC=malloc" in launch(None) and launch("malloc") == ""
+
+def test_a_runner_in_python_can_be_left_out_of_a_leak_budget(tmp_path):
+    install(tmp_path, "test_small", 1000)
+    command = need("/usr/bin/python3"), "-Sc", "import os; os.system('./test_small')"
+    for options, status in ([], 1), (["--exclude-process", "python3"], 0):
+        execute(LAUNCHER, "-q", "--budget", "leaked <= 0", *options, *command, cwd=tmp_path,
+                env={"PYTHONMALLOC": None}, status=status)
 
 
 def test_the_ci_example_keeps_a_baseline_and_comments_on_a_change(tmp_path):
