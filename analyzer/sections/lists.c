@@ -118,6 +118,16 @@ const char *section_command(const process *one, size_t width)
     return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
 }
 
+/* A file's path, less the folders that it shares with the first file and the last. */
+static const char *short_path(const report *whole, const char *path)
+{
+    const char *first = whole->sources.items[0].path, *rest = path;
+    const char *last = whole->sources.items[whole->sources.count - 1].path;
+    for (size_t i = 0; path[i] != '\0' && path[i] == first[i] && path[i] == last[i]; i++)
+        rest = path[i] == '/' ? path + i + 1 : rest;
+    return rest;
+}
+
 /* What tells a process from others with the same command. Earlier releases kept none of it. */
 static void add_identity(sheet *out, uint32_t id)
 {
@@ -128,7 +138,9 @@ static void add_identity(sheet *out, uint32_t id)
     uint64_t unix_ns =
         (file != NULL ? &file->loaded : whole->profile)->run.started_unix_ns + one->start_ns;
     char clock[32];
-    strftime(clock, sizeof clock, "%F %T", localtime(&(time_t){(time_t)(unix_ns / 1000000000)}));
+    bool needs_day = whole->profile->run.duration_ns / 1000000000 > 12 * 3600;
+    strftime(clock, sizeof clock, needs_day ? "%F %T" : "%T",
+             localtime(&(time_t){(time_t)(unix_ns / 1000000000)}));
     row_figure(out, "start_unix_ns", AS_NUMBER, unix_ns);
     row_text(out, "program", one->program);
     row_text(out, "title", one->title);
@@ -138,7 +150,7 @@ static void add_identity(sheet *out, uint32_t id)
     else
         row_null(out, "rank", "");
     cell_text(out, "started", "%s.%03u", clock, (unsigned)(unix_ns / 1000000 % 1000));
-    cell_text(out, "command", "%s%s%s%s%s%s", file != NULL ? file->path : "",
+    cell_text(out, "command", "%s%s%s%s%s%s", file != NULL ? short_path(whole, file->path) : "",
               file != NULL ? ": " : "", one->rank != NULL ? "rank " : "", one->rank ?: "",
               one->rank != NULL ? ": " : "",
               one->title ?: section_command(one, out->text != NULL ? out->width / 3 : SIZE_MAX));

@@ -115,6 +115,16 @@ def test_tracing_spans_follow_tokio_tasks_without_the_subscribers_memory(tmp_pat
     assert run.json()["warnings"] == []
 
 
+def test_each_route_of_a_tokio_service_has_its_exact_bytes(tmp_path):
+    cargo("tokio", "build")
+    run = Run(tmp_path / "routes.sqlite")
+    execute(LAUNCHER, "-o", run.profile, TARGET / "debug" / "routes")
+    report = run.json("--by", "tag:route", "--metric", "allocated", "--function", "render")
+    assert {row["name"]: row["self"] for row in report["groups"]} == {
+        "/export": 20 * 1000100, "/search": 20 * 20100, "/health": 20 * 100}
+    assert report["warnings"] == []
+
+
 def test_each_criterion_benchmark_has_its_profile_and_flame_graph():
     cargo("criterion", "bench", "--profile", "dev", "--bench", "sorting", "--", "--profile-time",
           "1", env={**ON_PATH, "CRITERION_HOME": SCRATCH / "criterion"})

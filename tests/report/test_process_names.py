@@ -19,6 +19,7 @@ def test_a_title_a_rank_and_a_file_are_shown_and_can_be_chosen(tmp_path):
         ("titled", title, rank, str(run.profile)) for rank, run in enumerate([first, second])
         for title in (None, "server: ann idle")]
     assert "rank 1: server: ann idle" in second.text("--show", "processes")
+    assert "  rank0.sqlite: rank 0: titled" in first.text(second.profile, "--show", "processes")
     assert first.json("--process", "ann idle")["totals"]["allocated_bytes"] == 700
     assert first.json(second.profile, "--process", "rank:1")["totals"]["allocated_bytes"] == 4750
 
