@@ -19,7 +19,7 @@ static std::vector<int> squares(int count, bool reserve)
 
 TEST(Squares, AllocatesOnce)
 {
-    EXPECT_TRUE(heapprof::WithinBudget("squares", "allocations <= 1, peak <= 4 kB",
+    EXPECT_TRUE(heapprof::WithinBudget("squares", "allocations <= 1, peak <= 4 kB, leaked <= 0",
                                        [] { squares(1000, true); }));
 }
 

@@ -59,6 +59,20 @@ def test_a_rust_failure_has_its_figures_and_line_in_the_captured_output():
     assert f"lib.rs:{line_of(example('cargo') / 'src' / 'lib.rs', 'grows')}" in done.stdout
 
 
+@pytest.mark.parametrize("keeps_file", [False, True])
+def test_a_leak_breaks_a_budget_under_plain_cargo_test(keeps_file, tmp_path):
+    folder = example("cargo") / "tests"
+    folder.mkdir()
+    (folder / "leaks.rs").write_text("""#[test] fn loses() {
+        heapprof::assert_budget("loses", "leaked <= 0", || std::mem::forget(vec![1u8; 700])); }""")
+    try:
+        done = cargo("cargo", "test", "--test", "leaks", status=101, env={
+            **ON_PATH, "HEAPPROF_OUT": tmp_path / "run.sqlite" if keeps_file else None})
+    finally:
+        shutil.rmtree(folder)
+    assert "leaked: 700 B" in done.stdout and "leaks.rs:2" in done.stdout
+
+
 def test_cargo_test_keeps_a_profile_when_asked(tmp_path):
     run = Run(tmp_path / "tests.sqlite")
     cargo("cargo", "test", "--lib", env={**ON_PATH, "HEAPPROF_OUT": run.profile})

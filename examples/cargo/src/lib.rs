@@ -19,6 +19,7 @@ mod tests {
     #[test]
     fn allocates_once() {
         heapprof::assert_budget("squares", "allocations <= 1, peak <= 800", || squares(100));
+        heapprof::assert_budget("dropped", "leaked <= 0", || drop(squares(100)));
     }
 
     #[test]
