@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "common/base/text.h"
 #include "common/options/options.h"
 #include "common/suppress/suppressions.h"
 

@@ -3,7 +3,6 @@
 #include "analyzer/compare/evidence.h"
 #include "analyzer/sections/sections.h"
 #include "analyzer/text/text.h"
-#include "common/base/text.h"
 
 /* Only heapprof-analyze can leave out a process that makes a limit unmeasured. */
 static void suggest_choosing(const launcher_options *asked, const char *path, const report *whole)

@@ -9,7 +9,6 @@
 #include "analyzer/render/sql_result.h"
 #include "analyzer/text/text.h"
 #include "analyzer/watch/watch.h"
-#include "common/base/text.h"
 #include "common/store/sql.h"
 
 enum { EXIT_FINE, EXIT_BROKEN_LIMIT, EXIT_TROUBLE };

@@ -1,13 +1,7 @@
 #include "analyzer/compare/budgets.h"
 
-#include <string.h>
-
 #include "analyzer/compare/blame.h"
 #include "analyzer/compare/evidence.h"
-#include "common/base/number.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 enum { MOST_HINTS = 20 }; /* each looks at every span for a near name */
 

@@ -1,12 +1,7 @@
 #include "analyzer/compare/diff.h"
 
-#include <string.h>
-
 #include "analyzer/compare/blame.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
 
 typedef struct {
     site_change change;

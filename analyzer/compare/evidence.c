@@ -1,7 +1,6 @@
 #include "analyzer/compare/evidence.h"
 
 #include "analyzer/inspect/choice.h"
-#include "common/base/units.h"
 #include "common/model/process_text.h"
 
 /* Once the program itself has ended, names the first process that it left behind. */

@@ -1,11 +1,7 @@
 #include "analyzer/compare/increase.h"
 
-#include <string.h>
-
 #include "analyzer/compare/blame.h"
 #include "analyzer/compare/evidence.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 static bool read_amount(const char *text, increase_limit *limit, error *failure)
 {

@@ -2,8 +2,6 @@
 
 #include "analyzer/inspect/choice.h"
 #include "analyzer/replay/ledger.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/model/call_table.h"
 
 typedef struct {

@@ -3,8 +3,7 @@
  * A program is the name of a file. Its figures are sums over its processes, but for its peak. That
  * is the peak of its worst invocation, which is one process with those of the same program below
  * it. So the peak does not depend on how many invocations a test runner starts at once. */
-#ifndef ANALYZER_COMPARE_PROGRAMS_H
-#define ANALYZER_COMPARE_PROGRAMS_H
+#pragma once
 
 #include "common/model/profile.h"
 #include "common/store/chunk.h"
@@ -27,5 +26,3 @@ const char *programs_name(const program_table *self, size_t index);
 /* The run of one program, which lasts until the next call. It has the profile's stacks, spans and
  * processes, and origins of its own. For a name that never ran, it is empty and `is_absent`. */
 profile *programs_view(program_table *self, const char *name);
-
-#endif

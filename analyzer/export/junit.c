@@ -1,8 +1,6 @@
 /* One test case a limit. An unmeasured one is a failure, so that no CI system lets it pass. */
 #include "analyzer/export/export.h"
 #include "analyzer/render/budgets.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 /* The texts of a case, which are safe for a terminal. */
 typedef struct {

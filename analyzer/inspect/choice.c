@@ -1,7 +1,5 @@
 #include "analyzer/inspect/choice.h"
 
-#include <string.h>
-
 #include "common/base/suggest.h"
 #include "common/model/process_text.h"
 #include "common/model/tag_list.h"

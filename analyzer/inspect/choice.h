@@ -3,7 +3,6 @@
 #ifndef ANALYZER_INSPECT_CHOICE_H
 #define ANALYZER_INSPECT_CHOICE_H
 
-#include "common/base/error.h"
 #include "common/model/profile.h"
 
 /* Appends the inspections of one of several files to their merged profile. A file without any

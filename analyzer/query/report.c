@@ -1,17 +1,13 @@
 #include "analyzer/query/report.h"
 
 #include <assert.h>
-#include <string.h>
 
 #include "analyzer/compare/merge.h"
 #include "analyzer/inspect/choice.h"
 #include "analyzer/inspect/holdings.h"
 #include "analyzer/replay/debuginfod.h"
 #include "analyzer/replay/what_if.h"
-#include "common/base/number.h"
 #include "common/base/side_work.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/symbols/symbols.h"
 
 static report *start_report(const report_options *options)

@@ -12,7 +12,6 @@
 #include "analyzer/inspect/by_site.h"
 #include "analyzer/replay/source.h"
 #include "common/base/ranking.h"
-#include "common/base/units.h"
 #include "common/suppress/suppressions.h"
 
 typedef enum { BY_NOTHING, BY_FUNCTION, BY_MODULE, BY_TYPE, BY_TAG } breakdown_key;

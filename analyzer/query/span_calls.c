@@ -2,10 +2,6 @@
 
 #include <assert.h>
 
-#include <string.h>
-
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/model/call_table.h"
 
 enum { MOST_TAGS = 64 }; /* of one call */

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "analyzer/compare/evidence.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 
 enum { STATUS_WIDTH = 12 };
 

@@ -4,8 +4,6 @@
 #include <time.h>
 
 #include "common/base/suggest.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/model/span_match.h"
 
 bool filter_options_any(const filter_options *options)

@@ -1,7 +1,6 @@
 /* The section of --diff: totals, sites and spans, before and after. */
 #include "analyzer/sections/sections.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
 
 static figure_type type_of(metric which)
 {

@@ -1,9 +1,6 @@
 /* The top and the bottom of the report: the run, warnings, totals, hints and what to try. */
-#include <string.h>
 
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/model/process_text.h"
 #include "common/model/sampling.h"
 #include "common/symbols/runtime.h"

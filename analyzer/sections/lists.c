@@ -2,7 +2,6 @@
 #include <time.h>
 
 #include "analyzer/sections/sections.h"
-#include "common/base/search.h"
 #include "common/model/process_text.h"
 
 size_t section_progress(sheet *out)
@@ -221,7 +220,8 @@ size_t section_processes(sheet *out)
 
     size_t count = best.count > 1 || out->detailed ? best.count : 0;
     list_form form = PROCESSES;
-    if (out->detailed && section_first_program(&out->whole->profile->catalog)->program != NULL) {
+    const process *all = out->whole->profile->catalog.processes.items;
+    if (out->detailed && count > 0 && all[best.items[0].index].program != NULL) {
         form.columns[7] = form.columns[6];
         form.columns[6] = (list_column){"started", "started"};
     }

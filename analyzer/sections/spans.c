@@ -1,6 +1,5 @@
 /* The sections on spans. */
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
 
 static uint64_t mean(uint64_t total, uint64_t calls)
 {

@@ -1,8 +1,6 @@
 /* The sections on budgets and on the limits of --max-increase. */
 #include "analyzer/render/budgets.h"
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* The page's rows below a broken limit are the text's own lines, each leading to its site. */
 static void add_explanation(sheet *out, const explanation *why)

@@ -1,8 +1,5 @@
 #include "common/budget/budget_list.h"
 
-#include <string.h>
-
-#include "common/base/text.h"
 #include "common/base/text_file.h"
 
 /* For the \u escapes of a quoted name, which are those of JSON. */

@@ -1,8 +1,5 @@
 #include "common/model/call_table.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
 #include "common/model/counting.h"
 
 enum {

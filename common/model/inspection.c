@@ -1,7 +1,6 @@
 #include "common/model/inspection.h"
 
 #include <assert.h>
-#include <string.h>
 
 /* A lost graph of many origins has nearly as many trails as blocks. Past these bounds a trail stops
  * growing, so a suppression of an origin in the middle of it covers only that origin's blocks. */

@@ -1,9 +1,5 @@
 #include "common/model/span_match.h"
 
-#include <string.h>
-
-#include "common/base/order.h"
-#include "common/base/search.h"
 #include "common/base/suggest.h"
 
 typedef ARRAY(const char *) name_path; /* outermost first */

@@ -6,7 +6,6 @@
 #ifndef COMMON_MODEL_SPAN_MATCH_H
 #define COMMON_MODEL_SPAN_MATCH_H
 
-#include "common/base/error.h"
 #include "common/model/catalog.h"
 
 typedef ARRAY(uint32_t) span_id_list;

@@ -1,10 +1,5 @@
 #include "recorder/ingest/verdict.h"
 
-#include <string.h>
-
-#include "common/base/locals.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/budget/explanation.h"
 
 /* Why the figures of a call cannot be trusted, or NULL. */

@@ -1,9 +1,6 @@
 #include "recorder/inspect/analysis.h"
 #include "recorder/inspect/sanitizer.h"
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/doubts.h"

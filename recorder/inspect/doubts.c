@@ -3,9 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/base/locals.h"
-#include "common/base/units.h"
-
 /* What all the regions add up to. */
 typedef struct {
     uint64_t huge_bytes, lazy_bytes, swap_bytes, shared_swap_bytes;

@@ -21,7 +21,8 @@ def suite(folder, name, peak=1000, leak=0, script=IN_TURN, options=()):
     install(folder, "test_large", 9000000)
     install(folder, "test_small", peak, leak)
     run = Run(folder / f"{name}.sqlite")
-    execute(LAUNCHER, "-q", "--inspect", *options, "-o", run.profile, "sh", "-c", script, cwd=folder)
+    execute(LAUNCHER, "-q", "--inspect", *options, "-o", run.profile, "sh", "-c", script,
+            cwd=folder)
     return run
 
 

@@ -5,6 +5,7 @@ column that they do not know fails the test.
 """
 import os
 import re
+import time
 
 import pytest
 
@@ -121,7 +122,9 @@ def lists_of_run(report):
         "Processes": (report["processes"], {
             **METRICS, "#": "id", "Pid": "pid", "Own peak": "peak_bytes", "Calls": "allocations",
             "Peak RSS": "peak_rss_bytes", "End": "end", "Command": "command", "Parent": "parent",
-            "From": "start_ns", "Until": "end_ns"}),
+            "From": "start_ns", "Until": "end_ns",
+            "Started": lambda row: time.strftime("%T", time.localtime(row["start_unix_ns"] // 1e9))
+        }),
         "Threads": (report["threads"],
                     {"#": "id", "Tid": "tid", "Process": "process", "Name": "name"}),
         "Inspections": (report["inspections"], {
@@ -212,9 +215,10 @@ def list_of_named_changes(before, after):
 def match_rows(browser, title, rows, columns):
     """Returns the JSON's row for each of the page's, which may come in another order."""
     left, matched = list(rows), []
-    # Steps below a holder and the causes of a broken limit are no rows of the JSON.
+    # Steps below a holder, the causes of a broken limit and what is in no span are no such rows.
     for cells in (cells for cells in browser.card(title)
-                  if cells.get("Kind") != "" and cells.get("Status") != ""):
+                  if cells.get("Kind") != "" and cells.get("Status") != ""
+                  and "(outside any span)" not in cells.values()):
         def equals(row):
             return all(agrees(cell, columns[heading](row) if callable(columns[heading])
                               else at(row, columns[heading])) for heading, cell in cells.items())

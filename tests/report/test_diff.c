@@ -111,7 +111,7 @@ static increase_list check(comparison *self, const char *text)
     compared_run runs[2];
     for (size_t side = 0; side < 2; side++)
         runs[side] = (compared_run){&self->drawn[side], false, self->reports[side]->index,
-                                    &self->reports[side]->sites};
+                                    &self->reports[side]->sites, NULL};
     increase_list list = {0};
     error failure;
     if (!increase_parse(text, &list, &failure) ||

@@ -32,7 +32,8 @@ def test_a_report_has_real_tables(runs):
     page = rendered(runs[0], "--top", "20")
     assert page[0].text == "heapprof" and "Peak heap" in page.find("pre/code").text
     spans = {row["SPANS"]: row["calls"] for row in tables(page)["SPANS"]}
-    assert spans == {"load": "1", "parse": "1,000", "index": "1", "query": "200"}
+    assert spans == {"load": "1", "parse": "1,000", "index": "1", "query": "200",
+                     "(outside any span)": ""}
 
 
 def test_a_diff_and_its_verdicts(runs):
