@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "common/budget/budget_list.h"
+#include "common/wire/moments.h"
 
 typedef struct {
     char **command;       /* ends with NULL; empty only with `help` or `version` */

@@ -143,7 +143,7 @@ static void do_chores(recorder *self, schedule *times)
                              self->draft.changed ? COMMIT_NS : idle_commit_ns(self)};
     bool is_due = times->committed ? commit_is_due(&times->commits, &progress)
                                    : self->images.all.count > 0 && self->images.all.items[0]->began;
-    if ((is_due || writer_wants_commit(self->draft.writer)) &&
+    if ((is_due || self->draft.is_urgent || writer_wants_commit(self->draft.writer)) &&
         !writer_is_committing(self->draft.writer)) {
         times->committed = true;
         commit_note(&times->commits, &progress);

@@ -27,6 +27,8 @@ bool settings_read(wire_control *out, error *failure)
     for (const setting *one = SETTINGS; one < SETTINGS + COUNT_OF(SETTINGS); one++)
         if (!read_value(one, getenv(one->variable), (char *)out + one->spec.offset, failure))
             return false;
+    out->inspect |=
+        out->moments.at_peak || out->moments.level_count > 0 || out->moments.every_ns > 0;
     if (out->sample_seed == 0)
         out->sample_seed = out->token;
     return true;
@@ -40,7 +42,7 @@ const char *settings_output(void)
 
 static bool would_change_the_run(const char *variable, const char *value)
 {
-    uint64_t ours = 0, theirs = 0;
+    wire_moments ours = {0}, theirs = {0}; /* the largest of the settings */
     error ignored;
     for (const setting *one = SETTINGS; one < SETTINGS + COUNT_OF(SETTINGS); one++)
         if (strcmp(variable, one->variable) == 0)

@@ -27,6 +27,18 @@ def inspection(run: Runner, size: Callable[[int], int], heading: Row, show: Row)
              f"{ours.cpu_s / max(peer.cpu_s, 1e-6):.2f}x",
              f"{(ours.recorder_bytes - recorded.recorder_bytes) / blocks:.0f}")
 
+    heading("What one inspection and --inspect-at peak add to a run that grows to so many blocks",
+            "one s", "peak s", "wall", "CPU")
+    for blocks in map(size, (500000, 5000000)):
+        work = own_workload("list", "linked", blocks, 32)
+        recorded, one, peak = run.fastest(
+            lambda: run.heapprof(work), lambda: run.heapprof(work, HEAPPROF_INSPECT="1"),
+            lambda: run.heapprof(work, HEAPPROF_INSPECT_AT="peak"))
+        # The last run has the inspection at the exit too.
+        one_s, peak_s = max(one.wall_s - recorded.wall_s, 1e-6), peak.wall_s - one.wall_s
+        show(f"{blocks:,}", f"{one_s:.3f}", f"{peak_s:.3f}", f"{peak_s / one_s:.2f}x",
+             f"{(peak.cpu_s - one.cpu_s) / max(one.cpu_s - recorded.cpu_s, 1e-6):.2f}x")
+
     heading("The pause of a program that inspects itself, by the size of its blocks",
             "GiB", "ms", "ms a GiB")
     for block_bytes in (200, 65536):

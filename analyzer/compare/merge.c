@@ -263,6 +263,9 @@ void merge_catalogs(profile_source *sources, size_t count, profile *out)
             merge_run(&out->run, &part->run);
         for (size_t warning = 0; warning < part->warnings.count; warning++)
             profile_warn(out, "%s: %s", sources[i].path, part->warnings.items[warning]);
+        FOR_EACH (const failed_allocation, one, part->failures)
+            *ARRAY_PUSH(out->failures) = (failed_allocation){
+                one->origin + sources[i].place.origin_shift, one->calls, one->largest_bytes};
         for (size_t spot = 0; spot < part->blind_spots.count; spot++) {
             blind_spot moved = part->blind_spots.items[spot];
             moved.process = shifted(moved.process, sources[i].place.process_shift);

@@ -64,6 +64,7 @@ void choice_filter(profile *whole, const bool *kept_processes, const bool *kept_
         }
     }
     whole->inspections.count = count;
+    ARRAY_KEEP(whole->failures, kept_origins == NULL || kept_origins[item->origin]);
 }
 
 static void charge(figures *sums, uint32_t origin_id, cost found)
@@ -136,6 +137,8 @@ static bool is_final(const profile *whole, const inspection *found)
     if (found->cause == INSPECTION_AT_EXIT ||
         found->cause == INSPECTION_BY_LEAK_CHECK) /* the status of an exit is not always learned */
         return end == END_EXIT || end == END_UNKNOWN;
+    if (found->cause == INSPECTION_AT_SIGNAL)
+        return end == END_SIGNAL || end == END_UNKNOWN;
     return found->cause == INSPECTION_AT_EXEC && end == END_EXEC;
 }
 

@@ -19,6 +19,7 @@
     SECTION(section_totals, NULL, 1, 0, 2, "")                                                     \
     SECTION(section_diff, NULL, 0, 0, 3, "Comparison")                                             \
     SECTION(section_groups, NULL, 0, 0, 6, NULL)                                                   \
+    SECTION(section_failures, "failures", 3, 20, 19, "Sites")                                      \
     SECTION(section_plot, "plot", 3, 5, 0, NULL)                                                   \
     SECTION(section_leaks, "leaks", 5, 16, 0, NULL)                                                \
     SECTION(section_holders, "holders", 5, 15, 0, NULL)                                            \

@@ -1,10 +1,9 @@
-/* The report of --site: one site with its source lines, sizes, lifetimes, spans and stacks. */
+/* What is shown with whole stacks: the report of --site, and the allocations that failed. */
 #include <string.h>
 
 #include "analyzer/query/excerpt.h"
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
+#include "common/base/id_map.h"
 
 enum { DEFAULT_STACKS = 3, DEFAULT_FRAMES = 12, BAR_COLUMNS = 30 };
 
@@ -226,6 +225,59 @@ static void list_stacks(sheet out, const site_detail *detail)
         sheet_line(&out, "%s more stack%s (--top 0)", format_count(count - shown).text,
                    spell_plural(count - shown));
     }
+}
+
+DEFINE_ORDER(compare_failures, failed_allocation, ~item->largest_bytes, item->origin)
+
+/* Sums the profile's failures by stack, largest first. Each keeps its first origin. */
+static void sum_failures(const profile *whole, failure_list *out)
+{
+    SCOPED_BY(id_map_free) id_map numbers = {0};
+    FOR_EACH (const failed_allocation, one, whole->failures) {
+        uint32_t number = id_map_number(&numbers, whole->catalog.origins.items[one->origin].stack);
+        ARRAY_EXTEND(*out, number);
+        failed_allocation *sum = &out->items[number - 1];
+        *sum = (failed_allocation){sum->origin ?: one->origin, sum->calls + one->calls,
+                                   number_max(sum->largest_bytes, one->largest_bytes)};
+    }
+    ARRAY_SORT(*out, compare_failures);
+}
+
+size_t section_failures(sheet *out)
+{
+    static const list_form FAILURES = {"failed_allocations", "Failed allocations",
+                                       "--show failures --top 0", CUT_BUT_IN_JSON,
+                                       COLUMNS({"FAILED", ""}, {"largest", "largest_bytes"},
+                                               {"calls", "calls"}, {"site", "place"})};
+    const profile *whole = out->whole->profile;
+    SCOPED failure_list sums = {0};
+    SCOPED stack_frame_list frames = {0};
+    if (whole->format_version == 1 || whole->format_version == 2) { /* which did not record them */
+        row_null(out, FAILURES.key, "");
+        return 0;
+    }
+    sum_failures(whole, &sums);
+    list_begin(out, &FAILURES);
+    for (size_t i = 0; i < sums.count && list_row(out); i++) {
+        uint32_t stack = whole->catalog.origins.items[sums.items[i].origin].stack;
+        site named = site_index_name(out->whole->index, stack);
+        row_place(out, named.function, named.file, named.line);
+        row_figure(out, "calls", AS_COUNT, sums.items[i].calls);
+        row_figure(out, "largest_bytes", AS_BYTES, sums.items[i].largest_bytes);
+        cell_site(out, "place", &named);
+        stack_frames(&whole->catalog, out->whole->index, stack, &frames);
+        if (sheet_is_json(out))
+            list_frames(out, &frames);
+    }
+    size_t listed = list_end(out, sums.count);
+    for (size_t i = 0; i < listed && out->detailed && out->text != NULL; i++) {
+        sheet_gap(out);
+        sheet_title(out, "STACK", " of %s", format_bytes(sums.items[i].largest_bytes).text);
+        stack_frames(&whole->catalog, out->whole->index,
+                     whole->catalog.origins.items[sums.items[i].origin].stack, &frames);
+        list_frames(out, &frames);
+    }
+    return listed;
 }
 
 void section_site(sheet *out, const site_detail *detail)

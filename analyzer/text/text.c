@@ -196,6 +196,7 @@ void render_summary(FILE *out, profile *loaded, const char *path)
     settings.most_rows = MANY_ROWS;
     section_heading(&settings);
     write_if_any(settings, section_totals, MANY_ROWS);
+    write_if_any(settings, section_failures, FEW_ROWS);
     write_if_any(settings, section_leaks, MANY_ROWS);
     write_if_any(settings, section_holders, MANY_ROWS);
     write_if_any(settings, section_grown_holders, FEW_ROWS);

@@ -59,6 +59,12 @@ int64_t proc_status_number(int pid, const char *key)
     return proc_number(proc_path(pid, "status").text, key);
 }
 
+uint64_t proc_status_bytes(int pid, const char *key)
+{
+    int64_t kibibytes = proc_status_number(pid, key);
+    return kibibytes > 0 ? (uint64_t)kibibytes * 1024 : 0;
+}
+
 int64_t proc_status_column(int tid, const char *key, int column)
 {
     SCOPED char *value = proc_field(proc_path(tid, "status").text, key);

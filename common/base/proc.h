@@ -53,6 +53,9 @@ char *proc_field(const char *path, const char *key);
 int64_t proc_number(const char *path, const char *key);
 int64_t proc_status_number(int pid, const char *key);
 
+/* A size in the status, such as "VmRSS:"; or 0, which raises no figure and passes no level. */
+uint64_t proc_status_bytes(int pid, const char *key);
+
 /* One of the numbers after a key, counted from 0; the last if there are fewer; or PROC_UNKNOWN. */
 int64_t proc_status_column(int tid, const char *key, int column);
 

@@ -41,11 +41,20 @@ typedef struct {
 
 typedef ARRAY(site) site_list;
 
+/* The allocations of one origin that gave no block. */
+typedef struct {
+    uint32_t origin;
+    uint64_t calls, largest_bytes;
+} failed_allocation;
+
+typedef ARRAY(failed_allocation) failure_list;
+
 typedef struct {
     uint32_t format_version; /* of the file that it was loaded from, or 0 */
     run_facts run;
     ARRAY(const char *) warnings; /* one line each, from index 0; strings are the catalog's */
     blind_spot_list blind_spots;  /* their reasons are among the warnings too */
+    failure_list failures;
     run_catalog catalog;
     figures figures;
     ARRAY(inspection) inspections; /* by time, from index 0 */

@@ -38,6 +38,9 @@ bool tally_has_ended(const tally *self, uint32_t process_id);
 /* Gives the cost so far of an open call, with `duration_ns` up to `now_ns`. */
 call_cost tally_call_cost(const tally *self, uint32_t call, uint64_t now_ns);
 
+/* The heap of a running process. */
+uint64_t tally_live_bytes(tally *self, uint32_t process_id);
+
 /* The peaks of the heap, of all else that is held and of RSS, added up: a cheap sign of growth. */
 uint64_t tally_peaks_bytes(const tally *self);
 

@@ -31,6 +31,11 @@ static cost read_origin(const tally *self, size_t id)
                   .peak_blocks = record.peak_blocks};
 }
 
+uint64_t tally_live_bytes(tally *self, uint32_t process_id)
+{
+    return timeline_track(&self->levels, process_id)->heap.now;
+}
+
 uint64_t tally_peaks_bytes(const tally *self)
 {
     uint64_t sum_bytes = gauge_peak(&self->levels.run.rss);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/base/suggest.h"
+#include "common/wire/moments.h"
 
 /* ---- Values. */
 
@@ -62,6 +63,38 @@ bool option_duration(const option_spec *spec, const char *value, void *field, er
     return option_store(spec, value, is_valid, duration_ns, field, failure);
 }
 
+static bool read_moment(const char *word, wire_moments *out)
+{
+    uint64_t number = 0;
+    if (text_starts_with(word, "every="))
+        return out->every_ns == 0 && parse_duration(word + strlen("every="), &out->every_ns) &&
+               out->every_ns > 0;
+    if (strcmp(word, "peak") == 0)
+        return out->at_peak = true;
+    if (!text_starts_with(word, "rss=") || out->level_count == WIRE_MAX_LEVELS)
+        return false;
+    word += strlen("rss=");
+    bool is_share = strcmp(word + strspn(word, "0123456789"), "%") == 0;
+    if (is_share)
+        out->levels[out->level_count++].percent = number = strtoull(word, NULL, 10);
+    else if (parse_size(word, &number, &(error){""}))
+        out->levels[out->level_count++].bytes = number;
+    return number > 0 && (!is_share || number < 100);
+}
+
+bool option_moments(const option_spec *spec, const char *value, void *field, error *failure)
+{
+    SCOPED char *list = memory_copy_text(value);
+    for (char *rest = list, *word; *value != '\0' && (word = strsep(&rest, ",")) != NULL;)
+        if (!read_moment(word, field))
+            return error_set(
+                failure,
+                "%s: cannot use \"%.64s\": it takes peak, one interval such as every=30s, "
+                "and up to %d levels such as rss=2GiB or rss=90%% (1 to 99)",
+                spec->name, word, WIRE_MAX_LEVELS);
+    return true;
+}
+
 /* ---- The command line. */
 
 bool options_have(const option_parser *self, const char *name)
@@ -76,12 +109,15 @@ static bool take(option_parser *self, const option_spec *spec, const char *value
     else if (value == NULL || (*value == '\0' && spec->variable != NULL))
         return error_set(failure, "%s needs a value: %s %s", spec->name, spec->name,
                          spec->value_name);
+    SCOPED char *list = spec->is_list && options_have(self, spec->name)
+                            ? text_format("%s,%s", getenv(spec->variable), value)
+                            : NULL;
     if (!options_have(self, spec->name))
         *ARRAY_PUSH(self->given) = spec;
     else if (spec->once)
         return error_set(failure, "%s is given twice", spec->name);
     if (spec->variable != NULL)
-        setenv(spec->variable, value, 1);
+        setenv(spec->variable, list != NULL ? list : value, 1);
     return spec->read(spec, value, (char *)self->values + spec->offset, failure);
 }
 

@@ -17,6 +17,7 @@ struct option_spec {
     const char *heading; /* starts a group in --help */
     char letter;
     bool once;            /* giving it twice is an error */
+    bool is_list;         /* giving it again adds to its `variable`, after a comma */
     const char *implied;  /* the value of an option that takes none; NULL stands for "1" */
     const char *variable; /* of the environment, which the option sets to its value */
     size_t offset, size;  /* of its field in the command's struct */
@@ -41,6 +42,7 @@ option_reader option_text;     /* a string, which is not copied */
 option_reader option_number;   /* an integer of 32 or 64 bits, from plain digits */
 option_reader option_size;     /* the same, from "512KiB" */
 option_reader option_duration; /* nanoseconds, from "1.5s" */
+option_reader option_moments;  /* adds to a wire_moments, from "peak,rss=90%" */
 
 /* Ends a reader: stores `number` if it `is_valid` and in the option's range, or else fails. */
 bool option_store(const option_spec *spec, const char *value, bool is_valid, uint64_t number,

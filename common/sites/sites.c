@@ -257,17 +257,30 @@ static void weigh(weight *load, origin_kind kind, const cost *spent)
     *(kind == ORIGIN_HEAP ? &load->bytes : &load->other_bytes) += spent->bytes;
 }
 
+static site site_at(site_index *self, uint32_t frame_id)
+{
+    const judged_frame *source = frame_at(self, frame_id);
+    const char *path = self->catalog->modules.items[source->module].path;
+    return (site){.function = source->name,
+                  .file = source->file != NULL ? source->file : "",
+                  .line = source->line,
+                  .module = path != NULL ? path : "",
+                  .named = source->named};
+}
+
+site site_index_name(site_index *self, uint32_t stack)
+{
+    site_index_fold(self);
+    site named = site_at(self, self->stacks.items[stack].site);
+    named.caller = name_or_nothing(self, self->stacks.items[stack].caller);
+    return named;
+}
+
 static site *site_of(site_index *self, place *where, site_list *out)
 {
     if (where->id == 0) {
-        const judged_frame *source = frame_at(self, where->frame);
-        const char *path = self->catalog->modules.items[source->module].path;
-        *ARRAY_PUSH(*out) = (site){.id = (uint32_t)(where - self->places.items),
-                                   .function = source->name,
-                                   .file = source->file != NULL ? source->file : "",
-                                   .line = source->line,
-                                   .module = path != NULL ? path : "",
-                                   .named = source->named};
+        *ARRAY_PUSH(*out) = site_at(self, where->frame);
+        out->items[out->count - 1].id = (uint32_t)(where - self->places.items);
         where->id = (uint32_t)out->count;
     }
     return &out->items[where->id - 1];

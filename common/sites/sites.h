@@ -41,6 +41,9 @@ void site_index_describe(const site_index *self, const cost *costs, size_t origi
 /* The id that the last site_index_sum gave to the site of a stack, or 0 if it had no cost. */
 uint32_t site_index_find(const site_index *self, uint32_t stack);
 
+/* The site of a stack that need have no cost, without `id` and `via`. */
+site site_index_name(site_index *self, uint32_t stack);
+
 /* A location that is in a site of the last site_index_sum; 0 for the site with no stack. */
 uint32_t site_index_location(const site_index *self, uint32_t site_id);
 

@@ -243,6 +243,14 @@ static const field blind_spot_fields[] = {
 };
 #undef ROW
 
+#define ROW failed_allocation
+static const field failure_fields[] = {
+    ID_IN("origin", origin, catalog.origins),
+    FIGURE("calls", calls),
+    FIGURE("largest_bytes", largest_bytes),
+};
+#undef ROW
+
 static bool timeline_is_in_order(const void *loaded)
 {
     const figures *sums = &((const profile *)loaded)->figures;
@@ -283,6 +291,8 @@ const table_layout schema_tables[] = {
     [TABLE_HOLDER_SHARES] = {TABLE("holder_shares", share_fields), .is_added = true},
     [TABLE_PAGE_USE] = {TABLE("page_use", page_use_fields), .is_added = true},
     [TABLE_BLOCK_USE] = {TABLE("block_use", block_use_fields), .is_added = true},
+    [TABLE_FAILURES] = {TABLE("failed_allocations", failure_fields), LIST(failures),
+                        .is_added = true},
 };
 
 any_list schema_list_at(const profile *owner, size_t offset)

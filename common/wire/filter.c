@@ -21,7 +21,8 @@
     X(newfstatat) X(memfd_create) X(brk) X(prlimit64) X(rt_sigreturn) X(restart_syscall)
 #define INSPECTING(X)                                                                              \
     X(clone) X(wait4) X(exit) X(setsid) X(close_range) X(getdents64) X(ioctl)                      \
-    X(rt_sigaction) X(restart_syscall) X(recvfrom) X(sendto)
+    X(rt_sigaction) X(restart_syscall) X(recvfrom) X(sendto) X(rt_sigreturn)                       \
+    X(rt_tgsigqueueinfo) X(kill) X(write)
 
 static const struct {
     long number;

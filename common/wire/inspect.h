@@ -68,6 +68,7 @@ typedef enum {
     CAUSE_EXEC,
     CAUSE_KNOCK,
     CAUSE_SPAN,
+    CAUSE_SIGNAL,
     CAUSE_LEAK_CHECK, /* __lsan_do_leak_check */
     CAUSE_LEAK_QUERY, /* its recoverable form, which is not stored: a REQUEST_LEAKS follows */
 } wire_cause;

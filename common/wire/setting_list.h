@@ -24,6 +24,8 @@ SETTING(bool, mappings, "HEAPPROF_MMAP", "0", "--mmap", NULL, option_switch,
         "follow the program's anonymous mappings too")
 SETTING(bool, inspect, "HEAPPROF_INSPECT", "0", "--inspect", NULL, option_switch,
         "find leaks, holders and what is resident, at exit")
+SETTING(wire_moments, moments, "HEAPPROF_INSPECT_AT", "", "--inspect-at", "WHEN", option_moments,
+        "inspect also at: peak, rss=SIZE, rss=N% or every=TIME", .is_list = true)
 SETTING(uint64_t, max_size_bytes, "HEAPPROF_MAX_SIZE", "1GiB", "--max-size", "SIZE", option_size,
         "bound the file; 1GiB by default",
         .least = 1, .most = UINT64_MAX, .wanted = "a size that leaves room for a profile")

@@ -56,14 +56,14 @@ static bool leaves_a_reserve(size_t size_bytes)
            used.shm_tot + size_bytes / arch_page_bytes() < most.shmall - most.shmall / 4;
 }
 
-int system_share(size_t size_bytes, uint32_t owner_uid, void **memory)
+int system_share_at(void *place, size_t size_bytes, uint32_t owner_uid, void **memory)
 {
     if (!leaves_a_reserve(size_bytes))
         return -ENOSPC;
     long id = SYSCALL(shmget, IPC_PRIVATE, size_bytes, IPC_CREAT | SHM_NORESERVE | 0600);
     if (id < 0)
         return (int)id;
-    long address = SYSCALL(shmat, id, NULL, 0);
+    long address = SYSCALL(shmat, id, place, place != NULL ? SHM_REMAP : 0);
     SYSCALL(shmctl, id, IPC_RMID, NULL);
     if (address < 0)
         return (int)address;

@@ -45,8 +45,14 @@ void system_unmap(void *memory, size_t size_bytes);
 
 /* Creates and attaches a System V segment that only `owner_uid` and this user can attach, and that
  * vanishes with its last user. Returns its id, or a negative errno, which system_explain_share puts
- * into words. Never takes from the last quarter of the segments or pages that the system allows. */
-int system_share(size_t size_bytes, uint32_t owner_uid, void **memory);
+ * into words. Never takes from the last quarter of the segments or pages that the system allows.
+ * It replaces the mapping at `place`, unless that is NULL. */
+int system_share_at(void *place, size_t size_bytes, uint32_t owner_uid, void **memory);
+
+static inline int system_share(size_t size_bytes, uint32_t owner_uid, void **memory)
+{
+    return system_share_at(NULL, size_bytes, owner_uid, memory);
+}
 
 static inline void system_explain_share(int negative_errno, line *out)
 {

@@ -38,6 +38,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/wire/moments.h"
 #include "common/wire/steering.h"
 
 enum {
@@ -92,6 +93,7 @@ typedef enum {
     MESSAGE_UNLOAD,      /* start */
     MESSAGE_NAME,        /* id; name */
     MESSAGE_REALLOC_FAILED, /* */
+    MESSAGE_FAILURE,        /* stack: the size of an allocation that failed */
     MESSAGE_MAP,            /* stack: address, size */
     MESSAGE_UNMAP,          /* address, size */
     MESSAGE_REMAP_BEGIN,    /* old address, old size */
@@ -122,6 +124,7 @@ typedef enum {
     REQUEST_SYNC,    /* answered as soon as it is read */
     REQUEST_STOP,    /* of the other threads: the window, or -1 for good; the tid to spare */
     REQUEST_INSPECT, /* see inspect.h: window or obstacle, wire_cause; name */
+    REQUEST_MOMENT,  /* whether an allocation has failed; if not, the credit is used up */
     REQUEST_UNWIND,  /* return address, the number of the frame pointer; see wire_unwind_answer */
     REQUEST_EXITING, /* by a way that no hook sees; events may still follow */
     REQUEST_EXIT,    /* status */
@@ -328,6 +331,9 @@ typedef struct {
      * It publishes nothing, and is relaxed.
      */
     _Atomic bool knocked;
+    /* Likewise: how much the process may allocate before a peak or a level of RSS could be due. It
+     * then waits for the recorder, which renews this and may knock. */
+    _Atomic int64_t credit_bytes;
     wire_loan loan;
 } wire_segment;
 

@@ -108,6 +108,8 @@ static void lock_mapping(void *context, const char *text)
     uint64_t start = thread_read_number(&text, 16);
     text += *text == '-';
     uint64_t end = thread_read_number(&text, 16), own_end = self->own.start + self->own.size;
+    if (start == (uintptr_t)shim.window_place) /* it has no pages, but would count */
+        return;
     if (chars_contain(text, " /SYSV") && system_can_read(start) &&
         ((const wire_segment *)start)->token == shim.control->token)
         return;

@@ -34,12 +34,12 @@ static NOINLINE void *realloc_in_any_mode(void *old, size_t size)
 
 static NOINLINE void *malloc_unpicked(size_t size)
 {
-    return UNPICKED(&next_allocator, malloc, (size));
+    return UNPICKED(&next_allocator, malloc, (size)) ?: record_failure(size);
 }
 
 static NOINLINE void *realloc_unpicked(void *old, size_t size)
 {
-    return UNPICKED(&next_allocator, realloc, (old, size));
+    return UNPICKED(&next_allocator, realloc, (old, size)) ?: record_failure(size);
 }
 
 static NOINLINE void free_unpicked(void *block)
@@ -93,7 +93,7 @@ EXPORT void *reallocarray(void *old, size_t count, size_t size)
     size_t total;
     if (__builtin_mul_overflow(count, size, &total)) {
         errno = ENOMEM;
-        return NULL;
+        return record_failure(SIZE_MAX);
     }
     /* Through the exported name, as libc does it: the program may define a realloc of its own. */
     void *(*volatile programs_realloc)(void *, size_t) = realloc;

@@ -41,14 +41,14 @@ ALWAYS_INLINE void *hook_new(const optional_function *form, bool in_run, int fla
     this_thread.newest_block = NULL;
     if (UNLIKELY(shim.inspects) && this_thread.called == CALLED_malloc)
         this_thread.called = flags & NEW_ARRAY ? CALLED_new_array : CALLED_new;
-    nesting_may_be_in_new = true;
+    nesting_enter_new(size);
     void *block = original(size, second, third);
-    nesting_may_be_in_new = false;
+    nesting_new_bytes = 0;
     if (block == NULL)
         this_thread.called = CALLED_malloc;
     if (this_thread.newest_block == NULL && block == NULL)
         this_thread.newest_block = newest;
-    return block == this_thread.newest_block
+    return block != NULL && block == this_thread.newest_block
                ? block
                : record_result(clear_block(block, size), size, ARCH_CALLER());
 }

@@ -33,6 +33,8 @@ coz_counter *_coz_get_counter(int type, const char *name);
 /* From glibc 2.39. They give a descriptor of the child in place of its pid. */
 __typeof__(posix_spawn) pidfd_spawn, pidfd_spawnp;
 pid_t pidfd_getpid(int pidfd);
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+sighandler_t bsd_signal(int number, sighandler_t handler);
 void __lsan_ignore_object(const void *block);
 void __lsan_register_root_region(const void *start, size_t size);
 void __lsan_unregister_root_region(const void *start, size_t size);
@@ -42,8 +44,11 @@ void __lsan_do_leak_check(void);
 int __lsan_do_recoverable_leak_check(void);
 
 /* clang-format off */
+#define SIGNAL_SETTERS(X)                                                                          \
+    X(signal) X(ssignal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset)
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(memcpy) X(memmove) X(mempcpy) X(__memcpy_chk) X(__memmove_chk) X(__mempcpy_chk)              \
+    X(sigaction) X(__sigaction) X(kill) X(raise) SIGNAL_SETTERS(X)                                 \
     X(sigaltstack) X(madvise)                                                                      \
     X(mmap) X(munmap) X(mremap) X(dlopen) X(dlmopen) X(dlclose)                                    \
     X(prctl) X(syscall) X(clone) X(mlockall)                                                       \
@@ -56,6 +61,8 @@ int __lsan_do_recoverable_leak_check(void);
     X(__lsan_do_leak_check) X(__lsan_do_recoverable_leak_check)                                    \
     X(__lsan_unregister_root_region) X(__lsan_disable) X(__lsan_enable) X(pthread_getcpuclockid)
 /* clang-format on */
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* of sigset */
 
 typedef struct {
 #define FIELD(name) __typeof__(name) *(name);

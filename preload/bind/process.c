@@ -1,9 +1,10 @@
-/* Exports the calls that fork, collect and end processes, and the one that names a thread. The
- * recorder learns from them how each process ended, and that it ended before whatever its parent
- * does next. */
+/* Exports the calls that fork, collect and end processes, set signals' actions, and name a thread.
+ * The recorder learns from them how each process ended, and that it ended before whatever its
+ * parent does next. */
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
 #include "preload/process/ending.h"
+#include "preload/process/fatal.h"
 #include "preload/process/lifecycle.h"
 #include "preload/record/collected.h"
 #include "preload/record/forks.h"
@@ -151,4 +152,45 @@ EXPORT int on_exit(void (*handler)(int, void *), void *argument)
 {
     ending_register(NEXT(on_exit));
     return next.on_exit(handler, argument);
+}
+
+#define EXPORT_SIGACTION(name)                                                                     \
+    EXPORT int name(int number, const struct sigaction *action, struct sigaction *old)             \
+    {                                                                                              \
+        sighandler_t given = action != NULL ? action->sa_handler : SIG_ERR;                        \
+        int result = NEXT(name)(number, action, old);                                              \
+        if (result == 0)                                                                           \
+            fatal_after_action(number, given, old);                                                \
+        return result;                                                                             \
+    }
+
+#define EXPORT_SETTER(name)                                                                        \
+    EXPORT sighandler_t name(int number, sighandler_t given)                                       \
+    {                                                                                              \
+        struct sigaction old = {.sa_handler = NEXT(name)(number, given)};                          \
+        if (old.sa_handler != SIG_ERR)                                                             \
+            fatal_after_action(number, given, &old);                                               \
+        return old.sa_handler;                                                                     \
+    }
+
+EXPORT_SIGACTION(sigaction)
+EXPORT_SIGACTION(__sigaction)
+SIGNAL_SETTERS(EXPORT_SETTER)
+
+/* SA_RESETHAND brings a default action back past the hooks, and such a handler often ends so. */
+EXPORT_FORWARDER(raise, int number)
+{
+    fatal_after_action(number, SIG_DFL, NULL);
+    return NEXT(raise);
+}
+
+EXPORT int kill(pid_t pid, int number)
+{
+    bool is_to_self = shim.inspects && (pid == 0 || pid == SYSCALL(getpid));
+    if (is_to_self)
+        fatal_after_action(number, SIG_DFL, NULL);
+    int result = NEXT(kill)(pid, number);
+    if (result == 0 && is_to_self)
+        fatal_after_kill(number);
+    return result;
 }

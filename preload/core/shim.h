@@ -35,6 +35,7 @@ typedef struct {
     _Atomic uint32_t reallocs;      /* a futex; it and `gate` pair with each other: see gate.c */
     struct gate_waiter *_Atomic gate;
     wire_segment *first_segment;
+    _Atomic bool has_failed, is_dying; /* an allocation; of a signal. Both order nothing. */
 } process_state;
 
 typedef struct {
@@ -44,6 +45,8 @@ typedef struct {
     bool verify;                        /* compare each stack with a full unwind */
     bool glibc_alone;                   /* no other allocator is followed */
     bool inspects;                      /* the run inspects, and is exact */
+    bool has_credit;                    /* it inspects at peaks or levels: see wire_segment */
+    void *window_place;                 /* address space that is kept for the window, or NULL */
     size_t page_bytes;                  /* set if the run inspects */
     uint64_t sample_bytes;
     wire_control *control;

@@ -79,7 +79,7 @@ ALWAYS_INLINE void *hook_malloc_every_block(const allocator *from, size_t size)
 {
     void *block = from->malloc(size);
     if (UNLIKELY(block == NULL))
-        return NULL;
+        return record_failure(size);
     this_thread.newest_block = block;
     frame_registers caller = ARCH_CALLER();
     uint32_t stack;
@@ -97,13 +97,14 @@ ALWAYS_INLINE void *hook_malloc_every_block(const allocator *from, size_t size)
 /* `by_loader` is what called_by_loader returned. */
 ALWAYS_INLINE void hook_free(const allocator *from, bool in_run, void *block, bool by_loader)
 {
-    if (block == NULL || !enter_allocator(from, in_run)) {
+    if (block == NULL || UNLIKELY(!in_run || this_thread.in_allocator)) {
         from->free(block);
         return;
     }
     if (by_loader)
         hook_loader_free(block);
-    record_free(block);
+    record_free(block); /* first, since no inspection can begin inside the allocator */
+    this_thread.in_allocator = from->may_nest;
     from->free(block);
     leave_allocator(NULL);
 }
@@ -134,7 +135,8 @@ ALWAYS_INLINE void *hook_calloc(const allocator *from, bool in_run, size_t count
         return from->calloc(count, size);
     void *block = record_called(CALLED_calloc, leave_allocator(from->calloc(count, size)));
     frame_registers caller = ARCH_CALLER();
-    return record_result(block, as_unprofiled(count, size, caller.ip) * size, caller);
+    bool overflows = __builtin_mul_overflow(as_unprofiled(count, size, caller.ip), size, &size);
+    return record_result(block, overflows ? SIZE_MAX : size, caller);
 }
 
 /* Call before the allocator gets `old`. Returns its free header, or 0 if it was not recorded. */
@@ -152,7 +154,8 @@ ALWAYS_INLINE uint64_t begin_realloc(const void *old)
     return replaced;
 }
 
-/* `replaced` is what begin_realloc returned. If the call `failed`, the old block is still there. */
+/* `replaced` is what begin_realloc returned. If the call `failed`, the old block is still there,
+ * and a `size` of 0 says that it was not for want of memory. */
 ALWAYS_INLINE void *finish_realloc(uint64_t replaced, void *block, size_t size, bool failed,
                                    frame_registers caller)
 {
@@ -175,7 +178,7 @@ ALWAYS_INLINE void *finish_realloc(uint64_t replaced, void *block, size_t size, 
     }
     if (UNLIKELY(shim.inspects))
         gate_leave_realloc();
-    return block;
+    return UNLIKELY(failed) ? record_failure(size) : block;
 }
 
 ALWAYS_INLINE void *hook_realloc(const allocator *from, bool in_run, void *old, size_t size)

@@ -1,6 +1,6 @@
 #include "preload/hooks/nesting.h"
 
-#include "preload/record/producer.h"
+#include "preload/record/record.h"
 #include "preload/unwind/rules.h"
 #include "preload/unwind/walk.h"
 
@@ -8,21 +8,38 @@
  * the stack. */
 enum { MOST_FRAMES = 32 };
 
-__thread bool nesting_may_be_in_new;
+__thread size_t nesting_new_bytes;
 
-bool nesting_search_stack(frame_registers caller)
+/* Moves `*caller` out to the frame of a hook, if there is one. */
+static bool find_hook(frame_registers *caller)
 {
     producer *self = producer_enter();
     if (self == NULL)
         return this_thread.in_allocator;
     address_range hooks = shim_object_range(&shim);
-    walker walk = walk_begin(&self->stacks.bounds, caller.sp);
+    walker walk = walk_begin(&self->stacks.bounds, caller->sp);
     bool in_handler = false;
-    for (int depth = 0; depth < MOST_FRAMES && !range_holds(hooks, caller.ip); depth++) {
-        in_handler = rules_find(caller.ip)->kind == RULE_SIGNAL;
-        if (in_handler || !walk_step(&walk, &(frame_step){.at = caller}, &caller))
+    for (int depth = 0; depth < MOST_FRAMES && !range_holds(hooks, caller->ip); depth++) {
+        in_handler = rules_find(caller->ip)->kind == RULE_SIGNAL;
+        if (in_handler || !walk_step(&walk, &(frame_step){.at = *caller}, caller))
             break;
     }
     producer_leave(self);
-    return !in_handler && (this_thread.in_allocator || range_holds(hooks, caller.ip));
+    return !in_handler && (this_thread.in_allocator || range_holds(hooks, caller->ip));
+}
+
+bool nesting_search_stack(frame_registers caller)
+{
+    return find_hook(&caller);
+}
+
+int nesting_on_throw(void)
+{
+    enum { CONTINUE_UNWINDING = 8 };
+    frame_registers caller = ARCH_CALLER();
+    size_t size = nesting_new_bytes;
+    nesting_new_bytes = 0;
+    if (size != 0 && find_hook(&caller))
+        record_failure_of(size, caller);
+    return CONTINUE_UNWINDING;
 }

@@ -147,6 +147,8 @@ static int be_copy(void *argument)
     wire_window *window = argument;
     const address_range *dropped = (const address_range *)window->data;
     SYSCALL(prctl, PR_SET_NAME, COPY_NAME);
+    /* If memory runs out, the kernel is to kill the copy and not the program. */
+    SYSCALL(write, SYSCALL(openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY), "1000", 4);
     for (uint64_t i = 0; i < window->length; i++)
         SYSCALL(mmap, dropped[i].start, dropped[i].size, PROT_READ,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);

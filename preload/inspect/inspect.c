@@ -29,6 +29,7 @@ typedef struct {
     heapprof_span span;
     uintptr_t stack_start;
     uint64_t registers[ARCH_CONTEXT_REGISTERS]; /* those that are not on the stack above that */
+    address_range vectors;                      /* where a signal has saved those registers */
     bool keeps_stopped;
     /* For a borrowed thread, the window is open already, and the tracer has described every thread
      * in it. */
@@ -89,13 +90,33 @@ static void describe_own_thread(wire_window *window, const inspect_request *requ
     own->stopped = true;
     own->stack_start = request->stack_start;
     bytes_copy(own->registers, request->registers, sizeof own->registers);
+    /* The tracer adds the other threads' words from the start. */
+    own->vector_word_count = (uint32_t)(request->vectors.size / sizeof *window->vector_words);
+    own->first_vector_word = WINDOW_VECTOR_WORDS - own->vector_word_count;
+    bytes_copy(window->vector_words + own->first_vector_word, (const void *)request->vectors.start,
+               request->vectors.size);
     SYSCALL(prctl, PR_GET_NAME, own->name);
+}
+
+/* Keeps room for the window, so that a process that has filled its address space can be inspected.
+ * Takes the place of an open `window`, unless that is NULL. */
+static void reserve_window(wire_window *window)
+{
+    long place = SYSCALL(mmap, window, sizeof *window, PROT_NONE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | (window != NULL ? MAP_FIXED : 0), -1, 0);
+    shim.window_place = place > 0 ? (void *)place : NULL;
+    if (place > 0)
+        system_mark(shim.window_place, sizeof *window);
+    else if (window != NULL)
+        SYSCALL(shmdt, window);
 }
 
 static bool open_window(inspect_request *request)
 {
-    request->window_id = system_share(sizeof *request->window, shim.control->recorder_uid,
-                                      (void **)&request->window);
+    request->window_id = system_share_at(shim.window_place, sizeof *request->window,
+                                         shim.control->recorder_uid, (void **)&request->window);
+    if (request->window_id == -ENOMEM) /* the kernel may have unmapped the place all the same */
+        shim.window_place = NULL;
     if (request->window != NULL)
         request->window->stopped_ns = system_now_ns();
     return request->window != NULL;
@@ -154,7 +175,7 @@ static void take_inspection(void *argument)
         return;
     if (!request->keeps_stopped)
         threads_release(request->window);
-    SYSCALL(shmdt, request->window);
+    reserve_window(request->window);
 }
 
 /* Returns false if another thread is taking an inspection. The caller has blocked signals. */
@@ -182,6 +203,8 @@ static bool can_inspect(void)
 
 static void inspect(inspect_request *request)
 {
+    if (shim.has_credit && can_inspect()) /* the last allocation may have made a peak */
+        gate_pass();
     for (bool done = false; !done && can_inspect(); gate_pass()) {
         uint64_t mask = gate_block_signals();
         done = try_inspection(request);
@@ -244,10 +267,14 @@ static void offer_loan(void)
 void inspect_prepare(void)
 {
     shim.inspects = shim.control->inspect && shim.sample_bytes == 0;
+    shim.has_credit =
+        shim.inspects && (shim.control->moments.at_peak || shim.control->moments.level_count > 0);
     if (!shim.inspects)
         return;
     shim.page_bytes = getauxval(AT_PAGESZ);
     system_marks_mappings = true;
+    if (shim.window_place == NULL)
+        reserve_window(NULL);
     known.libc = shim_object_range(lookup_find_in_libc("exit"));
     known.allocator = shim_object_range(lookup_find_next("malloc"));
     /* From 2.34, glibc exports what it tells debuggers. A field is its bits, count and offset. */
@@ -286,4 +313,14 @@ DEFINE_SPILLING(void, inspect_at_end, uintptr_t stack_start, wire_cause cause, b
             request.registers[i] = registers[i];
     }
     inspect(&request);
+}
+
+void inspect_at_signal(const ucontext_t *interrupted)
+{
+    inspect_request request = {CAUSE_SIGNAL, "signal", .keeps_stopped = true,
+                               .stack_start = ARCH_SIGNAL_SP(interrupted) - ARCH_RED_ZONE_BYTES,
+                               .vectors = ARCH_SIGNAL_VECTORS(interrupted)};
+    bytes_copy(request.registers, ARCH_SIGNAL_REGISTERS(interrupted), sizeof request.registers);
+    if (!this_thread.keeps_gate && !this_thread.guarded)
+        inspect(&request);
 }

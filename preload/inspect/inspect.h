@@ -2,6 +2,8 @@
 #ifndef PRELOAD_INSPECT_INSPECT_H
 #define PRELOAD_INSPECT_INSPECT_H
 
+#include <ucontext.h>
+
 #include "common/wire/inspect.h"
 #include "preload/core/shim.h"
 
@@ -15,5 +17,8 @@ void inspect_now(wire_cause cause, const char *name, heapprof_span span, uintptr
 /* For CAUSE_EXIT or CAUSE_EXEC. If `final`, the other threads stay stopped and the caller must end
  * the process. An exec is never final, since it may fail. */
 void inspect_at_end(wire_cause cause, bool final);
+
+/* From a handler that then ends the process. The other threads stay stopped. */
+void inspect_at_signal(const ucontext_t *interrupted);
 
 #endif

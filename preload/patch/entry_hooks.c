@@ -82,12 +82,12 @@ ALWAYS_INLINE void *allocate_or_throw(entry_call *call, size_t size)
 {
     void *newest = this_thread.newest_block;
     this_thread.newest_block = NULL;
-    nesting_may_be_in_new = true;
+    nesting_enter_new(size);
     void *block = forward(call), *counted = this_thread.newest_block;
-    nesting_may_be_in_new = false;
+    nesting_new_bytes = 0;
     if (counted == NULL && block == NULL)
         this_thread.newest_block = newest;
-    return (uintptr_t)block - (uintptr_t)counted < MAX_HEADER_BYTES
+    return block != NULL && (uintptr_t)block - (uintptr_t)counted < MAX_HEADER_BYTES
                ? block
                : record_result(record_called(CALLED_new, block), size, call->caller);
 }
@@ -130,6 +130,9 @@ static void *reallocate(entry_call *call, void *old, size_t size)
     void *block = clear_new(usable_size_of(call->site), forward_as_allocator(call), kept, size);
     record_called(old != NULL ? CALLED_realloc : CALLED_realloc_null, block);
     bool freed = action == PATCH_REALLOCATES_OR_FREES || (action == PATCH_REALLOCATES && size == 0);
+    size = block == NULL && action == PATCH_EXPANDS ? 0 : size;
+    if (block == NULL && freed && replaced != 0)
+        record_failure(size);
     return finish_realloc(replaced, block, size, block == NULL && !freed, call->caller);
 }
 
@@ -174,8 +177,8 @@ static void *resize(entry_call *call, void *block, size_t size)
     uint64_t replaced = begin_realloc(block);
     size_t given = (size_t)forward_as_allocator(call), extra = call->arguments[2];
     bool failed = given < size;
-    finish_realloc(replaced, failed ? NULL : block, given - size > extra ? size + extra : given,
-                   failed, call->caller);
+    size = given - size > extra ? size + extra : given;
+    finish_realloc(replaced, failed ? NULL : block, failed ? 0 : size, failed, call->caller);
     return (void *)given;
 }
 

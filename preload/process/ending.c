@@ -8,6 +8,7 @@
 #include "preload/core/gate.h"
 #include "preload/inspect/inspect.h"
 #include "preload/inspect/threads.h"
+#include "preload/process/fatal.h"
 #include "preload/process/lifecycle.h"
 
 void __cxa_finalize(void *object);
@@ -30,6 +31,7 @@ static void disarm_fatal_signals(void)
     static const uint8_t faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
     static const uint8_t others[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,   SIGPIPE,
                                      SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF};
+    fatal_stop();
     for (size_t i = 0; i < sizeof faults + sizeof others; i++) {
         int number = i < sizeof faults ? faults[i] : others[i - sizeof faults];
         system_action old = {0};
@@ -55,6 +57,7 @@ void ending_report(int status, bool final)
     if (!is_recorded_process())
         return;
     bool parks = final && !shim_is_alone();
+    fatal_yield();
     if (final)
         system_block_signals();
     if (parks)

@@ -9,6 +9,7 @@
 #include "preload/core/run.h"
 #include "preload/elf/lookup.h"
 #include "preload/inspect/inspect.h"
+#include "preload/process/fatal.h"
 #include "preload/process/inherit.h"
 #include "preload/record/coz.h"
 #include "preload/record/join.h"
@@ -89,6 +90,7 @@ static void begin_recording(bool glibc_alone)
     join_at_start();
     if (shim.inspects) /* the role of subreaper outlasts an exec */
         run_may_leave_orphan();
+    fatal_start();
     if (!can_unwind)
         producer_notice(NOTICE_NO_LIBUNWIND, libunwind_refused());
     if (!following(FOLLOW_RUN))

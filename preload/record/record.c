@@ -1,5 +1,6 @@
 #include "preload/record/record.h"
 
+#include "preload/core/gate.h"
 #include "preload/core/run.h"
 #include "preload/record/annotate.h"
 #include "preload/record/announce.h"
@@ -124,6 +125,15 @@ static NOINLINE producer *send_function(producer *self, uint32_t stack)
     return self;
 }
 
+/* See wire_segment. A picked block stands for at most its size and one interval of sampling. */
+static void spend_credit(size_t size)
+{
+    int64_t spent_bytes = (int64_t)(size + shim.sample_bytes);
+    if (atomic_fetch_sub_explicit(&shim.process->first_segment->credit_bytes, spent_bytes,
+                                  memory_order_relaxed) < spent_bytes)
+        producer_request(&(message){.kind = REQUEST_MOMENT});
+}
+
 void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip, uintptr_t sp,
                         uintptr_t bp)
 {
@@ -146,6 +156,8 @@ void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t i
     producer_leave(self);
     if (UNLIKELY(this_thread.ignoring_depth > 0))
         annotate(ANNOTATE_IGNORED, block, 0);
+    if (UNLIKELY(shim.has_credit))
+        spend_credit(size);
     return block;
 }
 
@@ -168,4 +180,24 @@ void record_message(message *content, frame_registers caller)
         lane_send(&self->lane, content);
         producer_leave(self);
     }
+}
+
+void record_failure_of(size_t size, frame_registers caller)
+{
+    if (size == 0 || !producer_counts(FOLLOW_ALLOCATIONS))
+        return;
+    record_message(&(message){MESSAGE_FAILURE, .arguments = {size}}, caller);
+    /* The flag only picks one thread, so it is relaxed. */
+    if (shim.inspects &&
+        !atomic_exchange_explicit(&shim.process->has_failed, true, memory_order_relaxed)) {
+        producer_request(&(message){REQUEST_MOMENT, .arguments = {true}});
+        gate_pass();
+    }
+}
+
+/* The recorder drops the shim's own frames from the stack, so the hooks need not pass a caller. */
+NOINLINE void *record_failure(size_t size)
+{
+    record_failure_of(size, ARCH_CALLER());
+    return NULL;
 }

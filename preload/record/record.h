@@ -81,6 +81,10 @@ void record_bare_realloc(uint64_t replaced, size_t size);
 /* Sends a message with the caller's stack. */
 void record_message(message *content, frame_registers caller);
 
+/* Tells of an allocation that failed, and returns NULL. A call for no bytes has not failed. */
+__attribute__((cold)) void *record_failure(size_t size);
+void record_failure_of(size_t size, frame_registers caller);
+
 /* Writes a record of one word on an entered producer, and leaves it. */
 ALWAYS_INLINE void record_leave_with(producer *self, uint64_t word)
 {
@@ -111,11 +115,11 @@ ALWAYS_INLINE void record_free(const void *block)
 /* Call with what the allocator returned, whether or not allocations are followed now. */
 ALWAYS_INLINE void *record_result(void *block, size_t size, frame_registers caller)
 {
-    if (LIKELY(block != NULL)) {
-        this_thread.newest_block = block;
-        if (producer_may_count(FOLLOW_ALLOCATIONS) && sample_picks(SAMPLE_ALLOCATIONS, size))
-            record_allocation(block, size, 0, caller.ip, caller.sp, caller.bp);
-    }
+    if (UNLIKELY(block == NULL))
+        return record_failure(size);
+    this_thread.newest_block = block;
+    if (producer_may_count(FOLLOW_ALLOCATIONS) && sample_picks(SAMPLE_ALLOCATIONS, size))
+        record_allocation(block, size, 0, caller.ip, caller.sp, caller.bp);
     return block;
 }
 

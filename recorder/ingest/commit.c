@@ -76,7 +76,7 @@ void commit_profile(const message_targets *self, bool final, const reply *answer
     if (final)
         guards_warn(&self->accounts->guards, self->draft);
     update_facts(self, final);
-    self->draft->changed = false;
+    self->draft->changed = self->draft->is_urgent = false;
     if (self->draft->writer == NULL) {
         for (size_t i = 0; i < answer_count; i++)
             reply_give(answers[i]);

@@ -342,6 +342,10 @@ static bool handle_process_message(const message_targets *self, ring *source,
     case REQUEST_INSPECT:
         inspector_take(self->inspector, source, arguments, content->text);
         return true;
+    case REQUEST_MOMENT:
+        inspector_check_moments(self->inspector, owner, arguments[0] != 0);
+        reply_give(ring_owe_reply(source, arguments[2]));
+        return true;
     case REQUEST_EXITING:
         children_check_at_exit(self->tasks, owner);
         reply_give(ring_owe_reply(source, arguments[2]));
@@ -366,6 +370,12 @@ bool messages_handle(const message_targets *self, ring *source, message *content
     case MESSAGE_REALLOC_FAILED:
         blocks_cancel_realloc(self->accounts, source->thread);
         return true;
+    case MESSAGE_FAILURE: {
+        event call =
+            blocks_charge(self->accounts, source->thread, content->stack, ORIGIN_HEAP, NULL);
+        draft_add_failure(self->draft, call.origin, arguments[0]);
+        return true;
+    }
     case MESSAGE_MAP:
         mappings_add(self->accounts, &owner->mappings, source->thread, content->stack, arguments[0],
                      arguments[1]);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/cgroup.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/base/search.h"
@@ -150,6 +151,19 @@ static bool has_served_region(const memory_map *map)
     return false;
 }
 
+uint64_t capture_need_bytes(const image *owner)
+{
+    enum { FIXED_BYTES = 16 << 20, BYTES_PER_BLOCK = 96 };
+    return FIXED_BYTES + BYTES_PER_BLOCK * heap_most_blocks(owner->blocks.live);
+}
+
+/* While there is a copy, the program may come to have each of its pages twice. */
+static bool has_room_for_copy(const image *owner)
+{
+    return cgroup_read(owner->pid).room_bytes >
+           proc_status_bytes(owner->pid, "RssAnon:") + capture_need_bytes(owner);
+}
+
 void capture_take(process_capture *out, channel opened, const image *owner,
                   const event_accounts *accounts, bool is_attached, wire_cause cause)
 {
@@ -183,7 +197,8 @@ void capture_take(process_capture *out, channel opened, const image *owner,
      * on. */
     bool is_served = has_served_region(&out->map);
     bool may_copy = (cause == CAUSE_CALL || cause == CAUSE_KNOCK || window->has_running_threads) &&
-                    !is_served && (opened.answer != NULL || orphans_are_collected(owner));
+                    !is_served && has_room_for_copy(owner) &&
+                    (opened.answer != NULL || orphans_are_collected(owner));
     opened.window->reads_by_kernel = is_served || window->has_running_threads;
     bool filters = may_copy && contents_choose_saved(out) > MOST_UNFILTERED_BYTES;
     if (filters) {

@@ -40,6 +40,9 @@ typedef struct {
     bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;
 
+/* About how much memory the recorder needs to inspect the process. */
+uint64_t capture_need_bytes(const image *owner);
+
 /* Takes over an open channel, and lets the program go on as early as it can. With CAUSE_SPAN,
  * blocks that the span's call does not own are marked as left out. */
 void capture_take(process_capture *out, channel opened, const image *owner,

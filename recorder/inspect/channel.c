@@ -41,6 +41,7 @@ static uint32_t post(const channel *self, wire_question question)
 
 static bool ask(channel *self, wire_question question)
 {
+    self->broken |= atomic_load_explicit(&self->is_abandoned, memory_order_relaxed);
     if (self->broken)
         return false;
     if (self->answer != NULL)

@@ -9,7 +9,8 @@ typedef struct {
     wire_window *window;
     int id;
     bool broken;
-    bool missed_protected; /* protected pages with content could not be read */
+    _Atomic bool is_abandoned; /* another thread sets this to break the channel; relaxed */
+    bool missed_protected;     /* protected pages with content could not be read */
 
     /* For a process with no shim, this function answers in its place. False breaks the channel. */
     bool (*answer)(void *source, wire_question question);

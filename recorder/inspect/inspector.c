@@ -1,9 +1,11 @@
 #include "recorder/inspect/inspector.h"
 
+#include "common/base/cgroup.h"
 #include "common/base/number.h"
 #include "common/base/side_work.h"
 #include "recorder/inspect/analysis.h"
 #include "recorder/inspect/sanitizer.h"
+#include "recorder/processes/moments.h"
 #include "recorder/stop/stoppers.h"
 
 /* Each analysis may keep a copy of its process alive. With this many under way, a new one waits for
@@ -14,6 +16,17 @@ enum { MOST_JOBS = 4 };
  * tried again, less and less often, since it may come at a bad moment. */
 #define KNOCK_GAP_NS ((uint64_t)5000000)
 #define LAST_KNOCK_NS ((uint64_t)10000000000)
+#define REQUESTED (1U << INSPECTION_BY_REQUEST)
+
+/* How often levels, timers and limits are looked at; and how much later for each process. */
+#define WATCH_NS ((uint64_t)10000000)
+#define WATCH_PROCESS_NS ((uint64_t)500000)
+
+/* A growing heap has many peaks. The analysis of each waits this long for a higher one. */
+#define PEAK_HOLD_NS ((uint64_t)1000000000)
+
+#define NO_ROOM "the inspection would have taken the process's cgroup over its limit on memory"
+enum { LEAST_ROOM_BYTES = 8 << 20 };
 
 typedef struct job {
     struct job *next;
@@ -22,7 +35,7 @@ typedef struct job {
     string_pool strings;
     wire_control *control;
     side_work analysing;
-    bool was_knocked_for;
+    int32_t pid;
     _Atomic bool done; /* `analyse` releases it after `found`; inspector_poll acquires it */
 } job;
 
@@ -32,11 +45,12 @@ struct inspector {
     image_table *images;
     job *first, **last;
     size_t job_count;
+    job *held_peak; /* newer than the others, and not yet started; or NULL */
     stopper_list stoppers;
 
     const char *knock_name, *knock_failure;
     uint32_t knock_answers;
-    uint64_t knock_ns, next_knock_ns;
+    uint64_t watched_ns;
 };
 
 inspector *inspector_create(wire_control *control, event_accounts *accounts, image_table *images)
@@ -55,6 +69,9 @@ static inspection finish_job(inspector *self, job *work)
     if (window != NULL)
         work->found.pause_ns = number_less(
             window->resumed_ns != 0 ? window->resumed_ns : system_now_ns(), window->stopped_ns);
+    if (work->capture.process.broken &&
+        atomic_load_explicit(&work->capture.process.is_abandoned, memory_order_relaxed))
+        work->found.unmeasured = NO_ROOM;
     inspection_copy(&found, &work->found, &self->accounts->draft->profile.catalog.strings);
     capture_free(&work->capture);
     inspection_free(&work->found);
@@ -66,23 +83,30 @@ static inspection finish_job(inspector *self, job *work)
 static void collect_first(inspector *self)
 {
     job *work = self->first;
-    bool was_knocked_for = work->was_knocked_for;
     if ((self->first = work->next) == NULL)
         self->last = &self->first;
     self->job_count--;
     inspection found = finish_job(self, work);
-    if (was_knocked_for && found.unmeasured != NULL)
+    if (found.cause == INSPECTION_BY_REQUEST && found.unmeasured != NULL)
         self->knock_failure = found.unmeasured;
+    self->accounts->draft->is_urgent |=
+        found.cause == INSPECTION_AT_RSS || found.cause == INSPECTION_AT_FAILURE;
     draft_add_inspection(self->accounts->draft, &found);
+}
+
+static void drop_job(inspector *self, job *work)
+{
+    inspection unwanted = finish_job(self, work);
+    inspection_free(&unwanted);
 }
 
 void inspector_destroy(inspector *self)
 {
+    *self->last = self->held_peak;
     while (self->first != NULL) {
         job *work = self->first;
         self->first = work->next;
-        inspection unwanted = finish_job(self, work);
-        inspection_free(&unwanted);
+        drop_job(self, work);
     }
     stoppers_free(&self->stoppers);
     free(self);
@@ -94,6 +118,7 @@ static job *new_job(inspector *self, const image *owner, inspection_cause cause,
     job *work = memory_allocate(1, sizeof *work);
     sink_advance(&self->accounts->sink, self->images->clock->now_ns);
     work->control = self->control;
+    work->pid = owner->pid;
     atomic_init(&work->done, unmeasured != NULL);
     work->found = (inspection){.name = string_pool_add(&work->strings, name),
                                .cause = cause,
@@ -111,9 +136,8 @@ static void analyse(void *argument)
     control_ring_doorbell(work->control);
 }
 
-static void queue_job(inspector *self, image *owner, job *work)
+static void start_job(inspector *self, job *work)
 {
-    owner->was_inspected = true;
     if (self->job_count == MOST_JOBS)
         collect_first(self);
     *self->last = work;
@@ -121,6 +145,51 @@ static void queue_job(inspector *self, image *owner, job *work)
     self->job_count++;
     if (!atomic_load_explicit(&work->done, memory_order_seq_cst))
         side_work_start(&work->analysing, true, analyse, work);
+}
+
+static void start_held_peak(inspector *self)
+{
+    if (self->held_peak != NULL)
+        start_job(self, self->held_peak);
+    self->held_peak = NULL;
+}
+
+static bool has_copy(const job *work)
+{
+    return work->capture.process.window != NULL && work->capture.process.window->resumed_ns != 0;
+}
+
+static void queue_job(inspector *self, image *owner, job *work)
+{
+    bool is_held = work->found.cause == INSPECTION_AT_PEAK && has_copy(work);
+    owner->was_inspected = true;
+    if (is_held && self->held_peak != NULL && self->held_peak->found.process == owner->id)
+        drop_job(self, self->held_peak);
+    else
+        start_held_peak(self);
+    if (is_held)
+        self->held_peak = work;
+    else
+        start_job(self, work);
+}
+
+static void set_owed(inspector *self, image *owner, uint32_t causes)
+{
+    wire_segment *header = owner->segments.items[0];
+    owner->owed_causes = causes;
+    owner->knock_ns = self->images->clock->now_ns;
+    owner->next_knock_ns = owner->knock_ns + KNOCK_GAP_NS;
+    atomic_store_explicit(&header->knocked, causes != 0, memory_order_relaxed);
+    /* Sends every thread through its slow path. Pairs with the increment for its next stamp. */
+    atomic_fetch_add_explicit(&self->control->counter, WIRE_STAMP_ROUND, memory_order_release);
+}
+
+static void knock_for_moments(inspector *self, image *owner, uint32_t causes)
+{
+    const wire_segment *header = owner->segments.items[0];
+    if ((causes & ~owner->owed_causes) != 0 && header->loan.inspect != 0 &&
+        self->control->keep_file)
+        set_owed(self, owner, owner->owed_causes | causes);
 }
 
 static const char *open_window(channel *out, const image *owner, int64_t id)
@@ -132,10 +201,12 @@ static const char *open_window(channel *out, const image *owner, int64_t id)
         [OBSTACLE_IN_REALLOC] = "a thread did not return from realloc"};
     if (id < 0 && id > -OBSTACLE_KINDS)
         return obstacles[-id];
+    if (cgroup_read(owner->pid).room_bytes < capture_need_bytes(owner))
+        return NO_ROOM;
     return channel_open(out, (int)id, owner->pid) ? NULL : "the process has ended";
 }
 
-static inspection_cause stored_cause(wire_cause cause)
+static inspection_cause stored_cause(wire_cause cause, const image *owner)
 {
     switch (cause) {
     case CAUSE_EXIT:
@@ -144,8 +215,10 @@ static inspection_cause stored_cause(wire_cause cause)
         return INSPECTION_AT_EXEC;
     case CAUSE_LEAK_CHECK:
         return INSPECTION_BY_LEAK_CHECK;
+    case CAUSE_SIGNAL:
+        return INSPECTION_AT_SIGNAL;
     case CAUSE_KNOCK:
-        return INSPECTION_BY_REQUEST;
+        return (inspection_cause)__builtin_ctz(owner->owed_causes);
     default:
         return INSPECTION_BY_CALL;
     }
@@ -155,17 +228,21 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
 {
     image *owner = source->image;
     wire_cause cause = (wire_cause)arguments[1];
-    if (cause == CAUSE_KNOCK && !owner->owes_inspection) { /* the request has timed out */
+    if (cause == CAUSE_KNOCK && owner->owed_causes == 0) { /* the request has timed out */
         reply_give(ring_owe_reply(source, arguments[2]));
         return;
     }
     channel window = {0};
     const char *obstacle = open_window(&window, owner, (int64_t)arguments[0]);
-    job *work = new_job(self, owner, stored_cause(cause),
-                        cause == CAUSE_KNOCK ? self->knock_name : name, obstacle);
-    work->was_knocked_for = cause == CAUSE_KNOCK;
-    self->knock_answers += cause == CAUSE_KNOCK;
-    owner->owes_inspection &= cause != CAUSE_KNOCK;
+    inspection_cause stored = stored_cause(cause, owner);
+    if (cause == CAUSE_KNOCK) {
+        name = stored == INSPECTION_BY_REQUEST ? self->knock_name : inspection_cause_names[stored];
+        self->knock_answers += stored == INSPECTION_BY_REQUEST;
+        set_owed(self, owner, owner->owed_causes & ~(1U << stored));
+    }
+    /* A process that is short of memory gets no copy, as at its exit. */
+    cause = stored == INSPECTION_AT_FAILURE ? CAUSE_EXIT : cause;
+    job *work = new_job(self, owner, stored, name, obstacle);
     if (obstacle == NULL)
         sanitizer_read_process(owner->pid, &work->strings, &work->found.sanitizer);
     if (obstacle != NULL)
@@ -187,11 +264,13 @@ void inspector_stop(inspector *self, ring *source, const uint64_t *arguments)
     stoppers_stop(&self->stoppers, source, arguments);
 }
 
-static void set_knocked(image *owner, bool is_wanted)
+void inspector_check_moments(inspector *self, image *owner, bool has_failed)
 {
-    wire_segment *header = owner->segments.items[0];
-    owner->owes_inspection = is_wanted;
-    atomic_store_explicit(&header->knocked, is_wanted, memory_order_relaxed);
+    uint64_t live_bytes = tally_live_bytes(self->accounts->sink.sums, owner->id);
+    knock_for_moments(self, owner,
+                      has_failed
+                          ? 1U << INSPECTION_AT_FAILURE
+                          : moments_renew_credit(&self->control->moments, owner, live_bytes));
 }
 
 void inspector_knock(inspector *self, const char *name)
@@ -199,23 +278,20 @@ void inspector_knock(inspector *self, const char *name)
     self->knock_name = name;
     self->knock_failure = NULL;
     self->knock_answers = 0;
-    self->knock_ns = self->images->clock->now_ns;
-    self->next_knock_ns = self->knock_ns + KNOCK_GAP_NS;
     for (size_t i = 0; i < self->images->all.count; i++) {
         image *owner = self->images->all.items[i];
-        set_knocked(owner, owner->began && !owner->ended);
+        if (owner->began && !owner->ended)
+            set_owed(self, owner, owner->owed_causes | REQUESTED);
     }
-    /* Sends every thread through its slow path. Pairs with the increment for its next stamp. */
-    atomic_fetch_add_explicit(&self->control->counter, WIRE_STAMP_ROUND, memory_order_release);
 }
 
 bool inspector_has_answered(const inspector *self, const char **failure)
 {
     for (size_t i = 0; i < self->images->all.count; i++)
-        if (self->images->all.items[i]->owes_inspection)
+        if (self->images->all.items[i]->owed_causes & REQUESTED)
             return false;
     for (const job *work = self->first; work != NULL; work = work->next)
-        if (work->was_knocked_for)
+        if (work->found.cause == INSPECTION_BY_REQUEST)
             return false;
     *failure = self->knock_failure == NULL && self->knock_answers == 0
                    ? "the process ended, or started another program, before it could be inspected"
@@ -223,28 +299,58 @@ bool inspector_has_answered(const inspector *self, const char **failure)
     return true;
 }
 
-static void repeat_knocks(inspector *self)
+/* A request runs out. The knock for a moment stays, for the process's next hook. */
+static void repeat_knock(inspector *self, image *owner)
 {
-    uint64_t now_ns = self->images->clock->now_ns, waited_ns = now_ns - self->knock_ns;
-    if (self->knock_name == NULL || now_ns < self->next_knock_ns)
+    uint64_t now_ns = self->images->clock->now_ns, waited_ns = now_ns - owner->knock_ns;
+    if (owner->owed_causes == 0 || now_ns < owner->next_knock_ns)
         return;
-    self->next_knock_ns = now_ns + KNOCK_GAP_NS + waited_ns / 4;
+    owner->next_knock_ns = now_ns + KNOCK_GAP_NS + waited_ns / 4;
+    const wire_segment *header = owner->segments.items[0];
+    /* A program that is traced while it starts loses its setuid. */
+    if (!owner->execing && waited_ns < LAST_KNOCK_NS &&
+        atomic_load_explicit(&header->knocked, memory_order_relaxed))
+        stoppers_borrow(&self->stoppers, owner);
+    if (owner->owed_causes & REQUESTED && waited_ns >= LAST_KNOCK_NS) {
+        set_owed(self, owner, owner->owed_causes & ~REQUESTED);
+        self->knock_failure =
+            stoppers_were_refused(&self->stoppers, owner)
+                ? "the process may not be traced, and allocated nothing for 10 s: try again "
+                  "while it is at work, or call heapprof_inspect"
+                : "the process did not answer: it is stopped, or one of its threads is stuck";
+    }
+}
+
+/* Ends an analysis once its cgroup is nearly full, and sooner if the program runs on beside it. */
+static bool abandon_if_short(job *work)
+{
+    cgroup_memory group = cgroup_read(work->pid);
+    bool is_short =
+        group.room_bytes < LEAST_ROOM_BYTES + (has_copy(work) ? group.limit_bytes / 16 : 0);
+    if (is_short)
+        atomic_store_explicit(&work->capture.process.is_abandoned, true, memory_order_relaxed);
+    return is_short;
+}
+
+static void watch(inspector *self)
+{
+    uint64_t now_ns = self->images->clock->now_ns;
+    if (now_ns - self->watched_ns < WATCH_NS + self->images->all.count * WATCH_PROCESS_NS)
+        return;
+    self->watched_ns = now_ns;
+    if (self->held_peak != NULL && (now_ns > self->held_peak->found.time_ns + PEAK_HOLD_NS ||
+                                    abandon_if_short(self->held_peak)))
+        start_held_peak(self);
+    for (job *work = self->first; work != NULL; work = work->next) {
+        image *owner = images_find_running(self->images, work->found.process);
+        if (owner != NULL && work->found.cause == INSPECTION_BY_TIMER)
+            owner->timer_ns = now_ns; /* so that the program gets the whole interval for itself */
+        abandon_if_short(work);
+    }
     for (size_t i = 0; i < self->images->all.count; i++) {
         image *owner = self->images->all.items[i];
-        owner->owes_inspection &= !owner->ended;
-        const wire_segment *header = owner->segments.items[0];
-        /* A program that is traced while it starts loses its setuid. */
-        if (owner->owes_inspection && !owner->execing && waited_ns < LAST_KNOCK_NS &&
-            atomic_load_explicit(&header->knocked, memory_order_relaxed))
-            stoppers_borrow(&self->stoppers, owner);
-        if (owner->owes_inspection && waited_ns >= LAST_KNOCK_NS) {
-            set_knocked(owner, false);
-            self->knock_failure =
-                stoppers_were_refused(&self->stoppers, owner)
-                    ? "the process may not be traced, and allocated nothing for 10 s: try again "
-                      "while it is at work, or call heapprof_inspect"
-                    : "the process did not answer: it is stopped, or one of its threads is stuck";
-        }
+        if (owner->began && !owner->ended && !owner->execing)
+            knock_for_moments(self, owner, moments_poll(&self->control->moments, owner, now_ns));
     }
 }
 
@@ -253,7 +359,7 @@ static void note_uninspected(inspector *self, image *owner)
 {
     profile_draft *draft = self->accounts->draft;
     end_kind end = draft->profile.catalog.processes.items[owner->id].end;
-    owner->owes_inspection = false;
+    owner->owed_causes = 0;
     if (owner->began && !owner->was_inspected && end != END_EXEC)
         queue_job(self, owner,
                   new_job(self, owner, INSPECTION_AT_EXIT, "exit",
@@ -269,8 +375,12 @@ void inspector_poll(inspector *self, bool final)
     for (size_t i = 0; i < self->images->all.count; i++)
         if (self->images->all.items[i]->ended)
             note_uninspected(self, self->images->all.items[i]);
-    if (!final)
-        repeat_knocks(self);
+        else if (!final)
+            repeat_knock(self, self->images->all.items[i]);
+    if (final)
+        start_held_peak(self);
+    else
+        watch(self);
     while (self->first != NULL &&
            (final || atomic_load_explicit(&self->first->done, memory_order_acquire)))
         collect_first(self);

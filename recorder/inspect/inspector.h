@@ -17,6 +17,9 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
 /* Takes the arguments of a REQUEST_STOP, which comes in any run. */
 void inspector_stop(inspector *self, ring *source, const uint64_t *arguments);
 
+/* Answers a REQUEST_MOMENT. */
+void inspector_check_moments(inspector *self, image *owner, bool has_failed);
+
 /* Asks each running process for an inspection. `name` must be a string of the catalog. */
 void inspector_knock(inspector *self, const char *name);
 

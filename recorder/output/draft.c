@@ -14,6 +14,7 @@ void draft_free(profile_draft *self)
 {
     assert(self->writer == NULL); /* its queued jobs point into the catalog's strings */
     blind_table_free(&self->blind);
+    id_map_free(&self->failure_numbers);
     interner_free(&self->ids);
     profile_free(&self->profile);
 }
@@ -46,6 +47,17 @@ void draft_withdraw_blind_spot(profile_draft *self, uint32_t process_id, blind_k
                                const char *subject)
 {
     blind_table_withdraw(&self->blind, process_id, kind, draft_text(self, subject));
+    self->changed = true;
+}
+
+void draft_add_failure(profile_draft *self, uint32_t origin_id, uint64_t size_bytes)
+{
+    size_t index = id_map_number(&self->failure_numbers, origin_id) - 1;
+    ARRAY_EXTEND(self->profile.failures, index + 1);
+    failed_allocation *row = &self->profile.failures.items[index];
+    *row =
+        (failed_allocation){origin_id, row->calls + 1, number_max(row->largest_bytes, size_bytes)};
+    update_marks_change(&self->sent.failures, index);
     self->changed = true;
 }
 

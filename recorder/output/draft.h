@@ -9,9 +9,11 @@
 typedef struct {
     profile profile; /* its figures stay empty: the sink's tally has them */
     interner ids;
-    blind_table blind; /* draft_send lists it in the profile */
+    blind_table blind;      /* draft_send lists it in the profile */
+    id_map failure_numbers; /* by origin: its place in the profile's failures, from 1 */
     update_marks sent;
     writer *writer; /* NULL drops all that would be written */
+    bool is_urgent; /* it has an inspection of a process that may soon be killed */
     bool changed;   /* since the last commit */
     /* A child may hold blocks of a process that has ended, and an inspection reads their origins.
      */
@@ -38,6 +40,8 @@ void draft_add_blind_spot(profile_draft *self, uint32_t process_id, blind_kind k
  * children that are forked later. A `subject` of NULL stands for all of that kind. */
 void draft_withdraw_blind_spot(profile_draft *self, uint32_t process_id, blind_kind kind,
                                const char *subject);
+
+void draft_add_failure(profile_draft *self, uint32_t origin_id, uint64_t size_bytes);
 
 /* Takes over an inspection. Its strings need last only for this call. */
 void draft_add_inspection(profile_draft *self, inspection *found);

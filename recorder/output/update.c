@@ -34,6 +34,7 @@ update *update_take(const profile *live, update_marks *sent)
     self->from = *sent;
 #define TAKE_TABLE(name) TAKE(self->news.catalog.name, live->catalog.name, sent->name);
     EACH_TABLE(TAKE_TABLE)
+    TAKE(self->news.failures, live->failures, sent->failures);
     TAKE(self->news.warnings, live->warnings, sent->warnings);
     TAKE(self->news.blind_spots, live->blind_spots, sent->blind_spots);
     return self;
@@ -58,6 +59,8 @@ void update_apply(update *self, profile *saved)
     REPOOL(news->marks, name);
 #define APPLY_TABLE(name) APPLY(saved->catalog.name, news->name, self->from.name);
     EACH_TABLE(APPLY_TABLE)
+    if (self->news.failures.count > 0)
+        APPLY(saved->failures, self->news.failures, self->from.failures);
     for (size_t i = 0; i < self->news.warnings.count; i++)
         profile_warn(saved, "%s", self->news.warnings.items[i]);
     REPOOL(self->news.blind_spots, reason);

@@ -6,7 +6,8 @@
 
 /* For each table, the first item that the writer lacks or has an old value of. */
 typedef struct {
-    size_t modules, locations, stacks, spans, origins, processes, threads, marks, warnings;
+    size_t modules, locations, stacks, spans, origins, processes, threads, marks, warnings,
+        failures;
     size_t blind_spots; /* the writer drops all that it has from here on */
 } update_marks;
 

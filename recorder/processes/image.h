@@ -47,9 +47,14 @@ struct image {
     bool began, ended;
     bool is_forked, was_stopped;
     bool knows_inherited; /* it is forked, and tracking/forks.h has all of its older blocks */
-    bool was_inspected, owes_inspection;
+    bool was_inspected;
     bool execing;       /* it has announced an exec, which has not failed */
     uint64_t rss_bytes; /* as last emitted */
+
+    uint32_t owed_causes;             /* a bit for each inspection_cause that was knocked for */
+    uint64_t knock_ns, next_knock_ns; /* when that was, and when a thread is next borrowed */
+    uint64_t inspected_peak_bytes, timer_ns; /* these and the bits below belong to moments.c */
+    uint32_t passed_levels;
 
     int first_segment;
     _Atomic uint32_t owed_replies; /* they keep its segments attached; see reply_give */

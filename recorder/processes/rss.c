@@ -33,18 +33,11 @@ void rss_sample(rss_monitor *self, const image_table *images)
     pss_sample(&self->shared, images);
 }
 
-/* Returns 0 if the size is unknown, which neither reports nor raises any figure. */
-static uint64_t status_bytes(int pid, const char *key)
-{
-    int64_t kibibytes = proc_status_number(pid, key);
-    return kibibytes > 0 ? (uint64_t)kibibytes * 1024 : 0;
-}
-
 void rss_read_final(rss_monitor *self, image *owner)
 {
-    report(self, owner, status_bytes(owner->pid, "VmRSS:"));
+    report(self, owner, proc_status_bytes(owner->pid, "VmRSS:"));
     ARRAY_EXTEND(self->peak_bytes, owner->id + 1);
-    self->peak_bytes.items[owner->id] = status_bytes(owner->pid, "VmHWM:");
+    self->peak_bytes.items[owner->id] = proc_status_bytes(owner->pid, "VmHWM:");
 }
 
 void rss_raise_peaks(const rss_monitor *self, figures *sums)
@@ -65,5 +58,5 @@ void rss_raise_peaks(const rss_monitor *self, figures *sums)
 uint64_t rss_own_peak_bytes(void)
 {
     /* Not getrusage, whose peak includes the program's from before the exec. */
-    return status_bytes(getpid(), "VmHWM:");
+    return proc_status_bytes(getpid(), "VmHWM:");
 }

@@ -18,7 +18,8 @@ from pathlib import Path
 
 import pytest
 
-from conftest import LAUNCHER, LIBRARY, compile_program, environment, execute, need, source_of
+from conftest import (LAUNCHER, LIBRARY, Run, compile_program, environment, execute, finished, need,
+                      source_of)
 from running import started
 from test_cases import CASES, build_case
 
@@ -168,4 +169,35 @@ def test_a_busy_program_notices_nothing(tmp_path, capsys, name):
             output, said = program.communicate(timeout=120)
             assert not said, f"{said.decode()} after {visitor.history}"
             assert (program.returncode, (first_line + output).decode()) == (0, expected)
+    report(capsys, name, total)
+
+
+def run_to_end(command, folder, env, delay, ending):
+    """The status and output of a busy program, which a signal ends unless `ending` is None."""
+    with started(*command, env=env, cwd=folder) as program:
+        program.stdin.write(b"\n")
+        first_line = program.stdout.readline()
+        time.sleep(delay)
+        if ending:
+            program.send_signal(ending)
+            return program.wait(120), first_line
+        output, said = program.communicate(timeout=120)
+        return program.returncode, first_line + output, said
+
+
+@pytest.mark.parametrize("name", ["transfers", "python", "go", "java", "node"])
+def test_a_busy_program_notices_no_peak_level_timer_failure_or_end(tmp_path, capsys, name):
+    chance, total = random.Random(f"{SEED} {name} moments"), collections.Counter()
+    command, greedy = PROGRAMS[name][1](tmp_path), compile_program("greedy.c", "-shared", "-fPIC")
+    endings = [None, signal.SIGVTALRM if name == "java" else signal.SIGTERM]
+    expected = [run_to_end(command, tmp_path, None, 0, ending) for ending in endings]
+    for turn in range(2 * math.ceil(MOMENTS / 200)):
+        run = Run(tmp_path / f"{turn}.sqlite")
+        env = {"LD_PRELOAD": f"{LIBRARY} {greedy}", "HEAPPROF_OUT": run.profile,
+               "HEAPPROF_INSPECT_AT": f"peak,rss={chance.randint(1, 30)}MiB,every=20ms",
+               "GREEDY_MICROSECONDS": chance.randrange(50000)}
+        assert run_to_end(command, tmp_path, env, chance.uniform(0, 0.2),
+                          endings[turn % 2]) == expected[turn % 2]
+        total.update(found["cause"] for found in finished(run)["inspections"])
+    assert total["signal"] > 0
     report(capsys, name, total)

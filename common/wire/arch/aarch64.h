@@ -174,6 +174,15 @@ enum {
     ARCH_OLD_DESCRIPTOR_BYTES = 1792,
 };
 
+/* In a signal's ucontext_t: the general registers, the stack pointer, and the range of the vector
+ * registers. The kernel puts those in the first record, after 16 bytes. */
+#define ARCH_SIGNAL_REGISTERS(context) ((context)->uc_mcontext.regs)
+#define ARCH_SIGNAL_SP(context) ((uintptr_t)(context)->uc_mcontext.sp)
+#define ARCH_SIGNAL_VECTORS(context)                                                               \
+    {                                                                                              \
+        (uintptr_t)(context)->uc_mcontext.__reserved + 16, 512                                     \
+    }
+
 /* The variables lie above the thread pointer, and the descriptor below it. */
 static inline int64_t arch_tls_offset(int64_t loaders_offset)
 {

@@ -167,6 +167,15 @@ enum {
     ARCH_SAVED_WORDS = 6,
 };
 
+/* In a signal's ucontext_t: the general registers, the stack pointer, and the range of the first
+ * 128 bits of each vector register. */
+#define ARCH_SIGNAL_REGISTERS(context) ((context)->uc_mcontext.gregs)
+#define ARCH_SIGNAL_SP(context) ((uintptr_t)(context)->uc_mcontext.gregs[REG_RSP])
+#define ARCH_SIGNAL_VECTORS(context)                                                               \
+    {                                                                                              \
+        (uintptr_t)(context)->uc_mcontext.fpregs->_xmm, 256                                        \
+    }
+
 /* Where a module's variables lie, from the thread pointer, given the loader's offset for them. */
 static inline int64_t arch_tls_offset(int64_t loaders_offset)
 {

@@ -1,0 +1,157 @@
+"""When inspections are taken, and the allocations that failed."""
+import signal
+
+import pytest
+from conftest import (LAUNCHER, Run, compile_program, execute, line_of, record,
+                      record_until_flushed, wait_until)
+
+INSPECT = {"HEAPPROF_INSPECT": "1"}
+JOB_BYTES, HUGE, MIB = 10000, 1 << 50, 1 << 20
+NO_ROOM = "over its limit on memory"
+
+
+def program(*flags):
+    return compile_program("moments.c", *flags)
+
+
+def of_cause(run, cause):
+    return [found for found in run.json()["inspections"] if found["cause"] == cause]
+
+
+def backlog_bytes(found):
+    """A stale word may share some of the list, so this can be less than all of it."""
+    return max(row["held_bytes"] for row in found["holders"] if "backlog" in row["root"])
+
+
+@pytest.mark.parametrize("way, number", [
+    ("fault", signal.SIGSEGV), ("abort", signal.SIGABRT), ("handler", signal.SIGSEGV),
+    ("suspend", signal.SIGRTMIN), ("kill", signal.SIGTERM), ("reset", signal.SIGTERM)])
+def test_a_process_is_inspected_and_dies_of_its_own_signal(tmp_path, way, number):
+    run = Run(tmp_path / "p.sqlite")
+    done = execute(LAUNCHER, "-q", "--inspect", "-o", run.profile, program(), way, status=-number)
+    [found] = run.json()["inspections"]
+    assert (done.stdout, found["cause"], found["leaked_bytes"]) == ("", "signal", 0)
+    assert found["live_bytes"] >= 50 * JOB_BYTES
+    assert run.json()["totals"]["leaked_bytes"] == 0
+
+
+def test_the_program_sees_no_handler(tmp_path):
+    assert record(tmp_path, program(), "look", env=INSPECT).stdout == execute(
+        program(), "look").stdout
+
+
+def test_the_last_signal_has_the_details_and_registers_of_the_fault(tmp_path):
+    assert len(of_cause(record(tmp_path, program(), "deliveries", env=INSPECT), "signal")) == 1
+
+
+def failures(run, *options):
+    return [(row["line"], row["calls"], row["largest_bytes"])
+            for row in run.json(*options)["failed_allocations"]]
+
+
+@pytest.mark.parametrize("flags, env", [
+    ((), {}), ((), INSPECT), ((), {"HEAPPROF_SAMPLE": "512KiB"}), (("-ljemalloc",), {}),
+    (("-l:libjemalloc_pic.a", "-lm"), {})])
+def test_each_failed_call_is_named_with_its_size(tmp_path, flags, env):
+    run = record(tmp_path, program(*flags), "fail", env=env)
+    expected = [("calloc", 1, 2**64 - 1), ("aligned", 1, 4 * HUGE), ("realloc", 1, 2 * HUGE),
+                ("malloc", 3, HUGE + 2)]
+    expected = [(line_of("moments.c", label), *rest) for label, *rest in expected]
+    assert failures(run) == expected
+    assert len(of_cause(run, "failure")) == (env == INSPECT)
+
+
+def test_failures_have_stacks_and_follow_filters_and_sums(tmp_path):
+    run = record(tmp_path, program(), "fail")
+    frames = run.json()["failed_allocations"][0]["frames"]
+    assert [frame["function"] for frame in frames[:2]] == ["fail", "main"]
+    assert "4.0 PiB      1  fail  moments.c:" in run.text()
+    assert run.text("--show", "failures").count("STACK") == 4
+    assert failures(run, "--function", "fill") == []
+    other = record(tmp_path, program(), "fail", name="other.sqlite")
+    assert [calls for _, calls, _ in failures(run, other.profile)] == [2, 2, 2, 6]
+
+
+@pytest.mark.parametrize("flags", [(), ("-ljemalloc",), ("-ltcmalloc_minimal",),
+                                   ("-l:libjemalloc_pic.a",)])
+def test_a_failed_operator_new_is_named(tmp_path, flags):
+    assert failures(record(tmp_path, compile_program("bad_alloc.cpp", *flags))) == [
+        (line_of("bad_alloc.cpp", "nothrow"), 1, 2 * HUGE),
+        (line_of("bad_alloc.cpp", "throws"), 1, HUGE)]
+
+
+def test_a_full_address_space_is_inspected(tmp_path):
+    run = Run(tmp_path / "p.sqlite")
+    done = execute(LAUNCHER, "--inspect-at", "rss=80%", "-o", run.profile, program(), "exhaust",
+                   env={"HEAPPROF_CGROUP_ROOT": tmp_path}, status=-signal.SIGABRT)
+    assert "FAILED" in done.stderr
+    level, failure, end = run.json()["inspections"]
+    assert [found["cause"] for found in (level, failure, end)] == ["rss", "failure", "signal"]
+    assert level["live_bytes"] < failure["live_bytes"] == int(done.stdout) * JOB_BYTES
+    assert end["unmeasured"] is None and backlog_bytes(failure) > 0
+
+
+@pytest.mark.parametrize("jobs, flags", [(55, ()), (700, ()), (1234, ("-ljemalloc",))])
+def test_the_last_peak_has_four_fifths_of_the_heap(tmp_path, jobs, flags):
+    run = record(tmp_path, program(*flags), jobs, env={"HEAPPROF_INSPECT_AT": "peak"})
+    last = of_cause(run, "peak")[-1]
+    assert last["live_bytes"] >= 0.8 * (50 + jobs) * JOB_BYTES
+    assert (last["leaked_bytes"], len(of_cause(run, "exit"))) == (0, 1)
+
+
+def test_each_level_of_rss_is_inspected_once(tmp_path):
+    run = Run(tmp_path / "p.sqlite")
+    execute(LAUNCHER, "--inspect-at", "rss=16MiB,rss=1TiB", "--inspect-at", "rss=32MiB", "-o",
+            run.profile, program(), 4000)
+    first, second = (found["resident"]["total_bytes"] / MIB for found in of_cause(run, "rss"))
+    assert 15 < first < 24 and 31 < second < 40
+
+
+def test_a_timer_leaves_holders_while_the_program_idles(tmp_path):
+    with record_until_flushed(tmp_path, program(), "wait",
+                              env={"HEAPPROF_INSPECT_AT": "every=50ms"}) as run:
+        wait_until(lambda: len(of_cause(run, "timer")) >= 2)
+    assert run.returncode == 0 and backlog_bytes(of_cause(run, "timer")[-1]) > 0
+
+
+def stand_in_cgroup(folder, used_mib, cached_mib=0):
+    """The top group of both versions, with a limit of 1,000 MiB. Each file appears whole."""
+    (folder / "memory").mkdir(exist_ok=True)
+    cached = f"inactive_file {cached_mib * MIB}\n"
+    for name, text in {
+            "memory.stat": cached, "memory/memory.stat": "total_" + cached,
+            "memory.current": used_mib * MIB, "memory/memory.usage_in_bytes": used_mib * MIB,
+            "memory.max": 1000 * MIB, "memory/memory.limit_in_bytes": 1000 * MIB}.items():
+        (folder / "new").write_text(f"{text}\n")
+        (folder / "new").rename(folder / name)
+    return {"HEAPPROF_CGROUP_ROOT": folder}
+
+
+def test_a_share_of_the_limit_counts_no_cached_files(tmp_path):
+    env = {**stand_in_cgroup(tmp_path, 990, cached_mib=500), "HEAPPROF_INSPECT_AT": "rss=90%"}
+    assert of_cause(record(tmp_path, program(), 1, env=env, name="early.sqlite"), "rss") == []
+    with record_until_flushed(tmp_path, program(), "wait", env=env) as run:
+        stand_in_cgroup(tmp_path, 990, cached_mib=80)
+        [found] = wait_until(lambda: of_cause(run, "rss"))
+    assert backlog_bytes(found) > 0
+
+
+def test_no_inspection_is_taken_without_room_for_it(tmp_path):
+    env = {**stand_in_cgroup(tmp_path, 995), "HEAPPROF_INSPECT_AT": "peak"}
+    found = record(tmp_path, program(), 55, env=env).json()["inspections"]
+    assert [(each["cause"], NO_ROOM in each["unmeasured"]) for each in found] == [
+        ("peak", True), ("exit", True)]
+
+
+def test_without_room_for_a_copy_the_process_waits(tmp_path):
+    """A copy would be given up so near the limit, so a result shows that there was none."""
+    env = {**stand_in_cgroup(tmp_path, 960), "HEAPPROF_INSPECT_AT": "rss=32MiB"}
+    [found] = of_cause(record(tmp_path, program(), 4000, env=env), "rss")
+    assert found["unmeasured"] is None
+
+
+@pytest.mark.parametrize("when", ["never", "peak,", "rss=0", "rss=100%", "rss=%", "rss=-5%",
+                                  "every=0s", "every=1s,every=2s", ",".join(["rss=1"] * 17)])
+def test_a_bad_moment_is_refused(when):
+    done = execute(LAUNCHER, "--inspect-at", when, "true", status=2)
+    assert "--inspect-at: cannot use" in done.stderr
