@@ -288,6 +288,7 @@ void section_site(sheet *out, const site_detail *detail)
     if (out->text != NULL)
         write_identity(out, detail->site);
     list_costs(out, detail->site);
+    section_list_paths(out, NULL, detail->site->id);
     list_histograms(out, detail);
     if (events_from_ns > 0)
         sheet_line(out, "Sizes and lifetimes cover the stored events, from %s on.",

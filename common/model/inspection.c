@@ -63,8 +63,10 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
         group->cycle = string_pool_add(strings, group->cycle);
         group->tags = string_pool_add(strings, group->tags);
     }
-    FOR_EACH (block_use, use, out->uses)
+    FOR_EACH (block_use, use, out->uses) {
         use->type = string_pool_add(strings, use->type);
+        use->path = string_pool_add(strings, use->path);
+    }
     FOR_EACH (page_use, use, out->pages)
         use->tags = string_pool_add(strings, use->tags);
     for (size_t i = 0; i < out->holders.count; i++) {

@@ -83,10 +83,11 @@ typedef struct {
 /* docs/inspect.md defines the kinds. Each byte counts under the first that fits. */
 enum { WASTE_CAPACITY, WASTE_ZERO, WASTE_DUPLICATE, WASTE_PADDING, WASTE_ROUNDING, WASTE_KINDS };
 
-/* The live blocks of one origin and one type. */
+/* The live blocks of one origin and one type that one field keeps alive. */
 typedef struct {
     uint32_t origin, site;
     const char *type; /* or NULL */
+    const char *path; /* from a root, as "cache->pages[].text"; NULL for lost blocks */
     uint64_t bytes, blocks, waste_bytes[WASTE_KINDS];
 } block_use;
 

@@ -1,5 +1,6 @@
 #include "common/sites/block_types.h"
 
+#include "common/sites/short_name.h"
 #include "common/sites/wrappers.h"
 
 typedef enum {
@@ -35,6 +36,25 @@ static call_role judge(const char *name)
             return ROLES[row].role;
     }
     return wrapper_likeness_of(name) == WRAPPER_YES ? CALL_PASSES_ON : CALL_OTHER;
+}
+
+call_request block_types_of_call(module_reader *reader, uint64_t address, Dwarf_Die *out)
+{
+    frame frames[MAX_INLINED_FRAMES];
+    size_t count = module_reader_find(reader, address, frames);
+    for (size_t depth = 0; depth < count; depth++) {
+        SCOPED char *name = shorten_name(frames[depth].function ?: "?").text;
+        call_role role = judge(name);
+        if (role == CALL_PASSES_ON)
+            continue;
+        bool is_box =
+            text_starts_with(name, "alloc::boxed::") || text_starts_with(name, "std::make_unique");
+        return (is_box || role == CALL_OTHER) &&
+                       module_reader_allocated(reader, address, depth, is_box, out)
+                   ? ASKS_FOR_OBJECT
+                   : ASKS_FOR_OTHER;
+    }
+    return ASKS_FOR_CALLER;
 }
 
 /* A frame of a stack. Its location is 0 once the stack has ended. */
@@ -102,7 +122,7 @@ static const char *type_of(block_typer *self, uint32_t origin_id, const cost *sp
     uint64_t unit = call->unit_bytes;
     call_role owner = skip(self, asker, CALL_GENERIC).role;
     if (unit <= 1 && (owner == CALL_CPP_STRING || owner == CALL_RUST_STRING))
-        return owner == CALL_CPP_STRING ? "std::string" : "alloc::string::String";
+        return owner == CALL_CPP_STRING ? "string" : "String";
     bool is_generic = asker.role == CALL_GENERIC;
     /* A sampled run's figures are estimates, so only their ratio can be checked, and roughly. */
     bool do_fit = is_sampled ? is_generic || number_distance(spent->bytes, spent->calls * unit) <=

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/sites/sites.h"
+#include "common/symbols/module_reader.h"
 #include "common/symbols/symbols.h"
 
 /* Start one as `{catalog, .index = ...}`, with an index of that catalog. */
@@ -18,6 +19,12 @@ typedef struct {
 /* Gives types to the locations that ask for the blocks of the origins that are new. */
 void block_types_resolve(block_typer *self, symbolizer *symbols);
 void block_types_free(block_typer *self);
+
+typedef enum { ASKS_FOR_OBJECT, ASKS_FOR_OTHER, ASKS_FOR_CALLER } call_request;
+
+/* For those who have no catalog. If a call asks for one object, as `new` and Box::new do, gives its
+ * type with any control block around it. If it only passes a request on, try its caller. */
+call_request block_types_of_call(module_reader *reader, uint64_t address, Dwarf_Die *out);
 
 /* Gives the blocks that an inspection could not type the type of their stack, where it fits. */
 void block_types_complete(block_typer *self, inspection *found);

@@ -82,6 +82,7 @@ const field block_use_fields[] = {
     FIELD(ID, "origin", use.origin),
     FIELD(ID, "site", use.site),
     FIELD(TEXT_OR_NULL, "type", use.type),
+    FIELD(TEXT_OR_NULL, "path", use.path),
     FIGURE("bytes", use.bytes),
     FIGURE("blocks", use.blocks),
     FIGURE("capacity_bytes", use.waste_bytes[WASTE_CAPACITY]),

@@ -35,7 +35,7 @@ typedef struct {
 } part_row;
 
 extern const field inspection_fields[23], note_fields[2], leak_fields[13], holder_fields[17],
-    share_fields[6], page_use_fields[9], block_use_fields[11];
+    share_fields[6], page_use_fields[9], block_use_fields[12];
 
 /* Gives each row to `write`. `part` is PARTS for an inspection_row, and otherwise the kind of a
  * part_row. */

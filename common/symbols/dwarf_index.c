@@ -383,11 +383,8 @@ const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type)
     const char *own = dwarf_diename(&type);
     if (own == NULL || own[0] == '_')
         return NULL;
-    const char *name = text_starts_with(own, "basic_string<char,")
-                           ? "std::string"
-                           : dwarf_names_function(&self->names, &type);
-    return string_pool_take(self->names.strings,
-                            text_format("%s%.*s", name, stars + (stars > 0), " ***"));
+    SCOPED char *name = type_name_simplify(dwarf_names_function(&self->names, &type));
+    return string_pool_take(self->names.strings, text_format("%s%.*s", name, stars, "***"));
 }
 
 /* A unit may have data and no code, so these are more than `self->units`. */

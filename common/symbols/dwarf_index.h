@@ -34,7 +34,7 @@ bool dwarf_index_function(dwarf_index *self, uint64_t address, size_t depth, Dwa
 bool dwarf_index_constructed(dwarf_index *self, uint64_t address, uint64_t site, uint64_t target,
                              Dwarf_Die *out);
 
-/* "app::Row *", or NULL for a type without a name that users would know. */
+/* "app::Row*", or NULL for a type without a name that users would know. */
 const char *dwarf_index_type_name(dwarf_index *self, Dwarf_Die type);
 
 /* Finds the entry of the variable that starts at an address. */

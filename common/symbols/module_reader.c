@@ -127,12 +127,19 @@ static bool find_constructed(module_reader *self, uint64_t address, Dwarf_Die *o
     return dwarf_index_constructed(self->dwarf, address, 0, 0, out);
 }
 
+bool module_reader_allocated(module_reader *self, uint64_t address, size_t depth, bool is_generic,
+                             Dwarf_Die *out)
+{
+    Dwarf_Die function;
+    return self->dwarf != NULL && dwarf_index_function(self->dwarf, address, depth, &function) &&
+           (is_generic ? allocated_type_of_generic(function, out)
+                       : find_constructed(self, address, out));
+}
+
 void module_reader_type_call(module_reader *self, location *call, size_t depth, bool is_generic)
 {
-    Dwarf_Die function, type;
-    if (self->dwarf == NULL || !dwarf_index_function(self->dwarf, call->offset, depth, &function) ||
-        !(is_generic ? allocated_type_of_generic(function, &type)
-                     : find_constructed(self, call->offset, &type)) ||
+    Dwarf_Die type;
+    if (!module_reader_allocated(self, call->offset, depth, is_generic, &type) ||
         dwarf_aggregate_size(&type, &call->unit_bytes) != 0)
         return;
     allocated_type_unwrap(&type);

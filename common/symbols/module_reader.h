@@ -24,8 +24,11 @@ uint64_t module_reader_copied_bytes(const module_reader *self);
 /* Fills `out`, innermost first, and returns how many frames there are, which is at least one. */
 size_t module_reader_find(module_reader *self, uint64_t address, frame out[MAX_INLINED_FRAMES]);
 
-/* Sets the type that the frame at `depth` of a call allocates, if DWARF tells: the type argument of
- * a function that `is_generic`, or else the class whose constructor follows a `new`. */
+/* Finds the type that the frame at `depth` of a call allocates, if DWARF tells: the type argument
+ * of a function that `is_generic`, or else the class whose constructor follows a `new`. The second
+ * gives its name and size to the call. */
+bool module_reader_allocated(module_reader *self, uint64_t address, size_t depth, bool is_generic,
+                             Dwarf_Die *out);
 void module_reader_type_call(module_reader *self, location *call, size_t depth, bool is_generic);
 
 /* Both last as long as the reader. The second is NULL for a module without DWARF. */

@@ -204,7 +204,8 @@ static void follow_pointers(analysis *self, bool leaks_only)
     if (!leaks_only)
         fields_find_types(&self->fields, &self->scan.edges);
     graph reversed = graph_reverse(&self->scan.edges);
-    lost_find(census, &self->scan.edges, &reversed, fates, NULL, NULL, self->out);
+    lost_find(census, &self->scan.edges, &reversed, fates, leaks_only ? NULL : fields_name_cycle,
+              &self->fields, self->out);
     graph_free(&reversed);
     free(fates);
     if (self->out->leaks.count > 0)

@@ -23,32 +23,65 @@ static uint64_t resident_bytes(const memory_map *map, uint64_t start, uint64_t e
     return bytes;
 }
 
-void block_use_find(const field_search *fields, const uint64_t *hashes, inspection *out)
+/* What lies past a string's end may be stale, so this takes it out of the block's hash. */
+static uint64_t hash_of_text(process_view *view, const live_block *live, uint64_t length,
+                             uint64_t block_hash)
+{
+    bool is_short = length < live->size / 2;
+    uint64_t hash = is_short ? 0 : block_hash, word_bytes = sizeof hash;
+    for (uint64_t at = is_short ? 0 : length & -word_bytes; at < (is_short ? length : live->size);
+         at += word_bytes) {
+        uint64_t word = view_word(view, live->start + at);
+        hash += at < length ? scan_hash_word(word, at, length) : 0;
+        hash -= is_short ? 0 : scan_hash_word(word, at, live->size);
+    }
+    return hash;
+}
+
+/* `first_equal` has the first block with each contents. */
+static void add_waste(field_search *fields, uint32_t index, uint64_t hash, id_map *first_equal,
+                      uint64_t waste[WASTE_KINDS])
 {
     const process_capture *capture = fields->capture;
-    SCOPED id_map rows = {0}, type_numbers = {0}, first_equal = {0};
-    for (uint32_t i = 0; i < capture->census.blocks.count; i++) {
-        const live_block *live = &capture->census.blocks.items[i];
+    const live_block *live = &capture->census.blocks.items[index];
+    const typed_node *typed = &fields->types.nodes[index];
+    uint64_t used = number_less(live->size, typed->spare_bytes);
+    uint64_t length = typed->is_text ? typed->objects : used;
+    /* A recorded block that has only a NUL after its text needs no second look. */
+    if (typed->is_text && (used < live->size || live->origin == 0))
+        hash = hash_of_text(&fields->view, live, length, hash);
+    waste[WASTE_CAPACITY] += live->size - used;
+    if ((hash != 0 && id_map_add(first_equal, hash + length, index + 1) == index + 1) ||
+        !was_read_whole(capture, live))
+        waste[WASTE_PADDING] += typed->is_whole ? typed->objects * typed->type->padding_bytes : 0;
+    else if (hash == 0)
+        waste[WASTE_ZERO] += resident_bytes(&capture->map, live->start, live->start + used);
+    else
+        waste[WASTE_DUPLICATE] += used;
+}
+
+void block_use_find(field_search *fields, const uint64_t *hashes, inspection *out)
+{
+    const block_list *blocks = &fields->capture->census.blocks;
+    SCOPED id_map rows = {0}, kinds = {0}, first_equal = {0};
+    for (uint32_t i = 0; i < blocks->count; i++) {
+        const live_block *live = &blocks->items[i];
         if (live->is_stand_in)
             continue;
-        const typed_node *typed = &fields->types.nodes[i];
         const char *type = heap_types_name(&fields->types, i);
-        uint64_t key = id_pair(live->origin, id_map_number(&type_numbers, (uintptr_t)type));
-        block_use *use =
-            ITEM_BY_KEY(out->uses, rows, key, (block_use){.origin = live->origin, .type = type});
+        field_path path = fields_path(fields, i);
+        uint64_t kind =
+            number_scramble((uintptr_t)type + path.is_indirect) + (uintptr_t)path.expression;
+        block_use *use = ITEM_BY_KEY(
+            out->uses, rows, id_pair(live->origin, id_map_number(&kinds, kind)),
+            (block_use){live->origin, .type = type,
+                        .path = path.is_indirect
+                                    ? string_pool_take(fields->view.strings,
+                                                       text_format("%s > ...", path.expression))
+                                    : path.expression});
         use->bytes += live->size;
         use->blocks++;
-        if (live->is_runtimes || live->is_inherited)
-            continue;
-        uint64_t used = number_less(live->size, typed->spare_bytes), *waste = use->waste_bytes;
-        bool is_zero = hashes[i] == 0;
-        waste[WASTE_CAPACITY] += live->size - used;
-        if ((!is_zero && id_map_add(&first_equal, hashes[i] + used, i + 1) == i + 1) ||
-            !was_read_whole(capture, live))
-            waste[WASTE_PADDING] += type != NULL ? typed->objects * typed->type->padding_bytes : 0;
-        else if (is_zero)
-            waste[WASTE_ZERO] += resident_bytes(&capture->map, live->start, live->start + used);
-        else
-            waste[WASTE_DUPLICATE] += used;
+        if (!live->is_runtimes && !live->is_inherited)
+            add_waste(fields, i, hashes[i], &first_equal, use->waste_bytes);
     }
 }

@@ -44,9 +44,14 @@ static void describe_origin(census_taker *self, uint32_t id)
     uint32_t calls[LIKENESS_CALLS], count = 0, stack = catalog->origins.items[id].stack;
     uint64_t sum = 0;
     bool in_allocator = false;
+    stack_start *start =
+        ITEM_BY_KEY(self->out->starts, self->out->start_numbers, id, (stack_start){0});
     for (size_t depth = 0; stack != 0 && depth < LIKENESS_FRAMES; depth++) {
         uint32_t call = catalog->stacks.items[stack].location, known = 0;
         uint32_t module_id = catalog->locations.items[call].module;
+        if (depth < COUNT_OF(start->calls))
+            start->calls[depth] =
+                (module_address){module_id, catalog->locations.items[call].offset};
         in_allocator |= module_id != 0 && module_id == self->allocator;
         self->is_runtimes[id] |=
             module_id != 0 && module_id == self->loader && (depth == 0 || in_allocator);
@@ -229,4 +234,6 @@ void capture_free(process_capture *self)
     ARRAY_FREE(self->signal_stacks);
     census_free(&self->census);
     ARRAY_FREE(self->likeness);
+    ARRAY_FREE(self->starts);
+    id_map_free(&self->start_numbers);
 }

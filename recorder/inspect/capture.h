@@ -4,6 +4,7 @@
 #define RECORDER_INSPECT_CAPTURE_H
 
 #include "common/base/search.h"
+#include "common/model/inspection.h"
 #include "recorder/inspect/channel.h"
 #include "recorder/inspect/kernel_words.h"
 #include "recorder/processes/image.h"
@@ -18,6 +19,11 @@ typedef struct {
 typedef struct {
     uint64_t address, value;
 } saved_word;
+
+/* The innermost calls of a stack, which may tell the type of its blocks. */
+typedef struct {
+    module_address calls[10];
+} stack_start;
 
 typedef struct {
     channel process;
@@ -36,6 +42,8 @@ typedef struct {
 
     block_census census;        /* not indexed yet */
     ARRAY(uint32_t) likeness;   /* by origin: see holders.h */
+    ARRAY(stack_start) starts;  /* of the origins that have blocks */
+    id_map start_numbers;       /* by origin: an index in `starts`, plus one */
     const char *unknown_blocks; /* why some blocks are not in the census, or NULL */
     bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;

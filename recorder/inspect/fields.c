@@ -1,8 +1,10 @@
 #include "recorder/inspect/fields.h"
 
+#include "common/sites/block_types.h"
 #include "common/symbols/runtime.h"
 #include "common/symbols/type_names.h"
 #include "recorder/inspect/contents.h"
+#include "recorder/types/cycles.h"
 #include "recorder/types/owners.h"
 
 enum { MOST_SHARED_STEPS = 12 };
@@ -68,6 +70,49 @@ void fields_find_types(field_search *self, const graph *edges)
 {
     self->view.edges = edges;
     heap_types_find(&self->types, &self->view, &self->variables);
+}
+
+typedef struct origin_type {
+    bool was_tried;
+    module_reader *reader; /* NULL unless the origin's stack asks for one object of a known type */
+    Dwarf_Die entry;
+} origin_type;
+
+static origin_type find_origin_type(field_search *self, const stack_start *start)
+{
+    origin_type found = {.was_tried = true};
+    call_request request = ASKS_FOR_CALLER;
+    for (size_t i = 0; i < COUNT_OF(start->calls) && request == ASKS_FOR_CALLER; i++) {
+        uint64_t bias;
+        found.reader = NULL;
+        FOR_EACH (const loaded_module, owner, self->capture->modules)
+            if (owner->range.module == start->calls[i].module)
+                found.reader = find_module(self, owner->range.start, &bias);
+        request = found.reader != NULL
+                      ? block_types_of_call(found.reader, start->calls[i].offset, &found.entry)
+                      : ASKS_FOR_OTHER;
+    }
+    return request == ASKS_FOR_OBJECT ? found : (origin_type){.was_tried = true};
+}
+
+/* No variable leads to a lost block, so one without a vtable takes the type of its stack. */
+const char *fields_name_cycle(void *context, const node_list *members)
+{
+    field_search *self = context;
+    const process_capture *capture = self->capture;
+    ARRAY_EXTEND(self->origin_types, capture->starts.count);
+    FOR_EACH (const uint32_t, member, *members) {
+        uint32_t number =
+            id_map_find(&capture->start_numbers, capture->census.blocks.items[*member].origin);
+        if (number == 0 || self->types.nodes[*member].is_whole)
+            continue;
+        origin_type *known = &self->origin_types.items[number - 1];
+        if (!known->was_tried)
+            *known = find_origin_type(self, &capture->starts.items[number - 1]);
+        if (known->reader != NULL)
+            heap_types_assume(&self->types, *member, known->reader, known->entry);
+    }
+    return cycles_name(&self->types, members);
 }
 
 typedef struct {
@@ -206,5 +251,6 @@ void fields_free(field_search *self)
         module_reader_destroy(known->reader);
     ARRAY_FREE(self->modules);
     ARRAY_FREE(self->variables);
+    ARRAY_FREE(self->origin_types);
     free(self->paths);
 }

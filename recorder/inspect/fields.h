@@ -19,7 +19,8 @@ typedef struct {
     view_root_list variables;
     heap_types types;
     holder_groups groups;
-    field_path *paths; /* by group */
+    field_path *paths;                      /* by group */
+    ARRAY(struct origin_type) origin_types; /* by the index of the capture's `starts` */
 } field_search;
 
 /* Call these in order. In between the first two, give the view all memory as it is scanned. The
@@ -27,6 +28,7 @@ typedef struct {
 void fields_begin(field_search *out, process_capture *capture, root_table *roots);
 void fields_find_variables(field_search *self);
 void fields_find_types(field_search *self, const graph *edges);
+const char *fields_name_cycle(void *context, const node_list *members); /* a cycle_namer */
 void fields_find_holders(field_search *self, inspection *out);
 void fields_free(field_search *self);
 

@@ -36,7 +36,7 @@ static uint64_t stored_bytes(const inspection *found)
         bytes +=
             text_bytes(found->leaks.items[i].suppression) + text_bytes(found->leaks.items[i].tags);
     FOR_EACH (const block_use, use, found->uses)
-        bytes += ROW_BYTES + text_bytes(use->type);
+        bytes += ROW_BYTES + text_bytes(use->type) + text_bytes(use->path);
     FOR_EACH (const page_use, use, found->pages)
         bytes += text_bytes(use->tags);
     for (size_t i = 0; i < found->holders.count; i++) {

@@ -53,10 +53,11 @@ static void add_block(lost_walk *self, uint32_t block, uint32_t trail, bool is_h
         return;
     leak_group *group = leak_grouper_add(&self->grouper, trail, lost->origin, lost->size, is_head,
                                          census_tags(self->census, lost));
-    if (!is_head || self->queue.count == 1)
+    if (!is_head)
         return;
-    const char *cycle =
-        self->name_cycle != NULL ? self->name_cycle(self->context, &self->queue) : "";
+    const char *cycle = self->queue.count > 1 ? "" : NULL;
+    if (self->name_cycle != NULL)
+        cycle = self->name_cycle(self->context, &self->queue);
     group->cycles += cycle != NULL;
     if (group->cycle == NULL && cycle != NULL && *cycle != '\0')
         group->cycle = cycle;

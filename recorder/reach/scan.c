@@ -41,18 +41,19 @@ static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
     }
 }
 
-/* A block comes in pieces, and without its untouched pages. So its hash is a sum over the words
- * that are not 0, each with its offset. */
+uint64_t scan_hash_word(uint64_t word, uint64_t offset, uint64_t size_bytes)
+{
+    uint64_t left = size_bytes - offset;
+    uint64_t placed[] = {left < sizeof word ? word & ~(UINT64_MAX << left * 8) : word, offset};
+    return placed[0] != 0 ? XXH3_64bits(placed, sizeof placed) : 0;
+}
+
 static void hash_block(heap_scan *self, uint64_t address, const uint64_t *words, size_t count)
 {
     const live_block *block = &self->census->blocks.items[self->current];
     uint64_t offset = address - block->start, sum = 0, size = block->size;
-    for (size_t i = 0; i < count && offset < size; i++, offset += sizeof *words) {
-        uint64_t mask =
-            size - offset < sizeof *words ? ~(UINT64_MAX << (size - offset) * 8) : UINT64_MAX;
-        uint64_t placed[] = {words[i] & mask, offset};
-        sum += placed[0] != 0 ? XXH3_64bits(placed, sizeof placed) : 0;
-    }
+    for (size_t i = 0; i < count && offset < size; i++, offset += sizeof *words)
+        sum += scan_hash_word(words[i], offset, size);
     self->hashes[self->current] += sum;
 }
 

@@ -37,6 +37,10 @@ typedef void gap_taker(void *context, uint64_t address, const uint64_t *words, s
 void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t count,
                 gap_taker *take_gap, void *context);
 
+/* A block comes in pieces, and without its untouched pages. So its hash is a sum of this over the
+ * words that start within its size. */
+uint64_t scan_hash_word(uint64_t word, uint64_t offset, uint64_t size_bytes);
+
 void scan_add_root_edge(heap_scan *self, root_edge edge, bool is_weak);
 
 /* Completes `edges`, which the caller takes over, and returns the block_fate of each node. */

@@ -314,9 +314,11 @@ static bool read_swiss_table(reading *job)
     if (block == CENSUS_NONE || buckets == 1)
         return job->at[1] == 0;
     const live_block *table = &job->view->census->blocks.items[block];
-    uint64_t front_bytes = control - table->start,
-             usable = buckets < 8 ? buckets - 1 : buckets / 8 * 7;
-    storage_block added = {.elements = job->at[1], number_less(usable, job->at[1]) * size};
+    /* Only the buckets that shrink_to_fit would give up are spare. */
+    uint64_t front_bytes = control - table->start, needed = 4;
+    while (needed <= buckets / 2 && needed - (needed + 7) / 8 < job->at[1])
+        needed *= 2;
+    storage_block added = {.elements = job->at[1], number_less(buckets, needed) * (size + 1)};
     if (front_bytes / size < buckets ||
         !(add_block(job, table->start, front_bytes + buckets + WIDE_GROUP_BYTES, added) ||
           add_block(job, table->start, front_bytes + buckets + NARROW_GROUP_BYTES, added)))

@@ -84,8 +84,10 @@ static uint32_t step_of(heap_types *self, const trail *at, const container *know
 static bool add_edge(heap_types *self, uint32_t source, typed_edge edge)
 {
     typed_node *target = &self->nodes[edge.target];
-    bool is_strongest = edge.claim > target->claim;
-    if (edge.target == source || (!is_strongest && edge.claim >= CLAIM_LOCAL))
+    /* An object that shares itself is a cycle, but is not its own holder. */
+    bool is_strongest = edge.claim > target->claim && edge.target != source;
+    if ((edge.target == source && edge.claim != CLAIM_SHARED) ||
+        (!is_strongest && edge.claim >= CLAIM_LOCAL))
         return false;
     target->claim = is_strongest ? edge.claim : target->claim;
     edge.next = self->nodes[source].last_edge;
@@ -173,6 +175,8 @@ static void find_class(heap_types *self, const live_block *live, pointer *from)
 static void enter(heap_types *self, pointer from, bool is_last_chance)
 {
     uint32_t block = census_find(self->view->census, from.address);
+    if (block != CENSUS_NONE && block == from.source)
+        add_edge(self, block, (typed_edge){block, from.step, .claim = from.claim});
     if (block == CENSUS_NONE || block == from.source)
         return;
     const live_block *live = &self->view->census->blocks.items[block];
@@ -255,7 +259,8 @@ static void visit_elements(heap_types *self, data_type *type, uint64_t address, 
         add_edge(self, first, (typed_edge){part->block, STEP_WITHIN, .claim = CLAIM_OWNER});
         set_type(self, part->block,
                  (typed_node){known->element ?: type, part->elements, part->spare_bytes,
-                              .is_whole = true, .is_storage = true});
+                              .is_whole = true, .is_storage = true,
+                              .is_text = known->element == NULL});
     }
     FOR_EACH (const object_run, run, contents->runs)
         *ARRAY_PUSH(self->walk->runs) = (waiting_run){*run, first, run->is_key ? "[key]" : "[]"};

@@ -38,7 +38,7 @@ typedef struct {
     uint64_t spare_bytes : 48; /* that a container has reserved in it, and does not use */
     claim_strength claim : 3;  /* the strongest of the edges to it */
     bool is_whole : 1;         /* else `type` is only of a part, or of nothing */
-    bool is_storage : 1, is_array : 1;
+    bool is_storage : 1, is_array : 1, is_text : 1;
     uint32_t last_edge;
 } typed_node;
 

@@ -164,6 +164,9 @@ def lists_of_inspection(found):
         "Waste inside blocks": (found["waste"] or [], {
             **site, "Bytes": "bytes", "Type": "type", "What, and the fix": lambda row: {
                 "capacity": "unused", "zero": "all zeroes"}.get(row["kind"], row["kind"])}),
+        "Kept alive by": (found["paths"] or [], {
+            **site, "Path": lambda row: row["path"] or "nothing", "Bytes": "bytes",
+            "Blocks": "blocks"}),
         "Resident memory": (parts, {
             "Part": lambda row: row["part"].removesuffix("_bytes").replace("allocator", "kept"),
             "Bytes": "bytes",

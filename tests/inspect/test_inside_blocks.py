@@ -7,8 +7,9 @@ from conftest import compile_program, line_of, record
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 
 
-def inspected(tmp_path_factory, source, *flags):
-    return record(tmp_path_factory.mktemp("inside"), compile_program(source, *flags), env=INSPECT)
+def inspected(tmp_path_factory, source, *flags, **options):
+    program = compile_program(source, *flags, **options)
+    return record(tmp_path_factory.mktemp("inside"), program, env=INSPECT)
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +22,10 @@ def rust(tmp_path_factory):
     return inspected(tmp_path_factory, "inner_waste.rs")
 
 
-@pytest.fixture(scope="module")
-def losing(tmp_path_factory):
-    return inspected(tmp_path_factory, "lost_cycles.cpp")
+@pytest.fixture(scope="module", params=[("g++", "-O2"), ("clang++", "-O0")])
+def losing(tmp_path_factory, request):
+    compiler, level = request.param
+    return inspected(tmp_path_factory, "lost_cycles.cpp", level, compiler=compiler)
 
 
 def waste_at(found, source, label):
@@ -36,6 +38,10 @@ def test_each_kind_of_waste_has_its_line_and_its_bytes(wasting):
     [found] = wasting.json("--inspection", "full", "--top", "0")["inspections"]
     assert waste_at(found, "inner_waste.cpp", "zero")["zero"] == 100 * 3000
     assert waste_at(found, "inner_waste.cpp", "duplicate")["duplicate"] == (200 - 4) * 3000
+    assert waste_at(found, "inner_waste.cpp", "capacity")["capacity"] == 100 * 900 * 4
+    assert waste_at(found, "inner_waste.cpp", "capacity")["duplicate"] == 50 * 100 * 4
+    assert waste_at(found, "inner_waste.cpp", "padding")["padding"] == 5000 * 8
+    assert waste_at(found, "inner_waste.cpp", "shortened")["duplicate"] == 4 * 101 + 4 * 901
     assert "duplicate" not in waste_at(found, "inner_waste.cpp", "rounding")
     # Only the page with the allocator's header is resident, or a huge page at each end.
     assert waste_at(found, "inner_waste.cpp", "untouched").get("zero", 0) <= 4 << 20
@@ -43,14 +49,14 @@ def test_each_kind_of_waste_has_its_line_and_its_bytes(wasting):
 
 def test_the_report_names_the_fix_and_the_profile_has_no_contents(wasting):
     shown = wasting.text("--inspection", "full", "--show", "waste")
-    assert re.search(r"574\.2 KiB +duplicates: share one copy +std::string +main", shown)
+    assert re.search(r"574\.2 KiB +duplicates: share one copy +string +main", shown)
     assert b"a" * 40 not in wasting.profile.read_bytes()
 
 
 def test_the_types_add_up_to_the_heap(wasting):
     [found] = wasting.json("--inspection", "full", "--top", "0")["inspections"]
     types = {row["name"]: (row["bytes"], row["blocks"]) for row in found["types"]}
-    assert types["Cell"] == (5000 * 24, 1) and types["std::string"] == (200 * 3000, 200)
+    assert types["Cell"] == (5000 * 24, 1) and types["string"] == (200 * 3000 + 10010, 210)
     assert sum(size for size, _ in types.values()) == found["live_bytes"]
     shown = wasting.text("--inspection", "full", "--show", "types")
     assert re.search(r"117\.2 KiB +1 +Cell", shown)
@@ -59,6 +65,39 @@ def test_the_types_add_up_to_the_heap(wasting):
 def test_lost_cycles_are_one_row_with_their_whole_size(rust):
     found = rust.json()["inspections"][-1]
     [row] = [row for row in found["leaks"] if row["direct_blocks"] > 0]
-    assert row["cycles"] == 100
+    assert (row["cycles"], row["cycle"]) == (100, ["Session.subscriptions", "Subscription._owner"])
     assert row["direct_bytes"] + row["keeps_alive_bytes"] == found["leaked_bytes"] > 100 * 20000
-    assert re.search(r" 1\.9 MiB +400 .*\s100 cycles", rust.text("--show", "leaks"))
+    assert re.search(r" 1\.9 MiB +400 .*\s+100 cycles", rust.text("--show", "leaks"))
+
+
+def test_rust_s_waste_is_what_the_fix_saves(rust, tmp_path):
+    found = rust.json("--top", "0")["inspections"][-1]
+    assert waste_at(found, "inner_waste.rs", "capacity")["capacity"] == 100 * 900 * 4
+    assert waste_at(found, "inner_waste.rs", "duplicate")["duplicate"] == 99 * 26
+    fixed = record(tmp_path, compile_program("inner_waste.rs"), "shrink", env=INSPECT)
+    saved_bytes = found["live_bytes"] - fixed.json()["inspections"][-1]["live_bytes"]
+    assert waste_at(found, "inner_waste.rs", "table")["capacity"] == saved_bytes > 0
+
+
+def test_a_cycle_is_named_by_the_fields_that_close_it(losing):
+    leaks = losing.json("--top", "0")["inspections"][-1]["leaks"]
+    heads = {row["line"]: (row["cycles"], row["cycle"]) for row in leaks if row["direct_blocks"]}
+    assert heads == {line_of("lost_cycles.cpp", label): expected for label, expected in {
+        "session": (100, ["Session.subscriptions", "Subscription.owner"]),
+        "timer": (100, ["Timer.self"]), "link": (100, ["Link.next"]), "index": (0, [])}.items()}
+    shown = losing.text("--show", "leaks")
+    assert "100 cycles: Session.subscriptions -> Subscription.owner" in shown
+
+
+def test_a_site_has_the_paths_to_its_blocks(losing):
+    def paths_of(label):
+        [number] = {str(row["id"]) for row in losing.json("--top", "0")["sites"]
+                    if row["line"] == line_of("lost_cycles.cpp", label)}
+        rows = losing.json("--site", number)["site"]["paths"]
+        return [(row["path"], row["blocks"]) for row in rows], losing.text("--site", number)
+
+    rows, shown = paths_of("text")
+    assert rows == [("cache->pages[]->text", 50), ("opaque > ...", 5)]
+    assert re.search(r"KEPT ALIVE BY.*\n +cache->pages\[\]->text +488\.3 KiB +50\n", shown)
+    rows, shown = paths_of("timer")
+    assert rows == [(None, 100)] and "nothing: leaked" in shown

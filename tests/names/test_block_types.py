@@ -20,7 +20,7 @@ def test_cpp_blocks_have_their_types_once_the_program_is_gone(tmp_path, compiler
     calls = by_type(run, "allocations")
     assert calls.pop("(unknown)") >= 20  # Padded does not fit, and no block is a Handle
     each = ("Shared", "Unique", "Listed", "Mapped", "Hashed", "Called", "Inlined")
-    assert calls == {"app::Row": 1, "std::string": 10} | {f"app::{name}": 10 for name in each}
+    assert calls == {"app::Row": 1, "string": 10} | {f"app::{name}": 10 for name in each}
     sizes = by_type(run, "allocated")
     assert sizes["app::Row"] == 1000 * 40
     assert sizes["app::Listed"] == 10 * (64 + 16)  # with the node's two links
@@ -31,7 +31,7 @@ def test_rust_blocks_have_their_types(tmp_path, level):
     run = record(tmp_path, compile_program("block_types.rs", f"-Copt-level={level}"))
     calls = by_type(run, "allocations", "--function", "block_types::main")
     each = ("Row", "Shared", "Boxed", "Counted", "Mapped", "Hashed", "Queued", "Pushed", "Twin")
-    assert calls == {"alloc::string::String": 1} | {f"block_types::{name}": 1 for name in each}
+    assert calls == {"String": 1} | {f"block_types::{name}": 1 for name in each}
 
 
 def test_types_survive_a_sum_and_a_diff(tmp_path):

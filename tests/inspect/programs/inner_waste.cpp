@@ -12,7 +12,7 @@ struct Cell { // 24 B, and 16 B in a better order
 };
 
 std::vector<int> lists[100];
-std::string labels[200];
+std::string labels[200], names[10];
 std::vector<Cell> cells;
 char *masks[100], *tails[255], *untouched;
 
@@ -24,6 +24,10 @@ int main()
     }
     for (int i = 0; i < 200; i++)
         labels[i] = std::string(2999, static_cast<char>('a' + i % 4)); // line: duplicate
+    for (int i = 0; i < 10; i++) { // equal, but for what is left past their ends
+        names[i].assign(1000, static_cast<char>('A' + i)); // line: shortened
+        names[i].assign(i < 5 ? 100 : 900, 'n');
+    }
     for (char *&mask : masks)
         mask = static_cast<char *>(std::calloc(1, 3000)); // line: zero
     cells.assign(5000, Cell{1, 2, 3});                    // line: padding

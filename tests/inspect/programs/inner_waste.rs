@@ -1,4 +1,5 @@
 //! Holds unused capacity, equal strings and 100 lost cycles, in known amounts.
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 struct Session {
@@ -12,6 +13,7 @@ struct Subscription {
 
 static LISTS: Mutex<Vec<Vec<u32>>> = Mutex::new(Vec::new());
 static LABELS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static TABLES: Mutex<Vec<HashMap<u64, u64>>> = Mutex::new(Vec::new());
 
 fn lose_cycle(fill: u8) {
     let session = Arc::new(Session {
@@ -35,4 +37,10 @@ fn main() {
         let label = String::from("a label that every row has"); // line: duplicate
         LABELS.lock().unwrap().push(label);
     }
+    let mut table = HashMap::with_capacity(10_000); // line: table
+    table.extend((0..1000).map(|key| (key, key)));
+    if std::env::args().len() > 1 {
+        table.shrink_to_fit();
+    }
+    TABLES.lock().unwrap().push(table);
 }

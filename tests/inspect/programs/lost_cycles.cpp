@@ -1,4 +1,5 @@
-// Loses 100 cycles, and 100 objects whose containers point back at them. Keeps 50 blocks alive.
+// Loses 100 cycles of each of three kinds, and 100 objects whose containers point back at them.
+// Keeps 50 pages alive by a field, and 5 behind an untyped pointer.
 #include <list>
 #include <map>
 #include <memory>
@@ -9,11 +10,24 @@ struct Session;
 
 struct Subscription {
     std::shared_ptr<Session> owner;
+    std::weak_ptr<Session> observed; // this one closes no cycle
 };
 
 struct Session {
     std::vector<char> buffer = std::vector<char>(20000, 1);
     std::list<std::shared_ptr<Subscription>> subscriptions;
+};
+
+struct Timer {
+    std::shared_ptr<Timer> self;
+};
+
+struct Link {
+    Link *next;
+    explicit Link(Link *following) : next(following)
+    {
+    }
+    virtual ~Link() = default;
 };
 
 struct Index {
@@ -23,7 +37,7 @@ struct Index {
 };
 
 struct Page {
-    std::vector<char> text;
+    std::unique_ptr<char[]> text;
 };
 
 struct Cache {
@@ -31,13 +45,20 @@ struct Cache {
 };
 
 Cache *cache;
-Index *volatile last;
+void *opaque;
+void *volatile last;
 
 static void lose()
 {
     for (int i = 0; i < 100; i++) {
-        auto session = std::make_shared<Session>();
-        session->subscriptions.push_back(std::make_shared<Subscription>(Subscription{session}));
+        auto session = std::make_shared<Session>(); // line: session
+        session->subscriptions.push_back(
+            std::make_shared<Subscription>(Subscription{session, session}));
+        auto timer = std::make_shared<Timer>(); // line: timer
+        timer->self = timer;
+        Link *link = new Link(nullptr); // line: link
+        link->next = new Link(new Link(link));
+        last = link;
         last = new Index; // line: index
     }
     last = nullptr;
@@ -47,8 +68,15 @@ int main()
 {
     std::thread(lose).join();
     cache = new Cache;
-    for (int i = 0; i < 50; i++) {
-        cache->pages.push_back(std::make_unique<Page>());
-        cache->pages.back()->text.assign(10000, 'x'); // line: text
+    void **slots = new void *[5];
+    opaque = slots;
+    for (int i = 0; i < 56; i++) {
+        std::unique_ptr<char[]> text(new char[10000]); // line: text
+        if (i < 50) {
+            cache->pages.push_back(std::make_unique<Page>());
+            cache->pages.back()->text = std::move(text);
+        } else if (i < 55) {
+            slots[i - 50] = text.release();
+        }
     }
 }
