@@ -57,10 +57,10 @@ static bool write_budgets(FILE *out, const report *whole, error *failure)
     unsigned percent = whole->options->headroom_percent;
     bool done = whole->programs != NULL ||
                 render_budget_file(out, whole->profile, whole->replayed, percent, failure);
-    for (size_t i = 0; done && whole->programs != NULL && programs_name(whole->programs, i); i++)
-        done = render_budget_file(out,
-                                  programs_view(whole->programs, programs_name(whole->programs, i)),
-                                  true, percent, failure);
+    const char *name;
+    for (size_t i = 0; done && (name = programs_name(whole->programs, i)) != NULL; i++)
+        done =
+            render_budget_file(out, programs_view(whole->programs, name), true, percent, failure);
     return done;
 }
 

@@ -113,44 +113,39 @@ static void free_limit(increase_limit *limit)
     free(limit->unmeasured);
 }
 
-/* Appends the program's own copies of the first `count` limits. Sets `is_copied` for each. */
-static void check_program(increase_list *list, size_t count, const char *name, compared_run before,
-                          compared_run after, bool *is_copied)
+static increase_limit *add_copy(increase_list *list, increase_limit limit)
 {
-    profile *base = programs_view(before.programs, name);
-    bool is_new = base->is_absent;
-    base->is_absent = false; /* its figures rise from zero */
-    before.whole = base;
-    after.whole = programs_view(after.programs, name);
-    for (size_t i = 0; i < count; i++) {
-        increase_limit own = list->items[i];
-        own.text = memory_copy_text(own.text);
-        own.span = own.span != NULL ? memory_copy_text(own.span) : NULL;
-        own.unmeasured = NULL;
-        if ((is_new && own.relative) || !check_limit(&own, before, after, &(error){""}) ||
-            own.never_ran) {
-            free_limit(&own);
-        } else {
-            *ARRAY_PUSH(*list) = own;
-            is_copied[i] = true;
-        }
-    }
+    limit.text = memory_copy_text(limit.text);
+    limit.span = limit.span != NULL ? memory_copy_text(limit.span) : NULL;
+    *ARRAY_PUSH(*list) = limit;
+    return &list->items[list->count - 1];
 }
 
 bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure)
 {
-    size_t count = list->count;
-    SCOPED bool *is_copied = memory_allocate(count, sizeof *is_copied);
-    for (size_t i = 0; after.programs != NULL && programs_name(after.programs, i) != NULL; i++)
-        check_program(list, count, programs_name(after.programs, i), before, after, is_copied);
+    SCOPED_BY(increase_free) increase_list asked = *list;
+    SCOPED bool *is_taken = memory_allocate(asked.count, sizeof *is_taken);
+    *list = (increase_list){0};
+    const char *name;
+    for (size_t next = 0; (name = programs_name(after.programs, next)) != NULL; next++) {
+        profile *base = programs_view(before.programs, name);
+        bool is_new = base->is_absent;
+        base->is_absent = false; /* its figures rise from zero */
+        compared_run was = before, is = after;
+        was.whole = base;
+        is.whole = programs_view(after.programs, name);
+        for (size_t i = 0; i < asked.count; i++) {
+            increase_limit *own = add_copy(list, asked.items[i]);
+            if ((is_new && own->relative) || !check_limit(own, was, is, failure) || own->never_ran)
+                free_limit(&list->items[--list->count]);
+            else
+                is_taken[i] = true;
+        }
+    }
     /* A limit that no program has taken is checked on the whole. */
-    for (size_t i = 0; i < count; i++)
-        if (!is_copied[i] && !check_limit(&list->items[i], before, after, failure))
+    for (size_t i = 0; i < asked.count; i++)
+        if (!is_taken[i] && !check_limit(add_copy(list, asked.items[i]), before, after, failure))
             return false;
-    for (size_t i = 0; i < count; i++)
-        if (is_copied[i])
-            free_limit(&list->items[i]);
-    ARRAY_KEEP(*list, item >= list->items + count || !is_copied[item - list->items]);
     return true;
 }
 

@@ -161,7 +161,7 @@ void programs_finish(program_table *self)
 
 const char *programs_name(const program_table *self, size_t index)
 {
-    return index + 1 < self->programs.count ? self->names.texts.items[index] : NULL;
+    return self != NULL && index + 1 < self->programs.count ? self->names.texts.items[index] : NULL;
 }
 
 profile *programs_view(program_table *self, const char *name)

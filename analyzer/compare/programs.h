@@ -20,7 +20,7 @@ bool programs_visit(void *table, const event *events, size_t count);
 /* Call after the replay. Makes the profile's peak the sum of the programs' own. */
 void programs_finish(program_table *self);
 
-/* The names of the programs in turn, and then NULL. */
+/* The names of the programs in turn, and then NULL. A NULL table has none. */
 const char *programs_name(const program_table *self, size_t index);
 
 /* The run of one program, which lasts until the next call. It has the profile's stacks, spans and

@@ -1,6 +1,5 @@
 #include "analyzer/query/breakdown.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "common/base/number.h"

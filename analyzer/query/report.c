@@ -1,7 +1,5 @@
 #include "analyzer/query/report.h"
 
-#include <assert.h>
-
 #include "analyzer/compare/merge.h"
 #include "analyzer/inspect/choice.h"
 #include "analyzer/inspect/holdings.h"
@@ -354,8 +352,6 @@ report *report_from_profile(profile *loaded, const report_options *options)
     make_index(self);
     choose_inspections(self, &(error){""});
     find_answers(self);
-    if (options->budgets != NULL)
-        check_budgets(self);
     return self;
 }
 

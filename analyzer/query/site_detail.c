@@ -1,7 +1,5 @@
 #include "analyzer/query/site_detail.h"
 
-#include <assert.h>
-
 #include "common/base/id_map.h"
 #include "common/base/number.h"
 #include "common/base/order.h"

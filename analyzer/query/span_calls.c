@@ -1,7 +1,5 @@
 #include "analyzer/query/span_calls.h"
 
-#include <assert.h>
-
 #include "common/model/call_table.h"
 
 enum { MOST_TAGS = 64 }; /* of one call */
@@ -110,7 +108,7 @@ static bool collect(void *context, const event *events, size_t count)
     for (const event *next = events; next < events + count; next++) {
         if (next->call == 0)
             continue;
-        if (next->kind == EVENT_ALLOC || next->kind == EVENT_FREE || next->kind == EVENT_AMOUNT)
+        if (next->kind <= EVENT_AMOUNT)
             call_table_add(&self->costs, &self->whole->profile->catalog, next,
                            self->file->loaded.run.sample_bytes);
         else if (next->kind == EVENT_SPAN_BEGIN)

@@ -1,7 +1,5 @@
 #include "analyzer/render/budgets.h"
 
-#include <inttypes.h>
-
 #include "analyzer/compare/evidence.h"
 
 enum { STATUS_WIDTH = 12 };
@@ -22,11 +20,6 @@ static void write_value(FILE *out, limit_kind kind, uint64_t value)
     while (value % units[unit].bytes != 0)
         unit++;
     fprintf(out, "%" PRIu64 "%s", value / units[unit].bytes, units[unit].name);
-}
-
-static quantity format_amount(limit_kind kind, uint64_t amount)
-{
-    return limit_is_bytes(kind) ? format_bytes(amount) : format_count(amount);
 }
 
 void render_limit_lead(FILE *out, const char *program, const char *span)
@@ -50,7 +43,8 @@ void render_verdict_outcome(FILE *out, const verdict *shown)
         text_write_safe(out, shown->reason);
         return;
     }
-    fprintf(out, "was %s", format_amount(shown->kind, shown->actual).text);
+    fprintf(out, "was %s",
+            (limit_is_bytes(shown->kind) ? format_bytes : format_count)(shown->actual).text);
     /* Rounded, a figure that is just over its limit would look equal to it. */
     if (shown->status == VERDICT_BROKEN && limit_is_bytes(shown->kind) && shown->actual >= 1024)
         fprintf(out, " (%s B)", format_count(shown->actual).text);

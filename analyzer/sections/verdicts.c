@@ -112,12 +112,15 @@ size_t section_limits(sheet *out)
     if (out->whole->base == NULL)
         return 0;
     list_begin(out, &LIMITS);
-    size_t held = 0;
+    size_t held = 0, most_held = out->most_rows;
+    if (report_failed_limits(out->whole) > 0 && most_held != SIZE_MAX)
+        most_held = 0;
     FOR_EACH (const increase_limit, limit, *given) {
-        /* A suite has a row for each limit and program, so text lists only a few that held. */
+        /* A suite has a row for each limit and program, so text lists few that held, and none
+         * beside a failure. */
         bool is_minor =
             out->text != NULL && limit->program != NULL && limit->status == VERDICT_HELD;
-        if ((is_minor && held++ >= out->most_rows) || !list_row(out))
+        if ((is_minor && held++ >= most_held) || !list_row(out))
             continue;
         if (limit->program != NULL)
             row_text(out, "program", limit->program);

@@ -3,8 +3,7 @@
  * A pattern is names joined by "/", with "\/" and "\\" for those characters in a name. It matches
  * the end of a path, in whole names; a leading "/" anchors it at the outermost span. A span whose
  * own name is the very text of the pattern, such as "GET /users", matches too. */
-#ifndef COMMON_MODEL_SPAN_MATCH_H
-#define COMMON_MODEL_SPAN_MATCH_H
+#pragma once
 
 #include "common/model/catalog.h"
 
@@ -27,5 +26,3 @@ const span_id_list *span_index_find(span_index *self, const char *pattern);
 
 /* Fails with an error like `no span named "prase" (did you mean "parse"?)`. */
 bool span_pattern_refuse(const run_catalog *catalog, const char *pattern, error *failure);
-
-#endif
