@@ -56,13 +56,14 @@ function drawBranch(row, content) {
 
 function columnsOf({ columns, rows }) {
     const branching = rows.some((row) => row.hasChildren) &&
-        columns.findIndex(([, , kind]) => kind === "name");
+        columns.findIndex(([, , kind], place) => ["name", "text"].includes(kind) &&
+            rows.some((row) => cellText(row.cells[place])));
     return columns.flatMap(([heading, key, kind], place) => {
         const text = (row) => cellText(row.cells[place], kind);
         const longest = rows.reduce((most, row) => Math.max(most, text(row).length), 0);
         const isWords = kind === "text" || kind === "name";
         function show(row, isSorted) {
-            if (kind !== "name")
+            if (kind !== "name" && place !== branching)
                 return drawCell(row.cells[place], key, kind);
             const name = drawName(row.cells[place], row, key, isSorted);
             return place === branching && !isSorted ? drawBranch(row, name)

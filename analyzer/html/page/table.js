@@ -106,6 +106,8 @@ export function table(columns, rows, { name, rest, onChoose, chosen } = {}) {
     sortRows();
     if (current)
         onChoose?.(current, false, sorted);
-    return element("table", {}, element("thead", {}, element("tr", {}, headings)), body,
+    const narrow = columns.filter(({ kind, isMinor }) => !isMinor && !kind?.includes("wide"));
+    return element("table", { style: `--narrow-columns:${narrow.length}` },
+        element("thead", {}, element("tr", {}, headings)), body,
         rest && element("tfoot", {}, element("tr", {}, cells(rest))));
 }
