@@ -29,7 +29,6 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     row_text(out, "kind", holder_kind_name(node->kind));
     row_text(out, "file", node->file != NULL ? node->file : "");
     row_figure(out, "line", AS_NUMBER, node->line);
-    row_source(out, node->file, node->line);
     row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
     row_figure(out, "held_blocks", AS_COUNT, node->held_blocks);
     if (holder->earlier != NULL)
@@ -64,6 +63,7 @@ static void add_what(sheet *out, const holder_node *node, const holder_node *dec
                      uint32_t site_id)
 {
     SCOPED char *blocks = node != NULL ? holdings_describe_blocks(node) : NULL;
+    row_source(out, declared->file, declared->line);
     if (node != NULL)
         cell_text(out, "what", "%s%s", node->kind == HOLDER_SHARED ? "shared: " : "", blocks);
     if (declared->file != NULL)

@@ -80,7 +80,7 @@ def test_the_inspection_at_exit_points_to_a_fuller_one(browser, steady):
     browser.call("click", "[aria-label='Held by'] tr:has-text('table') >> nth=0")
     assert "line: table" in browser.text(".declared .here")
     browser.call("click", "[aria-label=Inspections] tr:has-text('busy')")
-    assert "buffers" in browser.card("Held by")[0]["Holder"]
+    assert "buffers" in browser.card("Held by")[0]["Field"]
 
 
 def test_a_process_leads_to_its_own_sites(browser, tmp_path):
