@@ -3,7 +3,6 @@
 #include "analyzer/query/flame.h"
 #include "analyzer/html/html.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
 
 /* All graphs together have at most ALL_BOXES. With their merged branches, that is about 2 MB. */
 enum { ALL_BOXES = 100000, MOST_BOXES = 8000, MOST_TOTALS = 10000 };

@@ -1,7 +1,5 @@
 #include "analyzer/html/html.h"
 
-#include "common/base/text.h"
-
 enum { LIST_ROWS = 200, OVERVIEW_SITES = 10 };
 
 /* Describes each metric, and writes its top sites as a part of the page that is named after the

@@ -1,8 +1,7 @@
 /* The HTML report. Its data is one JSON object, in which every list is bounded. The object has the
  * JSON report's keys and rows, their layout under "parts", and what only the page draws: the
  * timeline, the flame graphs, and each site's stacks and source. The scripts are in page/. */
-#ifndef ANALYZER_HTML_HTML_H
-#define ANALYZER_HTML_HTML_H
+#pragma once
 
 #include "analyzer/query/heap_course.h"
 #include "analyzer/render/renderer.h"
@@ -30,5 +29,3 @@ void html_site_fields(sheet *out, const heap_course *course);
 
 /* The key "tracks": what a site or a stack held at each moment. */
 void html_write_tracks(json_writer *json, const heap_course *course, const site_course *one);
-
-#endif

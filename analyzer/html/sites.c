@@ -1,8 +1,6 @@
 /* The data of the HTML report's sites: their figures, their main stacks and their source lines. */
 #include "analyzer/html/html.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/sites/stacks.h"
 
 enum {

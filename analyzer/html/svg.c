@@ -1,12 +1,9 @@
 /* A flame graph as one SVG file. It is whole as an image; opened as a page, its script adds zoom
  * and search. */
-#include <inttypes.h>
 
 #include "analyzer/html/html.h"
 #include "analyzer/query/breakdown.h"
 #include "analyzer/query/flame.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* In pixels. page/svg/flame.js reads the width of the graph from the root's box. */
 enum { IMAGE_WIDTH = 1200, MARGIN = 16, HEADING = 72, FOOTING = 36, ROW = 18, PADDING = 4 };

@@ -1,6 +1,5 @@
 /* The data of the HTML report's timeline. A series is written as its changes, which are short. */
 #include "analyzer/html/html.h"
-#include "common/base/number.h"
 
 enum { PEAK_SITES = 20, TIMELINE_SITES = 120, LANE_PATHS = 16, MOST_MARKS = 100 };
 

@@ -1,10 +1,5 @@
 #include "analyzer/render/grid.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
-#include "common/base/text.h"
-
 #define TAIL_MARK " < "
 
 enum {

@@ -1,11 +1,7 @@
 /* Aligned text for a terminal. All text is made safe, and what is too wide takes more lines. */
-#ifndef ANALYZER_RENDER_GRID_H
-#define ANALYZER_RENDER_GRID_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
-
-#include "common/base/memory.h"
+#include "common/base/base.h"
 
 /* The first is the width of text that does not go to a terminal. */
 enum { SCREEN_COLUMNS = 100, GRID_MAX_COLUMNS = 32 };
@@ -51,5 +47,3 @@ void grid_write_markdown(const grid *self, FILE *out);
 
 /* Writes at least `fewest` backticks, and more than `text` has in a row. */
 void grid_write_backticks(FILE *out, const char *text, size_t fewest);
-
-#endif

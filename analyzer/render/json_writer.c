@@ -1,10 +1,6 @@
 #include "analyzer/render/json_writer.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <string.h>
-
-#include "common/base/text.h"
 
 /* Printable ASCII, but for the three characters that may need an escape. */
 static const bool IS_PLAIN[256] = {

@@ -3,12 +3,9 @@
  * Each call adds one value. `key` names it inside an object, and is NULL elsewhere. Invalid UTF-8
  * becomes U+FFFD. Control characters, "</" and "<!" are written with escapes, so the result is safe
  * on a terminal and inside an HTML script element. Write errors show in ferror. */
-#ifndef ANALYZER_RENDER_JSON_WRITER_H
-#define ANALYZER_RENDER_JSON_WRITER_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "common/base/base.h"
 
 /* Start one as `json_writer json = {.out = out, .line_depth = 2}`. */
 typedef struct {
@@ -36,5 +33,3 @@ void json_null(json_writer *self, const char *key);
 
 /* A value that the caller has already spelt as JSON. */
 void json_literal(json_writer *self, const char *key, const char *text);
-
-#endif

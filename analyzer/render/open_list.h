@@ -1,17 +1,8 @@
 /* A list that is being written. Private to sheet.c, which lays it out, and row.c, which fills it.
  */
-#ifndef ANALYZER_RENDER_OPEN_LIST_H
-#define ANALYZER_RENDER_OPEN_LIST_H
+#pragma once
 
 #include "analyzer/render/sheet.h"
-#include "common/base/text.h"
-
-/* Declares a scoped `text`, made from the `format` and `...` of the function around it. */
-#define FORMAT_ARGUMENTS(text)                                                                     \
-    va_list arguments;                                                                             \
-    va_start(arguments, format);                                                                   \
-    SCOPED char *(text) = text_format_list(format, arguments);                                     \
-    va_end(arguments)
 
 typedef enum {
     CELL_NONE,
@@ -50,5 +41,3 @@ static inline row_facts *shown_row(const sheet *self)
     const open_list *list = self->list;
     return list != NULL && list->rows.count > 0 ? &list->rows.items[list->rows.count - 1] : NULL;
 }
-
-#endif

@@ -1,8 +1,6 @@
 /* The fields and cells of a sheet's rows. */
-#include <inttypes.h>
 
 #include "analyzer/render/open_list.h"
-#include "common/base/number.h"
 
 enum { DEEPEST_INDENT = 6 };
 
@@ -80,13 +78,13 @@ void cell_change(sheet *self, const char *key, figure_type type, uint64_t before
 
 void cell_spelt(sheet *self, const char *key, double value, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     set_body(self, key, CELL_FIGURE, text, value);
 }
 
 void cell_text(sheet *self, const char *key, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     set_body(self, key, CELL_TEXT, text, 0);
 }
 
@@ -116,8 +114,7 @@ void row_figure(sheet *self, const char *key, figure_type type, uint64_t value)
 {
     if (self->json != NULL)
         json_unsigned(self->json, key, value);
-    if (shown_row(self) != NULL)
-        cell_figure(self, key, type, value);
+    cell_figure(self, key, type, value);
 }
 
 void row_signed(sheet *self, const char *key, int64_t value)

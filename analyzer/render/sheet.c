@@ -1,10 +1,8 @@
 /* A sheet's words and lists, and their layout as text or as parts of the page. */
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "analyzer/query/excerpt.h"
 #include "analyzer/render/open_list.h"
-#include "common/base/number.h"
 
 enum { DEFAULT_ROWS = 10, FEWEST_COLUMNS = 40, SOURCE_LINES_AROUND = 2 };
 
@@ -134,15 +132,9 @@ static void write_html_list(const sheet *self, const open_list *list, size_t cou
 
 /* ---- Words */
 
-void sheet_line(sheet *self, const char *format, ...)
-{
-    FORMAT_ARGUMENTS(text);
-    sheet_note(self, "", "%s", text);
-}
-
 void sheet_note(sheet *self, const char *lead, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     if (self->text != NULL)
         grid_write_wrapped(self->text, lead, text, self->width);
     write_html_words(self, "note", lead, text);
@@ -150,7 +142,7 @@ void sheet_note(sheet *self, const char *lead, const char *format, ...)
 
 void sheet_title(sheet *self, const char *bold, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     if (self->text != NULL) {
         bool fits = grid_text_width(bold) + grid_text_width(text) <= self->width;
         fprintf(self->text, self->colour ? "\033[1m%s\033[0m%s" : "%s%s", bold, fits ? "" : "\n");
@@ -168,7 +160,7 @@ void sheet_gap(sheet *self)
 void sheet_total(sheet *self, const char *label, const char *key, quantity figure,
                  const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
     SCOPED char *lead = text_format("%-11s %10s", label, figure.text);
     if (self->text != NULL)
         grid_write_wrapped(self->text, lead, text, self->width);

@@ -10,8 +10,7 @@
  *
  * The JSON report gets each field as it comes. Text and Markdown get a table of the fields that the
  * columns name. The HTML page gets both: the JSON's rows, and the same table's cells. */
-#ifndef ANALYZER_RENDER_SHEET_H
-#define ANALYZER_RENDER_SHEET_H
+#pragma once
 
 #include "analyzer/query/breakdown.h"
 #include "analyzer/render/grid.h"
@@ -84,11 +83,9 @@ static inline bool sheet_is_json(const sheet *self)
 
 /* ---- Words, which JSON leaves out. On the page, those within a row belong to that row. */
 
-/* In text, all of them are broken into lines of the sheet's width. */
-void sheet_line(sheet *self, const char *format, ...) SHEET_PRINTF(2);
-
-/* Its further lines are indented to match `lead`. */
+/* Text is broken into lines of the sheet's width, which are indented to match `lead`. */
 void sheet_note(sheet *self, const char *lead, const char *format, ...) SHEET_PRINTF(3);
+#define sheet_line(self, ...) sheet_note(self, "", __VA_ARGS__)
 
 /* A line of text that starts in bold, and an empty line. The page has its own titles and gaps. */
 void sheet_title(sheet *self, const char *bold, const char *format, ...) SHEET_PRINTF(3);
@@ -152,5 +149,3 @@ void cell_name(sheet *self, const char *key, const char *head, const char *body,
 void cell_place(sheet *self, const char *key, const char *function, const char *file, uint32_t line,
                 const char *caller);
 void cell_site(sheet *self, const char *key, const site *one);
-
-#endif

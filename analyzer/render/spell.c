@@ -1,7 +1,5 @@
 #include "analyzer/render/spell.h"
 
-#include <inttypes.h>
-
 static quantity prefixed(const char *prefix, quantity figure)
 {
     quantity result;

@@ -1,6 +1,5 @@
 /* Figures as a report writes them. An estimate of a sampled run starts with "~". */
-#ifndef ANALYZER_RENDER_SPELL_H
-#define ANALYZER_RENDER_SPELL_H
+#pragma once
 
 #include "analyzer/query/report.h"
 
@@ -43,5 +42,3 @@ static inline const char *spell_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
-
-#endif

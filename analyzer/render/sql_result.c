@@ -1,12 +1,7 @@
 #include "analyzer/render/sql_result.h"
 
-#include <string.h>
-#include <unistd.h>
-
 #include "analyzer/render/grid.h"
 #include "analyzer/render/json_writer.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/store/sql.h"
 
 enum { MOST_ALIGNED_CELLS = 20000 };

@@ -1,8 +1,6 @@
 /* The list of --by, and the tree of calls that explains a heap whose sites are many and small. */
 #include "analyzer/sections/sections.h"
 #include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 enum { DEFAULT_GROUPS = 25, LEADING_SITES = 10, LEADING_MODULES = 3, FINEST_PARTS = 200 };
 
