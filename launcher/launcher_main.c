@@ -240,9 +240,12 @@ static int inspect(const launcher_options *options)
     error cause, failure;
     char library[PATH_MAX], profile_path[PATH_MAX];
     if (library_find(library, &cause) &&
-        snapshot_take(options->snapshot_pid, library, profile_path, &cause))
+        snapshot_take(options->snapshot_pid, options->core, library, profile_path, &cause))
         return summarize(profile_path, options->quiet);
-    error_set(&failure, "cannot inspect process %d: %.900s", options->snapshot_pid, cause.text);
+    if (options->core != NULL)
+        error_set(&failure, "cannot inspect %.400s: %.500s", options->core, cause.text);
+    else
+        error_set(&failure, "cannot inspect process %d: %.900s", options->snapshot_pid, cause.text);
     return complain(failure.text, "", EXIT_USAGE);
 }
 
@@ -264,7 +267,7 @@ int main(int count, char **arguments)
                    : complain(failure.text, "", EXIT_USAGE);
     if (options.pid != 0)
         return attach(&options);
-    if (options.snapshot_pid != 0)
+    if (options.snapshot_pid != 0 || options.core != NULL)
         return inspect(&options);
 
     char path[PATH_MAX];

@@ -6,7 +6,7 @@
 #include "common/options/options.h"
 #include "common/suppress/suppressions.h"
 
-enum { ATTACH = 1 << 0, CONTROL = 1 << 1, NO_FILE = 1 << 2, SNAPSHOT = 1 << 3 };
+enum { ATTACH = 1 << 0, CONTROL = 1 << 1, NO_FILE = 1 << 2, SNAPSHOT = 1 << 3, CORE = 1 << 4 };
 
 static budget_list *note_budget_option(launcher_options *self, const char *name, const char *value)
 {
@@ -72,10 +72,12 @@ static const option_spec OPTIONS[] = {
     {"--snapshot", "PID", option_number, "inspect all that a running process holds now",
      .once = true, .least = 1, .most = INT_MAX, .wanted = "the number of one process",
      .mode = SNAPSHOT, .refuses = ATTACH | CONTROL | NO_FILE, FIELD(snapshot_pid)},
+    {"--core", "FILE", option_text, "the same for a core file of the kernel or of gcore",
+     .once = true, .mode = CORE, .refuses = ATTACH | CONTROL | NO_FILE | SNAPSHOT, FIELD(core)},
     {"--budget", "BUDGET", read_budget, "end with 1 unless it holds: 'leaked <= 0'",
-     .refuses = NO_FILE | CONTROL | SNAPSHOT},
+     .refuses = NO_FILE | CONTROL | SNAPSHOT | CORE},
     {"--budgets", "FILE", read_budgets, "the same for the budgets in FILE",
-     .refuses = NO_FILE | CONTROL | SNAPSHOT},
+     .refuses = NO_FILE | CONTROL | SNAPSHOT | CORE},
     {"--each-program", NULL, option_switch, "check the budgets on each program of the run",
      FIELD(each_program)},
     {"--exclude-process", "P", read_excluded,
@@ -94,7 +96,7 @@ void launcher_write_help(FILE *out)
 {
     fputs("usage: heapprof [options] [--] PROGRAM [ARGUMENT...]\n"
           "       heapprof [options] -p PID\n"
-          "       heapprof [options] --snapshot PID\n"
+          "       heapprof [options] --snapshot PID | --core FILE\n"
           "       heapprof --control PROFILE start|stop|flush|mark NAME|inspect [NAME]|detach\n\n"
           "Runs PROGRAM and records its allocations and copies, and those of its children, in\n"
           "heapprof.PROGRAM.PID.sqlite. Prints a summary on stderr, and ends as PROGRAM ended.\n"
@@ -114,10 +116,12 @@ static bool check_command(const launcher_options *self, error *failure)
     if (self->pid != 0 && self->command[0] != NULL)
         return error_set(
             failure, "-p attaches to a running process, so it takes no program and no second pid");
-    if (self->snapshot_pid != 0)
+    if (self->snapshot_pid != 0 || self->core != NULL)
         return (self->command[0] == NULL && self->sample_bytes == 0 && !self->mappings) ||
-               error_set(failure, "--snapshot records no calls, so it takes no program, "
-                                  "no --sample and no --mmap");
+               error_set(failure,
+                         "%s records no calls, so it takes no program, "
+                         "no --sample and no --mmap",
+                         self->core != NULL ? "--core" : "--snapshot");
     return self->command[0] != NULL || self->pid != 0 || self->control != NULL ||
            error_set(failure,
                      "no program to run; usage: heapprof [options] [--] PROGRAM [ARGUMENT...]");

@@ -14,6 +14,7 @@ typedef struct {
     int pid;              /* the process to attach to, or 0 */
     uint64_t duration_ns; /* until the detach, or 0 */
     int snapshot_pid;     /* the process to inspect, or 0 */
+    const char *core;     /* the core file to inspect, or NULL */
     const char *output;
     budget_list budgets;
     ARRAY(const char *) budget_words; /* the options that gave them, with their values */

@@ -117,13 +117,14 @@ static writer *open_output(wire_control *control, claimed_file *output, bool is_
 }
 
 /* See common/wire/outside.h. */
-static bool inspect_outside(outside_job *job)
+static bool inspect_outside(outside_job *job, const char *core_path)
 {
     static wire_control control = {.keep_file = true};
     static claimed_file output = {.descriptor = -1};
     SCOPED_BY(source_free) memory_source source = {job, .file = -1};
     error failure;
-    bool is_done = source_open_process(&source, &failure);
+    bool is_done = core_path != NULL ? source_open_core(&source, core_path, &failure)
+                                     : source_open_process(&source, &failure);
     control.first_pid = source.pid;
     control.start_ticks = system_now_ns();
     snprintf(control.program, sizeof control.program, "%s", source.name);
@@ -153,7 +154,7 @@ int main(int count, char **arguments)
                            ? system_attach((int)strtol(arguments[2], NULL, 10), sizeof *job)
                            : NULL;
     if (job != NULL)
-        return !inspect_outside(job);
+        return !inspect_outside(job, arguments[3]);
     int id;
     wire_control *control = count == 2 ? attach(arguments[1], &id) : NULL;
     if (control == NULL) {

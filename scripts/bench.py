@@ -23,6 +23,7 @@ rows:
   rings     the recorder alone, from rings that were filled beforehand
   inspect   an inspection, beside a preloaded LeakSanitizer, and the pause that it costs
   attach    how long attaching pauses a program, and its speed after the detach
+  snapshot  the pause, the time and the memory of --snapshot, beside gcore
 only when named:
   scaling   ten times the events, live blocks, threads, stacks and spans
   analysis  ten times the blocks, stacks, spans, mappings, budgets and tags, for each analysis
@@ -48,6 +49,7 @@ import bench_attach
 import bench_inspect
 import bench_push
 import bench_services
+import bench_snapshot
 from bench_runner import Runner, Timing, Workload, listed_workloads, own_workload
 
 MIB = 1 << 20
@@ -303,6 +305,9 @@ class Bench:
     def attach(self) -> None:
         bench_attach.attach(self.runner, self.size, heading, show)
 
+    def snapshot(self) -> None:
+        bench_snapshot.snapshot(self.runner, self.size, heading, show)
+
     def billion(self) -> None:
         run, blocks = self.runner, self.size(500000000)
         timing = run.heapprof(own_workload("", "scale", "events", blocks),
@@ -320,9 +325,10 @@ class Bench:
 
 GROUPS = [Bench.sampled, Bench.build, Bench.server, Bench.report, Bench.replay, Bench.process,
           Bench.span, Bench.footprint, Bench.rings, Bench.allocators, Bench.inspect, Bench.scaling,
-          Bench.analysis, Bench.push, Bench.attach, Bench.billion]
+          Bench.analysis, Bench.push, Bench.attach, Bench.snapshot, Bench.billion]
 DEFAULT_ROWS = ["real", "others", "micro", "sampled", "build", "server", "report", "replay",
-                "process", "span", "footprint", "rings", "allocators", "attach", "inspect"]
+                "process", "span", "footprint", "rings", "allocators", "attach", "inspect",
+                "snapshot"]
 
 
 def main() -> None:

@@ -134,6 +134,8 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
 static bool is_final(const profile *whole, const inspection *found)
 {
     end_kind end = whole->catalog.processes.items[found->process].end;
+    if (found->cause == INSPECTION_OF_CORE)
+        return true;
     if (found->cause == INSPECTION_AT_EXIT ||
         found->cause == INSPECTION_BY_LEAK_CHECK) /* the status of an exit is not always learned */
         return end == END_EXIT || end == END_UNKNOWN;
@@ -187,8 +189,8 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
                            error *reason)
 {
     const process *one = &whole->catalog.processes.items[id];
-    bool is_about_end =
-        !whole->is_inspection_named && !one->is_end_left_out && one->end != END_NONE;
+    bool is_about_end = !whole->is_inspection_named && !one->is_end_left_out &&
+                        one->end != END_NONE && !profile_is_snapshot(whole);
     /* A process that freed all its blocks leaked nothing, however it ended. */
     if (is_about_end && whole->run.sample_bytes == 0 && id < whole->figures.processes.count &&
         whole->figures.processes.items[id].live_bytes == 0)

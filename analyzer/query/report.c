@@ -454,7 +454,7 @@ bool report_measures(const report *self, metric which)
     return facts->needs_inspection         ? self->why_no_leaks.text[0] == '\0'
            : facts->kind == ORIGIN_COPY    ? self->profile->run.copies
            : facts->kind == ORIGIN_MAPPING ? self->profile->run.mappings
-                                           : true;
+                                           : !profile_is_snapshot(self->profile);
 }
 
 uint64_t report_saving(const report *self, size_t place)

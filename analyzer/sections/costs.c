@@ -23,6 +23,8 @@ static bool is_unknown(const sheet *out, const report *side, const cost_figure *
 {
     bool is_leak = figure->source == COST_LEAKS;
     metric which = is_leak ? METRIC_LEAKED : METRIC_COPIED;
+    if (side != NULL && !is_leak && profile_is_snapshot(side->profile))
+        return true;
     if (side == NULL || !(is_leak || figure->kind == ORIGIN_COPY) || report_measures(side, which))
         return false;
     const report *other = side == out->whole ? side->base : out->whole;
@@ -77,6 +79,15 @@ void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
     add_group(out, NULL, kind, costs, false);
 }
 
+static void add_recorded(sheet *out, const report *side, const char *key, figure_type type,
+                         uint64_t value)
+{
+    if (profile_is_snapshot(side->profile))
+        row_null(out, key, NOT_MEASURED);
+    else
+        row_figure(out, key, type, value);
+}
+
 void section_total_fields(sheet *out, const char *key, const report *side)
 {
     const figures *sums = &side->profile->figures;
@@ -85,10 +96,10 @@ void section_total_fields(sheet *out, const char *key, const report *side)
     add_costs(out, side, sums->totals, report_measures(side, METRIC_LEAKED));
     if (side->profile->inspections.count > 0 && !report_measures(side, METRIC_LEAKED))
         row_text(out, "leaks_unmeasured", side->why_no_leaks.text);
-    row_figure(out, "frees", AS_HEAP_COUNT, number_less(heap->calls, heap->live_blocks));
-    row_figure(out, "peak_time_ns", AS_TIME, sums->peak_time_ns);
-    row_figure(out, "peak_rss_bytes", AS_BYTES, sums->peak_rss_bytes);
-    row_figure(out, "peak_pss_bytes", AS_BYTES, sums->peak_pss_bytes);
+    add_recorded(out, side, "frees", AS_HEAP_COUNT, number_less(heap->calls, heap->live_blocks));
+    add_recorded(out, side, "peak_time_ns", AS_TIME, sums->peak_time_ns);
+    add_recorded(out, side, "peak_rss_bytes", AS_BYTES, sums->peak_rss_bytes);
+    add_recorded(out, side, "peak_pss_bytes", AS_BYTES, sums->peak_pss_bytes);
     row_end_group(out);
 }
 

@@ -41,6 +41,20 @@ static void write_title(sheet *out)
              whole->sources.count > 1 ? "" : " after", format_duration(run->duration_ns).text,
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              spell_plural(threads));
+    const inspection *only =
+        profile_is_snapshot(whole->profile)
+            ? &whole->profile->inspections.items[whole->profile->inspections.count - 1]
+            : NULL;
+    if (only != NULL && whole->sources.count <= 1)
+        snprintf(facts, sizeof facts, "%s of pid %d, %s thread%s%s%s",
+                 inspection_cause_names[only->cause], first->pid, format_count(threads).text,
+                 spell_plural(threads),
+                 only->pause_ns > 0         ? ", paused for "
+                 : first->end == END_SIGNAL ? ", "
+                                            : "",
+                 only->pause_ns > 0         ? format_duration(only->pause_ns).text
+                 : first->end == END_SIGNAL ? end.text
+                                            : "");
     size_t width = out->text != NULL ? number_less(out->width - 4, strlen(facts)) : SIZE_MAX;
     width = number_max(width, LEAST_NAME_COLUMNS);
     SCOPED char *command = grid_fit(section_command(first, width), width, false);
@@ -227,6 +241,10 @@ size_t section_totals(sheet *out)
     if (whole->base != NULL && out->html == NULL)
         return 0; /* section_diff has both runs' */
     section_total_fields(out, "totals", whole);
+    if (profile_is_snapshot(whole->profile)) {
+        section_leak_total(out);
+        return 0;
+    }
     write_peak(out);
     char more[64] = "";
     if (heap->temporary > 0)

@@ -67,6 +67,14 @@ typedef struct {
 void profile_init(profile *self);
 void profile_free(profile *self);
 
+/* Whether it is of --snapshot or --core, so that no call was recorded. */
+static inline bool profile_is_snapshot(const profile *self)
+{
+    const inspection *first = self->inspections.items;
+    return self->inspections.count > 0 &&
+           (first->cause == INSPECTION_OF_SNAPSHOT || first->cause == INSPECTION_OF_CORE);
+}
+
 /* Infers what a loaded profile of an earlier format does not store, from what it does. */
 void profile_migrate(profile *loaded);
 

@@ -63,7 +63,9 @@ static bool check_header(store *self, file_header *header, error *failure)
     if (lseek(self->descriptor, 0, SEEK_END) == 0)
         return error_set(failure, "%s: the file is empty, not a heapprof profile", self->name);
     if (!read_header(self->descriptor, header))
-        return error_set(failure, "%s: not a heapprof profile", self->name);
+        return error_set(
+            failure, "%s: not a heapprof profile%s", self->name,
+            memcmp(header, "\177ELF", 4) == 0 ? "; heapprof --core makes one of a core file" : "");
     if (be32toh(header->application_id) != STORE_APPLICATION_ID)
         return error_set(failure, "%s: a SQLite database, but not a heapprof profile", self->name);
     uint32_t version = self->format_version = be32toh(header->user_version);

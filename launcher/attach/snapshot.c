@@ -62,8 +62,7 @@ static bool borrow(holder *self)
     tracer *process = &self->process;
     ARRAY_RESERVE(process->threads, process->threads.count + 1); /* for the copy */
     survey_read_mappings(&self->survey);
-    /* The recorder of a process that is being profiled would take the copy for a child. */
-    bool may_borrow = self->may_borrow && !process->job_stopped && self->survey.shim.start == 0;
+    bool may_borrow = self->may_borrow && !process->job_stopped;
     self->point = may_borrow ? safe_point_find(process, &self->survey, false) : (safe_point){0};
     if (self->point.thread != NULL && cpu_has_shadow_stack(self->point.thread->tid))
         self->point.thread = NULL;
@@ -205,10 +204,11 @@ static _Noreturn void be_tracer(outside_job *job, int socket, pid_t recorder)
     _exit(0);
 }
 
-bool snapshot_take(pid_t pid, const char *library, char *profile_path, error *failure)
+bool snapshot_take(pid_t pid, const char *core_path, const char *library, char *profile_path,
+                   error *failure)
 {
-    host_process host;
-    if (!host_find(pid, &host, failure))
+    host_process host = {0};
+    if (core_path == NULL && !host_find(pid, &host, failure))
         return false;
     outside_job *job = NULL;
     int ends[2], id = system_share(sizeof *job, geteuid(), (void **)&job);
@@ -222,11 +222,11 @@ bool snapshot_take(pid_t pid, const char *library, char *profile_path, error *fa
     SCOPED char *path =
         text_format("%.*sheapprof-recorder", (int)(text_base_name(library) - library), library);
     SCOPED char *segment = text_format("%d", id);
-    char *arguments[] = {path, OUTSIDE_OPTION, segment, NULL};
+    char *arguments[] = {path, OUTSIDE_OPTION, segment, (char *)core_path, NULL};
     pid_t recorder, tracer_pid = -1;
     if ((errno = posix_spawn(&recorder, path, NULL, NULL, arguments, environ)) != 0)
         return error_set(failure, "cannot run %.800s: %s", path, strerror(errno));
-    if ((tracer_pid = fork()) == 0)
+    if (core_path == NULL && (tracer_pid = fork()) == 0)
         be_tracer(job, ends[1], recorder);
     close(ends[0]);
     close(ends[1]);

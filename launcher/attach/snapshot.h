@@ -10,6 +10,7 @@
 
 #include "common/base/base.h"
 
-/* The recorder is beside `library`. Sets a path of PATH_MAX.
- */
-bool snapshot_take(pid_t pid, const char *library, char *profile_path, error *failure);
+/* Inspects the core file, or the process if `core_path` is NULL. The recorder is beside `library`.
+ * Sets a path of PATH_MAX. */
+bool snapshot_take(pid_t pid, const char *core_path, const char *library, char *profile_path,
+                   error *failure);

@@ -152,6 +152,8 @@ void channel_read_map(channel *self, memory_map *out)
     memory_map_parse(out, read_smaps(self), (uint64_t)getpagesize());
     uint64_t from = 0;
     FOR_EACH (region, next, out->regions) {
+        /* The shim marks its rings only in a run with inspections. */
+        next->is_marked |= self->answer != NULL && text_starts_with(next->name, "/SYSV");
         next->is_marked &= self->window->shim.size > 0;
         bool is_filled = is_filled_from_start(self, next);
         if (!is_filled && (next->end - next->start < LEAST_SPARSE_BYTES || next->is_device))

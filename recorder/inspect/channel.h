@@ -15,6 +15,8 @@ typedef struct {
     /* For a process with no shim, this function answers in its place. False breaks the channel. */
     bool (*answer)(void *source, wire_question question);
     void *source;
+    bool is_core;
+    const char *incomplete; /* why a core lacks some of the memory, or NULL */
 } channel;
 
 /* Attaches the window that process `pid` has made. */

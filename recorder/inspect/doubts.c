@@ -55,7 +55,10 @@ void doubts_note(const process_capture *capture, string_pool *strings, inspectio
                  "%s of the RSS was given back with MADV_FREE, and stays until the system "
                  "needs it",
                  format_bytes(sum.lazy_bytes).text);
-    if (capture->process.window->page_source == PAGES_UNKNOWN)
+    if (capture->process.is_core)
+        add_note(strings, out, "a core does not tell what was resident; this one stores %s",
+                 format_bytes(sum.swap_bytes).text);
+    else if (capture->process.window->page_source == PAGES_UNKNOWN)
         add_note(strings, out,
                  "what is resident is not known: the process may not read its page map");
 }
@@ -97,7 +100,9 @@ const char *doubts_against_scan(const process_capture *capture, bool knows_stack
         return "the process has a mapping that is too large to search for the pages in use";
     if (sum.swap_bytes > 0 && capture->process.window->page_source == PAGES_FROM_MINCORE)
         return "the process has swapped pages, and may not read its own page map";
-    return knows_stacks ? NULL : "the stacks of this C library's threads could not be found";
+    return knows_stacks || capture->process.incomplete != NULL
+               ? NULL
+               : "the stacks of this C library's threads could not be found";
 }
 
 /* Why a block may have a pointer that was not read, or NULL. */
@@ -123,8 +128,14 @@ void doubts_judge_leaks(const process_capture *capture, bool relies_on_unrecorde
         out->unmeasured = why_pointers_are_missing(capture);
     if (relies_on_unrecorded && capture->lacks_inherited)
         out->unmeasured = "blocks from before the fork are not known, and may hide leaks";
+    if (capture->process.incomplete != NULL)
+        out->unmeasured = capture->process.incomplete;
     if (out->unmeasured == NULL && out->leaks.count > 0 && capture->in_kernel.is_unlisted)
-        add_note(strings, out,
-                 "the process's descriptors could not be read; a block that only an epoll holds "
-                 "would seem lost");
+        add_note(
+            strings, out,
+            capture->process.is_core
+                ? "a block that only an epoll holds seems lost in a core, as does one held from "
+                  "MADV_DONTDUMP memory in gcore's"
+                : "the process's descriptors could not be read; a block that only an epoll holds "
+                  "would seem lost");
 }

@@ -17,6 +17,7 @@ typedef struct found_module {
     code_range range;
     uint64_t dynamic, tls_bytes; /* the address of one segment, and the size of another; or 0 */
     const char *readable_path;
+    bool is_unchecked; /* whether its file is the build that was loaded */
 } found_module;
 
 /* Returns false unless a module is loaded from the start of `first`. A file that is merely mapped
@@ -24,7 +25,13 @@ typedef struct found_module {
 static bool read_header(const memory_source *source, const region *first, char *header,
                         found_module *out, build_id *id)
 {
-    source_read(source, first->start, header, HEADER_BYTES);
+    /* A core that is filtered or cut short may lack the header. The file's has to be trusted. */
+    int file =
+        source_read(source, first->start, header, HEADER_BYTES) == 0 && source->core.elf != NULL
+            ? open_regular_file(first->name)
+            : -1;
+    out->is_unchecked = file >= 0 && pread(file, header, HEADER_BYTES, 0) > 0;
+    close(file);
     Elf *elf = memcmp(header, ELFMAG, SELFMAG) == 0 ? elf_memory(header, HEADER_BYTES) : NULL;
     GElf_Phdr part;
     uint64_t low = UINT64_MAX, last = 0, end = 0;
@@ -87,6 +94,8 @@ static void add_module(memory_source *source, profile_draft *draft, code_map *co
     if (strstr(path, "/libc.so") != NULL || strstr(path, "/libc-2.") != NULL ||
         (is_program && source_auxiliary(source, AT_BASE) == 0))
         window->libc = range;
+    if (strstr(path, "/libheapprof.so") != NULL)
+        window->shim = range;
     found.range.module = (uint32_t)draft->profile.catalog.modules.count;
     *ARRAY_PUSH(draft->profile.catalog.modules) =
         (module){draft_text(draft, path), draft_text(draft, id.text)};
@@ -98,7 +107,7 @@ static void add_module(memory_source *source, profile_draft *draft, code_map *co
     proc_name inside = proc_path(source->tid, "root%s", path);
     if (elf_file_open(&file, mapped.text) ||
         (is_program && open_build(&file, proc_path(source->tid, "exe").text, id, header)) ||
-        open_build(&file, inside.text, id, header)) {
+        open_build(&file, source->core.elf != NULL ? path : inside.text, id, header)) {
         note_allocator(window, &file, range, is_program);
         found.readable_path =
             draft_text(draft, proc_path(getpid(), "fd/%d", dup(file.descriptor)).text);
@@ -110,6 +119,10 @@ static void add_module(memory_source *source, profile_draft *draft, code_map *co
                    "folder of HEAPPROF_DEBUG_DIRS",
                    path);
     }
+    if (is_program && found.is_unchecked)
+        draft_warn(draft, "the core has no build ids, so names are wrong if %s has changed since",
+                   path);
+    source->program = is_program ? found.range : source->program;
     *ARRAY_PUSH(source->modules) = found;
     *ARRAY_PUSH(code->ranges) = found.range;
 }

@@ -34,6 +34,8 @@ void source_free(memory_source *self)
     close(self->file);
     if (self->smaps != NULL)
         fclose(self->smaps);
+    elf_file_close(&self->core);
+    ARRAY_FREE(self->stored);
     ARRAY_FREE(self->modules);
     memory_map_free(&self->map);
     free(self->arguments);
@@ -41,14 +43,15 @@ void source_free(memory_source *self)
 
 bool source_step(const memory_source *self)
 {
-    return send(self->job->socket, "", 1, MSG_NOSIGNAL) == 1 &&
-           read(self->job->socket, &(char){0}, 1) == 1;
+    return self->core.elf != NULL || (send(self->job->socket, "", 1, MSG_NOSIGNAL) == 1 &&
+                                      read(self->job->socket, &(char){0}, 1) == 1);
 }
 
 /* Not process_vm_readv: it pins pages, for which the kernel ends their sharing with the copy. */
 size_t source_read(const memory_source *self, uint64_t address, void *out, size_t size_bytes)
 {
-    ssize_t result = pread(self->file, out, size_bytes, (off_t)address);
+    ssize_t result = self->core.elf != NULL ? source_read_core(self, address, out, size_bytes)
+                                            : pread(self->file, out, size_bytes, (off_t)address);
     size_t length = result > 0 ? (size_t)result : 0;
     memset((char *)out + length, 0, size_bytes - length);
     return length;
@@ -62,7 +65,8 @@ static bool answer_read(const memory_source *self, wire_window *window)
          out += range++->size)
         window->length += range->size - source_read(self, range->start, out, range->size);
     /* Once a process has ended its memory reads as empty, where a mere gap gives an error. */
-    return window->length == 0 || pread(self->file, &(char){0}, 1, 0) != 0;
+    return window->length == 0 ||
+           (self->core.elf == NULL && pread(self->file, &(char){0}, 1, 0) != 0);
 }
 
 static bool answer_resume(memory_source *self)
@@ -91,16 +95,10 @@ bool source_answer(void *source, wire_question question)
     window->length = 0; /* no function of the program's is called */
     if (question == QUESTION_MAPS)
         window->length = fread(window->data, 1, sizeof window->data, self->smaps);
-    if (question != QUESTION_PAGES)
+    if (question == QUESTION_PAGES && self->core.elf != NULL)
+        source_list_core_pages(self, window);
+    if (question != QUESTION_PAGES || self->core.elf != NULL)
         return true;
     pages_answer(window, proc_path(self->tid, "pagemap").text, self->map.page_bytes);
     return window->page_source == PAGES_FROM_PAGEMAP;
-}
-
-uint64_t source_auxiliary(const memory_source *self, uint64_t type)
-{
-    for (size_t i = 0; i < COUNT_OF(self->auxiliary); i += 2)
-        if (self->auxiliary[i] == type)
-            return self->auxiliary[i + 1];
-    return 0;
 }

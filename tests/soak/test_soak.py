@@ -1,4 +1,4 @@
-"""Inspections, attaches and detaches at random moments change no program's output or status.
+"""Inspections, snapshots, attaches and detaches at random moments change nothing for a program.
 
 SOAK_MOMENTS is how many there are at least, and SOAK_SEED chooses the programs, the moments' kinds
 and the pauses between them. A moment counts only if heapprof says that it was carried out.
@@ -37,6 +37,7 @@ class Visitor:
         self.done, self.history = collections.Counter(), collections.deque(maxlen=5)
         self.attacher, self.refusal = None, ""
         self.profile = self.folder / "first.sqlite" if chance.random() < 0.6 else None
+        self.snapshot_share = chance.choice([0.05, 0.5])
 
     def variables(self):
         """For the program, which starts out profiled or not."""
@@ -62,6 +63,13 @@ class Visitor:
         self.profile = profile
         return True
 
+    def snapshot(self, pid):
+        done = execute(LAUNCHER, "-q", "--snapshot", pid, "-o", self.folder / "snapshot.sqlite",
+                       status=None)
+        assert done.returncode in (0, 2) and "was killed" not in done.stderr, done.stderr
+        self.refusal = done.stderr
+        return done.returncode == 0
+
     def end_attacher(self):
         attacher, self.attacher = self.attacher, None
         if attacher:
@@ -81,9 +89,11 @@ class Visitor:
 
     def visit(self, pid):
         time.sleep(self.chance.expovariate(1 / 0.004))
-        kind = ("attach" if not self.profile
+        kind = ("snapshot" if self.chance.random() < self.snapshot_share
+                else "attach" if not self.profile
                 else "detach" if self.chance.random() < 0.12 else "inspect")
         is_done = (self.attach(pid) if kind == "attach"
+                   else self.snapshot(pid) if kind == "snapshot"
                    else self.detach() if kind == "detach" else self.control("inspect"))
         self.done[kind] += is_done
         self.history.append(kind if is_done else self.refusal)
