@@ -155,10 +155,12 @@ static bool apply_filters(report *self, error *failure)
 {
     enum { MANY_STACKS = 20000 };
     const run_catalog *catalog = &self->profile->catalog;
-    if (!selection_make(catalog, self->index, &self->options->filter, &self->kept, failure))
+    filter_options filter = self->options->filter;
+    filter.excluded_may_be_absent = self->options->diff_base != NULL;
+    if (!selection_make(catalog, self->index, &filter, &self->kept, failure))
         return false;
     if (memchr(self->kept.processes + 1, true, catalog->processes.count - 1) == NULL &&
-        self->options->filter.excluded_processes.count > 0)
+        filter.excluded_processes.count > 0)
         return error_set(failure, "--exclude-process leaves no process");
     filter_blind_spots(self);
     side_work folding;

@@ -84,7 +84,7 @@ static void add_amount(tag_rows *self, const report *side, const char *tag, uint
 /* The report has replayed the file already, so it is sound. */
 static void add_events(tag_rows *out, const report *side, profile_source *file)
 {
-    tag_counter self = {side, file, .tags = {side->options->by_tag},
+    tag_counter self = {side, file, .tags = {.key = side->options->by_tag},
                         .values = {.processes = file->loaded.catalog.processes}};
     ARRAY_EXTEND(self.runs, 1);
     ARRAY_EXTEND(self.values.origins, 1);

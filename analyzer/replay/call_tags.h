@@ -9,7 +9,7 @@ typedef struct {
     uint32_t parent, text;
 } tagged_call;
 
-/* Start one as `call_tags tags = {"route"}`. */
+/* Start one as `call_tags tags = {.key = "route"}`. */
 typedef struct {
     const char *key;   /* or a whole tag */
     string_pool texts; /* each "key=value" */

@@ -193,7 +193,7 @@ static bool identity_matches(const identity *who, size_t id, const char *pattern
 }
 
 static bool mark_identities(const run_catalog *catalog, bool is_thread, const name_list *patterns,
-                            bool *marked, bool is_kept, error *failure)
+                            bool *marked, bool is_kept, bool may_miss, error *failure)
 {
     size_t count = is_thread ? catalog->threads.count : catalog->processes.count;
     for (size_t i = 0; i < patterns->count; i++) {
@@ -211,7 +211,7 @@ static bool mark_identities(const run_catalog *catalog, bool is_thread, const na
                     suggest_offer(&near, who.name);
             }
         }
-        if (!found)
+        if (!found && !may_miss)
             return error_set(failure, "no %s matches \"%s\"%s", is_thread ? "thread" : "process",
                              pattern,
                              near.count > 0 ? suggest_hint(&near).text
@@ -241,10 +241,11 @@ bool selection_make(const run_catalog *catalog, site_index *index, const filter_
         select_spans(catalog, options, out->spans, failure) &&
         mark_stacks(catalog, index, &options->functions, included, failure) &&
         mark_stacks(catalog, index, &options->excluded_functions, excluded, failure) &&
-        mark_identities(catalog, false, &options->processes, out->processes, true, failure) &&
-        mark_identities(catalog, false, &options->excluded_processes, out->processes, false,
+        mark_identities(catalog, false, &options->processes, out->processes, true, false,
                         failure) &&
-        mark_identities(catalog, true, &options->threads, out->threads, true, failure);
+        mark_identities(catalog, false, &options->excluded_processes, out->processes, false,
+                        options->excluded_may_be_absent, failure) &&
+        mark_identities(catalog, true, &options->threads, out->threads, true, false, failure);
     for (size_t id = 1; id < catalog->origins.count; id++) {
         const origin *source = &catalog->origins.items[id];
         /* Progress has no stack, and is kept so that a function's cost per unit can be had. */

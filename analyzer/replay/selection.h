@@ -13,6 +13,7 @@ typedef struct {
     name_list processes, excluded_processes; /* an id, a pid, or a part of the command */
     name_list threads;                       /* an id, a tid, or a name */
     const char *from, *to;                   /* a time or a mark; NULL for none */
+    bool excluded_may_be_absent;             /* as a compiler is from one of two runs of a suite */
 } filter_options;
 
 /* Each array is by id, and true for what is kept. */

@@ -124,6 +124,14 @@ def test_only_the_killed_programs_leaks_are_unmeasured(tmp_path):
     assert run.sql("SELECT leaked_bytes FROM inspections WHERE unmeasured IS NOT NULL") == [(None,)]
 
 
+def test_an_excluded_program_may_be_in_only_one_side_of_a_diff(old, tmp_path):
+    new = suite(tmp_path, "new", script="./test_small; true")
+    for sides in (old, new), (new, old):
+        gate(*sides, "peak<=0", *EACH, "--exclude-process", "test_large", status=0)
+    assert "no process matches" in analyze(new.profile, "--exclude-process", "test_large",
+                                           status=2).stderr
+
+
 def test_leaving_out_every_process_is_an_error(old):
     done = analyze(old.profile, "--exclude-process", "*", "--budget", "peak <= 0", status=2)
     assert "leaves no process" in done.stderr

@@ -2,6 +2,8 @@
 //!
 //!     heapprof -o routes.sqlite target/debug/routes
 //!     heapprof-analyze routes.sqlite --by tag:route --metric allocated
+//!
+//! What tokio allocates for a route's tasks counts too. `--function render` leaves that out.
 
 use heapprof_tracing::{carry, leave_spans, WithHeapprof};
 use tokio::task::{spawn, spawn_blocking, JoinError};
