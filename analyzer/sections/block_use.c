@@ -3,6 +3,7 @@
 #include "analyzer/sections/sections.h"
 #include "common/base/order.h"
 #include "common/sites/block_types.h"
+#include "common/symbols/type_names.h"
 
 /* Without --show, waste is listed only if it has that many bytes and that part of the heap. */
 enum { NOTABLE_BYTES = 256 << 10, NOTABLE_PART = 20 };
@@ -62,6 +63,14 @@ static use_sum_list sum_uses(const report *whole, const inspection *only, sum_ki
     return sums;
 }
 
+void section_type_field(sheet *out, const char *key, const char *type)
+{
+    SCOPED char *brief = type_name_shorten(type ?: UNKNOWN_TYPE);
+    row_text(out, key, type ?: UNKNOWN_TYPE);
+    if (out->text != NULL)
+        cell_text(out, key, "%s", brief);
+}
+
 static void add_site(sheet *out, uint32_t site_id)
 {
     const site *where = site_id != 0 ? report_site(out->whole, site_id) : NULL;
@@ -85,7 +94,7 @@ size_t section_add_inner_waste(sheet *out, const inspection *only)
         const char *path = one->has_other_paths ? NULL : one->path;
         row_text(out, "kind", KINDS[one->kind].name);
         add_site(out, one->site);
-        row_text(out, "type", one->type ?: UNKNOWN_TYPE);
+        section_type_field(out, "type", one->type);
         row_figure(out, "bytes", AS_BYTES, one->bytes);
         cell_text(out, "advice", "%s", KINDS[one->kind].advice);
         row_text(out, "path", path);
@@ -125,7 +134,7 @@ static size_t list_types(sheet *out, const inspection *only)
     SCOPED use_sum_list sums = sum_uses(out->whole, only, SUM_TYPES);
     list_begin(out, &TYPES);
     for (size_t i = 0; i < sums.count && list_row(out); i++) {
-        row_text(out, "name", sums.items[i].type ?: UNKNOWN_TYPE);
+        section_type_field(out, "name", sums.items[i].type);
         row_figure(out, "bytes", AS_BYTES, sums.items[i].bytes);
         row_figure(out, "blocks", AS_COUNT, sums.items[i].blocks);
     }

@@ -32,11 +32,15 @@ static void add_side(sheet *out, const char *key, uint64_t self, uint64_t total)
 static void add_group(sheet *out, const breakdown_row *one)
 {
     const report *whole = out->whole;
-    row_text(out, "name", one->name);
+    if (whole->options->by == BY_TYPE) {
+        section_type_field(out, "name", one->name);
+    } else {
+        row_text(out, "name", one->name);
+        cell_name(out, "name", one->name, "", "");
+    }
     row_text(out, "module", one->path);
     add_amount(out, "self", "self_share", one->self);
     add_amount(out, "total", "share", one->total);
-    cell_name(out, "name", one->name, "", "");
     cell_text(out, "module", "%s", text_base_name(one->path));
     if (whole->base == NULL)
         return;

@@ -136,6 +136,9 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown);
 void section_list_block_use(sheet *out, const inspection *found);
 size_t section_add_inner_waste(sheet *out, const inspection *only);
 
+/* A type's name, which text shortens. NULL is an unknown type. */
+void section_type_field(sheet *out, const char *key, const char *type);
+
 /* The paths from the roots to one site's blocks, or with 0 to those of all sites. */
 void section_list_paths(sheet *out, const inspection *only, uint32_t site_id);
 

@@ -79,6 +79,25 @@ char *type_name_simplify(const char *qualified)
     return text_finish(&simple);
 }
 
+char *type_name_shorten(const char *name)
+{
+    enum { MOST_BYTES = 40, MOST_DEPTH = 4 };
+    text_builder brief = {memory_copy_text(name), .length = strlen(name)};
+    for (int most = MOST_DEPTH; most >= 0 && brief.length > MOST_BYTES; most--) {
+        free(brief.text);
+        text_begin(&brief);
+        int depth = 0;
+        for (const char *next = name; *(next = skip_namespaces(next)) != '\0'; next++) {
+            depth -= *next == '>' && next > name && next[-1] != '-';
+            if (depth <= most)
+                fprintf(brief.out, *next == '<' && depth == most ? "%c..." : "%c", *next);
+            depth += *next == '<';
+        }
+        text_finish(&brief);
+    }
+    return brief.text;
+}
+
 const char *type_name_last(const char *qualified)
 {
     int depth = 0;

@@ -10,6 +10,10 @@ bool type_name_is_library(const char *qualified);
  * "Vec<app::Row>", "Row*". The caller frees the result. */
 char *type_name_simplify(const char *qualified);
 
+/* For a narrow column: a long name loses its scopes, and then its innermost arguments, as in
+ * "map<string, basic_json<...>>". The caller frees the result. */
+char *type_name_shorten(const char *name);
+
 /* The part of a name after its scopes. */
 const char *type_name_last(const char *qualified);
 

@@ -101,3 +101,10 @@ def test_a_site_has_the_paths_to_its_blocks(losing):
     assert re.search(r"KEPT ALIVE BY.*\n +cache->pages\[\]->text +488\.3 KiB +50\n", shown)
     rows, shown = paths_of("timer")
     assert rows == [(None, 100)] and "nothing: leaked" in shown
+
+
+@pytest.mark.parametrize("view", ["--show types", "--show waste", "--by type"])
+def test_text_shortens_a_long_type_and_json_does_not(wasting, view):
+    options = ["--inspection", "full", "--top", "0", *view.split()]
+    assert " Holder<Holder<Holder<Holder<...>>>>" in wasting.text(*options)
+    assert "long_named_library::Holder<" * 6 + "int" in str(wasting.json(*options))

@@ -11,6 +11,15 @@ struct Cell { // 24 B, and 16 B in a better order
     char flag;
 };
 
+namespace long_named_library
+{
+template <typename T> struct Holder {
+    T value;
+};
+} // namespace long_named_library
+
+using long_named_library::Holder;
+std::vector<Holder<Holder<Holder<Holder<Holder<Holder<int>>>>>>> nested(1);
 std::vector<int> lists[100];
 std::string labels[200], names[10];
 std::vector<Cell> cells;
