@@ -26,6 +26,10 @@ static pthread_key_t key;
 static sem_t ready;
 static ucontext_t fiber, outside;
 
+/* A thread that is stopped outside a system call has its scratch registers among the roots. */
+#if __has_attribute(zero_call_used_regs)
+__attribute__((zero_call_used_regs("all")))
+#endif
 static NOINLINE void wipe_stack(void)
 {
     volatile char area[8192];
