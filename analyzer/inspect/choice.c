@@ -153,6 +153,16 @@ static void note_if_outdated(profile *whole, inspection *last)
             "a process ended without an inspection, so what it lost after its last one is unknown");
 }
 
+/* Whether a report is by default about an inspection, rather than about the next of its process.
+ * One of --inspect-at may come just after the end's, or find no room near a limit. */
+static bool outranks(const profile *whole, const inspection *earlier, const inspection *next)
+{
+    bool is_unasked = next->cause == INSPECTION_AT_PEAK || next->cause == INSPECTION_AT_RSS ||
+                      next->cause == INSPECTION_BY_TIMER;
+    return (is_unasked && next->unmeasured != NULL && earlier->unmeasured == NULL) ||
+           ((is_unasked || earlier->cause == INSPECTION_BY_LEAK_CHECK) && is_final(whole, earlier));
+}
+
 bool choice_make(profile *whole, const char *name, error *failure)
 {
     struct {
@@ -161,8 +171,7 @@ bool choice_make(profile *whole, const char *name, error *failure)
     } *processes = memory_allocate(whole->catalog.processes.count, sizeof *processes);
     FOR_EACH (inspection, found, whole->inspections) {
         const inspection *earlier = processes[found->process].last;
-        if (name == NULL && earlier != NULL && earlier->cause == INSPECTION_BY_LEAK_CHECK &&
-            is_final(whole, earlier))
+        if (name == NULL && earlier != NULL && outranks(whole, earlier, found))
             continue;
         if (has_name(found, name, &processes[found->process].seen))
             processes[found->process].last = found;

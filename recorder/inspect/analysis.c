@@ -252,10 +252,14 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
         !capture->process.broken)
         resident_split(&capture->census, &capture->map, &capture->areas, out);
+    if (cgroup_read(getpid()).room_bytes < ANALYSIS_BYTES_PER_BLOCK * capture->census.blocks.count)
+        out->unmeasured = NO_ROOM;
     if (out->unmeasured == NULL && out->live_blocks > 0)
         follow_pointers(&self, leaks_only);
     if (capture->process.broken)
-        out->unmeasured = "the process ended or stopped while it was inspected";
+        out->unmeasured = atomic_load_explicit(&capture->process.is_abandoned, memory_order_relaxed)
+                              ? NO_ROOM
+                              : "the process ended or stopped while it was inspected";
     else if (self.scan.overflowed)
         out->unmeasured = "the heap has more than three billion pointers";
     if (out->unmeasured != NULL)

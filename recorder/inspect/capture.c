@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/cgroup.h"
 #include "common/base/number.h"
 #include "common/base/order.h"
 #include "common/base/search.h"
@@ -156,17 +155,12 @@ static bool has_served_region(const memory_map *map)
     return false;
 }
 
-uint64_t capture_need_bytes(const image *owner)
-{
-    enum { FIXED_BYTES = 16 << 20, BYTES_PER_BLOCK = 96 };
-    return FIXED_BYTES + BYTES_PER_BLOCK * heap_most_blocks(owner->blocks.live);
-}
-
-/* While there is a copy, the program may come to have each of its pages twice. */
+/* While there is a copy, the program runs on, and may come to have each of its pages twice. */
 static bool has_room_for_copy(const image *owner)
 {
-    return cgroup_read(owner->pid).room_bytes >
-           proc_status_bytes(owner->pid, "RssAnon:") + capture_need_bytes(owner);
+    cgroup_memory group = cgroup_read(owner->pid);
+    return group.room_bytes > proc_status_bytes(owner->pid, "RssAnon:") + group.limit_bytes / 8 +
+                                  ANALYSIS_BYTES_PER_BLOCK * heap_most_blocks(owner->blocks.live);
 }
 
 void capture_take(process_capture *out, channel opened, const image *owner,

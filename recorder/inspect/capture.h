@@ -3,6 +3,7 @@
 #ifndef RECORDER_INSPECT_CAPTURE_H
 #define RECORDER_INSPECT_CAPTURE_H
 
+#include "common/base/cgroup.h"
 #include "common/base/search.h"
 #include "common/model/inspection.h"
 #include "recorder/inspect/channel.h"
@@ -48,8 +49,13 @@ typedef struct {
     bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;
 
-/* About how much memory the recorder needs to inspect the process. */
-uint64_t capture_need_bytes(const image *owner);
+/* About how much memory the recorder needs for an inspection. Its own cgroup must have the room. */
+enum {
+    CAPTURE_FIXED_BYTES = 16 << 20,
+    CAPTURE_BYTES_PER_BLOCK = 32,
+    ANALYSIS_BYTES_PER_BLOCK = 160
+};
+#define NO_ROOM "the inspection would have taken its cgroup over the limit on memory"
 
 /* Takes over an open channel, and lets the program go on as early as it can. With CAUSE_SPAN,
  * blocks that the span's call does not own are marked as left out. */

@@ -1,7 +1,5 @@
 #include "recorder/inspect/inspector.h"
 
-#include "common/base/cgroup.h"
-#include "common/base/number.h"
 #include "common/base/side_work.h"
 #include "recorder/inspect/analysis.h"
 #include "recorder/inspect/sanitizer.h"
@@ -24,9 +22,6 @@ enum { MOST_JOBS = 4 };
 
 /* A growing heap has many peaks. The analysis of each waits this long for a higher one. */
 #define PEAK_HOLD_NS ((uint64_t)1000000000)
-
-#define NO_ROOM "the inspection would have taken the process's cgroup over its limit on memory"
-enum { LEAST_ROOM_BYTES = 8 << 20 };
 
 typedef struct job {
     struct job *next;
@@ -69,9 +64,6 @@ static inspection finish_job(inspector *self, job *work)
     if (window != NULL)
         work->found.pause_ns = number_less(
             window->resumed_ns != 0 ? window->resumed_ns : system_now_ns(), window->stopped_ns);
-    if (work->capture.process.broken &&
-        atomic_load_explicit(&work->capture.process.is_abandoned, memory_order_relaxed))
-        work->found.unmeasured = NO_ROOM;
     inspection_copy(&found, &work->found, &self->accounts->draft->profile.catalog.strings);
     capture_free(&work->capture);
     inspection_free(&work->found);
@@ -201,27 +193,23 @@ static const char *open_window(channel *out, const image *owner, int64_t id)
         [OBSTACLE_IN_REALLOC] = "a thread did not return from realloc"};
     if (id < 0 && id > -OBSTACLE_KINDS)
         return obstacles[-id];
-    if (cgroup_read(owner->pid).room_bytes < capture_need_bytes(owner))
+    if (cgroup_read(getpid()).room_bytes <
+        CAPTURE_FIXED_BYTES + CAPTURE_BYTES_PER_BLOCK * heap_most_blocks(owner->blocks.live))
         return NO_ROOM;
     return channel_open(out, (int)id, owner->pid) ? NULL : "the process has ended";
 }
 
+_Static_assert(INSPECTION_BY_CALL == 0, "stored_cause gives it for the gaps in its table");
+
 static inspection_cause stored_cause(wire_cause cause, const image *owner)
 {
-    switch (cause) {
-    case CAUSE_EXIT:
-        return INSPECTION_AT_EXIT;
-    case CAUSE_EXEC:
-        return INSPECTION_AT_EXEC;
-    case CAUSE_LEAK_CHECK:
-        return INSPECTION_BY_LEAK_CHECK;
-    case CAUSE_SIGNAL:
-        return INSPECTION_AT_SIGNAL;
-    case CAUSE_KNOCK:
+    static const inspection_cause stored[] = {[CAUSE_EXIT] = INSPECTION_AT_EXIT,
+                                              [CAUSE_EXEC] = INSPECTION_AT_EXEC,
+                                              [CAUSE_SIGNAL] = INSPECTION_AT_SIGNAL,
+                                              [CAUSE_LEAK_CHECK] = INSPECTION_BY_LEAK_CHECK};
+    if (cause == CAUSE_KNOCK)
         return (inspection_cause)__builtin_ctz(owner->owed_causes);
-    default:
-        return INSPECTION_BY_CALL;
-    }
+    return cause < COUNT_OF(stored) ? stored[cause] : INSPECTION_BY_CALL;
 }
 
 void inspector_take(inspector *self, ring *source, const uint64_t *arguments, const char *name)
@@ -326,7 +314,7 @@ static bool abandon_if_short(job *work)
 {
     cgroup_memory group = cgroup_read(work->pid);
     bool is_short =
-        group.room_bytes < LEAST_ROOM_BYTES + (has_copy(work) ? group.limit_bytes / 16 : 0);
+        group.room_bytes < CAPTURE_FIXED_BYTES / 2 + (has_copy(work) ? group.limit_bytes / 16 : 0);
     if (is_short)
         atomic_store_explicit(&work->capture.process.is_abandoned, true, memory_order_relaxed);
     return is_short;
@@ -343,7 +331,7 @@ static void watch(inspector *self)
         start_held_peak(self);
     for (job *work = self->first; work != NULL; work = work->next) {
         image *owner = images_find_running(self->images, work->found.process);
-        if (owner != NULL && work->found.cause == INSPECTION_BY_TIMER)
+        if (owner != NULL)
             owner->timer_ns = now_ns; /* so that the program gets the whole interval for itself */
         abandon_if_short(work);
     }

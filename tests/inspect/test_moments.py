@@ -2,12 +2,13 @@
 import signal
 
 import pytest
-from conftest import (LAUNCHER, Run, compile_program, execute, line_of, record,
+from conftest import (LAUNCHER, LIBRARY, Run, compile_program, execute, finished, line_of, record,
                       record_until_flushed, wait_until)
+from running import started
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 JOB_BYTES, HUGE, MIB = 10000, 1 << 50, 1 << 20
-NO_ROOM = "over its limit on memory"
+NO_ROOM = "over the limit on memory"
 
 
 def program(*flags):
@@ -141,6 +142,20 @@ def test_no_inspection_is_taken_without_room_for_it(tmp_path):
     found = record(tmp_path, program(), 55, env=env).json()["inspections"]
     assert [(each["cause"], NO_ROOM in each["unmeasured"]) for each in found] == [
         ("peak", True), ("exit", True)]
+
+
+def test_a_killed_process_is_explained_by_its_last_inspection_that_had_room(tmp_path):
+    run = Run(tmp_path / "p.sqlite")
+    env = {**stand_in_cgroup(tmp_path, 100), "HEAPPROF_INSPECT_AT": "every=20ms",
+           "LD_PRELOAD": LIBRARY, "HEAPPROF_OUT": run.profile}
+    with started(program(), "wait", env=env) as waiting:
+        waiting.stdout.readline()
+        wait_until(lambda: any(found["live_bytes"] >= 50 * JOB_BYTES
+                               for found in of_cause(run, "timer")))
+        stand_in_cgroup(tmp_path, 995)
+        wait_until(lambda: of_cause(run, "timer")[-1]["unmeasured"])
+    assert finished(run)["totals"]["leaked_bytes"] is None
+    assert "backlog" in run.text("--show", "holders")
 
 
 def test_without_room_for_a_copy_the_process_waits(tmp_path):

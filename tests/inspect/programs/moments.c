@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <elf.h>
 #include <errno.h>
+#include <heapprof.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -179,6 +180,7 @@ int main(int count, char **arguments)
         fflush(stdout);
         abort();
     } else if (strcmp(way, "wait") == 0) {
+        heapprof_flush();
         puts("flushed");
         fflush(stdout);
         return getchar() != EOF;
