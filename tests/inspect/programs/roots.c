@@ -30,7 +30,8 @@ static ucontext_t fiber, outside;
 #if __has_attribute(zero_call_used_regs)
 __attribute__((zero_call_used_regs("all")))
 #endif
-static NOINLINE void wipe_stack(void)
+static NOINLINE void
+wipe_stack(void)
 {
     volatile char area[8192];
     for (size_t i = 0; i < sizeof area; i++)
