@@ -42,24 +42,27 @@ static void write_doubts(sheet *out)
     }
 }
 
-/* Returns an earlier inspection with twice as much live, or NULL. A program may free most of its
- * heap before it exits. */
-static const inspection *find_fuller(const report *whole, const inspection *shown)
+/* Points to an earlier inspection with twice as much live, since a program may free most of its
+ * heap before it exits. Without one, the page says how to record it. */
+static void point_to_fuller(sheet *out, const inspection *shown)
 {
+    enum { LEAST_PEAK_BYTES = 1 << 20 }; /* --inspect-at peak passes over a smaller one */
+    const profile *whole = out->whole->profile;
     const inspection *fullest = shown;
-    for (const inspection *other = shown; other > whole->profile->inspections.items;)
+    for (const inspection *other = shown; other > whole->inspections.items;)
         if ((--other)->process == shown->process && other->live_bytes > fullest->live_bytes)
             fullest = other;
-    bool is_fuller = fullest->live_bytes / 2 > shown->live_bytes;
-    return is_fuller && whole->options->inspection == NULL ? fullest : NULL;
-}
-
-static void point_to_fuller(sheet *out, const inspection *shown, const char *way)
-{
-    const inspection *fuller = find_fuller(out->whole, shown);
-    if (fuller != NULL)
+    uint64_t peak_bytes = whole->figures.processes.items[shown->process].peak_bytes;
+    if (out->whole->options->inspection != NULL)
+        return;
+    if (fullest->live_bytes / 2 > shown->live_bytes)
         sheet_note(out, "Note: ", "%s was live at inspection \"%s\", which %s shows.",
-                   format_bytes(fuller->live_bytes).text, fuller->name, way);
+                   format_bytes(fullest->live_bytes).text, fullest->name,
+                   out->html != NULL ? "its row above" : "--inspection");
+    else if (out->html != NULL && peak_bytes / 2 > shown->live_bytes &&
+             peak_bytes >= LEAST_PEAK_BYTES)
+        sheet_note(out, "Note: ", "the peak was %s. Record with --inspect-at peak to see it.",
+                   format_bytes(peak_bytes).text);
 }
 
 void section_leak_total(sheet *out)
@@ -90,7 +93,7 @@ void section_leak_total(sheet *out)
             sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED}, "%s", "");
         free(name);
         if (out->text != NULL)
-            point_to_fuller(out, last, "--inspection");
+            point_to_fuller(out, last);
     }
     write_doubts(out);
 }
@@ -340,8 +343,8 @@ static void list_findings(sheet out, const inspection *found, const site_list *l
         write_unmeasured(&out, found);
     for (size_t i = 0; i < found->notes.count; i++)
         sheet_note(&out, "Note: ", "%s", found->notes.items[i]);
-    if (out.html != NULL && found->is_chosen)
-        point_to_fuller(&out, found, "its row above, or --inspection,");
+    if (out.html != NULL && found->is_chosen && found->unmeasured == NULL)
+        point_to_fuller(&out, found);
     list_leaks(&out, found, leaking_sites);
     section_list_holders(&out, found, false);
     if (out.html != NULL)

@@ -14,7 +14,7 @@ class Browser:
         """Calls a method of Playwright's page, such as "click" or "mouse.move"."""
         print(json.dumps([name, *values]), file=self.driver.stdin, flush=True)
         answer = json.loads(self.driver.stdout.readline())
-        assert answer["problems"] == []
+        assert answer["problems"] == [], answer["problems"]
         return answer.get("result")
 
     def open(self, path, theme="light"):

@@ -83,6 +83,14 @@ def test_the_inspection_at_exit_points_to_a_fuller_one(browser, steady):
     assert "buffers" in browser.card("Held by")[0]["Field"]
 
 
+def test_with_no_fuller_inspection_the_page_says_how_to_get_one(browser, tmp_path):
+    (tmp_path / "brief.c").write_text("#include <stdlib.h>\nint main() { free(malloc(8 << 20)); }")
+    program = compile_program(tmp_path / "brief.c", "-O0", "-fno-builtin")
+    browser.open(write_page(record(tmp_path, program, env=INSPECTED)))
+    browser.open_tab("Leaks and holders")
+    assert "8.0 MiB. Record with --inspect-at peak" in browser.texts(".parts .notice")[0]
+
+
 def test_a_process_leads_to_its_own_sites(browser, tmp_path):
     run = record_varied(tmp_path, "children")
     browser.open(write_page(run))
@@ -144,6 +152,7 @@ def test_a_narrow_window_keeps_units_functions_and_lines(browser, steady):
         browser.open_tab(tab)
         assert browser.texts(f"{scope} .own")
         assert cut(browser, f"{scope} :is(.name, .own, td.wide)") == []
+        assert max(box["right"] for box in browser.boxes(f"{scope} .name")) <= 420
 
 
 def test_scrolling_from_the_chart_chooses_no_moment(browser, steady):
