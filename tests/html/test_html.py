@@ -194,7 +194,7 @@ def test_the_tabs_agree_with_the_json(browser, batch):
         for site in report["sites"]]
     assert [(row["Span"], row["Calls"], row["Peak"]) for row in browser.table("#spans")] == [
         (span["path"].split("/")[-1], str(span["calls"]), size(span["peak_bytes"]))
-        for span in report["spans"]]
+        for span in report["spans"]] + [("(outside any span)", "", "")]
     assert browser.card("Worst calls")[0]["Tags"] == "file=rows.csv"
     copy = browser.table("#copies")[0]
     assert "copy_row" in copy["Site"] and (copy["Calls"], copy["Bytes"]) == ("64", "4.0 MiB")
@@ -222,7 +222,7 @@ def test_tables_sort_by_value_and_back(browser, batch):
     orders = []
     for _ in range(3):
         browser.call("click", "[aria-label=Spans] th:has-text('Peak')")
-        orders.append([row["Span"] for row in browser.table("#spans")])
+        orders.append([row["Span"] for row in browser.table("#spans")[:-1]])
     assert orders == [["load", "sort", "load › row"], ["load › row", "sort", "load"],
                       ["load", "row", "sort"]]
 
@@ -357,7 +357,7 @@ def test_a_sampled_profile_labels_its_estimates(browser, tmp_path):
     assert f"Peak {peak}" in browser.texts("#timeline text")
     visit_every_tab(browser)
     assert all(row["Bytes"].startswith("~") for row in browser.table("#top-sites"))
-    assert [row["Calls"] for row in browser.table("#spans")] == ["1", "64", "1"]
+    assert [row["Calls"] for row in browser.table("#spans")] == ["1", "64", "1", ""]
 
 
 def test_a_peak_whose_events_gave_way_is_still_on_the_timeline(browser, tmp_path):

@@ -10,7 +10,7 @@ const VERDICT_SIGNS = { broken: "✗", unmeasured: "?", held: "✓" };
 // The budgets and the limits of --max-increase, failures first.
 function allVerdicts() {
     const rank = ({ status }) => Object.keys(VERDICT_SIGNS).indexOf(status);
-    return partsOf("Budgets").flatMap(({ key, columns, rows }) =>
+    return partsOf("Budgets").flatMap(({ key, columns, rows = [] }) =>
         rows.filter((row) => !row.is_aside).map(({ cells }) => {
             const { status, limit, outcome, change, rise } = Object.fromEntries(
                 columns.map(([, name], place) => [name, cellText(cells[place])]));
