@@ -270,7 +270,7 @@ size_t section_failures(sheet *out)
             list_frames(out, &frames);
     }
     size_t listed = list_end(out, sums.count);
-    for (size_t i = 0; i < listed && out->detailed && out->text != NULL; i++) {
+    for (size_t i = 0; i < sums.count && i < listed && out->detailed && out->text != NULL; i++) {
         sheet_gap(out);
         sheet_title(out, "STACK", " of %s", format_bytes(sums.items[i].largest_bytes).text);
         stack_frames(&whole->catalog, out->whole->index,

@@ -1,5 +1,4 @@
 /* Fills `backlog`, and then ends in the way that its argument names. */
-#define _GNU_SOURCE
 #include <assert.h>
 #include <elf.h>
 #include <errno.h>
