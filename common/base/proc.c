@@ -224,8 +224,8 @@ const region *regions_from(const region_list *self, uint64_t address)
 
 const region *regions_find(const region_list *self, uint64_t address)
 {
-    const region *found = regions_from(self, address);
-    return (size_t)(found - self->items) < self->count && found->start <= address ? found : NULL;
+    size_t index = SEARCH_UP_TO(*self, end, address);
+    return index < self->count && self->items[index].start <= address ? &self->items[index] : NULL;
 }
 
 static bool enter_namespace(int pid, const char *kind)

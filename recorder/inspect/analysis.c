@@ -1,5 +1,7 @@
 #include "recorder/inspect/analysis.h"
+
 #include "recorder/inspect/sanitizer.h"
+#include <pthread.h>
 
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
@@ -218,6 +220,26 @@ static void follow_pointers(analysis *self, bool leaks_only)
     graph_free(&self->scan.edges);
 }
 
+/* Analyses that might not fit side by side take turns. */
+static void follow_within_room(analysis *self, bool leaks_only)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    uint64_t blocks = self->capture->census.blocks.count;
+    uint64_t need_bytes = CAPTURE_FIXED_BYTES / 2 + ANALYSIS_BYTES_PER_BLOCK * blocks;
+    bool is_tight = capture_room_bytes() / 8 < need_bytes;
+    if (is_tight)
+        pthread_mutex_lock(&turn);
+    uint64_t spare_bytes = number_less(capture_room_bytes(), need_bytes);
+    self->scan.most_edges =
+        number_min(2 * blocks + spare_bytes / ANALYSIS_BYTES_PER_POINTER, SCAN_MOST_EDGES);
+    if (spare_bytes > 0)
+        follow_pointers(self, leaks_only);
+    else
+        self->out->unmeasured = NO_ROOM;
+    if (is_tight)
+        pthread_mutex_unlock(&turn);
+}
+
 /* Tells apart, by their contents, the areas that the layout could not. Returns false if stacks may
  * be left among them. */
 static bool complete_layout(analysis *self)
@@ -252,16 +274,16 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
         !capture->process.broken)
         resident_split(&capture->census, &capture->map, &capture->areas, out);
-    if (cgroup_read(getpid()).room_bytes < ANALYSIS_BYTES_PER_BLOCK * capture->census.blocks.count)
-        out->unmeasured = NO_ROOM;
     if (out->unmeasured == NULL && out->live_blocks > 0)
-        follow_pointers(&self, leaks_only);
+        follow_within_room(&self, leaks_only);
     if (capture->process.broken)
         out->unmeasured = atomic_load_explicit(&capture->process.is_abandoned, memory_order_relaxed)
                               ? NO_ROOM
                               : "the process ended or stopped while it was inspected";
     else if (self.scan.overflowed)
-        out->unmeasured = "the heap has more than three billion pointers";
+        out->unmeasured = self.scan.most_edges < SCAN_MOST_EDGES
+                              ? NO_ROOM
+                              : "the heap has more than three billion pointers";
     if (out->unmeasured != NULL)
         out->holders.count = out->shares.count = out->uses.count = 0;
     else

@@ -1,5 +1,7 @@
 #include "recorder/inspect/capture.h"
 
+#include <sys/resource.h>
+
 #include <string.h>
 
 #include "common/base/number.h"
@@ -153,6 +155,21 @@ static bool has_served_region(const memory_map *map)
         if (map->regions.items[i].is_served)
             return true;
     return false;
+}
+
+/* A quarter is left for the parts of growing arrays that are never touched. */
+static uint64_t room_under(int resource, const char *used)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return number_less(limit.rlim_cur, proc_status_bytes(getpid(), used)) / 4 * 3;
+}
+
+uint64_t capture_room_bytes(void)
+{
+    return number_min(
+        cgroup_read(getpid()).room_bytes,
+        number_min(room_under(RLIMIT_AS, "VmSize:"), room_under(RLIMIT_DATA, "VmData:")));
 }
 
 /* While there is a copy, the program runs on, and may come to have each of its pages twice. */

@@ -49,13 +49,15 @@ typedef struct {
     bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;
 
-/* About how much memory the recorder needs for an inspection. Its own cgroup must have the room. */
-enum {
-    CAPTURE_FIXED_BYTES = 16 << 20,
-    CAPTURE_BYTES_PER_BLOCK = 32,
-    ANALYSIS_BYTES_PER_BLOCK = 160
-};
-#define NO_ROOM "the inspection would have taken its cgroup over the limit on memory"
+/* About how much memory the recorder needs for an inspection. */
+enum { CAPTURE_FIXED_BYTES = 16 << 20, CAPTURE_BYTES_PER_BLOCK = 32 };
+enum { ANALYSIS_BYTES_PER_BLOCK = 176, ANALYSIS_BYTES_PER_POINTER = 16 };
+#define NO_ROOM                                                                                    \
+    "it would have gone over the limit on memory: raise the cgroup's, or use ulimit -Sv for "      \
+    "ulimit -v"
+
+/* How much more the recorder may use, under its cgroup's limit and its own hard ones. */
+uint64_t capture_room_bytes(void);
 
 /* Takes over an open channel, and lets the program go on as early as it can. With CAUSE_SPAN,
  * blocks that the span's call does not own are marked as left out. */

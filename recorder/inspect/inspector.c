@@ -193,7 +193,7 @@ static const char *open_window(channel *out, const image *owner, int64_t id)
         [OBSTACLE_IN_REALLOC] = "a thread did not return from realloc"};
     if (id < 0 && id > -OBSTACLE_KINDS)
         return obstacles[-id];
-    if (cgroup_read(getpid()).room_bytes <
+    if (capture_room_bytes() <
         CAPTURE_FIXED_BYTES + CAPTURE_BYTES_PER_BLOCK * heap_most_blocks(owner->blocks.live))
         return NO_ROOM;
     return channel_open(out, (int)id, owner->pid) ? NULL : "the process has ended";

@@ -3,8 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define MOST_EDGES ((size_t)3 << 30)
-
 /* Starts the edge lists of all nodes up to this one. A block whose contents were not scanned has
  * only its `given` edges. */
 static void begin_node(heap_scan *self, size_t node)
@@ -30,7 +28,8 @@ static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
 {
     uint32_t previous = self->current;
     begin_node(self, self->current);
-    self->overflowed |= self->edges.targets.count > MOST_EDGES;
+    self->overflowed |=
+        self->edges.targets.count + self->strong.count > (self->most_edges ?: SCAN_MOST_EDGES);
     for (size_t i = 0; i < count && !self->overflowed; i++) {
         uint64_t word = words[i];
         if (!census_may_hold(self->census, word))
@@ -83,7 +82,8 @@ void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t
 
 void scan_add_root_edge(heap_scan *self, root_edge edge, bool is_weak)
 {
-    self->overflowed |= self->strong.count + self->weak.count > UINT32_MAX - MOST_EDGES - (1 << 28);
+    self->overflowed |=
+        self->strong.count + self->weak.count > UINT32_MAX - SCAN_MOST_EDGES - (1 << 28);
     if (is_weak && !self->overflowed)
         *ARRAY_PUSH(self->weak) = edge;
     else if (!self->overflowed)

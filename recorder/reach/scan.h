@@ -9,6 +9,8 @@
 /* What keeps a block alive. */
 typedef enum { BLOCK_LOST, BLOCK_REACHED, BLOCK_IGNORED } block_fate;
 
+#define SCAN_MOST_EDGES ((size_t)3 << 30)
+
 typedef struct {
     uint32_t root, block;
 } root_edge;
@@ -28,7 +30,8 @@ typedef struct {
     ARRAY(root_edge) strong, weak;
     /* Unless it is NULL, each block's item gets a hash of its contents, which is 0 for zeroes. */
     uint64_t *hashes;
-    bool overflowed; /* there are too many pointers to number */
+    uint64_t most_edges; /* for which there is memory; 0 for SCAN_MOST_EDGES */
+    bool overflowed;     /* there are more pointers than that */
 } heap_scan;
 
 typedef void gap_taker(void *context, uint64_t address, const uint64_t *words, size_t count);

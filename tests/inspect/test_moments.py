@@ -2,8 +2,8 @@
 import signal
 
 import pytest
-from conftest import (LAUNCHER, LIBRARY, Run, compile_program, execute, finished, line_of, record,
-                      record_until_flushed, wait_until)
+from conftest import (LAUNCHER, LIBRARY, SANITIZED, Run, compile_program, execute, finished,
+                      line_of, record, record_until_flushed, wait_until)
 from running import started
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
@@ -90,6 +90,17 @@ def test_a_full_address_space_is_inspected(tmp_path):
     assert [found["cause"] for found in (level, failure, end)] == ["rss", "failure", "signal"]
     assert level["live_bytes"] < failure["live_bytes"] == int(done.stdout) * JOB_BYTES
     assert end["unmeasured"] is None and backlog_bytes(failure) > 0
+
+
+def test_the_recorder_outlives_an_inspection_that_its_own_limit_has_no_room_for(tmp_path):
+    """A sanitizer's shadow memory fits no hard limit, so there the recorder gets to raise it."""
+    limit = f"ulimit {'-Sv 40000' if SANITIZED else '-v 150000'} && exec env \"$@\""
+    run = Run(tmp_path / "p.sqlite")
+    execute("sh", "-c", limit, "sh", f"LD_PRELOAD={LIBRARY}", f"HEAPPROF_OUT={run.profile}",
+            "HEAPPROF_INSPECT=1", program(), "crumbs")
+    assert (run.json()["state"], len(failures(run))) == ("complete", 1)
+    [found] = of_cause(run, "failure")
+    assert found["unmeasured"] is None if SANITIZED else "ulimit -Sv" in found["unmeasured"]
 
 
 @pytest.mark.parametrize("jobs, flags", [(55, ()), (700, ()), (1234, ("-ljemalloc",))])

@@ -178,6 +178,9 @@ int main(int count, char **arguments)
         printf("%zu\n", 50 + fill(SIZE_MAX));
         fflush(stdout);
         abort();
+    } else if (strcmp(way, "crumbs") == 0) {
+        for (void **added; (added = malloc(100)) != NULL; kept = added)
+            *added = kept;
     } else if (strcmp(way, "wait") == 0) {
         heapprof_flush();
         puts("flushed");
