@@ -49,17 +49,18 @@ static const char *search(const heap_types *types, const node_list *members, con
 {
     const uint32_t done = UINT32_MAX;
     SCOPED uint32_t *depths = memory_allocate(members->count + 1, sizeof *depths); /* from 1 */
-    SCOPED ARRAY(path_place) path = {0};
+    SCOPED path_place *path = memory_allocate(members->count, sizeof *path);
+    uint32_t length = 0;
     for (uint32_t start = 1; start <= members->count; start++) {
         for (uint32_t next = start; depths[start] != done;) {
             if (next != 0 && depths[next] != 0)
-                return spell(types, &path.items[depths[next] - 1], path.count - depths[next] + 1);
+                return spell(types, &path[depths[next] - 1], length - depths[next] + 1);
             if (next != 0) {
-                *ARRAY_PUSH(path) =
+                path[length++] =
                     (path_place){next, types->nodes[members->items[next - 1]].last_edge};
-                depths[next] = (uint32_t)path.count;
+                depths[next] = length;
             }
-            path_place *top = &path.items[path.count - 1];
+            path_place *top = &path[length - 1];
             for (next = 0; top->edge != 0;
                  top->edge = types->edges.items[top->edge].next, next = 0) {
                 const typed_edge *edge = &types->edges.items[top->edge];
@@ -69,7 +70,7 @@ static const char *search(const heap_types *types, const node_list *members, con
                     break;
             }
             if (next == 0)
-                depths[path.items[--path.count].number] = done;
+                depths[path[--length].number] = done;
         }
     }
     return NULL;
