@@ -38,8 +38,23 @@ static uint64_t hash_of_text(process_view *view, const live_block *live, uint64_
     return hash;
 }
 
-/* `first_equal` has the first block with each contents. */
-static void add_waste(field_search *fields, uint32_t index, uint64_t hash, id_map *first_equal,
+/* The contents seen so far, as an open table of hashes. It is made once, with room for all blocks:
+ * an id_map would take three to eight times the memory. */
+typedef struct {
+    uint64_t *keys, count;
+} contents_set;
+
+static bool is_new_contents(contents_set seen, uint64_t key)
+{
+    uint64_t at = key % seen.count;
+    while (seen.keys[at] != 0 && seen.keys[at] != key)
+        at = at + 1 < seen.count ? at + 1 : 0;
+    bool is_new = seen.keys[at] == 0;
+    seen.keys[at] = key;
+    return is_new;
+}
+
+static void add_waste(field_search *fields, uint32_t index, uint64_t hash, contents_set seen,
                       uint64_t waste[WASTE_KINDS])
 {
     const process_capture *capture = fields->capture;
@@ -51,7 +66,7 @@ static void add_waste(field_search *fields, uint32_t index, uint64_t hash, id_ma
     if (typed->is_text && (used < live->size || live->origin == 0))
         hash = hash_of_text(&fields->view, live, length, hash);
     waste[WASTE_CAPACITY] += live->size - used;
-    if ((hash != 0 && id_map_add(first_equal, hash + length, index + 1) == index + 1) ||
+    if ((hash != 0 && is_new_contents(seen, hash + number_scramble(length))) ||
         !was_read_whole(capture, live))
         waste[WASTE_PADDING] += typed->is_whole ? typed->objects * typed->type->padding_bytes : 0;
     else if (hash == 0)
@@ -63,7 +78,9 @@ static void add_waste(field_search *fields, uint32_t index, uint64_t hash, id_ma
 void block_use_find(field_search *fields, const uint64_t *hashes, inspection *out)
 {
     const block_list *blocks = &fields->capture->census.blocks;
-    SCOPED id_map rows = {0}, kinds = {0}, first_equal = {0};
+    SCOPED id_map rows = {0}, kinds = {0};
+    SCOPED contents_set seen = {.count = blocks->count / 2 * 3 + 2};
+    seen.keys = memory_allocate(seen.count, sizeof *seen.keys);
     for (uint32_t i = 0; i < blocks->count; i++) {
         const live_block *live = &blocks->items[i];
         if (live->is_stand_in)
@@ -82,6 +99,6 @@ void block_use_find(field_search *fields, const uint64_t *hashes, inspection *ou
         use->bytes += live->size;
         use->blocks++;
         if (!live->is_runtimes && !live->is_inherited)
-            add_waste(fields, i, hashes[i], &first_equal, use->waste_bytes);
+            add_waste(fields, i, hashes[i], seen, use->waste_bytes);
     }
 }

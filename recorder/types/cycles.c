@@ -7,16 +7,15 @@ typedef struct {
     uint32_t number, edge;
 } path_place;
 
-/* A weak pointer or a view may look like a plain pointer, so the declaration decides. */
+/* A std::function may close a cycle, and a weak pointer cannot. Both look like plain pointers. */
 static bool can_close(const heap_types *types, uint32_t source, const typed_edge *edge,
                       bool owners_only)
 {
     const type_member *declared = types->steps.items[edge->step].declared;
     const data_type *type = declared != NULL ? declared->type : types->nodes[source].type;
-    while (type != NULL && type->kind == TYPE_ARRAY)
-        type = type->target;
+    const char *name = type != NULL && type->name != NULL ? type->name : "";
     return edge->claim >= CLAIM_SHARED ||
-           (!owners_only && type != NULL && type->kind == TYPE_POINTER);
+           (!owners_only && !strstr(name, "weak_ptr<") && !strstr(name, "Weak<"));
 }
 
 /* Each name comes once, without its namespaces. The lowest goes first, so that the text is the same
@@ -29,7 +28,7 @@ static const char *spell(const heap_types *types, const path_place *places, size
         const char *name = types->steps.items[types->edges.items[places[i].edge].step].member;
         for (const char *end; text_starts_with(end = name + strcspn(name, ":<"), "::");)
             name = end + strlen("::");
-        bool is_new = *name != '\0';
+        bool is_new = strchr("?{", *name) == NULL; /* it is not empty, nor a closure's */
         for (size_t j = 0; j < name_count; j++)
             is_new &= names[j] != name;
         names[name_count] = name;

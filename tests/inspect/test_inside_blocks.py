@@ -82,6 +82,8 @@ def test_rust_s_waste_is_what_the_fix_saves(rust, tmp_path):
 def test_a_cycle_is_named_by_the_fields_that_close_it(losing):
     leaks = losing.json("--top", "0")["inspections"][-1]["leaks"]
     heads = {row["line"]: (row["cycles"], row["cycle"]) for row in leaks if row["direct_blocks"]}
+    count, names = heads.pop(line_of("lost_cycles.cpp", "button"))
+    assert count == 100 and names in ([], ["Button.on_click"])  # the lambda may have no type
     assert heads == {line_of("lost_cycles.cpp", label): expected for label, expected in {
         "session": (100, ["Session.subscriptions", "Subscription.owner"]),
         "timer": (100, ["Timer.self"]), "link": (100, ["Link.next"]), "index": (0, [])}.items()}

@@ -1,5 +1,6 @@
-// Loses 100 cycles of each of three kinds, and 100 objects whose containers point back at them.
+// Loses 100 cycles of each of four kinds, and 100 objects whose containers point back at them.
 // Keeps 50 pages alive by a field, and 5 behind an untyped pointer.
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -20,6 +21,10 @@ struct Session {
 
 struct Timer {
     std::shared_ptr<Timer> self;
+};
+
+struct Button {
+    std::function<void()> on_click;
 };
 
 struct Link {
@@ -56,6 +61,8 @@ static void lose()
             std::make_shared<Subscription>(Subscription{session, session}));
         auto timer = std::make_shared<Timer>(); // line: timer
         timer->self = timer;
+        auto button = std::make_shared<Button>(); // line: button
+        button->on_click = [button] {};
         Link *link = new Link(nullptr); // line: link
         link->next = new Link(new Link(link));
         last = link;
