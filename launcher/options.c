@@ -117,10 +117,11 @@ static bool check_command(const launcher_options *self, error *failure)
         return error_set(
             failure, "-p attaches to a running process, so it takes no program and no second pid");
     if (self->snapshot_pid != 0 || self->core != NULL)
-        return (self->command[0] == NULL && self->sample_bytes == 0 && !self->mappings) ||
+        return (self->command[0] == NULL && self->sample_bytes == 0 && !self->mappings &&
+                !moments_are_given(&self->moments)) ||
                error_set(failure,
                          "%s records no calls, so it takes no program, "
-                         "no --sample and no --mmap",
+                         "no --inspect-at, no --sample and no --mmap",
                          self->core != NULL ? "--core" : "--snapshot");
     return self->command[0] != NULL || self->pid != 0 || self->control != NULL ||
            error_set(failure,

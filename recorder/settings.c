@@ -27,8 +27,7 @@ bool settings_read(wire_control *out, error *failure)
     for (const setting *one = SETTINGS; one < SETTINGS + COUNT_OF(SETTINGS); one++)
         if (!read_value(one, getenv(one->variable), (char *)out + one->spec.offset, failure))
             return false;
-    out->inspect |=
-        out->moments.at_peak || out->moments.level_count > 0 || out->moments.every_ns > 0;
+    out->inspect |= moments_are_given(&out->moments);
     if (out->sample_seed == 0)
         out->sample_seed = out->token;
     return true;

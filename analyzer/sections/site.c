@@ -252,7 +252,10 @@ size_t section_failures(sheet *out)
     const profile *whole = out->whole->profile;
     SCOPED failure_list sums = {0};
     SCOPED stack_frame_list frames = {0};
-    if (whole->format_version == 1 || whole->format_version == 2) { /* which did not record them */
+    const filter_options *filter = &out->whole->options->filter;
+    /* Older formats lack them, and none keeps their times, threads or tags. */
+    if (whole->format_version == 1 || whole->format_version == 2 || filter->from != NULL ||
+        filter->to != NULL || filter->threads.count + filter->tags.count > 0) {
         row_null(out, FAILURES.key, "");
         return 0;
     }

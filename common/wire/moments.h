@@ -14,3 +14,8 @@ typedef struct {
     uint32_t level_count;
     bool at_peak;
 } wire_moments;
+
+static inline bool moments_are_given(const wire_moments *self)
+{
+    return self->at_peak || self->level_count > 0 || self->every_ns > 0;
+}

@@ -129,8 +129,9 @@ static NOINLINE producer *send_function(producer *self, uint32_t stack)
 static void spend_credit(size_t size)
 {
     int64_t spent_bytes = (int64_t)(size + shim.sample_bytes);
-    if (atomic_fetch_sub_explicit(&shim.process->first_segment->credit_bytes, spent_bytes,
-                                  memory_order_relaxed) < spent_bytes)
+    wire_segment *header = shim.process->first_segment; /* NULL if a signal handler has forked */
+    if (header != NULL && atomic_fetch_sub_explicit(&header->credit_bytes, spent_bytes,
+                                                    memory_order_relaxed) < spent_bytes)
         producer_request(&(message){.kind = REQUEST_MOMENT});
 }
 

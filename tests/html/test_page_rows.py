@@ -101,6 +101,8 @@ def lists_of_run(report):
         "Mappings": (report["mapping_sites"], blocks),
         "Counts": (report["counts"], counts),
         "Counts by site": (report["count_sites"], counts),
+        "Failed allocations": (report["failed_allocations"], {
+            "Largest": "largest_bytes", "Calls": "calls", "Site": place}),
         "Marks": (report["marks"], {"Name": "name", "At": "time_ns"}),
         "Progress": (report["progress"], {
             "Name": "name", "Units": "count", "Per second": "per_second",

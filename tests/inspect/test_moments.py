@@ -69,6 +69,7 @@ def test_failures_have_stacks_and_follow_filters_and_sums(tmp_path):
     assert "4.0 PiB      1  fail  moments.c:" in run.text()
     assert run.text("--show", "failures").count("STACK") == 4
     assert failures(run, "--function", "fill") == []
+    assert run.json("--thread", "1")["failed_allocations"] is None
     other = record(tmp_path, program(), "fail", name="other.sqlite")
     assert [calls for _, calls, _ in failures(run, other.profile)] == [2, 2, 2, 6]
 
