@@ -207,6 +207,8 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
     if (chosen != NULL && chosen->unmeasured != NULL)
         return error_set(reason, "the leaks of %s are not known: %s",
                          process_describe(&whole->catalog, id).text, chosen->unmeasured);
+    if (whole->run.sample_bytes > 0)
+        return error_set(reason, "the run is sampled, so old pointers in blocks may hide leaks");
     return !is_about_end || (chosen != NULL && is_final(whole, chosen)) ||
            error_set(reason, "%s ended without an inspection; %s",
                      process_describe(&whole->catalog, id).text,

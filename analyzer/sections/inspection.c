@@ -231,7 +231,7 @@ static void list_pages(sheet *out, const inspection *found, bool pins, const sit
 /* ---- Resident memory */
 
 static const char *const RESIDENT_LABELS[RESIDENT_PARTS] = {
-    "live", "kept by the allocator", "mapped", "files", "stacks", "profiler", "other"};
+    "live", "kept by the allocator", "mapped", "files", "stacks", "profiler", "other", "unknown"};
 
 static void write_split(sheet *out, const inspection *found)
 {
@@ -244,10 +244,10 @@ static void write_split(sheet *out, const inspection *found)
     const char *plus = "";
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         uint64_t bytes = part == RESIDENT_OTHER ? other : found->resident_bytes[part];
-        if (part != RESIDENT_OTHER && part != RESIDENT_LIVE && !out->detailed &&
+        if (part < RESIDENT_OTHER && part != RESIDENT_LIVE && !out->detailed &&
             bytes < total / 50) {
             other += bytes;
-        } else if (bytes > 0) {
+        } else if (bytes > (part == RESIDENT_UNKNOWN && !out->detailed ? total / 50 : 0)) {
             fprintf(line.out, "%s %.1f %s", plus, (double)bytes / (double)unit_bytes,
                     RESIDENT_LABELS[part]);
             plus = " +";
@@ -273,6 +273,79 @@ static void list_resident_parts(sheet *out, const inspection *found)
     list_end(out, 0);
 }
 
+static void add_if_known(sheet *out, bool is_known, const char *key, figure_type type,
+                         uint64_t value)
+{
+    if (is_known)
+        row_figure(out, key, type, value);
+    else
+        row_null(out, key, "unknown");
+}
+
+static void list_heap_groups(sheet *out, const inspection *found, bool of_arenas)
+{
+    static const list_form FORMS[] = {
+        {"size_classes", "Size classes", "--show resident --top 0", CUT_BUT_IN_JSON,
+         COLUMNS({"SIZE CLASS", "class"}, {"used", "used_bytes"}, {"blocks", "used_blocks"},
+                 {"free", "free_bytes"}, {"free blocks", "free_blocks"})},
+        {"arenas", "Arenas", "--show resident --top 0", CUT_BUT_IN_JSON,
+         COLUMNS({"ARENA", "arena"}, {"used", "used_bytes"}, {"blocks", "used_blocks"},
+                 {"free", "free_bytes"}, {"releasable", "releasable_bytes"})}};
+    size_t count = 0;
+    list_begin(out, &FORMS[of_arenas]);
+    FOR_EACH (const heap_group, group, found->groups) {
+        if ((group->arena != 0) != of_arenas || (of_arenas && !found->is_walked))
+            continue;
+        count++;
+        if (!list_row(out))
+            continue;
+        if (of_arenas) {
+            row_figure(out, "arena", AS_NUMBER, group->arena - 1);
+            add_if_known(out, inspection_rss_bytes(found) > 0, "releasable_bytes", AS_BYTES,
+                         group->releasable_bytes);
+        } else {
+            row_figure(out, "size_bytes", AS_BYTES, group->size_bytes);
+            cell_figure(out, "class", AS_BYTES, group->size_bytes);
+        }
+        row_figure(out, "used_bytes", AS_BYTES, group->used_bytes);
+        row_figure(out, "used_blocks", AS_COUNT, group->used_blocks);
+        add_if_known(out, found->is_walked, "free_bytes", AS_BYTES, group->free_bytes);
+        add_if_known(out, found->is_walked, "free_blocks", AS_COUNT, group->free_blocks);
+    }
+    list_end(out, count);
+}
+
+static void write_advice(sheet *out, const inspection *found)
+{
+    const char *lead = out->text != NULL ? "          " : "";
+    heap_group total = inspection_heap_total(found);
+    if (found->is_walked && found->allocator != NULL &&
+        (out->detailed || found->cause >= INSPECTION_OF_SNAPSHOT))
+        sheet_note(out, lead, "%s has %s in use in %s blocks, and %s free in %u arena%s.",
+                   found->allocator, format_bytes(total.used_bytes).text,
+                   format_count(total.used_blocks).text, format_bytes(total.free_bytes).text,
+                   total.arena, spell_plural(total.arena));
+    for (size_t i = 0; i < found->advice.count && (out->detailed || i < 2); i++)
+        sheet_note(out, lead, "%s", found->advice.items[i]);
+}
+
+static void add_allocator(sheet *out, const inspection *found)
+{
+    heap_group total = inspection_heap_total(found);
+    write_advice(out, found);
+    row_begin_group(out, "allocator");
+    row_text(out, "name", found->allocator);
+    add_if_known(out, total.arena > 0, "used_bytes", AS_BYTES, total.used_bytes);
+    add_if_known(out, total.arena > 0, "used_blocks", AS_COUNT, total.used_blocks);
+    add_if_known(out, found->is_walked, "free_bytes", AS_BYTES, total.free_bytes);
+    add_if_known(out, found->is_walked && inspection_rss_bytes(found) > 0, "releasable_bytes",
+                 AS_BYTES, total.releasable_bytes);
+    row_texts(out, "advice", found->advice.items, found->advice.count);
+    list_heap_groups(out, found, false);
+    list_heap_groups(out, found, true);
+    row_end_group(out);
+}
+
 /* Of the process that has the most. */
 size_t section_resident(sheet *out)
 {
@@ -286,6 +359,7 @@ size_t section_resident(sheet *out)
     if (largest == NULL)
         return 0;
     write_split(out, largest);
+    write_advice(out, largest);
     size_t longest = 1;
     list_begin(out, &BOTH);
     for (int pins = 1; pins >= 0; pins--) {
@@ -295,19 +369,14 @@ size_t section_resident(sheet *out)
         longest = number_max(longest, count);
     }
     list_end(out, 0);
+    for (int of_arenas = 1; of_arenas >= 0 && out->detailed && largest->is_walked; of_arenas--) {
+        sheet_gap(out);
+        list_heap_groups(out, largest, of_arenas);
+    }
     return number_min(longest, out->most_rows);
 }
 
 /* ---- Each inspection */
-
-static void add_if_measured(sheet *out, const inspection *found, const char *key, figure_type type,
-                            uint64_t value)
-{
-    if (found->unmeasured == NULL)
-        row_figure(out, key, type, value);
-    else
-        row_null(out, key, "unknown");
-}
 
 static void add_inspection(sheet *out, const inspection *found)
 {
@@ -322,9 +391,10 @@ static void add_inspection(sheet *out, const inspection *found)
     row_figure(out, "pause_ns", AS_TIME, found->pause_ns);
     row_figure(out, "live_bytes", AS_BYTES, found->live_bytes);
     row_text(out, "unmeasured", found->unmeasured);
-    add_if_measured(out, found, "leaked_bytes", AS_BYTES, lost.bytes);
-    add_if_measured(out, found, "leaked_blocks", AS_COUNT, lost.blocks);
-    add_if_measured(out, found, "suppressed_bytes", AS_BYTES, lost.suppressed_bytes);
+    add_if_known(out, found->unmeasured == NULL, "leaked_bytes", AS_BYTES, lost.bytes);
+    add_if_known(out, found->unmeasured == NULL, "leaked_blocks", AS_COUNT, lost.blocks);
+    add_if_known(out, found->unmeasured == NULL, "suppressed_bytes", AS_BYTES,
+                 lost.suppressed_bytes);
     row_texts(out, "notes", found->notes.items, found->notes.count);
     row_begin_group(out, "resident");
     row_figure(out, "total_bytes", AS_BYTES, inspection_rss_bytes(found));
@@ -351,6 +421,7 @@ static void list_findings(sheet out, const inspection *found, const site_list *l
         section_list_holders(&out, found, true);
     section_list_block_use(&out, found);
     list_resident_parts(&out, found);
+    add_allocator(&out, found);
     list_pages(&out, found, true, &out.whole->sites);
     list_pages(&out, found, false, &out.whole->sites);
 }

@@ -23,6 +23,8 @@ const char *const inspection_cause_names[] = {[INSPECTION_BY_CALL] = "call",
 void inspection_free(inspection *self)
 {
     ARRAY_FREE(self->notes);
+    ARRAY_FREE(self->advice);
+    ARRAY_FREE(self->groups);
     ARRAY_FREE(self->leaks);
     ARRAY_FREE(self->holders);
     ARRAY_FREE(self->shares);
@@ -43,6 +45,8 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
 {
     *out = *from;
     UNSHARE(out->notes);
+    UNSHARE(out->advice);
+    UNSHARE(out->groups);
     UNSHARE(out->leaks);
     UNSHARE(out->holders);
     UNSHARE(out->shares);
@@ -56,6 +60,9 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
         *settings[i] = string_pool_add(strings, *settings[i]);
     out->unmeasured = string_pool_add(strings, out->unmeasured);
     out->hides_leaks = string_pool_add(strings, out->hides_leaks);
+    out->allocator = string_pool_add(strings, out->allocator);
+    FOR_EACH (const char *, text, out->advice)
+        *text = string_pool_add(strings, *text);
     for (size_t i = 0; i < out->notes.count; i++)
         out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
     FOR_EACH (leak_group, group, out->leaks) {
@@ -98,6 +105,22 @@ uint64_t inspection_rss_bytes(const inspection *self)
     return total;
 }
 
+heap_group inspection_heap_total(const inspection *self)
+{
+    heap_group total = {0};
+    FOR_EACH (const heap_group, group, self->groups) {
+        if (group->arena == 0)
+            continue;
+        total.arena++;
+        total.used_bytes += group->used_bytes;
+        total.used_blocks += group->used_blocks;
+        total.free_bytes += group->free_bytes;
+        total.free_resident_bytes += group->free_resident_bytes;
+        total.releasable_bytes += group->releasable_bytes;
+    }
+    return total;
+}
+
 const char *holder_kind_name(holder_kind kind)
 {
     static const char *const NAMES[HOLDER_KINDS] = {"global",  "thread-local", "stack",
@@ -109,7 +132,7 @@ const char *holder_kind_name(holder_kind kind)
 const char *resident_part_name(resident_part part)
 {
     static const char *const NAMES[RESIDENT_PARTS] = {"live",  "allocator", "mapped", "file",
-                                                      "stack", "profiler",  "other"};
+                                                      "stack", "profiler",  "other",  "unknown"};
     assert(part < RESIDENT_PARTS);
     return NAMES[part];
 }

@@ -91,6 +91,15 @@ typedef struct {
     uint64_t bytes, blocks, waste_bytes[WASTE_KINDS];
 } block_use;
 
+/* One arena of the allocator, or one size class in all arenas. Blocks have their usable sizes. */
+typedef struct {
+    uint32_t arena;      /* its number plus one; 0 for a size class */
+    uint64_t size_bytes; /* of a class's largest block */
+    uint64_t used_bytes, used_blocks, free_bytes, free_blocks;
+    uint64_t free_resident_bytes;
+    uint64_t releasable_bytes; /* of an arena: the part of those that trimming or purging frees */
+} heap_group;
+
 typedef enum {
     RESIDENT_LIVE,
     RESIDENT_ALLOCATOR, /* kept by the allocator outside live blocks */
@@ -99,6 +108,7 @@ typedef enum {
     RESIDENT_STACK,
     RESIDENT_PROFILER,
     RESIDENT_OTHER,
+    RESIDENT_UNKNOWN, /* an allocator's, whose blocks cannot be told apart */
     RESIDENT_PARTS
 } resident_part;
 
@@ -143,7 +153,7 @@ typedef struct {
 
     sanitizer_settings sanitizer; /* not stored */
 
-    /* Why leaks and holders could not be found, as "the run is sampled"; NULL if they were. */
+    /* Why leaks and holders could not be found, as "the process was killed"; NULL if they were. */
     const char *unmeasured;
     ARRAY(const char *) notes; /* what else could not be known or is blurred, a line each */
     const char *hides_leaks;   /* the note, if any, by which no limit on leaks may hold */
@@ -154,6 +164,11 @@ typedef struct {
     ARRAY(page_use) pages;
     ARRAY(block_use) uses;                   /* empty if types and waste were not measured */
     uint64_t resident_bytes[RESIDENT_PARTS]; /* they sum to the RSS; all 0 if it is not known */
+
+    const char *allocator;      /* the one that has most memory, or NULL */
+    bool is_walked;             /* its heap added up; or else the groups have no free memory */
+    ARRAY(heap_group) groups;   /* largest first; empty if not even the used blocks are known */
+    ARRAY(const char *) advice; /* why there is more memory than live blocks; largest first */
 
     bool is_chosen; /* the one of its process that a report is about; not stored */
 } inspection;
@@ -171,6 +186,7 @@ void inspection_free(inspection *self);
 void inspection_copy(inspection *out, const inspection *from, string_pool *strings);
 
 uint64_t inspection_rss_bytes(const inspection *self);
+heap_group inspection_heap_total(const inspection *self); /* its `arena` is their count */
 
 const char *holder_kind_name(holder_kind kind);     /* "thread-local" */
 const char *resident_part_name(resident_part part); /* "allocator" */

@@ -30,6 +30,9 @@ const field inspection_fields[] = {
     ADDED_CHOICE("cause", found.cause, inspection_cause_names),
     ADDED(U64, "stands_for", found.stands_for),
     ADDED(TEXT_OR_NULL, "hides_leaks", found.hides_leaks),
+    ADDED(U64, "rss_unknown_bytes", found.resident_bytes[RESIDENT_UNKNOWN]),
+    ADDED(TEXT_OR_NULL, "allocator", found.allocator),
+    ADDED(BOOL, "is_walked", found.is_walked),
 };
 #undef ROW
 
@@ -91,6 +94,17 @@ const field block_use_fields[] = {
     FIGURE("padding_bytes", use.waste_bytes[WASTE_PADDING]),
     FIGURE("rounding_bytes", use.waste_bytes[WASTE_ROUNDING]),
 };
+const field heap_group_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "arena", group.arena),
+    FIGURE("size_bytes", group.size_bytes),
+    FIGURE("used_bytes", group.used_bytes),
+    FIGURE("used_blocks", group.used_blocks),
+    FIGURE("free_bytes", group.free_bytes),
+    FIGURE("free_blocks", group.free_blocks),
+    FIGURE("free_resident_bytes", group.free_resident_bytes),
+    FIGURE("releasable_bytes", group.releasable_bytes),
+};
 const field page_use_fields[] = {
     FIELD(ID, "inspection", inspection),
     FIELD(ID, "origin", pages.origin),
@@ -125,6 +139,14 @@ void inspection_tables_write(const profile *whole, inspection_row_writer *write,
         for (size_t i = 0; i < found->notes.count; i++) {
             row.note = found->notes.items[i];
             write(context, PART_NOTES, ++ids[PART_NOTES], &row);
+        }
+        for (size_t i = 0; i < found->advice.count; i++) {
+            row.note = found->advice.items[i];
+            write(context, PART_ADVICE, ++ids[PART_ADVICE], &row);
+        }
+        for (size_t i = 0; i < found->groups.count; i++) {
+            row.group = found->groups.items[i];
+            write(context, PART_GROUPS, ++ids[PART_GROUPS], &row);
         }
         for (size_t i = 0; i < found->leaks.count; i++) {
             row.leak = found->leaks.items[i];
@@ -178,6 +200,12 @@ static bool add_part(inspection_loader *self, part_kind part, uint64_t id, part_
     switch (part) {
     case PART_NOTES:
         *ARRAY_PUSH(found->notes) = row.note;
+        return true;
+    case PART_ADVICE:
+        *ARRAY_PUSH(found->advice) = row.note;
+        return true;
+    case PART_GROUPS:
+        *ARRAY_PUSH(found->groups) = row.group;
         return true;
     case PART_LEAKS:
         if (!unshift(&row.leak.parent, id - 1 - found->leaks.count, found->leaks.count))

@@ -18,6 +18,8 @@ typedef enum {
     PART_SHARES,
     PART_PAGES,
     PART_USES,
+    PART_GROUPS,
+    PART_ADVICE,
     PARTS
 } part_kind;
 
@@ -31,11 +33,12 @@ typedef struct {
         holder_share share;
         page_use pages;
         block_use use;
+        heap_group group;
     };
 } part_row;
 
-extern const field inspection_fields[23], note_fields[2], leak_fields[13], holder_fields[17],
-    share_fields[6], page_use_fields[9], block_use_fields[12];
+extern const field inspection_fields[26], note_fields[2], leak_fields[13], holder_fields[17],
+    heap_group_fields[9], share_fields[6], page_use_fields[9], block_use_fields[12];
 
 /* Gives each row to `write`. `part` is PARTS for an inspection_row, and otherwise the kind of a
  * part_row. */

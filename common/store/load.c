@@ -229,6 +229,8 @@ static const struct {
     {TABLE_HOLDER_SHARES, take_part},
     {TABLE_PAGE_USE, take_part},
     {TABLE_BLOCK_USE, take_part},
+    {TABLE_HEAP_GROUPS, take_part},
+    {TABLE_ADVICE, take_part},
 };
 
 /* Takes the row that `query` stands on. Returns false if it cannot be right. */

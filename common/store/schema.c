@@ -293,6 +293,8 @@ const table_layout schema_tables[] = {
     [TABLE_BLOCK_USE] = {TABLE("block_use", block_use_fields), .is_added = true},
     [TABLE_FAILURES] = {TABLE("failed_allocations", failure_fields), LIST(failures),
                         .is_added = true},
+    [TABLE_HEAP_GROUPS] = {TABLE("heap_groups", heap_group_fields), .is_added = true},
+    [TABLE_ADVICE] = {TABLE("inspection_advice", note_fields), .is_added = true},
 };
 
 any_list schema_list_at(const profile *owner, size_t offset)

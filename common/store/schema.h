@@ -35,6 +35,8 @@ typedef enum {
     TABLE_HOLDER_SHARES,
     TABLE_PAGE_USE,
     TABLE_BLOCK_USE,
+    TABLE_HEAP_GROUPS,
+    TABLE_ADVICE,
     TABLE_FAILURES, /* failed_allocation */
     TABLE_KINDS
 } table_kind;

@@ -17,7 +17,17 @@ enum {
     WINDOW_TLS_MODULES = 256,
     WINDOW_THREADS = 1 << 15,
     WINDOW_VECTOR_WORDS = 1 << 16,
+    WINDOW_SIZE_RANGES = 64 * 56,
 };
+
+/* Sorts sizes into ranges, 8 bytes wide at first and then 64 to a doubling. No allocator has a
+ * boundary between size classes inside one. */
+static inline size_t wire_size_range(uint64_t size_bytes)
+{
+    uint64_t last_word = size_bytes > 0 ? (size_bytes - 1) / 8 : 0;
+    unsigned shift = 57 - (unsigned)__builtin_clzl(last_word | 64);
+    return (size_t)shift * 64 + (last_word >> shift);
+}
 
 typedef enum {
     /* The next `length` bytes of the process's smaps; 0 at the end. */
@@ -54,8 +64,7 @@ typedef enum {
 
 /* The first argument of REQUEST_INSPECT is the id of the window, or else one of these, negated. */
 typedef enum {
-    OBSTACLE_SAMPLED = 1,
-    OBSTACLE_NO_WINDOW,
+    OBSTACLE_NO_WINDOW = 1,
     OBSTACLE_NO_THREAD_LIST,
     OBSTACLE_IN_REALLOC,
     OBSTACLE_KINDS
@@ -130,6 +139,9 @@ typedef struct {
     address_range static_tls, shim_tls; /* these start at an offset from a thread pointer */
     uint32_t tls_module_count, thread_count;
     wire_tls_module tls_modules[WINDOW_TLS_MODULES];
+
+    /* By wire_size_range: the largest usable size that a block of such a size was given, or 0. */
+    uint64_t usable_sizes[WINDOW_SIZE_RANGES];
 
     address_range ranges[WINDOW_RANGES];
     uint64_t data[WINDOW_DATA_BYTES / sizeof(uint64_t)];

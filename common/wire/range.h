@@ -8,7 +8,7 @@ typedef struct {
     uint64_t start, size;
 } address_range;
 
-static inline bool range_holds(address_range range, uint64_t address)
+static inline bool range_holds(address_range self, uint64_t address)
 {
-    return address - range.start < range.size;
+    return address - self.start < self.size;
 }

@@ -134,6 +134,7 @@ ALWAYS_INLINE void *hook_calloc(const allocator *from, bool in_run, size_t count
     if (!enter_allocator(from, in_run))
         return from->calloc(count, size);
     void *block = record_called(CALLED_calloc, leave_allocator(from->calloc(count, size)));
+    clear_new(from->usable_size, block, count * size, count * size);
     frame_registers caller = ARCH_CALLER();
     bool overflows = __builtin_mul_overflow(as_unprofiled(count, size, caller.ip), size, &size);
     return record_result(block, overflows ? SIZE_MAX : size, caller);

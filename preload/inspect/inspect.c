@@ -12,6 +12,7 @@
 #include "preload/inspect/answer.h"
 #include "preload/inspect/threads.h"
 #include "preload/record/announce.h"
+#include "preload/record/clear.h"
 #include "preload/record/join.h"
 #include "preload/record/producer.h"
 #include "preload/unwind/program_frames.h"
@@ -77,6 +78,9 @@ static void describe_process(wire_window *window)
     window->static_tls = known.static_tls;
     window->shim_tls =
         (address_range){(uintptr_t)&this_thread - arch_thread_pointer(), sizeof this_thread};
+    for (size_t i = 0; i < WINDOW_SIZE_RANGES && !shim.glibc_alone; i++)
+        window->usable_sizes[i] =
+            atomic_load_explicit(&clear_usable_sizes[i], memory_order_relaxed);
     /* A thread that runs could unload a module during the walk. */
     if (!window->has_running_threads)
         shim_guarded(describe_modules, window);
@@ -125,8 +129,6 @@ static bool open_window(inspect_request *request)
 /* Returns the id of the window, or a wire_obstacle negated. */
 static int stop_program(inspect_request *request, lane *out)
 {
-    if (!shim.inspects)
-        return -OBSTACLE_SAMPLED;
     if (!gate_await_reallocs(request->cause == CAUSE_KNOCK ? KNOCK_REALLOC_WAIT_NS
                                                            : REALLOC_WAIT_NS))
         return -OBSTACLE_IN_REALLOC;
@@ -266,7 +268,7 @@ static void offer_loan(void)
 
 void inspect_prepare(void)
 {
-    shim.inspects = shim.control->inspect && shim.sample_bytes == 0;
+    shim.inspects = shim.control->inspect;
     shim.has_credit =
         shim.inspects && (shim.control->moments.at_peak || shim.control->moments.level_count > 0);
     if (!shim.inspects)

@@ -8,6 +8,8 @@ enum { ASK_FROM_BYTES = 32 * 1024, PAGES_PER_QUESTION = 256, STEP_BYTES = 512 };
  * mapping, and so zero already. */
 enum { MOST_UNASKED_BYTES = 32 << 20 };
 
+_Atomic uint64_t clear_usable_sizes[WINDOW_SIZE_RANGES];
+
 /* Writes only where something is not zero, so only to pages that have been written before. */
 static void clear_words(uintptr_t start, uintptr_t end)
 {

@@ -3,6 +3,7 @@
 #ifndef PRELOAD_RECORD_CLEAR_H
 #define PRELOAD_RECORD_CLEAR_H
 
+#include "common/wire/inspect.h"
 #include "preload/core/shim.h"
 
 /* Clears the whole words between two addresses. */
@@ -19,6 +20,9 @@ ALWAYS_INLINE void *clear_block(void *block, size_t size)
 /* An allocator's malloc_usable_size. The two functions below also take NULL for one. */
 typedef size_t usable_size_function(void *block);
 
+/* For the window's `usable_sizes`. Relaxed: an inspection reads it with the threads stopped. */
+extern HIDDEN _Atomic uint64_t clear_usable_sizes[WINDOW_SIZE_RANGES];
+
 /* Clears a new block from `kept` on, with its spare bytes: a realloc would make those its contents.
  */
 ALWAYS_INLINE void *clear_new(usable_size_function *usable_size, void *block, size_t kept,
@@ -27,6 +31,10 @@ ALWAYS_INLINE void *clear_new(usable_size_function *usable_size, void *block, si
     if (LIKELY(!shim.inspects) || block == NULL)
         return block;
     size_t usable = usable_size != NULL ? usable_size(block) : 0;
+    _Atomic uint64_t *known = &clear_usable_sizes[wire_size_range(size)];
+    /* A block that has shrunk in place says nothing of others of its size. */
+    if (kept < usable && usable > atomic_load_explicit(known, memory_order_relaxed))
+        atomic_store_explicit(known, usable, memory_order_relaxed);
     size = usable > size ? usable : size;
     if (kept < size)
         clear_range((uintptr_t)block + kept, (uintptr_t)block + size);

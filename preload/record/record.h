@@ -120,6 +120,8 @@ ALWAYS_INLINE void *record_result(void *block, size_t size, frame_registers call
     this_thread.newest_block = block;
     if (producer_may_count(FOLLOW_ALLOCATIONS) && sample_picks(SAMPLE_ALLOCATIONS, size))
         record_allocation(block, size, 0, caller.ip, caller.sp, caller.bp);
+    else
+        this_thread.called = CALLED_malloc;
     return block;
 }
 

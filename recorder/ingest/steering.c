@@ -57,8 +57,6 @@ static const char *begin_inspection(steering_desk *self, bool has_process, const
 {
     if (!self->control->inspect)
         return "the run does not inspect: start it with --inspect";
-    if (self->control->sample_bytes > 0)
-        return "the run is sampled (HEAPPROF_SAMPLE), so most blocks are not known";
     if (!has_process)
         return "no profiled process is running";
     inspector_knock(self->targets->inspector,

@@ -3,15 +3,16 @@
 #include "recorder/inspect/sanitizer.h"
 #include <pthread.h>
 
+#include "recorder/inspect/advice.h"
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/doubts.h"
 #include "recorder/inspect/fields.h"
-#include "recorder/inspect/glibc_heaps.h"
 #include "recorder/inspect/layout.h"
 #include "recorder/inspect/resident.h"
 #include "recorder/inspect/roots.h"
 #include "recorder/inspect/stacks.h"
+#include "recorder/inspect/walked.h"
 #include "recorder/reach/lost.h"
 
 enum { GLIBC_ALIGNMENT = 16 };
@@ -27,6 +28,7 @@ typedef struct {
     uint64_t place_end;
     block_list stand_ins;
     unjoined_list unjoined;
+    walk_outcome walked;
     bool relies_on_unrecorded; /* some block is kept only by memory that may be free */
 } analysis;
 
@@ -142,8 +144,13 @@ static void add_other_roots(analysis *self)
     for (uint32_t i = 0; i < capture->threads.count; i++) {
         const wire_thread *owner = &capture->threads.items[i];
         area stack = {.use = USE_STACK, .thread = i};
-        for (size_t j = 0; j < ARCH_CONTEXT_REGISTERS; j++)
+        for (size_t j = 0; j < ARCH_CONTEXT_REGISTERS; j++) {
             add_loose_word(self, owner->registers[j], stack);
+            /* Inside malloc or free, a thread may have only the address of a block's header. */
+            if (self->walked.found_blocks > 0)
+                add_weak_root(self, HOLDER_STACK, "calls of the allocator",
+                              census_find(&capture->census, owner->registers[j] + GLIBC_ALIGNMENT));
+        }
         for (size_t j = 0; j < owner->vector_word_count && j < WINDOW_VECTOR_WORDS; j++)
             add_loose_word(self,
                            capture->process.window
@@ -246,10 +253,9 @@ static bool complete_layout(analysis *self)
 {
     process_capture *capture = self->capture;
     const wire_window *window = capture->process.window;
-    glibc_heaps_paint(capture);
     bool knows_stacks = stacks_paint(capture, &self->stand_ins, &self->unjoined);
     if (!window->glibc_alone)
-        layout_guess_allocator(&capture->areas, &capture->census, capture->unknown_blocks != NULL);
+        layout_guess_allocator(&capture->areas, &capture->census, self->walked.lacks_allocator);
     layout_make_root(&capture->areas, window->environment);
     for (size_t i = 0; i < capture->registered_roots.count; i++)
         layout_make_root(&capture->areas, capture->registered_roots.items[i]);
@@ -263,17 +269,19 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
                      .strings = strings,
                      .roots = {.capture = capture, .strings = strings},
                      .scan = {.census = &capture->census}};
-    capture->census.has_spare_words = capture->process.window->glibc_alone;
     census_index(&capture->census);
+    self.walked = walked_join(capture, leaks_only, out);
     for (size_t i = 0; i < capture->census.blocks.count; i++)
         out->live_bytes += capture->census.blocks.items[i].size;
     out->live_blocks = capture->census.blocks.count;
     bool knows_stacks = complete_layout(&self);
-    doubts_note(capture, strings, out);
+    doubts_note(capture, self.walked, strings, out);
     out->unmeasured = doubts_against_scan(capture, knows_stacks);
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
-        !capture->process.broken)
+        !capture->process.broken) {
         resident_split(&capture->census, &capture->map, &capture->areas, out);
+        advice_give(&self.roots, out);
+    }
     if (out->unmeasured == NULL && out->live_blocks > 0)
         follow_within_room(&self, leaks_only);
     if (capture->process.broken)
@@ -287,7 +295,7 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     if (out->unmeasured != NULL)
         out->holders.count = out->shares.count = out->uses.count = 0;
     else
-        doubts_judge_leaks(capture, self.relies_on_unrecorded, strings, out);
+        doubts_judge_leaks(capture, self.walked, self.relies_on_unrecorded, strings, out);
     if (out->unmeasured != NULL)
         out->leaks.count = 0;
     ARRAY_FREE(self.stand_ins);

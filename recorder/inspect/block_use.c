@@ -11,18 +11,6 @@ static bool was_read_whole(const process_capture *capture, const live_block *liv
            areas_find(&capture->areas, live->start, &end).use != USE_IDLE_STACK;
 }
 
-static uint64_t resident_bytes(const memory_map *map, uint64_t start, uint64_t end)
-{
-    uint64_t bytes = 0;
-    for (size_t i = SEARCH_UP_TO(map->runs, end, start);
-         i < map->runs.count && map->runs.items[i].start < end; i++) {
-        const page_run *run = &map->runs.items[i];
-        if (run->state != PAGE_SWAPPED && !run->is_zeroes)
-            bytes += number_min(run->end, end) - number_max(run->start, start);
-    }
-    return bytes;
-}
-
 /* What lies past a string's end may be stale, so this takes it out of the block's hash. */
 static uint64_t hash_of_text(process_view *view, const live_block *live, uint64_t length,
                              uint64_t block_hash)
@@ -63,14 +51,16 @@ static void add_waste(field_search *fields, uint32_t index, uint64_t hash, conte
     uint64_t used = number_less(live->size, typed->spare_bytes);
     uint64_t length = typed->is_text ? typed->objects : used;
     /* A recorded block that has only a NUL after its text needs no second look. */
-    if (typed->is_text && (used < live->size || live->origin == 0))
+    if (typed->is_text && (used < live->size || !census_is_recorded(&capture->census, live)))
         hash = hash_of_text(&fields->view, live, length, hash);
+    waste[WASTE_ROUNDING] += census_usable_bytes(&capture->census, live) - live->size;
     waste[WASTE_CAPACITY] += live->size - used;
     if ((hash != 0 && is_new_contents(seen, hash + number_scramble(length))) ||
         !was_read_whole(capture, live))
         waste[WASTE_PADDING] += typed->is_whole ? typed->objects * typed->type->padding_bytes : 0;
     else if (hash == 0)
-        waste[WASTE_ZERO] += resident_bytes(&capture->map, live->start, live->start + used);
+        waste[WASTE_ZERO] +=
+            memory_map_resident_bytes(&capture->map, live->start, live->start + used);
     else
         waste[WASTE_DUPLICATE] += used;
 }

@@ -27,8 +27,7 @@ typedef struct {
     uint32_t loader, allocator; /* modules, or 0 */
     bool has_span, takes_inherited;
     uint32_t span_scope;
-    ARRAY(ignored_address) ignored; /* by address */
-    bool *is_runtimes;              /* by origin */
+    bool *is_runtimes; /* by origin */
 } census_taker;
 
 static uint32_t module_id_at(const process_capture *self, uint64_t address)
@@ -65,13 +64,13 @@ static void describe_origin(census_taker *self, uint32_t id)
     self->out->likeness.items[id] = (uint32_t)(sum >> 32) | 1;
 }
 
-static bool is_ignored(const census_taker *self, uint64_t address, const block *live)
+bool capture_ignores(const process_capture *self, address_range range, uint64_t number)
 {
-    size_t low = SEARCH(0, self->ignored.count, at, self->ignored.items[at].address < address);
+    size_t low = SEARCH(0, self->ignored.count, at, self->ignored.items[at].address < range.start);
     for (; low < self->ignored.count &&
-           self->ignored.items[low].address - address < number_max(live->size, 1);
+           self->ignored.items[low].address - range.start < number_max(range.size, 1);
          low++)
-        if (live->number <= self->ignored.items[low].last_block)
+        if (number <= self->ignored.items[low].last_block)
             return true;
     return false;
 }
@@ -97,7 +96,8 @@ static void add_block(void *context, uint64_t address, const block *live)
         (live_block){address,
                      live->size,
                      live->origin,
-                     .is_ignored = is_ignored(self, address, live),
+                     .is_ignored = capture_ignores(self->out, (address_range){address, live->size},
+                                                   live->number),
                      .is_runtimes = self->is_runtimes[live->origin],
                      .is_left_out = self->has_span && !is_in_span(self, live->owner),
                      .is_inherited = self->takes_inherited};
@@ -122,15 +122,14 @@ static void take_census(process_capture *out, const image *owner, const event_ac
     if (span != NULL && scopes_call_of(&accounts->spans, &owner->spans, *span) != 0)
         self.span_scope = owner->spans.slots.items[wire_span_slot(*span)].scope;
     for (size_t i = 0; i < owner->annotations.ignored.count; i++)
-        *ARRAY_PUSH(self.ignored) = owner->annotations.ignored.items[i];
-    ARRAY_SORT(self.ignored, compare_addresses);
+        *ARRAY_PUSH(out->ignored) = owner->annotations.ignored.items[i];
+    ARRAY_SORT(out->ignored, compare_addresses);
     ARRAY_EXTEND(out->likeness, catalog->origins.count);
     out->census.blocks.capacity = heap_most_blocks(owner->blocks.live);
     out->census.blocks.items = memory_resize(NULL, out->census.blocks.capacity, sizeof(live_block));
     heap_visit(owner->blocks.live, add_block, &self);
     self.takes_inherited = true;
     forks_visit_inherited(&owner->blocks, add_block, &self);
-    ARRAY_FREE(self.ignored);
     free(self.is_runtimes);
 }
 
@@ -138,11 +137,13 @@ static const char *why_blocks_are_unknown(const image *owner, const profile_draf
                                           bool is_attached)
 {
     if (is_attached)
-        return "blocks from before the attach are not known";
+        return "blocks from before heapprof came were not recorded";
+    if (draft->profile.run.sample_bytes > 0)
+        return "the run is sampled, so most blocks were not recorded";
     if (owner->is_forked && !owner->knows_inherited)
-        return "blocks from before the fork are not known";
+        return "blocks from before the fork were not recorded";
     if (owner->was_stopped)
-        return "blocks from while recording was stopped are not known";
+        return "blocks from while recording was stopped were not recorded";
     if (draft->profile.run.lost_events > 0 ||
         blind_table_judge_call(&draft->blind, owner->id, false) != NULL)
         return "some blocks may not have been seen";
@@ -188,11 +189,18 @@ void capture_take(process_capture *out, channel opened, const image *owner,
     *out = (process_capture){.process = opened,
                              .own_pid = owner->own_pid,
                              .is_forked = owner->is_forked,
+                             .is_for_span = cause == CAUSE_SPAN,
                              .fiber_stacks = areas_copy(&owner->annotations.fiber_stacks),
                              .registered_roots = annotations_roots(&owner->annotations),
                              .lacks_inherited = owner->is_forked && !owner->knows_inherited,
                              .unknown_blocks =
                                  why_blocks_are_unknown(owner, accounts->draft, is_attached)};
+    out->census.has_spare_words = window->glibc_alone;
+    out->census.usable_sizes = window->usable_sizes;
+    out->census.sample_bytes = accounts->draft->profile.run.sample_bytes;
+    if (out->unknown_blocks != NULL)
+        out->census.unrecorded_origin = interner_origin(
+            &accounts->draft->ids, (origin){.process = owner->id, .kind = ORIGIN_HEAP});
     for (size_t i = 0; i < number_min(window->thread_count, WINDOW_THREADS); i++) {
         *ARRAY_PUSH(out->threads) = window->threads[i];
         out->threads.items[i].name[sizeof window->threads->name - 1] = '\0';
@@ -238,6 +246,7 @@ void capture_free(process_capture *self)
     ARRAY_FREE(self->areas);
     ARRAY_FREE(self->fiber_stacks);
     ARRAY_FREE(self->registered_roots);
+    ARRAY_FREE(self->ignored);
     ARRAY_FREE(self->saved_regions);
     ARRAY_FREE(self->saved_words);
     free(self->cache);

@@ -7,8 +7,8 @@
 #include "common/base/search.h"
 #include "common/model/inspection.h"
 #include "recorder/inspect/channel.h"
-#include "recorder/inspect/kernel_words.h"
 #include "recorder/processes/image.h"
+#include "recorder/processes/kernel_words.h"
 #include "recorder/reach/census.h"
 
 typedef struct {
@@ -30,14 +30,16 @@ typedef struct {
     channel process;
     int32_t own_pid;
     bool is_forked;
+    bool is_for_span; /* only the leaks of one span's call are wanted */
     ARRAY(wire_thread) threads;
     ARRAY(loaded_module) modules; /* by address */
     memory_map map;
     area_list areas, fiber_stacks;
     range_list registered_roots;
-    region_list saved_regions;     /* see contents.h */
-    ARRAY(saved_word) saved_words; /* by address */
-    struct contents_cache *cache;  /* of contents_word; NULL until that is used */
+    ARRAY(ignored_address) ignored; /* by address */
+    region_list saved_regions;      /* see contents.h */
+    ARRAY(saved_word) saved_words;  /* by address */
+    struct contents_cache *cache;   /* of contents_word; NULL until that is used */
     kernel_words in_kernel;
     word_list signal_stacks; /* their starts; stacks.h fills this in */
 
@@ -45,7 +47,7 @@ typedef struct {
     ARRAY(uint32_t) likeness;   /* by origin: see holders.h */
     ARRAY(stack_start) starts;  /* of the origins that have blocks */
     id_map start_numbers;       /* by origin: an index in `starts`, plus one */
-    const char *unknown_blocks; /* why some blocks are not in the census, or NULL */
+    const char *unknown_blocks; /* why some blocks were not recorded, or NULL */
     bool lacks_inherited;       /* it is forked, and the recorder did not hear of the fork */
 } process_capture;
 
@@ -71,6 +73,9 @@ static inline const loaded_module *capture_module_at(const process_capture *self
     const loaded_module *found = count > 0 ? &self->modules.items[count - 1] : NULL;
     return found != NULL && address - found->range.start < found->range.size ? found : NULL;
 }
+
+/* Whether the program has said that the block of this number, or 0 if not recorded, is no leak. */
+bool capture_ignores(const process_capture *self, address_range range, uint64_t number);
 
 void capture_free(process_capture *self);
 

@@ -1,5 +1,6 @@
 #include "recorder/inspect/doubts.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -33,15 +34,30 @@ static __attribute__((format(printf, 3, 4))) void add_note(string_pool *strings,
     *ARRAY_PUSH(out->notes) = string_pool_add(strings, text);
 }
 
-void doubts_note(const process_capture *capture, string_pool *strings, inspection *out)
+void doubts_note(const process_capture *capture, walk_outcome walked, string_pool *strings,
+                 inspection *out)
 {
     region_totals sum = sum_regions(&capture->map);
     uint64_t unstopped = 0;
     for (size_t i = 0; i < capture->threads.count; i++)
         unstopped += !capture->threads.items[i].stopped;
     if (capture->unknown_blocks != NULL)
-        add_note(strings, out, "%s: they count as kept by the allocator, and may hide leaks",
-                 capture->unknown_blocks);
+        add_note(strings, out, "%s: %s may hide leaks", capture->unknown_blocks,
+                 out->is_walked ? "they have no site, and old pointers in them"
+                                : "those that cannot be told apart count as unknown, and");
+    /* Threads that are stopped inside the allocator leave small flaws, which matter only to blocks
+     * that were not recorded. */
+    bool may_be_in_use = capture->threads.count > 1 && capture->unknown_blocks == NULL;
+    if (walked.damage != 0 && !may_be_in_use)
+        add_note(strings, out,
+                 "the heap is damaged near 0x%" PRIx64 ", or a thread was changing it; a write "
+                 "past a block's end or after its free does that",
+                 walked.damage);
+    if (walked.doubtful_bytes > 0 && !out->is_walked && !may_be_in_use)
+        add_note(strings, out,
+                 "the walk of the heap is off by %s from the allocator's own counts, so what is "
+                 "free is not known",
+                 format_bytes(walked.doubtful_bytes).text);
     if (unstopped > 0)
         add_note(
             strings, out,
@@ -121,11 +137,14 @@ static const char *why_pointers_are_missing(const process_capture *capture)
     return NULL;
 }
 
-void doubts_judge_leaks(const process_capture *capture, bool relies_on_unrecorded,
-                        string_pool *strings, inspection *out)
+void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
+                        bool relies_on_unrecorded, string_pool *strings, inspection *out)
 {
     if (out->leaks.count > 0)
         out->unmeasured = why_pointers_are_missing(capture);
+    if (out->leaks.count > 0 && walked.damage != 0 && walked.found_blocks > 0)
+        out->unmeasured = "the heap is damaged or was being changed, so blocks that seem lost may "
+                          "be free";
     if (relies_on_unrecorded && capture->lacks_inherited)
         out->unmeasured = "blocks from before the fork are not known, and may hide leaks";
     if (capture->process.incomplete != NULL)

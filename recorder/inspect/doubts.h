@@ -3,10 +3,11 @@
 #define RECORDER_INSPECT_DOUBTS_H
 
 #include "common/model/inspection.h"
-#include "recorder/inspect/capture.h"
+#include "recorder/inspect/walked.h"
 
 /* Adds the notes that do not depend on what leaked. Their text goes to `strings`. */
-void doubts_note(const process_capture *capture, string_pool *strings, inspection *out);
+void doubts_note(const process_capture *capture, walk_outcome walked, string_pool *strings,
+                 inspection *out);
 
 /* Call with the words of each root. Sets `out->hides_leaks` if a pool of CPython's allocator for
  * small objects starts among them. Its lost and its freed objects would count as roots. */
@@ -18,7 +19,7 @@ const char *doubts_against_scan(const process_capture *capture, bool knows_stack
 
 /* Call once the leaks are in `out`, and sets `out->unmeasured` if they cannot be trusted. Pointers
  * that could not be read only keep blocks alive, so without them "nothing leaked" still holds. */
-void doubts_judge_leaks(const process_capture *capture, bool relies_on_unrecorded,
-                        string_pool *strings, inspection *out);
+void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
+                        bool relies_on_unrecorded, string_pool *strings, inspection *out);
 
 #endif

@@ -187,7 +187,6 @@ static void knock_for_moments(inspector *self, image *owner, uint32_t causes)
 static const char *open_window(channel *out, const image *owner, int64_t id)
 {
     static const char *const obstacles[OBSTACLE_KINDS] = {
-        [OBSTACLE_SAMPLED] = "the run is sampled (HEAPPROF_SAMPLE), so most blocks are not known",
         [OBSTACLE_NO_WINDOW] = "the process could not get shared memory",
         [OBSTACLE_NO_THREAD_LIST] = "the process cannot list its threads in /proc",
         [OBSTACLE_IN_REALLOC] = "a thread did not return from realloc"};

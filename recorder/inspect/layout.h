@@ -1,7 +1,7 @@
 /* Works out from a process's mappings what each part of its memory is used for, and so which parts
  * are roots. Live blocks may lie in any of them, and are no part of a root. Does no I/O.
  *
- * What only its contents can tell is left as USE_UNKNOWN, for glibc_heaps.h and stacks.h. */
+ * What only its contents can tell is left as USE_UNKNOWN, for walked.h and stacks.h. */
 #ifndef RECORDER_INSPECT_LAYOUT_H
 #define RECORDER_INSPECT_LAYOUT_H
 

@@ -2,6 +2,7 @@
 
 #include "common/base/locals.h"
 #include "common/base/number.h"
+#include "common/base/search.h"
 
 void memory_map_parse(memory_map *out, char *smaps, uint64_t page_bytes)
 {
@@ -44,4 +45,16 @@ void memory_map_mark_zero_pages(memory_map *self)
         run->is_zeroes = run->state == PAGE_SHARED &&
                          unshared_bytes[run->region] >= self->regions.items[run->region].rss_bytes;
     }
+}
+
+uint64_t memory_map_resident_bytes(const memory_map *self, uint64_t start, uint64_t end)
+{
+    uint64_t bytes = 0;
+    for (size_t i = SEARCH_UP_TO(self->runs, end, start);
+         i < self->runs.count && self->runs.items[i].start < end; i++) {
+        const page_run *run = &self->runs.items[i];
+        if (run->state != PAGE_SWAPPED && !run->is_zeroes)
+            bytes += number_min(run->end, end) - number_max(run->start, start);
+    }
+    return bytes;
 }

@@ -34,4 +34,6 @@ void memory_map_add_pages(memory_map *self, address_range pages);
  * still be searched for pointers. */
 void memory_map_mark_zero_pages(memory_map *self);
 
+uint64_t memory_map_resident_bytes(const memory_map *self, uint64_t start, uint64_t end);
+
 #endif

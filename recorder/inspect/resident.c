@@ -21,12 +21,17 @@ static page_use *use_of(page_walk *self, const live_block *block)
         (page_use){.origin = block->origin, .tags = census_tags(self->census, block)});
 }
 
-static resident_part part_of(const region *holder, area_use use)
+static resident_part part_of(const page_walk *self, const region *holder, uint64_t address)
 {
+    uint64_t end;
+    area_use use = areas_find(self->areas, address, &end).use;
     switch (use) {
     case USE_PROFILER:
         return RESIDENT_PROFILER;
     case USE_ALLOCATOR:
+        return self->census->unrecorded_origin != 0 && !holder->has_file ? RESIDENT_UNKNOWN
+                                                                         : RESIDENT_ALLOCATOR;
+    case USE_WALKED:
         return RESIDENT_ALLOCATOR;
     case USE_ENDED_STACK:
     case USE_IDLE_STACK:
@@ -57,20 +62,25 @@ static void share_free_part(page_walk *self, size_t count, uint64_t free_bytes)
 
 static void add_page(page_walk *self, const region *holder, uint64_t page, uint64_t *parts)
 {
-    uint64_t page_bytes = self->map->page_bytes, live_bytes = 0, unused;
-    while (self->next < self->end && live_block_end(self->next) + (self->next->size == 0) <= page)
+    uint64_t page_bytes = self->map->page_bytes, end = page + page_bytes;
+    uint64_t live_bytes = 0, taken_bytes = 0; /* the second with rounding and glibc's headers */
+    while (self->next < self->end &&
+           census_contents_end(self->census, self->next) + (self->next->size == 0) <= page)
         self->next++;
     const live_block *block = self->next;
-    for (; block < self->end && block->start < page + page_bytes; block++)
-        live_bytes +=
-            number_min(live_block_end(block), page + page_bytes) - number_max(block->start, page);
-    if (block == self->next) {
-        parts[part_of(holder, areas_find(self->areas, page, &unused).use)] += page_bytes;
-        return;
+    for (; block < self->end && block->start < end; block++) {
+        uint64_t start = number_max(block->start, page);
+        live_bytes += number_less(number_min(live_block_end(block), end), start);
+        taken_bytes += number_min(census_contents_end(self->census, block), end) - start +
+                       (self->census->has_spare_words && block->start >= page ? sizeof start : 0);
+    }
+    resident_part rest = part_of(self, holder, page);
+    if (block > self->next && rest != RESIDENT_UNKNOWN) {
+        rest = RESIDENT_ALLOCATOR;
+        share_free_part(self, (size_t)(block - self->next), number_less(page_bytes, taken_bytes));
     }
     parts[RESIDENT_LIVE] += live_bytes;
-    parts[RESIDENT_ALLOCATOR] += page_bytes - live_bytes;
-    share_free_part(self, (size_t)(block - self->next), page_bytes - live_bytes);
+    parts[rest] += page_bytes - live_bytes;
 }
 
 /* The kernel's own figure for a region decides. It differs where pages could not be listed, or
@@ -78,14 +88,13 @@ static void add_page(page_walk *self, const region *holder, uint64_t page, uint6
 static void add_region(const page_walk *self, const region *holder, uint64_t *parts,
                        inspection *out)
 {
-    uint64_t left_bytes = holder->rss_bytes, unused;
+    uint64_t left_bytes = holder->rss_bytes;
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         uint64_t bytes = number_min(parts[part], left_bytes);
         out->resident_bytes[part] += bytes;
         left_bytes -= bytes;
     }
-    out->resident_bytes[part_of(holder, areas_find(self->areas, holder->start, &unused).use)] +=
-        left_bytes;
+    out->resident_bytes[part_of(self, holder, holder->start)] += left_bytes;
 }
 
 static void add_untouched(const block_census *census, const memory_map *map, page_walk *self)

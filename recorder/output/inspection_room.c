@@ -26,8 +26,8 @@ static size_t text_bytes(const char *text)
 static uint64_t stored_bytes(const inspection *found)
 {
     enum { HEAD_BYTES = 100, ROW_BYTES = 32, HOLDER_BYTES = 48 };
-    size_t rows =
-        found->notes.count + found->leaks.count + found->shares.count + found->pages.count;
+    size_t rows = found->notes.count + found->leaks.count + found->shares.count +
+                  found->pages.count + found->groups.count;
     uint64_t bytes =
         HEAD_BYTES + text_bytes(found->name) + text_bytes(found->unmeasured) + rows * ROW_BYTES;
     for (size_t i = 0; i < found->notes.count; i++)
@@ -35,6 +35,8 @@ static uint64_t stored_bytes(const inspection *found)
     for (size_t i = 0; i < found->leaks.count; i++)
         bytes +=
             text_bytes(found->leaks.items[i].suppression) + text_bytes(found->leaks.items[i].tags);
+    FOR_EACH (const char *const, text, found->advice)
+        bytes += ROW_BYTES + text_bytes(*text);
     FOR_EACH (const block_use, use, found->uses)
         bytes += ROW_BYTES + text_bytes(use->type) + text_bytes(use->path);
     FOR_EACH (const page_use, use, found->pages)

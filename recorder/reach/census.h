@@ -1,8 +1,9 @@
 /* The live blocks of a process at one instant, in the order of their addresses. */
 #pragma once
 
+#include "common/base/number.h"
 #include "common/base/string_pool.h"
-#include "common/wire/arch/arch.h"
+#include "common/wire/inspect.h"
 
 #define CENSUS_NONE UINT32_MAX
 
@@ -24,6 +25,9 @@ typedef struct {
     block_list blocks;
     string_pool tag_lists; /* see common/model/tag_list.h */
     id_map tag_numbers;    /* by the address of a block that has tags: their number in that pool */
+    uint32_t unrecorded_origin;   /* of the blocks that a walk adds: it has no stack. Or 0. */
+    uint64_t sample_bytes;        /* of the run */
+    const uint64_t *usable_sizes; /* the window's, or NULL */
     /* The index: blocks that lie close together are a cluster, which is cut into equal cells. */
     ARRAY(struct block_cluster) clusters;
     ARRAY(uint32_t) cells;         /* for each cell, how many blocks start before it */
@@ -63,15 +67,31 @@ static inline uint64_t live_block_end(const live_block *self)
     return (uint64_t)self->start + self->size;
 }
 
+/* A block that only a walk of the heap found has its usable size, and nobody has cleared it. */
+static inline bool census_is_recorded(const block_census *self, const live_block *live)
+{
+    return self->unrecorded_origin == 0 || live->origin != self->unrecorded_origin;
+}
+
 /* A program may use all that malloc_usable_size grants. glibc's blocks reach to the next header. */
-static inline uint64_t census_contents_end(const block_census *self, const live_block *live)
+static inline uint64_t census_usable_bytes(const block_census *self, const live_block *live)
 {
     enum { LEAST_BYTES = 24 };
-    if (!self->has_spare_words)
-        return live_block_end(live);
-    return live->start + (live->size < LEAST_BYTES
-                              ? LEAST_BYTES
-                              : (((uint64_t)live->size + 7) & -(uint64_t)16) + 8);
+    uint64_t size = live->size, usable = 0;
+    if (!census_is_recorded(self, live) || live->is_stand_in)
+        return size;
+    if (self->has_spare_words)
+        usable = number_max(((size + 7) & -(uint64_t)16) + 8, LEAST_BYTES);
+    else if (self->usable_sizes != NULL)
+        usable = self->usable_sizes[wire_size_range(size)];
+    if (live + 1 < self->blocks.items + self->blocks.count)
+        usable = number_min(usable, (uint64_t)live[1].start - live->start);
+    return number_max(usable, size);
+}
+
+static inline uint64_t census_contents_end(const block_census *self, const live_block *live)
+{
+    return live->start + census_usable_bytes(self, live);
 }
 
 void census_free_index(block_census *self);

@@ -1,6 +1,7 @@
 #include "recorder/reach/holders.h"
 
 #include "common/base/id_map.h"
+#include "common/model/sampling.h"
 
 /* A holder is kept if it has this part of all that is held, or is among the largest few. A step
  * is kept if it has that part of its holder too. */
@@ -51,7 +52,8 @@ static uint32_t add_block(grouping *self, uint32_t number, uint32_t parent, bool
                           : (block_role){0};
     holder_group own = {parent, .likeness = groups->likeness[block->origin] | 1, /* a root has 0 */
                         .sort = role.sort};
-    uint32_t id = role.is_part ? parent : find_like_above(self, own, block->origin != 0);
+    uint32_t id =
+        role.is_part ? parent : find_like_above(self, own, census_is_recorded(self->census, block));
     bool is_too_deep = id == 0 && groups->all.items[parent].depth == MOST_STEPS;
     is_nested[number] = role.is_part ? is_nested[above] : id != 0 || is_too_deep;
     if (id == 0 && !is_too_deep) {
@@ -143,12 +145,17 @@ static void add_shares(const grouping *self, inspection *out)
         if (holder == 0)
             continue;
         const live_block *block = &self->census->blocks.items[node];
+        if (!census_is_recorded(self->census, block))
+            continue;
+        sample_weight weight = sampling_weigh(
+            &(event){.kind = EVENT_ALLOC, .size = block->size, .block = block->start},
+            self->census->sample_bytes);
         uint32_t id =
             id_map_add(&known, id_pair(holder, block->origin), (uint32_t)out->shares.count + 1);
         if (id > out->shares.count)
             *ARRAY_PUSH(out->shares) = (holder_share){.holder = holder, .origin = block->origin};
-        out->shares.items[id - 1].bytes += block->size;
-        out->shares.items[id - 1].blocks += !block->is_stand_in;
+        out->shares.items[id - 1].bytes += weight.bytes;
+        out->shares.items[id - 1].blocks += block->is_stand_in ? 0 : weight.count;
     }
 }
 

@@ -16,14 +16,6 @@ static void begin_node(heap_scan *self, size_t node)
     }
 }
 
-/* A block's spare bytes end where the next block starts. */
-static uint64_t contents_end(const block_census *census, size_t index)
-{
-    const live_block *live = &census->blocks.items[index];
-    return number_min(census_contents_end(census, live),
-                      index + 1 < census->blocks.count ? (uint64_t)live[1].start : UINT64_MAX);
-}
-
 static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
 {
     uint32_t previous = self->current;
@@ -62,13 +54,14 @@ void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t
     const live_block *blocks = self->census->blocks.items;
     size_t block_count = self->census->blocks.count;
     for (uint64_t at = address, end = address + count * sizeof *words; at < end;) {
-        while (self->current < block_count && contents_end(self->census, self->current) <= at)
+        while (self->current < block_count &&
+               census_contents_end(self->census, &blocks[self->current]) <= at)
             self->current++;
         const live_block *next = self->current < block_count ? &blocks[self->current] : NULL;
         const uint64_t *here = words + (at - address) / sizeof *words;
         bool in_block = next != NULL && next->start <= at;
         uint64_t stop = number_min(end, next == NULL ? end
-                                        : in_block   ? contents_end(self->census, self->current)
+                                        : in_block   ? census_contents_end(self->census, next)
                                                      : next->start);
         if (in_block && self->hashes != NULL)
             hash_block(self, at, here, (end - at) / sizeof *words);

@@ -11,6 +11,7 @@ typedef enum {
     USE_NONE, /* unmapped, or a file or a part of the kernel that holds no pointers */
     USE_PROFILER,
     USE_ALLOCATOR,
+    USE_WALKED,      /* the allocator's too, and a walk has found all blocks in it */
     USE_ENDED_STACK, /* of a thread that has ended */
     USE_IDLE_STACK,  /* below a stack pointer, or a signal stack that is not in use */
     USE_GLOBAL,

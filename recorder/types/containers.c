@@ -209,7 +209,7 @@ static bool add_block(reading *job, uint64_t address, uint64_t size_bytes, stora
     const block_census *census = job->view->census;
     added.block = census_find(census, address);
     if (added.block == CENSUS_NONE || census->blocks.items[added.block].start != address ||
-        !view_fits(&census->blocks.items[added.block], size_bytes))
+        !view_fits(census, &census->blocks.items[added.block], size_bytes))
         return false;
     *ARRAY_PUSH(job->out->blocks) = added;
     return job->out->blocks.count <= census->blocks.count;

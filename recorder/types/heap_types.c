@@ -139,7 +139,8 @@ static uint64_t count_objects(heap_types *self, const live_block *live, const po
     if (size == 0 || size > live->size - offset)
         return size == 0 && from->is_known_type;
     if ((offset == 0 || from->is_known_type) &&
-        (type->is_open || view_fits(live, align_up(offset + size, offset > 0 ? WORD_BYTES : 1))))
+        (type->is_open ||
+         view_fits(self->view->census, live, align_up(offset + size, offset > 0 ? WORD_BYTES : 1))))
         return 1;
     uint64_t count = (live->size - offset) / size;
     if (type->is_rust || from->is_known_type)
@@ -147,7 +148,7 @@ static uint64_t count_objects(heap_types *self, const live_block *live, const po
     if (offset > 0) { /* new[] puts the count before objects that have a destructor */
         count = number_min(count + 1, view_word(self->view, from->address - WORD_BYTES));
         return offset == number_max(WORD_BYTES, type->alignment) && type->kind == TYPE_RECORD &&
-                       view_fits(live, offset + count * size)
+                       view_fits(self->view->census, live, offset + count * size)
                    ? count
                    : 0;
     }
@@ -156,7 +157,7 @@ static uint64_t count_objects(heap_types *self, const live_block *live, const po
     for (uint64_t i = 0; i < number_min(count, LEAST_GUARDED_ARRAY); i++)
         if (!looks_right(self, type, from->address + i * size))
             return 0;
-    return view_fits(live, count * size) ? count : 0;
+    return view_fits(self->view->census, live, count * size) ? count : 0;
 }
 
 /* Puts the object's own class in place of a pointer's base class. */
@@ -165,7 +166,7 @@ static void find_class(heap_types *self, const live_block *live, pointer *from)
     dynamic_object found = dynamic_type_at(&self->walk->dynamic, live->start);
     if (found.type != NULL && from->target != NULL && from->target->is_polymorphic &&
         (found.offset > 0 || found.type->size_bytes == 0 ||
-         view_fits(live, found.type->size_bytes))) {
+         view_fits(self->view->census, live, found.type->size_bytes))) {
         from->target = found.type;
         from->address = live->start + found.offset;
         from->is_known_type = true;

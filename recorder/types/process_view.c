@@ -56,13 +56,13 @@ uint64_t view_number(process_view *self, uint64_t address, uint64_t size_bytes)
     return size_bytes < WORD_BYTES ? value & (((uint64_t)1 << size_bytes * 8) - 1) : value;
 }
 
-bool view_fits(const live_block *block, uint64_t wanted_bytes)
+bool view_fits(const block_census *census, const live_block *block, uint64_t wanted_bytes)
 {
-    /* A block that nobody recorded has no origin, and its size is the allocator's rounded one. */
+    /* A block that nobody recorded has the allocator's rounded size. */
     enum { MOST_ROUNDING_BYTES = 32, SIZE_CLASSES_TO_DOUBLE = 4 };
     uint64_t extra_bytes = block->size - wanted_bytes;
     return extra_bytes == 0 ||
-           (block->origin == 0 && wanted_bytes < block->size &&
+           (!census_is_recorded(census, block) && wanted_bytes < block->size &&
             extra_bytes < number_max(MOST_ROUNDING_BYTES, wanted_bytes / SIZE_CLASSES_TO_DOUBLE));
 }
 

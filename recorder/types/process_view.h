@@ -48,6 +48,6 @@ static inline uint64_t view_word(process_view *self, uint64_t address)
 }
 
 /* Whether a block is what a request for that many bytes gets. */
-bool view_fits(const live_block *block, uint64_t wanted_bytes);
+bool view_fits(const block_census *census, const live_block *block, uint64_t wanted_bytes);
 
 void process_view_free(process_view *self);

@@ -226,9 +226,9 @@ def test_a_user_attaches_to_their_own_program():
 
 
 @pytest.mark.parametrize("ending", ["detach", "exit"])
-def test_an_inspection_finds_new_leaks_and_no_older_block(tmp_path, ending):
-    """Each request drops the blocks of the one before."""
-    run = Run(tmp_path / "p.sqlite")
+def test_an_inspection_finds_new_leaks_and_older_ones(tmp_path, ending):
+    """Each request drops the blocks of the one before. Older blocks have their usable size."""
+    run, older_bytes = Run(tmp_path / "p.sqlite"), 2 * 1000 * 312
     with serving() as program:
         program.ask("aa")
         profiler = attach(program.pid, run.profile, "--inspect")
@@ -241,8 +241,10 @@ def test_an_inspection_finds_new_leaks_and_no_older_block(tmp_path, ending):
             program.ask("af")
     profiler.communicate(timeout=120)
     first, last = run.json()["inspections"]
-    assert (first["name"], first["live_bytes"], first["leaked_bytes"]) == ("first", 300_000, 0)
-    assert last["name"] == ending and 290_000 <= last["leaked_bytes"] <= 300_000
+    assert (first["name"], last["name"]) == ("first", ending)
+    assert first["live_bytes"] == pytest.approx(older_bytes + 300_000, rel=0.01)
+    assert 0.97 * older_bytes <= first["leaked_bytes"] <= older_bytes
+    assert last["leaked_bytes"] == pytest.approx(older_bytes + 300_000, rel=0.03)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "mold"])

@@ -173,6 +173,12 @@ def lists_of_inspection(found):
             "Part": lambda row: row["part"].removesuffix("_bytes").replace("allocator", "kept"),
             "Bytes": "bytes",
             "Share": lambda row: row["bytes"] / found["resident"]["total_bytes"]}),
+        **{title: (found["allocator"][key], {
+            **columns, "Used": "used_bytes", "Blocks": "used_blocks", "Free": "free_bytes"})
+           for title, key, columns in [
+               ("Size classes", "size_classes",
+                {"Class": "size_bytes", "Free blocks": "free_blocks"}),
+               ("Arenas", "arenas", {"Arena": "arena", "Releasable": "releasable_bytes"})]},
         "Pinned": (found["pins"], {**site, "Bytes": "pinned_bytes",
                                    "Why": lambda row: f"pinned by {row['blocks']:,} block"}),
         "Never touched": (found["untouched"], {

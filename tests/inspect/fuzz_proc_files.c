@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "common/wire/thread_files.h"
-#include "recorder/inspect/kernel_words.h"
 #include "recorder/inspect/memory_map.h"
+#include "recorder/processes/kernel_words.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

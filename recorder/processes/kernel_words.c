@@ -1,8 +1,10 @@
-#include "recorder/inspect/kernel_words.h"
+#include "recorder/processes/kernel_words.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/id_map.h"
 #include "common/base/locals.h"
 #include "common/base/proc.h"
 
@@ -39,10 +41,22 @@ static void take_file(const char *path, const char *heading, const char *label, 
     take_words(text, heading, label, 16, out);
 }
 
+static void add_memory_file(const char *path, id_map *seen, kernel_words *out)
+{
+    struct stat status;
+    uint32_t number = (uint32_t)out->memory_files + 1;
+    if (stat(path, &status) != 0 ||
+        id_map_add(seen, status.st_ino ^ status.st_dev << 48, number) != number)
+        return;
+    out->memory_files++;
+    out->memory_file_bytes += (uint64_t)status.st_blocks * S_BLKSIZE;
+}
+
 kernel_words kernel_words_read(int32_t pid, int32_t tid)
 {
     kernel_words found = {.is_unlisted = access(proc_path(tid, "fd").text, R_OK) != 0};
     SCOPED id_list open_files = {0};
+    SCOPED id_map seen = {0};
     take_file(proc_path(pid, "timers").text, "signal:", "/", &found.words);
     proc_list(tid, "fd", &open_files);
     for (size_t i = 0; i < open_files.count; i++) {
@@ -54,6 +68,8 @@ kernel_words kernel_words_read(int32_t pid, int32_t tid)
             take_file(details.text, "tfd:", "data:", &found.words);
         else if (strcmp(kind, "anon_inode:[io_uring]") == 0)
             kernel_words_add_ring(details.text, &found);
+        else if (is_memory_file(kind))
+            add_memory_file(proc_path(tid, "fd/%d", open_files.items[i]).text, &seen, &found);
     }
     return found;
 }
