@@ -67,7 +67,7 @@ bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, erro
     FOR_EACH (const blind_spot, spot, whole->blind_spots)
         if (blind_spot_touches(spot, figure))
             return error_set(reason, "%s", spot->reason);
-    if (profile_is_snapshot(whole))
+    if (profile_snapshot(whole) != NULL)
         return error_set(reason, "a snapshot records no calls, and its leaks are a lower bound");
     if (kind != LIMIT_LEAKED)
         return all_were_followed(&whole->catalog, reason);

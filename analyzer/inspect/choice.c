@@ -199,7 +199,7 @@ static bool knows_leaks_of(const profile *whole, uint32_t id, const inspection *
 {
     const process *one = &whole->catalog.processes.items[id];
     bool is_about_end = !whole->is_inspection_named && !one->is_end_left_out &&
-                        one->end != END_NONE && !profile_is_snapshot(whole);
+                        one->end != END_NONE && profile_snapshot(whole) == NULL;
     /* A process that freed all its blocks leaked nothing, however it ended. */
     if (is_about_end && whole->run.sample_bytes == 0 && id < whole->figures.processes.count &&
         whole->figures.processes.items[id].live_bytes == 0)

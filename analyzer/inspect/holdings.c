@@ -73,7 +73,8 @@ static const inspection *find_earlier(const profile *whole, const inspection *fo
     for (const inspection *other = found; other > whole->inspections.items;)
         if ((--other)->process == found->process && other->unmeasured == NULL)
             return other;
-    return NULL;
+    const inspection *base = whole->base_snapshot;
+    return base != NULL && base->holders.count > 0 ? base : NULL;
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text)

@@ -275,6 +275,8 @@ static bool compare_with_base(report *self, error *failure)
               &self->changes);
     if (self->programs != NULL)
         diff_add_programs(self->base->programs, self->programs, self->metric, &self->changes);
+    if (profile_snapshot(self->profile) != NULL)
+        self->profile->base_snapshot = profile_snapshot(self->base->profile);
     if ((self->base->profile->run.sample_bytes == 0) != (self->profile->run.sample_bytes == 0))
         profile_warn(self->profile,
                      "only one of the two runs was sampled, so small changes are noise");
@@ -456,7 +458,7 @@ bool report_measures(const report *self, metric which)
     return facts->needs_inspection         ? self->why_no_leaks.text[0] == '\0'
            : facts->kind == ORIGIN_COPY    ? self->profile->run.copies
            : facts->kind == ORIGIN_MAPPING ? self->profile->run.mappings
-                                           : !profile_is_snapshot(self->profile);
+                                           : profile_snapshot(self->profile) == NULL;
 }
 
 uint64_t report_saving(const report *self, size_t place)

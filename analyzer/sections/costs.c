@@ -23,7 +23,7 @@ static bool is_unknown(const sheet *out, const report *side, const cost_figure *
 {
     bool is_leak = figure->source == COST_LEAKS;
     metric which = is_leak ? METRIC_LEAKED : METRIC_COPIED;
-    if (side != NULL && !is_leak && profile_is_snapshot(side->profile))
+    if (side != NULL && !is_leak && profile_snapshot(side->profile) != NULL)
         return true;
     if (side == NULL || !(is_leak || figure->kind == ORIGIN_COPY) || report_measures(side, which))
         return false;
@@ -82,7 +82,7 @@ void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
 static void add_recorded(sheet *out, const report *side, const char *key, figure_type type,
                          uint64_t value)
 {
-    if (profile_is_snapshot(side->profile))
+    if (profile_snapshot(side->profile) != NULL)
         row_null(out, key, NOT_MEASURED);
     else
         row_figure(out, key, type, value);

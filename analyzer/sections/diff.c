@@ -42,6 +42,23 @@ static void add_total(sheet *out, const char *label, metric which)
                              report_measures(whole, which) ? &after : NULL);
 }
 
+static void add_heap_total(sheet *out, const char *label, uint64_t before, uint64_t after)
+{
+    if (before + after == 0 || !list_row(out))
+        return;
+    cell_text(out, "figure", "%s", label);
+    section_comparison_cells(out, AS_BYTES, before > 0 ? &before : NULL, after > 0 ? &after : NULL);
+}
+
+static void add_snapshot_totals(sheet *out, const inspection *before, const inspection *after)
+{
+    heap_group was = inspection_heap_total(before), is = inspection_heap_total(after);
+    add_heap_total(out, "Resident", inspection_rss_bytes(before), inspection_rss_bytes(after));
+    add_heap_total(out, "In use", was.used_bytes, is.used_bytes);
+    add_heap_total(out, "Free", was.free_bytes, is.free_bytes);
+    add_total(out, NULL, METRIC_LEAKED);
+}
+
 static void list_totals(sheet *out)
 {
     static const list_form TOTALS = {NULL, "Totals", .cut = CUT_NEVER,
@@ -62,7 +79,10 @@ static void list_totals(sheet *out)
     section_total_fields(out, "after", out->whole);
     row_end_group(out);
     list_begin(out, &TOTALS);
-    for (size_t i = 0; i < COUNT_OF(ROWS); i++)
+    const profile *after = out->whole->profile;
+    if (after->base_snapshot != NULL)
+        add_snapshot_totals(out, after->base_snapshot, profile_snapshot(after));
+    for (size_t i = 0; i < COUNT_OF(ROWS) && after->base_snapshot == NULL; i++)
         add_total(out, ROWS[i].label, ROWS[i].which);
     if (was->peak_rss_bytes > 0 && is->peak_rss_bytes > 0 && !out->whole->filtered &&
         list_row(out)) {
@@ -235,6 +255,8 @@ size_t section_diff(sheet *out)
     if (out->text != NULL && out->whole->options->by != BY_NOTHING)
         return 0;
     sheet_gap(out);
+    if (out->text != NULL && out->whole->profile->base_snapshot != NULL)
+        return section_grown_holders(out);
     if (out->whole->programs != NULL &&
         list_changes(out, "programs", "Changed programs", "program", changes->programs.items,
                      changes->programs.count) > 0)

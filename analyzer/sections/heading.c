@@ -41,10 +41,7 @@ static void write_title(sheet *out)
              whole->sources.count > 1 ? "" : " after", format_duration(run->duration_ns).text,
              format_count(processes).text, processes == 1 ? "" : "es", format_count(threads).text,
              spell_plural(threads));
-    const inspection *only =
-        profile_is_snapshot(whole->profile)
-            ? &whole->profile->inspections.items[whole->profile->inspections.count - 1]
-            : NULL;
+    const inspection *only = profile_snapshot(whole->profile);
     if (only != NULL && whole->sources.count <= 1)
         snprintf(facts, sizeof facts, "%s of pid %d, %s thread%s%s%s",
                  inspection_cause_names[only->cause], first->pid, format_count(threads).text,
@@ -233,6 +230,25 @@ static void write_margins(sheet *out)
                    "the peak rests on few samples, and may be far too high: sample more often.");
 }
 
+/* The totals of snapshots, which have no calls. */
+static void write_heap(sheet *out)
+{
+    FOR_EACH_CHOSEN (found, out->whole->profile, NULL) {
+        heap_group total = inspection_heap_total(found);
+        if (!found->is_walked) {
+            sheet_total(out, "In use", "used_bytes", (quantity){NOT_MEASURED}, "%s%s",
+                        found->allocator != NULL ? "; its allocator is " : "",
+                        found->allocator ?: "");
+            continue;
+        }
+        sheet_total(out, "In use", "used_bytes", format_bytes(total.used_bytes),
+                    " in %s block%s of %s", format_count(total.used_blocks).text,
+                    spell_plural(total.used_blocks), found->allocator);
+        sheet_total(out, "Free", "free_bytes", format_bytes(total.free_bytes), " in %u arena%s",
+                    total.arena, spell_plural(total.arena));
+    }
+}
+
 size_t section_totals(sheet *out)
 {
     const report *whole = out->whole;
@@ -241,7 +257,8 @@ size_t section_totals(sheet *out)
     if (whole->base != NULL && out->html == NULL)
         return 0; /* section_diff has both runs' */
     section_total_fields(out, "totals", whole);
-    if (profile_is_snapshot(whole->profile)) {
+    if (profile_snapshot(whole->profile) != NULL) {
+        write_heap(out);
         section_leak_total(out);
         return 0;
     }
@@ -377,6 +394,10 @@ size_t section_footer(sheet *out)
         explain_missing_names(out);
     if (out->text == NULL)
         return 0;
+    if (profile_snapshot(whole->profile) != NULL) {
+        section_next(out, "--show holders --show types --show resident");
+        return 0;
+    }
     if (run->recorder_bytes > 0 || run->ring_bytes > 0)
         sheet_line(out, "Profiler: %s in its recorder, %s shared; the program %s%s for it",
                    format_bytes(run->recorder_bytes).text, format_bytes(run->ring_bytes).text,

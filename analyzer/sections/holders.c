@@ -68,7 +68,7 @@ static void add_what(sheet *out, const holder_node *node, const holder_node *dec
         cell_text(out, "what", "%s%s", node->kind == HOLDER_SHARED ? "shared: " : "", blocks);
     if (declared->file != NULL)
         cell_text(out, "where", "%s:%u", text_base_name(declared->file), declared->line);
-    if (site_id == 0)
+    if (site_id == 0 || profile_snapshot(out->whole->profile) != NULL)
         return;
     const site *made = report_site(out->whole, site_id);
     cell_figure(out, "site", AS_SITE, site_id);
@@ -190,7 +190,10 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         cell_share(out, "share", bytes, field->found->live_bytes);
         if (grown) {
             cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
-            cell_text(out, "since", "%s", field->earlier->name);
+            cell_text(out, "since", "%s",
+                      field->earlier == out->whole->profile->base_snapshot
+                          ? text_base_name(out->whole->options->diff_base)
+                          : field->earlier->name);
         } else if (!sheet_is_json(out)) {
             add_steps(out, field, known);
         }

@@ -82,7 +82,10 @@ void section_leak_total(sheet *out)
         if (suppressed_bytes > 0)
             snprintf(suppressed, sizeof suppressed, ", and %s suppressed",
                      format_bytes(suppressed_bytes).text);
-        if (report_measures(out->whole, METRIC_LEAKED))
+        if (report_measures(out->whole, METRIC_LEAKED) && profile_snapshot(whole) != NULL)
+            sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
+                        "%s%s; old pointers may hide more", blocks, suppressed);
+        else if (report_measures(out->whole, METRIC_LEAKED))
             sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
                         "%s%s, at inspection \"%s\"", blocks, suppressed, name);
         else if (heap->leaked_blocks > 0)
@@ -179,6 +182,10 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
 size_t section_leaks(sheet *out)
 {
     if (section_lacks_inspection(out, "leaks"))
+        return 0;
+    /* A snapshot has no sites, so only a cycle says more than the total does. */
+    const inspection *only = profile_snapshot(out->whole->profile);
+    if (only != NULL && !out->detailed && ARRAY_FIND(only->leaks, item->cycle != NULL) == NULL)
         return 0;
     SCOPED site_list sites = section_sites_described_by(out->whole, METRIC_LEAKED);
     return list_leaks(out, NULL, &sites);
@@ -319,8 +326,7 @@ static void write_advice(sheet *out, const inspection *found)
 {
     const char *lead = out->text != NULL ? "          " : "";
     heap_group total = inspection_heap_total(found);
-    if (found->is_walked && found->allocator != NULL &&
-        (out->detailed || found->cause >= INSPECTION_OF_SNAPSHOT))
+    if (found->is_walked && found->allocator != NULL && out->detailed)
         sheet_note(out, lead, "%s has %s in use in %s blocks, and %s free in %u arena%s.",
                    found->allocator, format_bytes(total.used_bytes).text,
                    format_count(total.used_blocks).text, format_bytes(total.free_bytes).text,
@@ -356,13 +362,14 @@ size_t section_resident(sheet *out)
     FOR_EACH_CHOSEN (found, out->whole->profile, NULL)
         if (inspection_rss_bytes(found) > (largest != NULL ? inspection_rss_bytes(largest) : 0))
             largest = found;
-    if (largest == NULL)
+    if (largest == NULL && (largest = profile_snapshot(out->whole->profile)) == NULL)
         return 0;
-    write_split(out, largest);
+    if (inspection_rss_bytes(largest) > 0)
+        write_split(out, largest);
     write_advice(out, largest);
     size_t longest = 1;
     list_begin(out, &BOTH);
-    for (int pins = 1; pins >= 0; pins--) {
+    for (int pins = profile_snapshot(out->whole->profile) == NULL; pins >= 0; pins--) {
         SCOPED site_list sites =
             section_sites_described_by(out->whole, pins ? METRIC_PINNED : METRIC_UNTOUCHED);
         size_t count = add_pages(out, largest, pins, &sites);

@@ -161,7 +161,7 @@ static size_t list_sites(sheet *out)
 size_t section_sites(sheet *out)
 {
     const report *whole = out->whole;
-    if (whole->base != NULL)
+    if (whole->base != NULL || (out->text != NULL && profile_snapshot(whole->profile) != NULL))
         return 0;
     if (sheet_is_json(out) || whole->peak_without_bytes != NULL)
         return list_sites(out);

@@ -197,10 +197,17 @@ void render_summary(FILE *out, profile *loaded, const char *path)
     section_heading(&settings);
     write_if_any(settings, section_totals, MANY_ROWS);
     write_if_any(settings, section_failures, FEW_ROWS);
-    write_if_any(settings, section_leaks, MANY_ROWS);
-    write_if_any(settings, section_holders, MANY_ROWS);
-    write_if_any(settings, section_grown_holders, FEW_ROWS);
-    write_if_any(settings, section_resident, FEW_ROWS);
+    if (profile_snapshot(loaded) != NULL) {
+        write_if_any(settings, section_resident, FEW_ROWS);
+        write_if_any(settings, section_holders, MANY_ROWS);
+        write_if_any(settings, section_leaks, FEW_ROWS);
+        write_if_any(settings, section_waste, FEW_ROWS);
+    } else {
+        write_if_any(settings, section_leaks, MANY_ROWS);
+        write_if_any(settings, section_holders, MANY_ROWS);
+        write_if_any(settings, section_grown_holders, FEW_ROWS);
+        write_if_any(settings, section_resident, FEW_ROWS);
+    }
     if (loaded->figures.totals[ORIGIN_HEAP].peak_bytes > 0)
         write_if_any(settings, section_sites, MANY_ROWS);
     if (whole->growing.count > 0)

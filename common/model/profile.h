@@ -60,19 +60,22 @@ typedef struct {
     ARRAY(inspection) inspections; /* by time, from index 0 */
     bool is_inspection_named;      /* a report is about one by name, and not the last; not stored */
     /* Not stored either: see analyzer/compare/programs.h. */
-    const char *program;      /* the one that this is the run of, or NULL */
-    bool is_split, is_absent; /* into programs; that program never ran */
+    const char *program;             /* the one that this is the run of, or NULL */
+    bool is_split, is_absent;        /* into programs; that program never ran */
+    const inspection *base_snapshot; /* that of --diff, if both are snapshots; not stored */
 } profile;
 
 void profile_init(profile *self);
 void profile_free(profile *self);
 
-/* Whether it is of --snapshot or --core, so that no call was recorded. */
-static inline bool profile_is_snapshot(const profile *self)
+/* The one inspection of --snapshot or --core, which record no calls; NULL for any other profile. */
+static inline const inspection *profile_snapshot(const profile *self)
 {
-    const inspection *first = self->inspections.items;
-    return self->inspections.count > 0 &&
-           (first->cause == INSPECTION_OF_SNAPSHOT || first->cause == INSPECTION_OF_CORE);
+    const inspection *first = self->inspections.count > 0 ? self->inspections.items : NULL;
+    return first != NULL &&
+                   (first->cause == INSPECTION_OF_SNAPSHOT || first->cause == INSPECTION_OF_CORE)
+               ? first
+               : NULL;
 }
 
 /* Infers what a loaded profile of an earlier format does not store, from what it does. */

@@ -35,11 +35,19 @@ region_list contents_list_dropped(const process_capture *capture)
     return dropped;
 }
 
+bool contents_is_read_late(const process_capture *capture, const region *candidate)
+{
+    enum { MOST_SAVED_BYTES = 8 << 20 };
+    return capture->process.answer != NULL && candidate->shared &&
+           candidate->rss_bytes > MOST_SAVED_BYTES;
+}
+
 static bool differs_in_copy(const process_capture *capture, const region *candidate)
 {
     uint64_t end;
     area_use use = areas_find(&capture->areas, candidate->start, &end).use;
-    if (candidate->is_device || (use == USE_PROFILER && end >= candidate->end))
+    if (candidate->is_device || contents_is_read_late(capture, candidate) ||
+        (use == USE_PROFILER && end >= candidate->end))
         return false;
     bool was_written = candidate->anonymous_bytes + candidate->swap_bytes > 0;
     return candidate->is_not_forked || (candidate->shared && use != USE_NONE) ||

@@ -12,6 +12,10 @@
 /* The regions that the copy must let go of. */
 region_list contents_list_dropped(const process_capture *capture);
 
+/* Saving a database's shared buffers would take seconds. A snapshot reads such a region from the
+ * process itself, after the pause. */
+bool contents_is_read_late(const process_capture *capture, const region *candidate);
+
 /* Chooses the regions to save, and returns how many of their bytes are resident. */
 uint64_t contents_choose_saved(process_capture *capture);
 

@@ -1,4 +1,5 @@
 #include "recorder/inspect/doubts.h"
+#include "recorder/inspect/contents.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -41,14 +42,14 @@ void doubts_note(const process_capture *capture, walk_outcome walked, string_poo
     uint64_t unstopped = 0;
     for (size_t i = 0; i < capture->threads.count; i++)
         unstopped += !capture->threads.items[i].stopped;
-    if (capture->unknown_blocks != NULL)
+    if (capture->unknown_blocks != NULL && capture->process.answer == NULL)
         add_note(strings, out, "%s: %s may hide leaks", capture->unknown_blocks,
                  out->is_walked ? "they have no site, and old pointers in them"
                                 : "those that cannot be told apart count as unknown, and");
     /* Threads that are stopped inside the allocator leave small flaws, which matter only to blocks
      * that were not recorded. */
     bool may_be_in_use = capture->threads.count > 1 && capture->unknown_blocks == NULL;
-    if (walked.damage != 0 && !may_be_in_use)
+    if (walked.damage != 0 && !may_be_in_use && capture->process.incomplete == NULL)
         add_note(strings, out,
                  "the heap is damaged near 0x%" PRIx64 ", or a thread was changing it; a write "
                  "past a block's end or after its free does that",
@@ -145,8 +146,17 @@ void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
     if (out->leaks.count > 0 && walked.damage != 0 && walked.found_blocks > 0)
         out->unmeasured = "the heap is damaged or was being changed, so blocks that seem lost may "
                           "be free";
+    if (out->leaks.count > 0 &&
+        ARRAY_FIND(capture->map.regions, item->writable && contents_is_read_late(capture, item)))
+        add_note(strings, out,
+                 "shared memory was read after the pause; a block that only it held may seem lost");
     if (relies_on_unrecorded && capture->lacks_inherited)
         out->unmeasured = "blocks from before the fork are not known, and may hide leaks";
+    if (capture->process.answer != NULL && !out->is_walked)
+        out->unmeasured = walked.damage != 0
+                              ? "its heap does not add up"
+                              : "only the blocks of glibc and of jemalloc 5 can be told apart "
+                                "afterwards; start it under heapprof --inspect";
     if (capture->process.incomplete != NULL)
         out->unmeasured = capture->process.incomplete;
     if (out->unmeasured == NULL && out->leaks.count > 0 && capture->in_kernel.is_unlisted)

@@ -157,6 +157,10 @@ static block_role describe_block(void *context, uint32_t index, uint32_t dominat
     if (way.count > 0)
         role.way = number_hash_bytes(id_pair(way.root, way.is_shared), way.steps,
                                      way.count * sizeof *way.steps);
+    else if (dominator + 1 == graph_node_count(types->view->edges) &&
+             !census_is_recorded(types->view->census, &types->view->census->blocks.items[index]))
+        role.way =
+            self->owners[index].root; /* it has no site to set it apart from other shared blocks */
     if (node->type != NULL)
         role.sort = node->is_storage || node->is_array || node->type->kind == TYPE_PLAIN
                         ? role.way + (uintptr_t)node->type
@@ -204,7 +208,8 @@ static void name_group(const naming *self, uint32_t id, holder_node *out)
     if (group->node < self->block_count)
         name_blocks(self, group, way = find_route(self, group->node, group->dominator), out);
     if (group->parent == 0) {
-        const root *top = &fields->roots->all.items[(way.root ?: group->root) - self->block_count];
+        const root *top =
+            &fields->roots->all.items[self->owners[group->node].root - self->block_count];
         path->expression = out->root = top->description;
         out->kind = group->node == group->root ? top->kind : HOLDER_SHARED;
         out->variable = top->variable;

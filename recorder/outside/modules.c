@@ -135,7 +135,8 @@ void source_find_modules(memory_source *source, profile_draft *draft, code_map *
     FOR_EACH (const region, next, source->map.regions) {
         /* Reading a device, or memory that a userfaultfd serves, could have effects. */
         bool may_be_module =
-            next->has_file && !next->shared && !text_starts_with(next->name, "/dev/");
+            next->has_file && !next->shared &&
+            (!text_starts_with(next->name, "/dev/") || text_starts_with(next->name, "/dev/shm/"));
         const code_range *last =
             code->ranges.count > 0 ? &code->ranges.items[code->ranges.count - 1] : NULL;
         if (next->readable && may_be_module &&

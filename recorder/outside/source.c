@@ -32,6 +32,7 @@ bool source_open_process(memory_source *self, error *failure)
 void source_free(memory_source *self)
 {
     close(self->file);
+    close(self->copy_file ?: -1);
     if (self->smaps != NULL)
         fclose(self->smaps);
     elf_file_close(&self->core);
@@ -50,8 +51,11 @@ bool source_step(const memory_source *self)
 /* Not process_vm_readv: it pins pages, for which the kernel ends their sharing with the copy. */
 size_t source_read(const memory_source *self, uint64_t address, void *out, size_t size_bytes)
 {
+    const region *holder = regions_find(&self->map.regions, address);
+    int file =
+        self->copy_file == 0 || (holder != NULL && holder->shared) ? self->file : self->copy_file;
     ssize_t result = self->core.elf != NULL ? source_read_core(self, address, out, size_bytes)
-                                            : pread(self->file, out, size_bytes, (off_t)address);
+                                            : pread(file, out, size_bytes, (off_t)address);
     size_t length = result > 0 ? (size_t)result : 0;
     memset((char *)out + length, 0, size_bytes - length);
     return length;
@@ -66,7 +70,7 @@ static bool answer_read(const memory_source *self, wire_window *window)
         window->length += range->size - source_read(self, range->start, out, range->size);
     /* Once a process has ended its memory reads as empty, where a mere gap gives an error. */
     return window->length == 0 ||
-           (self->core.elf == NULL && pread(self->file, &(char){0}, 1, 0) != 0);
+           (self->core.elf == NULL && pread(self->copy_file ?: self->file, &(char){0}, 1, 0) != 0);
 }
 
 static bool answer_resume(memory_source *self)
@@ -79,9 +83,8 @@ static bool answer_resume(memory_source *self)
     int score = open(proc_path(self->job->copy_pid, "oom_score_adj").text, O_WRONLY | O_CLOEXEC);
     dprintf(score, "1000");
     close(score);
-    close(self->file);
-    self->file = open(proc_path(self->job->copy_pid, "mem").text, O_RDONLY | O_CLOEXEC);
-    return self->file >= 0;
+    self->copy_file = open(proc_path(self->job->copy_pid, "mem").text, O_RDONLY | O_CLOEXEC);
+    return self->copy_file > 0;
 }
 
 bool source_answer(void *source, wire_question question)

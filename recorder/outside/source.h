@@ -18,7 +18,7 @@ typedef struct {
     outside_job *job;
     int32_t pid;
     int32_t tid; /* through which /proc is read; 0 for a core, whose pid may be another's by now */
-    int file;    /* /proc/PID/mem of the process or of its copy */
+    int file, copy_file; /* /proc/PID/mem of the process, and of its copy once it has one */
     FILE *smaps;
     memory_map map;            /* of a running process, only its regions before the stop */
     char name[16], *arguments; /* which are separated by NULs */

@@ -33,7 +33,8 @@ static bool is_strong(const flood *self, typed_edge edge)
 
 static void reach(flood *self, uint32_t source, uint32_t target, uint32_t step)
 {
-    self->owners[target] = (first_owner){source, step, self->round, false};
+    uint32_t root = self->owners[source].round != 0 ? self->owners[source].root : target;
+    self->owners[target] = (first_owner){source, step, root, self->round, false};
     node_list_add(&self->waiting, target);
 }
 

@@ -9,6 +9,7 @@
 /* How a node was first reached. */
 typedef struct {
     uint32_t source, step;
+    uint32_t root;           /* the nearest one */
     uint32_t round : 31;     /* 0 if it was not */
     bool has_other_step : 1; /* from the same source */
 } first_owner;

@@ -1,54 +1,10 @@
 """Servers are attached to under load, and a planted cause of growth comes first."""
-import contextlib
-import socket
 import sys
-import threading
 import time
-from pathlib import Path
 
-from conftest import need, wait_until
+from conftest import need
 from running import attached, started
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def connect(port):
-    with contextlib.suppress(ConnectionRefusedError):
-        return socket.create_connection(("127.0.0.1", port), timeout=120)
-    return None
-
-
-def exchange(client, request, ending):
-    client.sendall(request)
-    reply = b""
-    while not reply.endswith(ending):
-        reply += (part := client.recv(65536))
-        assert part, "the server hung up"
-
-
-@contextlib.contextmanager
-def load(port, request, ending):
-    """Keeps one connection busy throughout the block. Every request must be answered."""
-    over, answered = threading.Event(), []
-
-    def repeat(client):
-        while not over.wait(0.0005):
-            exchange(client, request, ending)
-        answered.append(True)
-
-    with wait_until(lambda: connect(port)) as client:
-        exchange(client, request, ending)
-        thread = threading.Thread(target=repeat, args=[client])
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
-    assert answered
+from servers import busy_nginx, connect, exchange, free_port, load
 
 
 def plant(steps, step):
@@ -82,25 +38,8 @@ def test_redis_grows_by_a_list_that_is_never_trimmed(tmp_path):
 
 
 def test_an_nginx_worker_grows_by_requests_that_never_finish(tmp_path):
-    port = free_port()
-    folders = "".join(f"{kind}_temp_path {kind}; "
-                      for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (tmp_path / "nginx.conf").write_text(
-        f"daemon off; pid pid; error_log stderr; events {{}} http {{ {folders} access_log off;"
-        "keepalive_requests 100000000; client_header_timeout 1h; client_header_buffer_size 64k;"
-        f"server {{ listen 127.0.0.1:{port}; return 200 hello; }} }}")
-    request = b"GET / HTTP/1.1\r\nHost: test\r\n\r\n"
-    with started(need("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr") as server:
-        with load(port, request, b"hello"), contextlib.ExitStack() as stalled:
-            def stall(_):
-                client = stalled.enter_context(connect(port))
-                exchange(client, request + request[:-2], b"hello")
-
-            worker = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().strip()
-            with attached(worker, tmp_path) as run:
-                plant(200, stall)
-        server.terminate()
-        server.finish()
+    with busy_nginx(tmp_path) as (worker, stall), attached(worker, tmp_path) as run:
+        plant(200, stall)
     assert_first(run, 200 * 65536, lambda stack: "ngx_create_temp_buf" in stack)
 
 

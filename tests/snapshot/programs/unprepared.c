@@ -79,6 +79,15 @@ static void leave_out_of_core(void)
         pool[i] = calloc(1, LOST_BYTES);
 }
 
+static void hold_from_shared_memory(void)
+{
+    enum { BYTES = 16 << 20 };
+    void **pool = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    memset(pool, 0, BYTES);
+    for (int i = 0; i < 100; i++)
+        pool[i] = calloc(1, LOST_BYTES);
+}
+
 static void take_child(int number)
 {
     (void)number;
@@ -102,6 +111,8 @@ int main(void)
             lose();
         if (letter == 'f')
             kill_for_clone();
+        if (letter == 's')
+            hold_from_shared_memory();
         if (letter == 'd')
             leave_out_of_core();
         if (letter == 'a' || waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)

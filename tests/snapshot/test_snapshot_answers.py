@@ -1,0 +1,116 @@
+"""What a snapshot and a core tell of unprepared.c, whose figures follow from its source."""
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from conftest import compile_program, execute, need, unshare, wait_until
+from snapshots import inspection, kernel_core, snapshot, take, unprepared, was_copied
+
+GROWTH_BYTES, TABLES_BYTES, LOST_BYTES = 2000 * 1000, 3 * 100008, 100 * 3000
+USED_BYTES = 3 * GROWTH_BYTES + TABLES_BYTES + LOST_BYTES
+
+
+def assert_whole_answer(run, has_names=True):
+    found = inspection(run)
+    assert (found["allocator"]["name"], run.json()["warnings"]) == ("glibc", [])
+    assert found["allocator"]["used_bytes"] == pytest.approx(USED_BYTES, rel=0.01)
+    assert found["holders"][0]["held_bytes"] == pytest.approx(3 * GROWTH_BYTES, rel=0.01)
+    assert found["holders"][0]["root"] == "cache" or not has_names
+    assert 0.9 * LOST_BYTES <= found["leaked_bytes"] <= LOST_BYTES  # stale words may hide a few
+    assert b"S" * 16 not in run.profile.read_bytes()
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie"], ["-static", "-s"], ["-static-pie"]],
+                         ids=["plain", "fixed", "stripped", "static"])
+def test_a_snapshot_and_a_core_give_the_same(tmp_path, flags):
+    program = compile_program("unprepared.c", *flags)
+    with unprepared(program=program) as running:
+        running.ask("l")
+        assert_whole_answer(snapshot(tmp_path, running.pid), "-s" not in flags)
+    core = kernel_core(tmp_path, "l", program)
+    assert_whole_answer(take(tmp_path, "--core", core), "-s" not in flags)
+
+
+def test_so_does_a_core_of_gcore(tmp_path):
+    with unprepared(env={"MALLOC_ARENA_MAX": "2"}) as program:
+        program.ask("l")
+        execute(need("gcore"), "-o", tmp_path / "core", program.pid)
+    assert_whole_answer(take(tmp_path, "--core", tmp_path / f"core.{program.pid}"))
+
+
+def test_a_core_without_its_headers_still_has_names(tmp_path):
+    run = take(tmp_path, "--core", kernel_core(tmp_path, kinds="3"))
+    assert "no build ids" in run.stderr and inspection(run)["holders"][0]["root"] == "cache"
+
+
+def test_a_program_that_is_deleted_keeps_its_names(tmp_path):
+    with unprepared(program=shutil.copy(compile_program("unprepared.c"), tmp_path)) as program:
+        os.unlink(tmp_path / "unprepared")
+        program.ask("l")
+        assert_whole_answer(snapshot(tmp_path, program.pid))
+
+
+def test_the_first_process_of_a_container_with_files_of_its_own(tmp_path):
+    (tmp_path / "inside").mkdir()
+    script = f'mount -t tmpfs none {tmp_path}/inside; cp "$0" {tmp_path}/inside/app; ' \
+             f"exec {tmp_path}/inside/app"
+    prefix = [*unshare("--pid", "--fork", "--mount-proc", "--ipc"), "sh", "-ec", script]
+    with unprepared(prefix=prefix) as program:
+        program.ask("l")
+        pid = wait_until(Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text)
+        run = snapshot(tmp_path, pid.strip())
+    assert_whole_answer(run)
+    assert was_copied(run)
+
+
+def test_the_summary_is_one_screen_with_no_word_of_calls(tmp_path):
+    with unprepared() as program:
+        program.ask("l")
+        run = snapshot(tmp_path, program.pid)
+    for text in run.stderr, run.text():
+        lines = text.splitlines()
+        assert f"snapshot of pid {program.pid}, 4 threads, paused for" in lines[0]
+        assert len(lines) <= 24 and max(map(len, lines[:-1])) <= 100, text
+        assert all(word in text for word in ("In use", "Free", "RESIDENT", "cache", "Next:"))
+        assert not any(word in text for word in ("Peak", "calls", "attach", "--site", "unknown"))
+    assert "In use" in run.text("--format", "html")
+
+
+def test_a_diff_of_two_snapshots_names_what_grew(tmp_path):
+    with unprepared() as program:
+        before = snapshot(tmp_path, program.pid, name="before.sqlite")
+        program.ask("gg")
+        after = snapshot(tmp_path, program.pid)
+    [found] = after.json("--diff", before.profile)["inspections"]
+    assert found["fields"][0]["expression"] == "cache"
+    assert found["fields"][0]["grown_bytes"] == pytest.approx(2 * GROWTH_BYTES, rel=0.01)
+    rows = [line for line in after.text("--diff", before.profile).splitlines() if "+3.8 MiB" in line]
+    assert rows[0].lstrip().startswith("In use") and "cache" in rows[-1]
+    assert "Grew" in after.text("--diff", before.profile, "--format", "html")
+
+
+def test_the_blocks_of_another_allocator_are_unknown_and_so_are_its_leaks(tmp_path):
+    with unprepared(env={"LD_PRELOAD": "libmimalloc.so.2"}) as program:
+        program.ask("l")
+        found = inspection(snapshot(tmp_path, program.pid))
+    assert found["allocator"]["used_bytes"] is found["leaked_bytes"] is None
+    assert found["resident"]["unknown_bytes"] >= 3 * GROWTH_BYTES
+
+
+def test_large_shared_memory_keeps_its_blocks(tmp_path):
+    with unprepared() as program:
+        program.ask("s")
+        run = snapshot(tmp_path, program.pid)
+    assert was_copied(run) and inspection(run)["leaked_bytes"] == 0
+
+
+def test_a_program_in_dev_shm_is_no_device(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+            pytest.skip("/dev/shm cannot hold programs here")
+        with unprepared(program=shutil.copy(compile_program("unprepared.c"), folder)) as program:
+            program.ask("l")
+            assert_whole_answer(snapshot(tmp_path, program.pid))
