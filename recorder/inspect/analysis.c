@@ -276,7 +276,7 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     out->live_blocks = capture->census.blocks.count;
     bool knows_stacks = complete_layout(&self);
     doubts_note(capture, self.walked, strings, out);
-    out->unmeasured = doubts_against_scan(capture, knows_stacks);
+    out->unmeasured = self.walked.lacks_room ? NO_ROOM : doubts_against_scan(capture, knows_stacks);
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
         !capture->process.broken) {
         resident_split(&capture->census, &capture->map, &capture->areas, out);

@@ -14,8 +14,14 @@ static uint64_t read_word(void *capture, uint64_t address)
 static walk_memory describe_memory(process_capture *capture)
 {
     const wire_window *window = capture->process.window;
-    walk_memory memory = {read_word, capture, capture->map.page_bytes, .libc = window->libc,
-                          .areas = &capture->areas};
+    walk_memory memory = {read_word,
+                          capture,
+                          capture->map.page_bytes,
+                          .libc = window->libc,
+                          .areas = &capture->areas,
+                          .most_pieces =
+                              number_less(capture_room_bytes(), CAPTURE_FIXED_BYTES / 2) /
+                              (2 * sizeof(heap_piece) + sizeof(live_block))};
     FOR_EACH (const page_run, run, capture->map.runs)
         *ARRAY_PUSH(memory.written) = (address_range){run->start, run->end - run->start};
     FOR_EACH (const wire_thread, owner, capture->threads)
@@ -202,6 +208,11 @@ walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *
     if (lacks_blocks || (!leaks_only && !capture->process.window->glibc_alone))
         walk_jemalloc(&jemalloc);
     walk_glibc(&glibc, leaks_only && !lacks_blocks);
+    bool lacks_room = glibc.pieces.count + jemalloc.pieces.count > memory.most_pieces;
+    if (lacks_room) {
+        glibc = (heap_walk){.pieces.items = glibc.pieces.items};
+        jemalloc = (heap_walk){.pieces.items = jemalloc.pieces.items};
+    }
     if (!leaks_only)
         sum_up(capture, &glibc, &jemalloc, out);
     if (lacks_blocks) {
@@ -217,5 +228,6 @@ walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *
         census_index(&capture->census);
     return (walk_outcome){number_less(capture->census.blocks.count, recorded),
                           glibc.doubtful_bytes + jemalloc.doubtful_bytes,
-                          glibc.damage != 0 ? glibc.damage : jemalloc.damage, lacks_allocator};
+                          glibc.damage != 0 ? glibc.damage : jemalloc.damage, lacks_allocator,
+                          lacks_room};
 }

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t doubtful_bytes; /* by which the walk does not add up */
     uint64_t damage;         /* the first address at which the heap made no sense, or 0 */
     bool lacks_allocator;    /* one other than glibc's may have blocks that are not known */
+    bool lacks_room;         /* for the list of blocks, so the walk was given up */
 } walk_outcome;
 
 /* Paints the allocator's memory, whose free parts are full of old pointers and must not be taken

@@ -34,6 +34,7 @@ typedef struct {
     address_range libc, break_heap;
     /* A walk searches the USE_UNKNOWN and USE_ALLOCATOR areas, and paints USE_WALKED. */
     area_list *areas;
+    uint64_t most_pieces; /* a walk that has listed more reads only zeroes, and so soon ends */
 } walk_memory;
 
 /* Start one as `{.memory = ...}`. The caller frees `pieces`. */
@@ -54,7 +55,8 @@ void walk_jemalloc(heap_walk *self);
 
 static inline uint64_t walk_word(const heap_walk *self, uint64_t address)
 {
-    return self->memory->read(self->memory->context, address);
+    const walk_memory *memory = self->memory;
+    return self->pieces.count > memory->most_pieces ? 0 : memory->read(memory->context, address);
 }
 
 /* Returns the end of the area at `address` if that may be an allocator's, or else 0. */

@@ -164,7 +164,8 @@ def lists_of_inspection(found):
                  {**field, "By": "grown_bytes", "Since": lambda row: "half"}),
         "Types": (found["types"] or [], {"Type": "name", "Bytes": "bytes", "Blocks": "blocks"}),
         "Waste inside blocks": (found["waste"] or [], {
-            **site, "Bytes": "bytes", "Type": "type", "What, and the fix": lambda row: {
+            **site, "Site": lambda row: not row["line"] and row["path"] or place(row),
+            "Bytes": "bytes", "Type": "type", "What, and the fix": lambda row: {
                 "capacity": "unused", "zero": "all zeroes"}.get(row["kind"], row["kind"])}),
         "Kept alive by": (found["paths"] or [], {
             **site, "Path": lambda row: row["path"] or "nothing", "Bytes": "bytes",
@@ -275,7 +276,8 @@ def check_overview(browser, report):
                        key=lambda site: (-at(site, key), site["id"]))
         for row, site in zip(browser.table("#top-sites"), sites, strict=True):
             assert row["#"] == str(site["id"]) and agrees(list(row.values())[1], at(site, key))
-            assert agrees(row["Share"], at(site, key) / at(report["totals"], key))
+            total = at(report["totals"], key) or sum(at(one, key) for one in sites)
+            assert agrees(row["Share"], at(site, key) / total)
 
 
 def assert_is_part_of(embedded, report, where=""):

@@ -42,8 +42,11 @@ def test_what_a_newer_kernel_tells_is_used(tmp_path, place, kernel):
     assert found["leaked_bytes"] == 77 or (KERNEL < kernel and found["unmeasured"])
 
 
-@pytest.mark.parametrize("place, words", [("raw_fork", "before the fork"),
-                                          ("unreadable", "protected memory"),
+def test_the_heap_from_before_a_raw_fork_is_walked(tmp_path):
+    assert inspections(tmp_path, "raw_fork")[0]["leaked_bytes"] == 77
+
+
+@pytest.mark.parametrize("place, words", [("unreadable", "protected memory"),
                                           ("pending_request", "io_uring")])
 def test_what_cannot_be_read_makes_the_figure_unknown(tmp_path, place, words):
     found = inspections(tmp_path, place)[0]

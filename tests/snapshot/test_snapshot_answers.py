@@ -1,5 +1,6 @@
 """What a snapshot and a core tell of unprepared.c, whose figures follow from its source."""
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -87,8 +88,9 @@ def test_a_diff_of_two_snapshots_names_what_grew(tmp_path):
     [found] = after.json("--diff", before.profile)["inspections"]
     assert found["fields"][0]["expression"] == "cache"
     assert found["fields"][0]["grown_bytes"] == pytest.approx(2 * GROWTH_BYTES, rel=0.01)
-    rows = [line for line in after.text("--diff", before.profile).splitlines() if "+3.8 MiB" in line]
-    assert rows[0].lstrip().startswith("In use") and "cache" in rows[-1]
+    text = after.text("--diff", before.profile)
+    assert re.search(r"In use .* \+3\.8 MiB", text)
+    assert re.search(r"\+3\.8 MiB +before.sqlite +cache", text)
     assert "Grew" in after.text("--diff", before.profile, "--format", "html")
 
 

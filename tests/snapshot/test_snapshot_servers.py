@@ -11,7 +11,8 @@ from snapshots import inspection, snapshot
 
 
 def anonymous_bytes(pid):
-    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Anonymous:")[1].split()[0]) << 10
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(rollup.split("Anonymous:")[1].split()[0]) << 10
 
 
 def assert_remedy(found, name, pid, apply):
