@@ -70,7 +70,7 @@ static uint32_t flags_when_on(void)
     uint32_t fast_copies = is_exact ? FOLLOW_EVERY_COPY : FOLLOW_SOME_COPIES;
     if (shim.verify) /* only the general paths compare stacks */
         fast_blocks = fast_copies = 0;
-    if (shim.inspects && is_exact) /* and only they clear blocks */
+    if (shim.inspects) /* and these paths neither clear blocks nor see every failure */
         fast_blocks = 0;
     return FOLLOW_ALLOCATIONS | (shim.glibc_alone ? fast_blocks : 0) |
            (is_exact ? 0 : FOLLOW_SOME_NESTED) |

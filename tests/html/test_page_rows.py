@@ -49,7 +49,9 @@ def agrees(cell, expected):
     number = float(digits.replace(",", "")) * UNITS[unit] * (-1 if sign == "-" else 1)
     if sign in ("<", ">"):
         return expected < number if sign == "<" else expected > number
-    return abs(number - expected) <= UNITS[unit] / 10 ** len(digits.partition(".")[2]) * 0.500001
+    slack = 0.5 if cell.endswith("B/s") else 0  # a rate is first rounded to whole bytes
+    digit = UNITS[unit] / 10 ** len(digits.partition(".")[2])
+    return abs(number - expected) <= digit * 0.500001 + slack
 
 
 def place(site):

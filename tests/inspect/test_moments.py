@@ -93,6 +93,15 @@ def test_a_full_address_space_is_inspected(tmp_path):
     assert end["unmeasured"] is None and backlog_bytes(failure) > 0
 
 
+def test_a_sampled_run_is_inspected_at_a_failure_that_no_sample_picks(tmp_path):
+    run = record(tmp_path, program(), "exhaust", env={**INSPECT, "HEAPPROF_SAMPLE": "1GiB"},
+                 status=-signal.SIGABRT)
+    failure, end = finished(run)["inspections"]
+    assert (failure["cause"], end["cause"], backlog_bytes(failure) > 0) == (
+        "failure", "signal", True)
+    assert failures(run)[0][1:] == (1, JOB_BYTES)
+
+
 def test_the_recorder_outlives_an_inspection_that_its_own_limit_has_no_room_for(tmp_path):
     """A sanitizer's shadow memory fits no hard limit, so there the recorder gets to raise it."""
     limit = f"ulimit {'-Sv 40000' if SANITIZED else '-v 150000'} && exec env \"$@\""

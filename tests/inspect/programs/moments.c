@@ -28,8 +28,7 @@ volatile size_t huge = (size_t)1 << 50;
 static __attribute__((noinline)) size_t fill(size_t count)
 {
     size_t done = 0;
-    for (job *added; done < count && (added = malloc(sizeof *added)) != NULL;
-         done++) { /* line: fill */
+    for (job *added; done < count && (added = malloc(sizeof *added)) != NULL; done++) {
         memset(added, 1, sizeof *added);
         added->next = backlog;
         backlog = added;
