@@ -227,24 +227,17 @@ static void follow_pointers(analysis *self, bool leaks_only)
     graph_free(&self->scan.edges);
 }
 
-/* Analyses that might not fit side by side take turns. */
 static void follow_within_room(analysis *self, bool leaks_only)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     uint64_t blocks = self->capture->census.blocks.count;
-    uint64_t need_bytes = CAPTURE_FIXED_BYTES / 2 + ANALYSIS_BYTES_PER_BLOCK * blocks;
-    bool is_tight = capture_room_bytes() / 8 < need_bytes;
-    if (is_tight)
-        pthread_mutex_lock(&turn);
-    uint64_t spare_bytes = number_less(capture_room_bytes(), need_bytes);
+    uint64_t spare_bytes = number_less(capture_room_bytes(),
+                                       CAPTURE_FIXED_BYTES / 2 + ANALYSIS_BYTES_PER_BLOCK * blocks);
     self->scan.most_edges =
         number_min(2 * blocks + spare_bytes / ANALYSIS_BYTES_PER_POINTER, SCAN_MOST_EDGES);
     if (spare_bytes > 0)
         follow_pointers(self, leaks_only);
     else
         self->out->unmeasured = NO_ROOM;
-    if (is_tight)
-        pthread_mutex_unlock(&turn);
 }
 
 /* Tells apart, by their contents, the areas that the layout could not. Returns false if stacks may
@@ -269,6 +262,12 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
                      .strings = strings,
                      .roots = {.capture = capture, .strings = strings},
                      .scan = {.census = &capture->census}};
+    /* Analyses that might not fit side by side take turns. */
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    bool is_tight = capture_room_bytes() / 32 <
+                    CAPTURE_FIXED_BYTES + ANALYSIS_BYTES_PER_BLOCK * capture->census.blocks.count;
+    if (is_tight)
+        pthread_mutex_lock(&turn);
     census_index(&capture->census);
     self.walked = walked_join(capture, leaks_only, out);
     for (size_t i = 0; i < capture->census.blocks.count; i++)
@@ -301,4 +300,6 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
     ARRAY_FREE(self.stand_ins);
     ARRAY_FREE(self.unjoined);
     roots_free(&self.roots);
+    if (is_tight)
+        pthread_mutex_unlock(&turn);
 }

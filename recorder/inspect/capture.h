@@ -52,7 +52,7 @@ typedef struct {
 } process_capture;
 
 /* About how much memory the recorder needs for an inspection. */
-enum { CAPTURE_FIXED_BYTES = 16 << 20, CAPTURE_BYTES_PER_BLOCK = 32 };
+enum { CAPTURE_FIXED_BYTES = 24 << 20, CAPTURE_BYTES_PER_BLOCK = 96 };
 enum { ANALYSIS_BYTES_PER_BLOCK = 176, ANALYSIS_BYTES_PER_POINTER = 16 };
 #define NO_ROOM                                                                                    \
     "it would have gone over the limit on memory: raise the cgroup's, or use ulimit -Sv for "      \

@@ -19,9 +19,8 @@ static walk_memory describe_memory(process_capture *capture)
                           capture->map.page_bytes,
                           .libc = window->libc,
                           .areas = &capture->areas,
-                          .most_pieces =
-                              number_less(capture_room_bytes(), CAPTURE_FIXED_BYTES / 2) /
-                              (2 * sizeof(heap_piece) + sizeof(live_block))};
+                          .most_pieces = number_less(capture_room_bytes(), CAPTURE_FIXED_BYTES) /
+                                         CAPTURE_BYTES_PER_BLOCK};
     FOR_EACH (const page_run, run, capture->map.runs)
         *ARRAY_PUSH(memory.written) = (address_range){run->start, run->end - run->start};
     FOR_EACH (const wire_thread, owner, capture->threads)
