@@ -42,9 +42,15 @@ def test_each_kind_of_waste_has_its_line_and_its_bytes(wasting):
     assert waste_at(found, "inner_waste.cpp", "capacity")["duplicate"] == 50 * 100 * 4
     assert waste_at(found, "inner_waste.cpp", "padding")["padding"] == 5000 * 8
     assert waste_at(found, "inner_waste.cpp", "shortened")["duplicate"] == 4 * 101 + 4 * 901
-    assert "duplicate" not in waste_at(found, "inner_waste.cpp", "rounding")
+    assert waste_at(found, "inner_waste.cpp", "rounding") == {"rounding": 255 * (40 - 25)}
     # Only the page with the allocator's header is resident, or a huge page at each end.
     assert waste_at(found, "inner_waste.cpp", "untouched").get("zero", 0) <= 4 << 20
+
+
+def test_rounding_is_that_of_the_program_s_allocator(tmp_path):
+    run = record(tmp_path, compile_program("inner_waste.cpp", "-ljemalloc"), env=INSPECT)
+    [found] = run.json("--inspection", "full", "--top", "0")["inspections"]
+    assert waste_at(found, "inner_waste.cpp", "rounding") == {"rounding": 255 * (32 - 25)}
 
 
 def test_the_report_names_the_fix_and_the_profile_has_no_contents(wasting):

@@ -1,4 +1,5 @@
 // Wastes a known number of bytes in each way, and holds other blocks that waste none.
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <heapprof.h>
@@ -25,7 +26,7 @@ std::string labels[200], names[10];
 std::vector<Cell> cells;
 char *masks[100], *tails[255], *untouched;
 
-int main()
+int main(int count, char **)
 {
     for (int i = 0; i < 100; i++) {
         lists[i].reserve(1000); // line: capacity
@@ -46,4 +47,9 @@ int main()
     }
     untouched = static_cast<char *>(std::calloc(1, 64 << 20)); // line: untouched
     heapprof_inspect("full");
+    if (count > 1) { // echoes a letter, and waits
+        std::putchar(std::getchar());
+        std::fflush(stdout);
+        std::getchar();
+    }
 }
