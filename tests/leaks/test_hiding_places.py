@@ -72,3 +72,10 @@ def test_a_budget_in_rust_sees_the_last_block_that_was_lost(tmp_path, level):
             ROOT / "tests/leaks/programs/loses_last.rs", "-o", tmp_path / "program")
     run = record(tmp_path, tmp_path / "program", env=INSPECT, status=101)
     assert run.stdout == "false\nfalse\n1000\n" and 'budget "assert' in run.stderr
+
+
+@pytest.mark.parametrize("library", ["-lc", "-ljemalloc", "-lmimalloc", "-ltcmalloc_minimal",
+                                     "-l:libjemalloc_pic.a"])
+def test_a_pointer_in_the_spare_bytes_of_a_block_counts(tmp_path, library):
+    program = compile_program("spare_bytes.c", "-Wl,--no-as-needed", library, "-lm")
+    assert record(tmp_path, program, env=INSPECT).json()["totals"]["leaked_bytes"] == 77
