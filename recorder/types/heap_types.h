@@ -51,9 +51,11 @@ typedef struct {
     struct type_walk *walk;
 } heap_types;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `edge` is a name that the loop declares. */
 #define FOR_EACH_TYPED_EDGE(edge, types, source)                                                   \
     for (const typed_edge *edge = &(types)->edges.items[(types)->nodes[source].last_edge];         \
          (edge) != (types)->edges.items; (edge) = &(types)->edges.items[(edge)->next])
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Types all that the variables reach, and all that has a vtable. `view` must outlive the result. */
 void heap_types_find(heap_types *out, process_view *view, const view_root_list *variables);

@@ -2,18 +2,34 @@
 
 enum { WORD_BYTES = sizeof(uint64_t), KEPT_WORDS = 16 };
 
+static uint64_t most_kept_words(const live_block *block)
+{
+    return block->start % WORD_BYTES == 0 ? number_min(block->size / WORD_BYTES, KEPT_WORDS) : 0;
+}
+
+/* The part of the room that is never written takes no memory. */
 static void make_room(process_view *self)
 {
-    const block_list *blocks = &self->census->blocks;
-    ARRAY_EXTEND(self->first_kept, blocks->count + 1);
-    uint32_t *first = self->first_kept.items;
-    for (size_t i = 0; i < blocks->count; i++) {
-        uint64_t count = blocks->items[i].start % WORD_BYTES == 0
-                             ? number_min(blocks->items[i].size / WORD_BYTES, KEPT_WORDS)
-                             : 0;
-        first[i + 1] = (uint32_t)number_min(first[i] + count, UINT32_MAX);
+    uint64_t count = 1;
+    FOR_EACH (const live_block, block, self->census->blocks)
+        count += most_kept_words(block);
+    self->kept = memory_allocate(number_min(count, UINT32_MAX), WORD_BYTES);
+    ARRAY_RESERVE(self->first_kept, self->census->blocks.count + 1);
+    *ARRAY_PUSH(self->first_kept) = 0;
+}
+
+/* Text and other bulk data after a block's last pointer are seldom read, and would be a second copy
+ * of the heap. They start with several words too large for a size. Returns the block's new end. */
+static uint32_t drop_payload(process_view *self, uint32_t first, uint32_t end)
+{
+    enum { CONVINCING_WORDS = 3 };
+    uint32_t cut = end, run = 0;
+    for (uint32_t i = end; i-- > first && !census_may_hold(self->census, self->kept[i]);) {
+        run = self->kept[i] >> ARCH_ADDRESS_BITS != 0 ? run + 1 : 0;
+        cut = run >= CONVINCING_WORDS ? i : cut;
     }
-    self->kept = memory_allocate(first[blocks->count] + (size_t)1, WORD_BYTES);
+    memset(self->kept + cut, 0, (size_t)(end - cut) * WORD_BYTES);
+    return cut;
 }
 
 void view_keep(process_view *self, uint64_t address, const uint64_t *words, size_t count)
@@ -21,15 +37,19 @@ void view_keep(process_view *self, uint64_t address, const uint64_t *words, size
     if (self->kept == NULL)
         make_room(self);
     for (uint64_t end = address + count * WORD_BYTES;; self->recent++) {
-        uint64_t start = self->census->blocks.items[self->recent].start;
-        const uint32_t *first = &self->first_kept.items[self->recent];
-        uint64_t stop = start + (uint64_t)(first[1] - first[0]) * WORD_BYTES;
-        uint64_t from = number_max(start, address), to = number_min(stop, end);
+        const live_block *block = &self->census->blocks.items[self->recent];
+        uint32_t *first = &self->first_kept.items[self->recent];
+        if (self->first_kept.count == self->recent + 1U)
+            self->first_kept.items[self->first_kept.count++] =
+                (uint32_t)number_min(first[0] + most_kept_words(block), UINT32_MAX);
+        uint64_t stop = block->start + (uint64_t)(first[1] - first[0]) * WORD_BYTES;
+        uint64_t from = number_max(block->start, address), to = number_min(stop, end);
         if (from < to)
-            memcpy(self->kept + first[0] + (from - start) / WORD_BYTES,
+            memcpy(self->kept + first[0] + (from - block->start) / WORD_BYTES,
                    words + (from - address) / WORD_BYTES, to - from);
         if (stop > end || self->recent + 1 == self->census->blocks.count)
             return;
+        first[1] = drop_payload(self, first[0], first[1]);
     }
 }
 
@@ -45,7 +65,8 @@ static uint64_t whole_word(process_view *self, uint64_t address)
         self->recent = block != CENSUS_NONE ? block : self->recent;
     }
     uint64_t index = (address - blocks[self->recent].start) / WORD_BYTES;
-    const uint32_t *first = self->kept != NULL ? &self->first_kept.items[self->recent] : NULL;
+    const uint32_t *first =
+        self->recent + 1U < self->first_kept.count ? &self->first_kept.items[self->recent] : NULL;
     return first != NULL && index < first[1] - first[0] ? self->kept[first[0] + index]
                                                         : self->read_word(self->context, address);
 }

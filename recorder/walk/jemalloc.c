@@ -111,7 +111,8 @@ static void find_extents(const heap_walk *self, extent_list *out)
 /* Whether a slab's bitmap agrees with its count of free blocks. */
 static bool adds_up(const heap_walk *self, const record_format *format, const extent *slab)
 {
-    uint64_t count = (slab->end - slab->start) / class_bytes(format, slab->bits), free_count = 0;
+    uint64_t count = (slab->end - slab->start) / number_max(class_bytes(format, slab->bits), 1);
+    uint64_t free_count = 0;
     for (uint64_t i = 0; i < count; i += 64)
         free_count +=
             (uint64_t)__builtin_popcountl(walk_word(self, slab->record + BITMAP_OFFSET + i / 8));

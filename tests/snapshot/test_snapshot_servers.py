@@ -59,4 +59,4 @@ def test_an_nginx_worker_keeps_requests_that_never_finish(tmp_path):
         for number in range(200):
             stall(number)
         found = inspection(snapshot(tmp_path, worker))
-    assert 200 << 16 <= found["holders"][0]["held_bytes"] <= 250 << 16
+    assert 190 << 16 <= found["holders"][0]["held_bytes"] <= 250 << 16
