@@ -1,6 +1,5 @@
 /* The command line of heapprof. An option that is a setting sets its HEAPPROF_ variable. */
-#ifndef LAUNCHER_OPTIONS_H
-#define LAUNCHER_OPTIONS_H
+#pragma once
 
 #include <stdint.h>
 #include <stdio.h>
@@ -28,5 +27,3 @@ typedef struct {
 bool launcher_options_apply(int count, char **arguments, launcher_options *out, error *failure);
 
 void launcher_write_help(FILE *out);
-
-#endif

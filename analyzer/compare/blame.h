@@ -1,7 +1,6 @@
 /* Finds what each site spent inside the spans of a limit, in time that grows with what those spans
  * spent, and not with the whole profile. */
-#ifndef ANALYZER_COMPARE_BLAME_H
-#define ANALYZER_COMPARE_BLAME_H
+#pragma once
 
 #include "analyzer/compare/budgets.h"
 
@@ -19,5 +18,3 @@ site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_
 /* Sets `spent_before` in each share of `after` whose line is also in `before`, though lines may
  * have moved between the two builds. Sorts both lists. */
 void site_pairs_match(site_share_list *before, site_share_list *after);
-
-#endif

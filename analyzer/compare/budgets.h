@@ -2,8 +2,7 @@
  *
  * Throughout, `replayed` says that the profile's figures come from a replay of its stored events,
  * as with filters, and so lack any events that gave way to the size bound. */
-#ifndef ANALYZER_COMPARE_BUDGETS_H
-#define ANALYZER_COMPARE_BUDGETS_H
+#pragma once
 
 #include "common/budget/budget_list.h"
 #include "common/budget/explanation.h"
@@ -63,5 +62,3 @@ static inline uint64_t measurement_figure(const measurement *self, const call_co
  */
 bool budgets_measure(const profile *whole, span_index *spans, bool replayed, const char *span,
                      measurement *out, error *reason);
-
-#endif

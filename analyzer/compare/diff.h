@@ -3,8 +3,7 @@
  * A row is a function and the name of its file, so moved lines, a new signature, other inlining and
  * another build folder change nothing. Where functions came or went and the figures add up to the
  * same, the allocations have only moved, and make no row. */
-#ifndef ANALYZER_COMPARE_DIFF_H
-#define ANALYZER_COMPARE_DIFF_H
+#pragma once
 
 #include "analyzer/compare/programs.h"
 #include "common/sites/metric.h"
@@ -35,5 +34,3 @@ void diff_make(const profile *before, const site_list *sites_before, const profi
                const site_list *sites_after, metric which, diff *out);
 void diff_add_programs(program_table *before, program_table *after, metric which, diff *out);
 void diff_free(diff *self);
-
-#endif

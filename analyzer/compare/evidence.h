@@ -3,8 +3,7 @@
  * recorder gives that evidence explicitly, so whatever it overlooks leaves a limit unmeasured.
  *
  * Each function returns false with the reason, and the way out. */
-#ifndef ANALYZER_COMPARE_EVIDENCE_H
-#define ANALYZER_COMPARE_EVIDENCE_H
+#pragma once
 
 #include "common/budget/budget.h"
 #include "common/model/profile.h"
@@ -15,5 +14,3 @@ bool evidence_is_exact(const profile *whole, bool replayed, error *reason);
 
 /* Whether exact figures are also complete, for one kind of limit on a span or on the whole run. */
 bool evidence_supports(const profile *whole, bool of_span, limit_kind kind, error *reason);
-
-#endif

@@ -1,7 +1,6 @@
 /* Limits on how much a figure may rise from one profile to the next: "peak<=5%, allocations<=0",
  * or for the sums of a span, "parse: allocated<=1MiB". */
-#ifndef ANALYZER_COMPARE_INCREASE_H
-#define ANALYZER_COMPARE_INCREASE_H
+#pragma once
 
 #include "analyzer/compare/budgets.h"
 #include "analyzer/compare/programs.h"
@@ -45,5 +44,3 @@ typedef struct {
 bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure);
 
 void increase_free(increase_list *list);
-
-#endif

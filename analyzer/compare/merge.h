@@ -3,8 +3,7 @@
  * Stacks are matched by function and spans by path. Processes, threads, marks and origins stay
  * apart. The files share no clock, so times count from each file's own start, and the peak is the
  * sum of the files' peaks. A span's percentiles are the highest among the files. */
-#ifndef ANALYZER_COMPARE_MERGE_H
-#define ANALYZER_COMPARE_MERGE_H
+#pragma once
 
 #include "analyzer/replay/source.h"
 
@@ -16,5 +15,3 @@ void merge_figures(const profile_source *sources, size_t count, profile *out);
 
 /* Changes the ids in one of a source's events to the merged ones. */
 void merge_place_event(const placement *place, event *moved);
-
-#endif

@@ -1,7 +1,6 @@
 /* An inspection's leaks and pages by site, largest first. Site ids are those of the last sum of the
  * index. `only` is one inspection, or NULL for all that are chosen. */
-#ifndef ANALYZER_INSPECT_BY_SITE_H
-#define ANALYZER_INSPECT_BY_SITE_H
+#pragma once
 
 #include "common/sites/sites.h"
 
@@ -52,5 +51,3 @@ typedef ARRAY(span_leak) span_leak_list;
 
 /* Leaks by the innermost span that they were allocated in. Those outside all are left out. */
 span_leak_list by_span_leaks(const profile *whole, const inspection *only);
-
-#endif

@@ -1,7 +1,6 @@
 /* Chooses the inspections that a report is about, one for each process, and adds what they found to
  * the profile's costs, where the metrics leaked, pinned and untouched read it. */
-#ifndef ANALYZER_INSPECT_CHOICE_H
-#define ANALYZER_INSPECT_CHOICE_H
+#pragma once
 
 #include "common/model/profile.h"
 
@@ -25,5 +24,3 @@ void choice_charge_spans(profile *whole);
  * name, each process that has ended must also have been inspected at its end. If not, gives the
  * reason. */
 bool choice_knows_all_leaks(const profile *whole, error *reason);
-
-#endif

@@ -1,7 +1,6 @@
 /* Holders and fields as people read them: ranked, each with the path to where its bytes gather, and
  * with what it held at its process's inspection before. */
-#ifndef ANALYZER_INSPECT_HOLDINGS_H
-#define ANALYZER_INSPECT_HOLDINGS_H
+#pragma once
 
 #include "analyzer/inspect/by_site.h"
 #include "common/base/tree.h"
@@ -44,5 +43,3 @@ void holdings_keep_grown(holder_list *self);
 /* "deque of 500 Image", "500 x Image", or where the type is not known "500 blocks". The caller
  * frees it. */
 char *holdings_describe_blocks(const holder_node *node);
-
-#endif

@@ -1,6 +1,5 @@
 /* Exact totals of a metric by function and by module, over whole stacks. */
-#ifndef ANALYZER_QUERY_BREAKDOWN_H
-#define ANALYZER_QUERY_BREAKDOWN_H
+#pragma once
 
 #include "analyzer/query/stack_tree.h"
 
@@ -23,5 +22,3 @@ breakdown breakdown_of_tags(const report *whole); /* the same for --by tag:KEY *
 
 /* Drops the empty rows, and ranks the others. */
 breakdown breakdown_rank(breakdown rows);
-
-#endif

@@ -1,7 +1,6 @@
 /* Costs grouped otherwise than by site: by the name of a pool, count or progress point, and by
  * span. */
-#ifndef ANALYZER_QUERY_GROUPS_H
-#define ANALYZER_QUERY_GROUPS_H
+#pragma once
 
 #include "common/sites/sites.h"
 
@@ -29,5 +28,3 @@ typedef ARRAY(span_branch) span_tree;
  * tree whose costliest branches come first. With `limit` above 0, only that many of the costliest.
  * Returns how many there are in all. */
 size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out);
-
-#endif

@@ -3,8 +3,7 @@
  * Each step is represented by a few of its instants, one for each track, so every moment is a heap
  * that really existed. Before the oldest stored event, only the history's snapshots and the peak
  * are known. Several files are summed step by step. */
-#ifndef ANALYZER_QUERY_HEAP_COURSE_H
-#define ANALYZER_QUERY_HEAP_COURSE_H
+#pragma once
 
 #include "analyzer/query/report.h"
 #include "analyzer/query/span_activity.h"
@@ -68,5 +67,3 @@ void heap_course_changes(const site_course *one, course_track track, int64_t out
  * over some stretch of the run, however small they are, and for the largest site of each step's
  * highest settled heap. With 0, for all. */
 void course_sites_choose(const course_list *sites, size_t most, bool *chosen);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Every figure in it has the filters applied. Renderers may add to the catalog's string pool and
  * the site index's caches, and change nothing else. */
-#ifndef ANALYZER_QUERY_REPORT_H
-#define ANALYZER_QUERY_REPORT_H
+#pragma once
 
 #include "analyzer/compare/budgets.h"
 #include "analyzer/compare/diff.h"
@@ -134,5 +133,3 @@ typedef struct {
  * stack, and an event's weight is counting_weigh with its file's interval. To follow live memory,
  * give the events to a ledger (analyzer/replay/ledger.h). */
 bool report_replay(const report *self, const replay_sink *sink, error *failure);
-
-#endif

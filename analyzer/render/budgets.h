@@ -1,6 +1,5 @@
 /* Verdicts on budgets as text, and a budget file made from a run. */
-#ifndef ANALYZER_RENDER_BUDGETS_H
-#define ANALYZER_RENDER_BUDGETS_H
+#pragma once
 
 #include "analyzer/compare/budgets.h"
 
@@ -21,5 +20,3 @@ enum { USUAL_HEADROOM_PERCENT = 10 };
  * the run as a whole is unmeasured. For `replayed`, see analyzer/compare/budgets.h. */
 bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned percent,
                         error *failure);
-
-#endif

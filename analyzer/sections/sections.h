@@ -1,7 +1,6 @@
 /* The sections of the report. Each is built once, on a sheet, whatever the format. CONTRIBUTING.md
  * says how to add one. */
-#ifndef ANALYZER_SECTIONS_SECTIONS_H
-#define ANALYZER_SECTIONS_SECTIONS_H
+#pragma once
 
 #include "analyzer/query/site_detail.h"
 #include "analyzer/render/sheet.h"
@@ -160,5 +159,3 @@ const char *section_command(const process *one, size_t width);
 /* What each suppression accepted in one inspection, or in all the chosen ones if `only` is NULL.
  * Returns the number of rows. With none, JSON has no such key. */
 size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_rows);
-
-#endif

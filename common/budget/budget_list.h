@@ -1,7 +1,6 @@
 /* Budgets as people write them: one a line, each with its span's name or path, or none. A line
  * "program NAME:" says that the budgets after it are on that program. */
-#ifndef COMMON_BUDGET_BUDGET_LIST_H
-#define COMMON_BUDGET_BUDGET_LIST_H
+#pragma once
 
 #include <stdio.h>
 
@@ -33,5 +32,3 @@ bool budget_read_span(const char **text, char **span, error *failure);
  * in quotes unless it is plain. The result is printable UTF-8; a byte that is no UTF-8 becomes an
  * escape from \udc80 to \udcff. */
 void budget_write_lead(FILE *out, const char *span);
-
-#endif

@@ -1,7 +1,6 @@
 /* The tally's span calls: those that are open, and the statistics of those that have ended.
  * Throughout, a call number that is not open is ignored. */
-#ifndef COMMON_MODEL_CALL_TABLE_H
-#define COMMON_MODEL_CALL_TABLE_H
+#pragma once
 
 #include "common/model/event.h"
 #include "common/model/span_statistics.h"
@@ -35,5 +34,3 @@ call_cost call_table_cost(const call_table *self, uint32_t number, uint64_t now_
 
 /* Replaces `out->spans` with `span_count` items, counting open calls as if they ended now. */
 void call_table_read(call_table *self, size_t span_count, uint64_t now_ns, figures *out);
-
-#endif

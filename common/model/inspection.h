@@ -3,8 +3,7 @@
  *
  * Strings are the catalog's. A `site` is only for the file's readers: it is set for each commit,
  * since site ids change. */
-#ifndef COMMON_MODEL_INSPECTION_H
-#define COMMON_MODEL_INSPECTION_H
+#pragma once
 
 #include "common/base/id_table.h"
 #include "common/model/catalog.h"
@@ -207,5 +206,3 @@ uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin
 leak_group *leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id,
                              uint64_t size_bytes, bool is_head, const char *tags);
 void leak_grouper_free(leak_grouper *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* A profile in memory: all that its file holds, but for the events. */
-#ifndef COMMON_MODEL_PROFILE_H
-#define COMMON_MODEL_PROFILE_H
+#pragma once
 
 #include "common/model/blind_spot.h"
 #include "common/model/figures.h"
@@ -83,5 +82,3 @@ void profile_migrate(profile *loaded);
 
 /* Adds a warning, unless the same one is there. */
 void profile_warn(profile *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-#endif

@@ -1,6 +1,5 @@
 /* The tables of inspections: one row in `inspections`, and a table for each of its lists. */
-#ifndef COMMON_STORE_INSPECTION_TABLES_H
-#define COMMON_STORE_INSPECTION_TABLES_H
+#pragma once
 
 #include "common/model/profile.h"
 #include "common/store/rows.h"
@@ -58,5 +57,3 @@ typedef struct {
 bool inspection_tables_take(inspection_loader *self, uint64_t id, const inspection_row *row);
 bool inspection_tables_take_part(inspection_loader *self, part_kind part, uint64_t id,
                                  const part_row *row);
-
-#endif

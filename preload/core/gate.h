@@ -3,8 +3,7 @@
  *
  * No thread may be stopped inside realloc. The recorder would not know where the contents of its
  * block are, and what they point to would seem lost. So reallocs are counted in and out. */
-#ifndef PRELOAD_CORE_GATE_H
-#define PRELOAD_CORE_GATE_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -38,5 +37,3 @@ void gate_pass(void);
 /* Call around a realloc, if the run inspects. Calls may nest. */
 void gate_enter_realloc(void);
 void gate_leave_realloc(void);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * A lane has one writer at a time, who has claimed it; it is then "busy". It is "ready" when a
  * small record can be written at the cursor with no further check. */
-#ifndef PRELOAD_CORE_LANE_H
-#define PRELOAD_CORE_LANE_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -111,5 +110,3 @@ bool lane_request(lane *self, message *request);
 /* Makes every lane of the process unready, with `alerted` set by its next refresh. Its writer then
  * sees all that this thread has done so far. */
 void lane_alert_all(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* This process's connection to the recorder: whether it stands, and the shared memory for rings. */
-#ifndef PRELOAD_CORE_RUN_H
-#define PRELOAD_CORE_RUN_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -26,5 +25,3 @@ void run_detach_control(void);
 /* Whether no process of the run is known to adopt orphans, in which case it would find one of ours
  * among its children. Notes it for the others if this one does. */
 bool run_may_leave_orphan(void);
-
-#endif

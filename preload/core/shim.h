@@ -1,6 +1,5 @@
 /* The state that all parts of the shim share, its one lock, and its way to stderr. */
-#ifndef PRELOAD_CORE_SHIM_H
-#define PRELOAD_CORE_SHIM_H
+#pragma once
 
 #include "common/wire/range.h"
 #include "common/wire/system.h"
@@ -144,5 +143,3 @@ bool shim_is_alone(void);
 
 /* The extent of the loaded object that holds an address. */
 address_range shim_object_range(const void *address);
-
-#endif

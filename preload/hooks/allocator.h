@@ -2,8 +2,7 @@
  *
  * A process may have several. Only a thread's outermost call into any of them counts, so a block
  * counts once when one allocator is built on another. */
-#ifndef PRELOAD_HOOKS_ALLOCATOR_H
-#define PRELOAD_HOOKS_ALLOCATOR_H
+#pragma once
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -53,5 +52,3 @@ typedef struct {
     address_range code;                 /* the module that holds it */
     bool may_nest; /* its functions may call hooked ones, as all but glibc's do */
 } allocator;
-
-#endif

@@ -3,8 +3,7 @@
  * Each calls the allocator `from`, and records the call if `in_run`, which is whether FOLLOW_RUN is
  * set. A stack starts at the caller of the function that the body is inlined into. So a binding
  * puts each body in a function that the program's call reaches directly, or by jumps alone. */
-#ifndef PRELOAD_HOOKS_HEAP_H
-#define PRELOAD_HOOKS_HEAP_H
+#pragma once
 
 #include "preload/core/gate.h"
 #include "preload/hooks/allocator.h"
@@ -223,5 +222,3 @@ ALWAYS_INLINE int hook_posix_memalign(const allocator *from, bool in_run, void *
     (enter_allocator(from, in_run)                                                                 \
          ? finish_aligned(from, CALLED_##name, (from)->name arguments, size)                       \
          : (from)->name arguments)
-
-#endif

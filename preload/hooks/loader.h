@@ -1,6 +1,5 @@
 /* The bodies of the hooks on the dynamic loader. */
-#ifndef PRELOAD_HOOKS_LOADER_H
-#define PRELOAD_HOOKS_LOADER_H
+#pragma once
 
 #include <dlfcn.h>
 
@@ -15,5 +14,3 @@ void hook_loader_free(const void *block);
  * shim's lock, and later the one that holds `address`, as its constructors are about to run. */
 void hook_modules_at_start(void);
 void hook_module_starts(void *address);
-
-#endif

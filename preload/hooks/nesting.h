@@ -1,7 +1,6 @@
 /* Tells the copies and mappings that an allocator makes for itself from those of the program.
  * glibc's are never seen, so no allocator's count. */
-#ifndef PRELOAD_HOOKS_NESTING_H
-#define PRELOAD_HOOKS_NESTING_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -33,5 +32,3 @@ ALWAYS_INLINE bool nesting_in_allocator(void)
 {
     return nesting_is_possible() && nesting_search_stack(ARCH_CALLER());
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Answers the recorder's questions through the window; common/wire/inspect.h lists them. */
-#ifndef PRELOAD_INSPECT_ANSWER_H
-#define PRELOAD_INSPECT_ANSWER_H
+#pragma once
 
 #include "common/wire/inspect.h"
 #include "preload/core/lane.h"
@@ -9,5 +8,3 @@
  * of the process has taken over. `request` is the lane that sent REQUEST_INSPECT: the recorder
  * replies to that only if it has no questions. */
 void answer_questions(wire_window *window, lane *request);
-
-#endif

@@ -1,6 +1,5 @@
 /* Takes an inspection of this process: stops its threads, and lets the recorder look inside. */
-#ifndef PRELOAD_INSPECT_INSPECT_H
-#define PRELOAD_INSPECT_INSPECT_H
+#pragma once
 
 #include <ucontext.h>
 
@@ -20,5 +19,3 @@ void inspect_at_end(wire_cause cause, bool final);
 
 /* From a handler that then ends the process. The other threads stay stopped. */
 void inspect_at_signal(const ucontext_t *interrupted);
-
-#endif

@@ -1,8 +1,7 @@
 /* Has the other threads of the process stopped, and describes them. No signal is sent, and nothing
  * runs on their stacks: the recorder's tracer stops them from outside. Where it may not, those that
  * come to the gate wait there, and the rest go on. */
-#ifndef PRELOAD_INSPECT_THREADS_H
-#define PRELOAD_INSPECT_THREADS_H
+#pragma once
 
 #include "common/wire/inspect.h"
 #include "preload/core/lane.h"
@@ -17,5 +16,3 @@ void threads_park(lane *out);
 bool threads_describe(wire_window *window);
 
 void threads_release(wire_window *window);
-
-#endif

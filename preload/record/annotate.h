@@ -1,6 +1,5 @@
 /* Tells the recorder what it needs to know of the program's memory, if the run inspects. */
-#ifndef PRELOAD_RECORD_ANNOTATE_H
-#define PRELOAD_RECORD_ANNOTATE_H
+#pragma once
 
 #include "common/wire/inspect.h"
 #include "preload/record/producer.h"
@@ -20,5 +19,3 @@ ALWAYS_INLINE void annotate_holding_locks(wire_annotation kind, uint64_t start, 
     annotate(kind, (const void *)start, size);
     this_thread.in_allocator = was_in_allocator;
 }
-
-#endif

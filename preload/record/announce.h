@@ -1,6 +1,5 @@
 /* Tells the recorder of the modules that the unwinder has come across. */
-#ifndef PRELOAD_RECORD_ANNOUNCE_H
-#define PRELOAD_RECORD_ANNOUNCE_H
+#pragma once
 
 #include "preload/core/lane.h"
 #include "preload/unwind/modules.h"
@@ -21,5 +20,3 @@ ALWAYS_INLINE void announce_new_modules(lane *out)
 /* For a process that has just joined: announces the program, and what a forked parent knew. Runs
  * under shim_guarded. */
 void announce_all_modules(lane *out);
-
-#endif

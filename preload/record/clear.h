@@ -1,7 +1,6 @@
 /* Clears new blocks, if the run inspects. A pointer that an earlier block left behind would
  * otherwise keep a lost block alive. No page becomes resident through this. */
-#ifndef PRELOAD_RECORD_CLEAR_H
-#define PRELOAD_RECORD_CLEAR_H
+#pragma once
 
 #include "common/wire/inspect.h"
 #include "preload/core/shim.h"
@@ -49,5 +48,3 @@ ALWAYS_INLINE size_t clear_kept_bytes(usable_size_function *usable_size, void *o
     size_t usable = usable_size != NULL ? usable_size(old) : 0;
     return usable != 0 ? usable : SIZE_MAX;
 }
-
-#endif

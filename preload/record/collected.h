@@ -1,8 +1,7 @@
 /* Tells the recorder of the children that this process collects. The kernel adds up their page
  * faults, and the recorder compares that sum with what it was told, to notice a child that was
  * collected unseen. So the shim must tell of its own helper processes too. */
-#ifndef PRELOAD_RECORD_COLLECTED_H
-#define PRELOAD_RECORD_COLLECTED_H
+#pragma once
 
 #include <sys/resource.h>
 
@@ -29,5 +28,3 @@ static inline void collected_announce(pid_t pid, int status, uint64_t faults)
         producer_post(
             &(message){MESSAGE_REAPED, .arguments = {(uint64_t)pid, (uint64_t)status, faults}});
 }
-
-#endif

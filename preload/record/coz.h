@@ -1,7 +1,6 @@
 /* The progress points of programs annotated with coz.h. That header increments its counters in
  * place, with no call, so the shim looks at them from time to time. */
-#ifndef PRELOAD_RECORD_COZ_H
-#define PRELOAD_RECORD_COZ_H
+#pragma once
 
 #include "preload/core/lane.h"
 
@@ -21,5 +20,3 @@ bool coz_report(lane *out);
 
 /* In a forked child: what was counted so far is the parent's. */
 void coz_forget_counts(void);
-
-#endif

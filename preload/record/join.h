@@ -1,6 +1,5 @@
 /* The first messages of a process, which tell the recorder what it is and what it has inherited. */
-#ifndef PRELOAD_RECORD_JOIN_H
-#define PRELOAD_RECORD_JOIN_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -14,5 +13,3 @@ bool join_forget_run(void);
 /* If this is a forked child that has not joined the run, joins it; or leaves the run, if children
  * are not followed. */
 void join_if_forked(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers the names of spans, pools and counts. A name is copied, and is sent once a process. */
-#ifndef PRELOAD_RECORD_NAMES_H
-#define PRELOAD_RECORD_NAMES_H
+#pragma once
 
 #include "preload/core/lane.h"
 
@@ -45,5 +44,3 @@ ALWAYS_INLINE bool names_find(lane *out, name_cache *cache, const char *name, ui
     }
     return names_find_slowly(out, cache, name, id);
 }
-
-#endif

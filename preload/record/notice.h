@@ -1,6 +1,5 @@
 /* Warnings that the shim has the report show. */
-#ifndef PRELOAD_RECORD_NOTICE_H
-#define PRELOAD_RECORD_NOTICE_H
+#pragma once
 
 #include "preload/core/lane.h"
 
@@ -12,5 +11,3 @@ message notice_message(wire_notice kind, const char *subject);
 
 /* Sends a notice on a busy lane, if it is due. */
 void notice_send(lane *out, wire_notice kind, const char *subject);
-
-#endif

@@ -4,8 +4,7 @@
  * handler that interrupts a hook finds the thread's producer busy, and takes another. A producer
  * outlives its thread and is then given to a new one, so the last frees of a dying thread count
  * too. A forked child finds its parent's producers zeroed. */
-#ifndef PRELOAD_RECORD_POOL_H
-#define PRELOAD_RECORD_POOL_H
+#pragma once
 
 #include "preload/core/lane.h"
 #include "preload/record/names.h"
@@ -38,5 +37,3 @@ void pool_orphan_interrupted(void);
 /* Lets go of the rings of a run that has ended. Other threads must be stopped. Returns false, and
  * does nothing, if one of them is in the middle of an event. Runs under shim_guarded. */
 bool pool_retire(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a hook gets its thread's producer (see pool.h): enter, write to its lane, leave. */
-#ifndef PRELOAD_RECORD_PRODUCER_H
-#define PRELOAD_RECORD_PRODUCER_H
+#pragma once
 
 #include "preload/record/pool.h"
 #include "preload/record/switch.h"
@@ -68,5 +67,3 @@ void producer_set_context(heapprof_context context);
 
 /* Also waits for the reply. Returns whether one came, and has `success` set. */
 bool producer_request(message *request);
-
-#endif

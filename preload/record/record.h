@@ -1,6 +1,5 @@
 /* Writes the common events. These are the hot paths, inlined into the hooks. */
-#ifndef PRELOAD_RECORD_RECORD_H
-#define PRELOAD_RECORD_RECORD_H
+#pragma once
 
 #include "common/wire/allocation_function.h"
 #include "preload/record/producer.h"
@@ -124,5 +123,3 @@ ALWAYS_INLINE void *record_result(void *block, size_t size, frame_registers call
         this_thread.called = CALLED_malloc;
     return block;
 }
-
-#endif

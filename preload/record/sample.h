@@ -1,7 +1,6 @@
 /* Sampling: which events are picked, and which live blocks were, so that most frees need no record.
  * Nothing here takes a lock, and a signal handler may interrupt any of it. */
-#ifndef PRELOAD_RECORD_SAMPLE_H
-#define PRELOAD_RECORD_SAMPLE_H
+#pragma once
 
 #include "preload/core/shim.h"
 
@@ -59,5 +58,3 @@ ALWAYS_INLINE bool sample_release(const void *block)
     return LIKELY(shim.sample_bytes == 0) ||
            (sample_may_hold(block) && sample_release_slowly(block));
 }
-
-#endif

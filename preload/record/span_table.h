@@ -5,8 +5,7 @@
  * is used again at once. Any other is "shared": a context may still name it after it has ended, and
  * then stands for its nearest open ancestor. So its slot is retired, which keeps it unchanged until
  * SPAN_RETIRED_SLOTS others have been retired. */
-#ifndef PRELOAD_RECORD_SPAN_TABLE_H
-#define PRELOAD_RECORD_SPAN_TABLE_H
+#pragma once
 
 #include "preload/core/lane.h"
 
@@ -86,5 +85,3 @@ void span_table_clear(void);
 
 /* In a forked child, begins new calls of the spans that its thread had open. */
 void span_resume_after_fork(lane *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the counting of events on and off: for the program, and for `heapprof --control`. */
-#ifndef PRELOAD_RECORD_SWITCH_H
-#define PRELOAD_RECORD_SWITCH_H
+#pragma once
 
 #include "preload/core/lane.h"
 
@@ -22,5 +21,3 @@ void switch_expect_nesting(void);
 
 /* The FOLLOW_ flags for a process that enters the run now. */
 uint32_t switch_first_flags(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gathers the figures and run facts of all that has been read, and has the writer commit them. */
-#ifndef RECORDER_INGEST_COMMIT_H
-#define RECORDER_INGEST_COMMIT_H
+#pragma once
 
 #include "recorder/ingest/messages.h"
 
@@ -8,5 +7,3 @@
  */
 void commit_profile(const message_targets *self, bool final, const reply *answers,
                     size_t answer_count);
-
-#endif

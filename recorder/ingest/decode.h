@@ -1,7 +1,6 @@
 /* Reads the records of a ring, and checks each one. Nothing in shared memory is trusted, since a
  * buggy program can overwrite it. */
-#ifndef RECORDER_INGEST_DECODE_H
-#define RECORDER_INGEST_DECODE_H
+#pragma once
 
 #include "recorder/ingest/messages.h"
 
@@ -30,5 +29,3 @@ static inline bool decode_is_damaged(const ring_decoder *self)
 {
     return self->damage.text[0] != '\0';
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Hands each of the rarer records to the module that it concerns. common/wire/wire.h lists their
  * fields. */
-#ifndef RECORDER_INGEST_MESSAGES_H
-#define RECORDER_INGEST_MESSAGES_H
+#pragma once
 
 #include "recorder/inspect/inspector.h"
 #include "recorder/patch/plans.h"
@@ -40,5 +39,3 @@ bool messages_handle(const message_targets *self, ring *source, message *content
 /* Names an instant, as the ring's thread would. */
 void messages_add_mark(const message_targets *self, const ring *source, uint64_t ticks,
                        const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Merges the records of all rings by stamp. common/wire/wire.h says why this needs no waiting. */
-#ifndef RECORDER_INGEST_ORDER_H
-#define RECORDER_INGEST_ORDER_H
+#pragma once
 
 #include "recorder/ingest/decode.h"
 
@@ -25,5 +24,3 @@ typedef struct {
 bool order_round(ring_merger *self);
 
 void order_free(ring_merger *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* Carries out the commands of `heapprof --control`. None needs the program to be awake. */
-#ifndef RECORDER_INGEST_STEERING_H
-#define RECORDER_INGEST_STEERING_H
+#pragma once
 
 #include "recorder/ingest/messages.h"
 
@@ -18,5 +17,3 @@ void steering_publish(wire_control *control, int control_id, int profile_descrip
  * that the program did before it was sent. */
 void steering_notice(steering_desk *self);
 void steering_obey(steering_desk *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* Answers heapprof_span_measure and heapprof_span_check. */
-#ifndef RECORDER_INGEST_VERDICT_H
-#define RECORDER_INGEST_VERDICT_H
+#pragma once
 
 #include "recorder/processes/image.h"
 
@@ -14,5 +13,3 @@ void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t tic
 
 /* Answers a REQUEST_LEAKS. Its reply succeeds unless leaks are known, and its text says why. */
 void verdict_on_leaks(profile_draft *draft, ring *source, uint64_t ticket);
-
-#endif

@@ -1,7 +1,6 @@
 /* All that an inspection knows of a process at the instant that it was stopped. It is taken on the
  * recorder's main thread, and has its own copy of everything, so another thread can analyse it. */
-#ifndef RECORDER_INSPECT_CAPTURE_H
-#define RECORDER_INSPECT_CAPTURE_H
+#pragma once
 
 #include "common/base/cgroup.h"
 #include "common/base/search.h"
@@ -78,5 +77,3 @@ static inline const loaded_module *capture_module_at(const process_capture *self
 bool capture_ignores(const process_capture *self, address_range range, uint64_t number);
 
 void capture_free(process_capture *self);
-
-#endif

@@ -1,7 +1,6 @@
 /* The recorder's side of the window: asks a process that is being inspected about its memory.
  * Once the process fails to answer, the channel is broken and every call does nothing. */
-#ifndef RECORDER_INSPECT_CHANNEL_H
-#define RECORDER_INSPECT_CHANNEL_H
+#pragma once
 
 #include "recorder/inspect/memory_map.h"
 
@@ -54,5 +53,3 @@ char *channel_call(channel *self, uint64_t function);
 
 /* Calls a function that returns an int, and returns whether that was not 0. */
 bool channel_test(channel *self, uint64_t function);
-
-#endif

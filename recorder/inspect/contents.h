@@ -4,8 +4,7 @@
  * and those that map files, and sees later writes to shared ones, so their pointers are saved while
  * the process stands still.
  */
-#ifndef RECORDER_INSPECT_CONTENTS_H
-#define RECORDER_INSPECT_CONTENTS_H
+#pragma once
 
 #include "recorder/inspect/capture.h"
 
@@ -36,5 +35,3 @@ void contents_fetch(process_capture *capture, uint64_t address, uint64_t *words,
  * `address` down to a whole word. None of the three may be called from a reader's `take`. */
 uint64_t contents_word(process_capture *capture, uint64_t address);
 void contents_bytes(process_capture *capture, uint64_t address, void *out, size_t size_bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Says what an inspection could not know. A figure that may be wrong is unknown instead. */
-#ifndef RECORDER_INSPECT_DOUBTS_H
-#define RECORDER_INSPECT_DOUBTS_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/inspect/walked.h"
@@ -21,5 +20,3 @@ const char *doubts_against_scan(const process_capture *capture, bool knows_stack
  * that could not be read only keep blocks alive, so without them "nothing leaked" still holds. */
 void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
                         bool relies_on_unrecorded, string_pool *strings, inspection *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* Runs the inspections of a run. Each is analysed on a thread of its own, so that the rings are
  * still read meanwhile, and they enter the profile in the order in which they were taken. */
-#ifndef RECORDER_INSPECT_INSPECTOR_H
-#define RECORDER_INSPECT_INSPECTOR_H
+#pragma once
 
 #include "recorder/processes/images.h"
 
@@ -28,5 +27,3 @@ bool inspector_has_answered(const inspector *self, const char **failure);
 
 /* Call after each round, before images are freed. If `final`, it waits for every analysis. */
 void inspector_poll(inspector *self, bool final);
-
-#endif

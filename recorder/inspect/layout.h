@@ -2,8 +2,7 @@
  * are roots. Live blocks may lie in any of them, and are no part of a root. Does no I/O.
  *
  * What only its contents can tell is left as USE_UNKNOWN, for walked.h and stacks.h. */
-#ifndef RECORDER_INSPECT_LAYOUT_H
-#define RECORDER_INSPECT_LAYOUT_H
+#pragma once
 
 #include "recorder/inspect/memory_map.h"
 #include "recorder/reach/census.h"
@@ -19,5 +18,3 @@ void layout_guess_allocator(area_list *areas, const block_census *census, bool t
 
 /* Makes a range a root, where it is not one yet. */
 void layout_make_root(area_list *areas, address_range range);
-
-#endif

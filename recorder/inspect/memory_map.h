@@ -1,6 +1,5 @@
 /* A process's mappings as its smaps describes them, and which of their pages have content. */
-#ifndef RECORDER_INSPECT_MEMORY_MAP_H
-#define RECORDER_INSPECT_MEMORY_MAP_H
+#pragma once
 
 #include "common/base/proc.h"
 #include "common/wire/inspect.h"
@@ -35,5 +34,3 @@ void memory_map_add_pages(memory_map *self, address_range pages);
 void memory_map_mark_zero_pages(memory_map *self);
 
 uint64_t memory_map_resident_bytes(const memory_map *self, uint64_t start, uint64_t end);
-
-#endif

@@ -1,6 +1,5 @@
 /* Joins the live blocks to the pages that they lie on. Does no I/O. */
-#ifndef RECORDER_INSPECT_RESIDENT_H
-#define RECORDER_INSPECT_RESIDENT_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/inspect/memory_map.h"
@@ -10,5 +9,3 @@
 /* Fills in the parts of the RSS, and the pinned and untouched bytes of each origin. */
 void resident_split(const block_census *census, const memory_map *map, const area_list *areas,
                     inspection *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* Gives each word of a root's memory the root that it belongs to: a variable, a stack, a mapping.
  */
-#ifndef RECORDER_INSPECT_ROOTS_H
-#define RECORDER_INSPECT_ROOTS_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "common/symbols/variables.h"
@@ -41,5 +40,3 @@ uint32_t roots_named(root_table *self, holder_kind kind, const char *description
 const variable_table *roots_symbols(root_table *self, const loaded_module *owner);
 
 void roots_free(root_table *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* Learns how a process has set up LeakSanitizer, whose settings count here too. */
-#ifndef RECORDER_INSPECT_SANITIZER_H
-#define RECORDER_INSPECT_SANITIZER_H
+#pragma once
 
 #include "recorder/inspect/roots.h"
 
@@ -10,5 +9,3 @@ void sanitizer_read_process(int32_t pid, string_pool *strings, sanitizer_setting
 /* Calls those of the sanitizer's hooks that the program defines. */
 void sanitizer_call_hooks(process_capture *capture, root_table *roots, string_pool *strings,
                           sanitizer_settings *out);
-
-#endif

@@ -4,8 +4,7 @@
  * Both last for as long as the program has the thread's id. A stack that a fork has left without
  * its thread matters only if something points into it. Each of those gets a stand-in in the census.
  */
-#ifndef RECORDER_INSPECT_STACKS_H
-#define RECORDER_INSPECT_STACKS_H
+#pragma once
 
 #include "recorder/inspect/capture.h"
 
@@ -19,5 +18,3 @@ typedef ARRAY(unjoined_thread) unjoined_list; /* by id */
 /* Paints stacks and thread-local storage. The census must have its index. The caller adds
  * `stand_ins` to it. Returns false if the descriptors are not laid out as expected. */
 bool stacks_paint(process_capture *capture, block_list *stand_ins, unjoined_list *unjoined);
-
-#endif

@@ -1,6 +1,5 @@
 /* Joins what a walk of the allocator's heap finds to a capture. */
-#ifndef RECORDER_INSPECT_WALKED_H
-#define RECORDER_INSPECT_WALKED_H
+#pragma once
 
 #include "common/model/inspection.h"
 #include "recorder/inspect/capture.h"
@@ -17,5 +16,3 @@ typedef struct {
  * for roots. Adds the blocks that were not recorded to the census, which must have its index and
  * keeps one. Unless `leaks_only`, fills in `out->allocator` and `out->groups`. */
 walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* The memory of a process that has no shim, running or in a core file. A source answers
  * a channel's questions, and fills in the window, as the shim would. */
-#ifndef RECORDER_OUTSIDE_SOURCE_H
-#define RECORDER_OUTSIDE_SOURCE_H
+#pragma once
 
 #include <stdio.h>
 
@@ -71,5 +70,3 @@ const char *source_describe_core(memory_source *self, profile_draft *draft);
 /* A core's part of source_read, which returns as pread does, and of QUESTION_PAGES. */
 ssize_t source_read_core(const memory_source *self, uint64_t address, void *out, size_t size_bytes);
 void source_list_core_pages(const memory_source *self, wire_window *window);
-
-#endif

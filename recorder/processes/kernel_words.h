@@ -1,8 +1,7 @@
 /* The words that a program has left with the kernel, which hands them back later: the user data of
  * what an epoll watches and of an io_uring's requests, and the values of POSIX timers. One may be a
  * block's only pointer. */
-#ifndef RECORDER_INSPECT_KERNEL_WORDS_H
-#define RECORDER_INSPECT_KERNEL_WORDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,5 +29,3 @@ kernel_words kernel_words_read(int32_t pid, int32_t tid);
 
 /* Adds those of one io_uring, given the path of its fdinfo. */
 void kernel_words_add_ring(const char *path, kernel_words *out);
-
-#endif

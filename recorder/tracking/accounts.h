@@ -1,8 +1,7 @@
 /* All that is needed to count an event: the sink that takes it, the span calls that own it, and the
  * draft that gives its origin an id. The first two are members, so that the hot path reaches them
  * from one pointer. */
-#ifndef RECORDER_TRACKING_ACCOUNTS_H
-#define RECORDER_TRACKING_ACCOUNTS_H
+#pragma once
 
 #include "recorder/tracking/forks.h"
 #include "recorder/tracking/guards.h"
@@ -17,5 +16,3 @@ typedef struct {
     uint64_t unseen_frees; /* blocks whose address was allocated again with no free between */
     uint32_t unseen_free_process; /* the last process that had one */
 } event_accounts;
-
-#endif

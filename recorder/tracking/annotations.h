@@ -1,6 +1,5 @@
 /* What one process has said about its memory, for its inspections. */
-#ifndef RECORDER_TRACKING_ANNOTATIONS_H
-#define RECORDER_TRACKING_ANNOTATIONS_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "common/wire/inspect.h"
@@ -32,5 +31,3 @@ range_list annotations_roots(const annotation_set *self);
 /* What holds for a child that is forked now. */
 annotation_set annotations_for_child(const annotation_set *self);
 void annotations_free(annotation_set *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* Divides an address space by what each part is used for. */
-#ifndef RECORDER_TRACKING_AREAS_H
-#define RECORDER_TRACKING_AREAS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -45,5 +44,3 @@ static inline bool area_is_root(area_use use)
     return use == USE_GLOBAL || use == USE_THREAD_LOCAL || use == USE_STACK || use == USE_MAPPED ||
            use == USE_SHARED_FILE || use == USE_UNKNOWN;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Turns allocations, frees and copies into events, and keeps each process's live blocks.
  * This is the recorder's hot path. */
-#ifndef RECORDER_TRACKING_BLOCKS_H
-#define RECORDER_TRACKING_BLOCKS_H
+#pragma once
 
 #include "common/wire/allocation_function.h"
 #include "recorder/tracking/accounts.h"
@@ -174,5 +173,3 @@ HOT_PATH void blocks_copy(event_accounts *self, thread_view *view, known_stack *
     stack->copy_sum = (uint16_t)sink->copy_count++;
     sink->copies[stack->copy_sum] = next;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the shim's ticks into nanoseconds since the start of the run. */
-#ifndef RECORDER_TRACKING_CLOCK_H
-#define RECORDER_TRACKING_CLOCK_H
+#pragma once
 
 #include "common/wire/wire.h"
 
@@ -34,5 +33,3 @@ static inline uint64_t clock_to_ns(const run_clock *self, uint64_t ticks)
     uint64_t ns = self->base_ns + (uint64_t)(scaled >> 32);
     return ns < self->now_ns + far_ns ? ns : self->now_ns;
 }
-
-#endif

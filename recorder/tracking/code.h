@@ -1,6 +1,5 @@
 /* Where each process has its modules, and so what its return addresses mean. */
-#ifndef RECORDER_TRACKING_CODE_H
-#define RECORDER_TRACKING_CODE_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "common/wire/wire.h"
@@ -68,5 +67,3 @@ static inline uint32_t code_stack(interner *ids, code_map *map, uint32_t caller,
     return range->is_shim ? caller
                           : interner_stack(ids, caller, range->module, address - range->bias);
 }
-
-#endif

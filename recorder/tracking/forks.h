@@ -4,8 +4,7 @@
  * ended, and not freed before it began. So while a child lives, its parent keeps a log of the older
  * blocks that it frees. What the parent's other threads allocate or free during the fork may be in
  * the child or not, and is taken to be. Such blocks can overlap others. */
-#ifndef RECORDER_TRACKING_FORKS_H
-#define RECORDER_TRACKING_FORKS_H
+#pragma once
 
 #include "recorder/tracking/annotations.h"
 #include "recorder/tracking/heap.h"
@@ -44,5 +43,3 @@ void forks_visit_inherited(const process_blocks *child, block_visitor *visit, vo
 void forks_leave(process_blocks *ended);
 
 void forks_free(fork_list *self);
-
-#endif

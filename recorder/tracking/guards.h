@@ -4,8 +4,7 @@
  * of every event of the span. So an event without it was made while the function had returned to
  * its executor, and belongs to another task. That does not hold of a span whose context was passed
  * on, or whose guard was returned to a caller, so a path that ever had such a call is exempt. */
-#ifndef RECORDER_TRACKING_GUARDS_H
-#define RECORDER_TRACKING_GUARDS_H
+#pragma once
 
 #include "recorder/tracking/code.h"
 
@@ -23,5 +22,3 @@ void guards_note_end(guard_table *self, const run_catalog *catalog, code_map *co
 void guards_warn(guard_table *self, profile_draft *draft);
 
 void guards_free(guard_table *self);
-
-#endif

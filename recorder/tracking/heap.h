@@ -1,6 +1,5 @@
 /* The live blocks of one process, by address. Does no I/O. */
-#ifndef RECORDER_TRACKING_HEAP_H
-#define RECORDER_TRACKING_HEAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,5 +43,3 @@ bool heap_is_large(const heap *self);
 /* Says that these addresses are about to be inserted or released, so that their cache misses
  * overlap. */
 void heap_prefetch(const heap *self, const uint64_t *addresses, size_t count);
-
-#endif

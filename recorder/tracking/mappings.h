@@ -1,6 +1,5 @@
 /* One process's own mappings of memory. Any range of pages may be unmapped, or mapped over. */
-#ifndef RECORDER_TRACKING_MAPPINGS_H
-#define RECORDER_TRACKING_MAPPINGS_H
+#pragma once
 
 #include "recorder/tracking/accounts.h"
 
@@ -29,5 +28,3 @@ void mappings_end_move(event_accounts *accounts, mapping_list *list, thread_view
 
 /* Empties the list of a process that has ended. Its mappings stay live in the figures. */
 void mappings_drop(span_tracker *spans, mapping_list *list);
-
-#endif

@@ -1,7 +1,6 @@
 /* The names that one process gives to spans, pools and counters. The shim sends the text of each
  * once, and its id from then on. */
-#ifndef RECORDER_TRACKING_NAMES_H
-#define RECORDER_TRACKING_NAMES_H
+#pragma once
 
 #include "recorder/output/draft.h"
 
@@ -21,5 +20,3 @@ static inline const char *names_text(const name_list *self, profile_draft *draft
     const char *name = id < self->count ? self->items[id].text : NULL;
     return name != NULL ? name : draft_text(draft, NAMES_OTHER);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The blocks that one process reports with heapprof_pool_alloc. Each pool has its own addresses. */
-#ifndef RECORDER_TRACKING_POOLS_H
-#define RECORDER_TRACKING_POOLS_H
+#pragma once
 
 #include "recorder/tracking/accounts.h"
 
@@ -19,5 +18,3 @@ void pools_release(event_accounts *accounts, pool_list *pools, const thread_view
 
 /* Empties the list of a process that has ended. Its blocks stay live in the figures. */
 void pools_drop(span_tracker *spans, pool_list *pools);
-
-#endif

@@ -4,8 +4,7 @@
  * that allocated it, and its free then counts for the nearest enclosing call that is still open. So
  * threads and blocks refer to a *scope*: a reference-counted node that stays after its call has
  * ended, and links to the scope around it. Scope 0 and call 0 mean "outside all spans". */
-#ifndef RECORDER_TRACKING_SCOPES_H
-#define RECORDER_TRACKING_SCOPES_H
+#pragma once
 
 #include "common/base/id_map.h"
 #include "recorder/output/sink.h"
@@ -124,5 +123,3 @@ uint32_t scopes_path_of(const span_tracker *self, const process_spans *owner, ui
 
 /* Ends the calls that are open in a process that has ended, with a warning if it `exited`. */
 void scopes_end_all(span_tracker *self, process_spans *owner, bool exited);
-
-#endif

@@ -1,8 +1,7 @@
 /* The live blocks that heap.c does not keep in a grid, by address. It takes any block, wherever it
  * lies: 24 bytes and 4 to 8 of index, 4 more if a span owns it, and 16 more from 64 KiB.
  * Each function is like its namesake in heap.h. */
-#ifndef RECORDER_TRACKING_SPARSE_BLOCKS_H
-#define RECORDER_TRACKING_SPARSE_BLOCKS_H
+#pragma once
 
 #include "recorder/tracking/heap.h"
 
@@ -16,5 +15,3 @@ bool sparse_release(sparse_blocks *self, uint64_t address, block *freed);
 void sparse_visit(const sparse_blocks *self, block_visitor *visit, void *context);
 size_t sparse_most_blocks(const sparse_blocks *self);
 void sparse_prefetch(const sparse_blocks *self, const uint64_t *addresses, size_t count);
-
-#endif

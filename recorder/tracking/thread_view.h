@@ -1,7 +1,6 @@
 /* What the recorder knows of one thread of the program. A thread has a second ring while a signal
  * handler interrupts a hook, and its rings share one view. */
-#ifndef RECORDER_TRACKING_THREAD_VIEW_H
-#define RECORDER_TRACKING_THREAD_VIEW_H
+#pragma once
 
 #include "recorder/tracking/heap.h"
 
@@ -22,5 +21,3 @@ typedef struct {
 
     uint32_t inherited_scope; /* in which it was started; scopes.c holds a reference */
 } thread_view;
-
-#endif

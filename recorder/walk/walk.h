@@ -2,8 +2,7 @@
  *
  * The memory may be damaged, or a thread may have been stopped halfway through a change. So a walk
  * checks all that it reads, and counts what does not add up in `doubtful_bytes`. Does no I/O. */
-#ifndef RECORDER_WALK_WALK_H
-#define RECORDER_WALK_WALK_H
+#pragma once
 
 #include "common/base/search.h"
 #include "recorder/tracking/annotations.h"
@@ -82,5 +81,3 @@ static inline void walk_doubt(heap_walk *self, uint64_t address, uint64_t size_b
     self->damage = self->damage != 0 ? self->damage : address;
     self->doubtful_bytes += size_bytes;
 }
-
-#endif

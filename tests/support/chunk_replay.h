@@ -1,6 +1,5 @@
 /* Gives back the events of a chunk that is still being filled, by way of its packed form. */
-#ifndef TESTS_CHUNK_REPLAY_H
-#define TESTS_CHUNK_REPLAY_H
+#pragma once
 
 #include "common/store/chunk_format.h"
 
@@ -28,5 +27,3 @@ static inline bool chunk_replay(const chunk *self, const run_catalog *catalog, e
     free(packed.bytes);
     return sound;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Builds a small profile in memory from stacks written as text. */
-#ifndef TESTS_DRAWN_PROFILE_H
-#define TESTS_DRAWN_PROFILE_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -73,5 +72,3 @@ static inline uint32_t drawn_span(profile *self, uint32_t parent, const char *na
         (span_figures){.calls = calls, .total.allocated_bytes = allocated_bytes};
     return (uint32_t)self->catalog.spans.count - 1;
 }
-
-#endif

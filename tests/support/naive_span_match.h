@@ -1,6 +1,5 @@
 /* Matches one span by the rules of common/model/span_match.h, with no index. */
-#ifndef TESTS_SUPPORT_NAIVE_SPAN_MATCH_H
-#define TESTS_SUPPORT_NAIVE_SPAN_MATCH_H
+#pragma once
 
 #include "common/model/span_match.h"
 
@@ -45,5 +44,3 @@ static bool span_matches(const run_catalog *catalog, uint32_t span, const char *
             return false;
     return !anchored || span == 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The figures of a list of events, straight from their definitions and with no regard for speed. */
-#ifndef TESTS_NAIVE_TALLY_H
-#define TESTS_NAIVE_TALLY_H
+#pragma once
 
 #include <stdio.h>
 #include <string.h>
@@ -204,5 +203,3 @@ static inline void naive_add(naive_tally *self, const event *next)
         naive_set_rss(self, next->process, next->size);
     }
 }
-
-#endif

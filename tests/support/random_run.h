@@ -1,7 +1,6 @@
 /* A seeded run of random but well-formed events, with the catalog that they refer to: threads in
  * several processes, which end; every kind of origin; spans that nest and end in any order. */
-#ifndef TESTS_RANDOM_RUN_H
-#define TESTS_RANDOM_RUN_H
+#pragma once
 
 #include <stdio.h>
 
@@ -272,5 +271,3 @@ static inline void random_run_free(random_run *self)
     free(self->calls.items);
     free(self->live.items);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* For programs that hold several scenarios, and run the one that their argument names. */
-#ifndef SCENARIO_H
-#define SCENARIO_H
+#pragma once
 
 #include "../cases/case.h"
 #include <heapprof.h>
@@ -45,5 +44,3 @@ static inline void on_another_thread(void *(*body)(void *), void *argument)
     join(start(body, argument));
     heapprof_context_set(previous);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Records a random run into a file in a folder of its own, as the recorder would. */
-#ifndef TESTS_STORE_FIXTURE_H
-#define TESTS_STORE_FIXTURE_H
+#pragma once
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -226,5 +225,3 @@ static inline size_t assert_stored_tail(const recording *self, store *file, size
         fail_msg("%s", failure.text);
     return assert_tail_of(&found, self->run.events.items, recorded);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Bytes as a file with a path, for what reads the files that people type. */
-#ifndef TESTS_SUPPORT_TYPED_FILE_H
-#define TESTS_SUPPORT_TYPED_FILE_H
+#pragma once
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,5 +16,3 @@ static inline const char *typed_file(const void *bytes, size_t size)
     close(file);
     return TYPED_FILE;
 }
-
-#endif

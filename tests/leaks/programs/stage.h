@@ -1,7 +1,6 @@
 /* What the programs of random_program.py are built from. stage.c is compiled once. This header
  * includes nothing, so that a generated program compiles quickly. */
-#ifndef STAGE_H
-#define STAGE_H
+#pragma once
 
 #ifdef __cplusplus
 extern "C" {
@@ -48,6 +47,4 @@ void wipe_stack(void);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif
