@@ -1,4 +1,5 @@
-/* The layout of a chunk, which docs/schema.md describes, and what the store needs of one. */
+/* The layout of a chunk, and what the store needs of one. docs/schema.md has the number coding.
+ * Each op's comment tells what it reads from which column. "+x" is a change of x. */
 #pragma once
 
 #include "common/base/columns.h"
@@ -20,28 +21,28 @@ enum {
 
 /* The low half of an op's byte. The high half holds the event's flags. */
 enum {
-    OP_ALLOC,
-    OP_FREE_NEWEST,
-    OP_FREE_NEAR,
-    OP_FREE_OLD,
-    OP_AMOUNT,
-    OP_SPAN_BEGIN,
-    OP_SPAN_END,
-    OP_SPAN_TAG,
-    OP_SPAN_SIZE,
-    OP_MARK,
-    OP_RSS,
-    OP_PROCESS_END,
+    OP_ALLOC,       /* of the next block number. origins: +origin; sizes: size */
+    OP_FREE_NEWEST, /* nothing */
+    OP_FREE_NEAR,   /* of a block allocated since the last OP_SET_BLOCK. blocks: +block */
+    OP_FREE_OLD,    /* blocks: +block; old blocks: +origin, size */
+    OP_AMOUNT,      /* a copy, count or progress. amounts: +origin, count, size */
+    OP_SPAN_BEGIN,  /* also sets the call. times: +span time; context: call, parent call, span */
+    OP_SPAN_END,    /* times: +span time; context: call */
+    OP_SPAN_TAG,    /* text: up to 1,024 bytes, and a NUL */
+    OP_SPAN_SIZE,   /* context: size */
+    OP_MARK,        /* context: mark */
+    OP_RSS,         /* context: process, size */
+    OP_PROCESS_END, /* context: process */
     /* Markers: not events, but settings for the events that follow. */
-    OP_SET_THREAD,
-    OP_SET_CALL,
-    OP_SET_TIME,
-    OP_SET_BLOCK,
+    OP_SET_THREAD, /* context: thread */
+    OP_SET_CALL,   /* context: call */
+    OP_SET_TIME,   /* times: +time */
+    OP_SET_BLOCK,  /* the next number, and OP_FREE_NEAR's previous one. context: block */
 };
 
 /* The sixteen codes above are all that half a byte holds. So OP_MARK with this id, which no mark
- * has, means that a longer code follows. Those up to UINT8_MAX are kinds of event; the rest are
- * free. */
+ * has, means that a longer code follows in context. Those up to UINT8_MAX are kinds of event, which
+ * read context: process; amounts: count, size. The rest are free. */
 enum { MARK_OF_EXTENDED_OP = 0, FIRST_EXTENDED_EVENT = EVENT_PROCESS_END + 1 };
 
 enum {

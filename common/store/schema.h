@@ -104,10 +104,10 @@ typedef struct {
 
 /* The kinds take turns in the ids of `pages`, so a new kind needs a table of its own. */
 typedef enum {
-    PACKED_PAGE_STACKS,
-    PACKED_PAGE_ORIGINS,
-    PACKED_PAGE_COSTS,
-    PACKED_PAGE_HISTORY,
+    PACKED_PAGE_STACKS,  /* its columns: id less the parent's id, location */
+    PACKED_PAGE_ORIGINS, /* process, change of stack, span, kind, id in `names` or 0 */
+    PACKED_PAGE_COSTS,   /* the stored figures of COST_TABLE, by their places */
+    PACKED_PAGE_HISTORY, /* origin less the previous origin, live bytes */
     PACKED_PAGE_KINDS
 } packed_page_kind;
 
