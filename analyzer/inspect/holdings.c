@@ -83,8 +83,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 }
 
 /* Keys that match the nodes across inspections, by number. Blocks without a name go by their site,
- * and the root of shared ones may change. */
-static uint64_t *find_keys(site_finder sites, const inspection *found)
+ * and `with_roots` also by the root that reaches them if they are shared. */
+static uint64_t *find_keys(site_finder sites, const inspection *found, bool with_roots)
 {
     uint64_t *keys = memory_allocate(found->holders.count + 1, sizeof *keys);
     for (size_t i = 0; i < found->holders.count; i++) {
@@ -92,22 +92,38 @@ static uint64_t *find_keys(site_finder sites, const inspection *found)
         uint64_t key = hash_text(keys[node->parent] + node->line, node->container ?: node->type);
         keys[i + 1] =
             node->kind >= HOLDER_SHARED && node->member == NULL
-                ? number_scramble(key + site_finder_find(sites, node->origin))
+                ? hash_text(number_scramble(key + site_finder_find(sites, node->origin)),
+                            with_roots ? node->root : NULL)
                 : hash_text(hash_text(hash_text(key, node->root), node->file), node->member);
     }
     return keys;
 }
 
-/* Nodes with the same key are summed, and the growth of the sum is given to the first. */
+/* Nodes with the same key are summed, and the growth of the sum is given to the first. Shared
+ * blocks may be found by another root the next time. So an old node that is gone counts against
+ * the node that has grown most, of those that differ from it in the root alone. */
 int64_t *holdings_growth(site_finder sites, const inspection *found, const inspection *earlier)
 {
     uint64_t *grown = memory_allocate(found->holders.count + 1, sizeof *grown);
-    SCOPED uint64_t *keys = find_keys(sites, found), *old_keys = find_keys(sites, earlier);
-    SCOPED id_map first = {0};
+    SCOPED uint64_t *keys = find_keys(sites, found, true);
+    SCOPED uint64_t *old_keys = find_keys(sites, earlier, true);
+    SCOPED uint64_t *kinds = find_keys(sites, found, false);
+    SCOPED uint64_t *old_kinds = find_keys(sites, earlier, false);
+    SCOPED id_map first = {0}, heirs = {0};
     for (uint32_t i = 0; i < found->holders.count; i++)
         grown[id_map_add(&first, keys[i + 1], i + 1)] += found->holders.items[i].held_bytes;
     for (size_t i = 0; i < earlier->holders.count; i++)
         grown[id_map_find(&first, old_keys[i + 1])] -= earlier->holders.items[i].held_bytes;
+    SCOPED ranking most = {0};
+    for (uint32_t number = 1; number <= found->holders.count; number++)
+        if ((int64_t)grown[number] > 0)
+            ranking_offer(&most, number, grown[number]);
+    ranking_finish(&most);
+    for (size_t i = 0; i < most.count; i++)
+        id_map_add(&heirs, kinds[most.items[i].index], (uint32_t)most.items[i].index);
+    for (size_t i = 0; i < earlier->holders.count; i++)
+        if (id_map_find(&first, old_keys[i + 1]) == 0)
+            grown[id_map_find(&heirs, old_kinds[i + 1])] -= earlier->holders.items[i].held_bytes;
     return (int64_t *)grown;
 }
 

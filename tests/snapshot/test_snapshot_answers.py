@@ -94,6 +94,18 @@ def test_a_diff_of_two_snapshots_names_what_grew(tmp_path):
     assert "Grew" in after.text("--diff", before.profile, "--format", "html")
 
 
+@pytest.mark.parametrize("letters, grown_lists", [("a", "a"), ("b", "b"), ("c", "c"), ("m", "")])
+def test_shared_structures_each_have_their_own_growth(tmp_path, letters, grown_lists):
+    with unprepared(program=compile_program("shared_lists.c", "-g0")) as program:
+        before = snapshot(tmp_path, program.pid, name="before.sqlite")
+        program.ask(letters)
+        after = snapshot(tmp_path, program.pid)
+    [found] = after.json("--diff", before.profile)["inspections"]
+    grown = {field["expression"][0]: field["grown_bytes"] for field in found["fields"]
+             if abs(field["grown_bytes"]) > GROWTH_BYTES / 100}
+    assert grown == {name: pytest.approx(GROWTH_BYTES, rel=0.01) for name in grown_lists}
+
+
 def test_the_blocks_of_another_allocator_are_unknown_and_so_are_its_leaks(tmp_path):
     with unprepared(env={"LD_PRELOAD": "libmimalloc.so.2"}) as program:
         program.ask("l")
