@@ -226,8 +226,12 @@ void fields_find_holders(field_search *self, inspection *out)
 {
     const block_census *census = &self->capture->census;
     SCOPED uint8_t *turns = memory_allocate(self->roots->all.count, 1);
-    for (size_t i = 0; i < self->roots->all.count; i++)
-        turns[i] = self->roots->all.items[i].kind == HOLDER_STACK ? TURN_STACK : TURN_FIRST;
+    /* Thread-local data without a name waits: jemalloc's has numbers that look like pointers. */
+    FOR_EACH (const root, top, self->roots->all)
+        turns[top - self->roots->all.items] =
+            top->kind == HOLDER_STACK                                   ? TURN_STACK
+            : top->kind == HOLDER_THREAD_LOCAL && top->extent.size == 0 ? TURN_LOCAL
+                                                                        : TURN_FIRST;
     FOR_EACH (const view_root, variable, self->variables)
         if (variable->is_on_stack)
             turns[variable->node - census->blocks.count] = TURN_LOCAL;

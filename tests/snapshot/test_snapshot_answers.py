@@ -106,6 +106,14 @@ def test_shared_structures_each_have_their_own_growth(tmp_path, letters, grown_l
     assert grown == {name: pytest.approx(GROWTH_BYTES, rel=0.01) for name in grown_lists}
 
 
+def test_a_threads_nameless_data_takes_nothing_from_a_variable(tmp_path):
+    with unprepared(program=compile_program("shared_lists.c", "-g0")) as program:
+        program.ask("k")
+        fields = inspection(snapshot(tmp_path, program.pid))["fields"]
+    assert {field["expression"][0]: field["held_bytes"] for field in fields[:3]} == {
+        name: pytest.approx(GROWTH_BYTES, rel=0.01) for name in "abc"}
+
+
 def test_the_blocks_of_another_allocator_are_unknown_and_so_are_its_leaks(tmp_path):
     with unprepared(env={"LD_PRELOAD": "libmimalloc.so.2"}) as program:
         program.ask("l")

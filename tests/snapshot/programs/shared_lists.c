@@ -1,5 +1,7 @@
 /* Has three lists, and two variables point to each. A list's letter on the input makes it grow, and
- * "m" hands the first list to two other variables. Each letter is echoed. */
+ * "m" hands the first list to two other variables. "k" leaves a pointer into its middle in the
+ * thread's own data. Each letter is echoed. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -32,6 +34,13 @@ int main(void)
         if (letter == 'm') {
             moved_one = moved_two = a_one;
             a_one = a_two = NULL;
+        }
+        pthread_key_t key;
+        if (letter == 'k' && pthread_key_create(&key, NULL) == 0) {
+            void **middle = a_one;
+            for (int i = 0; i < ENTRIES / 2; i++)
+                middle = *middle;
+            pthread_setspecific(key, middle);
         }
         if (write(1, &letter, 1) != 1)
             return 1;
