@@ -88,12 +88,11 @@ enum { JSON_FORMAT_VERSION = 1 };
 
 static void write_facts(sheet *out, size_t warning_count)
 {
-    static const char *const STATES[] = {"running", "complete", "truncated"};
     const report *whole = out->whole;
     const run_facts *run = &whole->profile->run;
     json_writer *json = out->json;
     json_unsigned(json, "format_version", JSON_FORMAT_VERSION);
-    json_string(json, "state", STATES[run->state]);
+    json_string(json, "state", run_state_names[run->state]);
     json_bool(json, "attached", run->attached);
     json_bool(json, "sampled",
               run->sample_bytes > 0 ||

@@ -26,7 +26,7 @@ static void add_holder(sheet *out, const ranked_holder *holder)
     static const list_form SHARES = {.key = "sites"};
     const holder_node *node = holder->node;
     row_text(out, "root", node->root != NULL ? node->root : "");
-    row_text(out, "kind", holder_kind_name(node->kind));
+    row_text(out, "kind", holder_kind_names[node->kind]);
     row_text(out, "file", node->file != NULL ? node->file : "");
     row_figure(out, "line", AS_NUMBER, node->line);
     row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
@@ -89,7 +89,7 @@ static size_t add_field(sheet *out, const ranked_holder *field)
         expression[length -= strlen(expression[length - 1] == ']' ? "[]" : " > ")] = '\0';
     row_text(out, "expression", expression);
     cell_name(out, "expression", expression, "", "");
-    row_text(out, "kind", holder_kind_name(node->kind == HOLDER_SHARED ? node->kind : top->kind));
+    row_text(out, "kind", holder_kind_names[node->kind == HOLDER_SHARED ? node->kind : top->kind]);
     row_text(out, "type", node->container ?: node->type);
     if (node->container != NULL || node->blocks > 0)
         row_figure(out, "elements", AS_COUNT, node->container ? node->elements : node->blocks);

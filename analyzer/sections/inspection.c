@@ -407,7 +407,7 @@ static void add_inspection(sheet *out, const inspection *found)
     row_figure(out, "total_bytes", AS_BYTES, inspection_rss_bytes(found));
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         char key[32];
-        snprintf(key, sizeof key, "%s_bytes", resident_part_name(part));
+        snprintf(key, sizeof key, "%s_bytes", resident_part_names[part]);
         row_figure(out, key, AS_BYTES, found->resident_bytes[part]);
     }
     row_end_group(out);

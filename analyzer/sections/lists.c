@@ -157,7 +157,6 @@ static void add_identity(sheet *out, uint32_t id)
 
 static void add_process(sheet *out, uint32_t id)
 {
-    static const char *const ENDS[] = {"running", "unknown", "exit", "signal", "exec"};
     enum { SITES_OF_A_PROCESS = 10 };
     static const list_form SITES = {
         NULL, "Sites of the process",
@@ -171,7 +170,7 @@ static void add_process(sheet *out, uint32_t id)
     else
         row_null(out, "parent", "");
     row_signed(out, "pid", one->pid);
-    row_text(out, "end", ENDS[one->end]);
+    row_text(out, "end", end_kind_names[one->end]);
     if (one->end == END_EXIT || one->end == END_SIGNAL)
         row_signed(out, "status", one->status);
     else

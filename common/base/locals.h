@@ -30,10 +30,18 @@ static inline void descriptor_close_scoped(const int *descriptor)
     errno = cause;
 }
 
+/* Marks a parameter that only a callback's type demands. */
+#define UNUSED __attribute__((unused))
+
 /* Loops with `item` pointing at each item in turn. The array must not grow meanwhile. */
 #define FOR_EACH(type, item, array)                                                                \
     for (__typeof__(type) *(item) = (array).items;                                                 \
          (array).count > 0 && (item) < (array).items + (array).count; (item)++)
+
+/* The same for a table by id, with the variable `id` counting from 1: item 0 is a placeholder. */
+#define FOR_EACH_ID(type, item, id, array)                                                         \
+    for (__typeof__(type) *(item) = (array).items; (item) != NULL; (item) = NULL)                  \
+        for (uint32_t id = 1; (id) < (array).count && ((item) = (array).items + (id), 1); (id)++)
 
 /* Gives the first item for which `condition` holds, or NULL. The condition is an expression in
  * `item`, which points at one. */
@@ -46,6 +54,17 @@ static inline void descriptor_close_scoped(const int *descriptor)
                 break;                                                                             \
             }                                                                                      \
         found_item;                                                                                \
+    })
+
+/* The sum and the highest of an unsigned expression in `item`; 0 for an empty array. */
+#define ARRAY_SUM(array, value) ARRAY_FOLD(array, folded + (value))
+#define ARRAY_MAX(array, value) ARRAY_FOLD(array, number_max(folded, value))
+#define ARRAY_FOLD(array, next)                                                                    \
+    __extension__({                                                                                \
+        uint64_t folded = 0;                                                                       \
+        FOR_EACH (*(array).items, item, array)                                                     \
+            folded = (next);                                                                       \
+        folded;                                                                                    \
     })
 
 /* Keeps, in their order, the items for which such a condition holds. */

@@ -22,6 +22,18 @@ void ranking_offer(ranking *self, size_t index, uint64_t score);
 /* Leaves the highest in `items`, highest first, and among equals the lowest index first. */
 void ranking_finish(ranking *self);
 
+/* Gives a finished ranking of the places in an ARRAY at which `condition` holds. The condition and
+ * the score are expressions in `item`, which points at one. */
+#define ARRAY_RANK(array, most, condition, score)                                                  \
+    __extension__({                                                                                \
+        ranking made_ranking = {.limit = (most)};                                                  \
+        FOR_EACH (*(array).items, item, array)                                                     \
+            if (condition)                                                                         \
+                ranking_offer(&made_ranking, (size_t)(item - (array).items), score);               \
+        ranking_finish(&made_ranking);                                                             \
+        made_ranking;                                                                              \
+    })
+
 /* Finishes and frees the ranking, and sets the flag at the index of each item that it kept. */
 void ranking_mark(ranking *self, bool *flags);
 

@@ -1,30 +1,24 @@
 #include "common/model/catalog.h"
 
+const char *const end_kind_names[] = {"running", "unknown", "exit", "signal", "exec", NULL};
+
+/* clang-format off */
+#define EACH_TABLE(DO)                                                                             \
+    DO(modules) DO(frames) DO(locations) DO(stacks) DO(spans) DO(origins) DO(processes)            \
+    DO(threads) DO(marks)
+/* clang-format on */
+
 void catalog_init(run_catalog *self)
 {
     *self = (run_catalog){0};
-    ARRAY_EXTEND(self->modules, 1);
-    ARRAY_EXTEND(self->frames, 1);
-    ARRAY_EXTEND(self->locations, 1);
-    ARRAY_EXTEND(self->stacks, 1);
-    ARRAY_EXTEND(self->spans, 1);
-    ARRAY_EXTEND(self->origins, 1);
-    ARRAY_EXTEND(self->processes, 1);
-    ARRAY_EXTEND(self->threads, 1);
-    ARRAY_EXTEND(self->marks, 1);
+#define ADD_PLACEHOLDER(table) ARRAY_EXTEND(self->table, 1);
+    EACH_TABLE(ADD_PLACEHOLDER)
 }
 
 void catalog_free(run_catalog *self)
 {
-    ARRAY_FREE(self->modules);
-    ARRAY_FREE(self->frames);
-    ARRAY_FREE(self->locations);
-    ARRAY_FREE(self->stacks);
-    ARRAY_FREE(self->spans);
-    ARRAY_FREE(self->origins);
-    ARRAY_FREE(self->processes);
-    ARRAY_FREE(self->threads);
-    ARRAY_FREE(self->marks);
+#define FREE(table) ARRAY_FREE(self->table);
+    EACH_TABLE(FREE)
     string_pool_free(&self->strings);
 }
 

@@ -62,6 +62,7 @@ typedef struct {
 } origin;
 
 typedef enum { END_NONE, END_UNKNOWN, END_EXIT, END_SIGNAL, END_EXEC } end_kind;
+extern const char *const end_kind_names[]; /* in the file and in JSON; ends with NULL */
 
 /* One process image: an exec ends one and starts the next, whose parent it is. */
 typedef struct {

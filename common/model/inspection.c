@@ -20,70 +20,51 @@ const char *const inspection_cause_names[] = {[INSPECTION_BY_CALL] = "call",
                                               [INSPECTION_OF_CORE] = "core",
                                               [INSPECTION_CAUSES] = NULL};
 
+const char *const holder_kind_names[] = {"global", "thread-local", "stack", "mapping",
+                                         "shared", "blocks",       NULL};
+const char *const resident_part_names[] = {"live",  "allocator", "mapped", "file",
+                                           "stack", "profiler",  "other",  "unknown"};
+
+#define EACH_LIST(DO)                                                                              \
+    DO(notes) DO(advice) DO(groups) DO(leaks) DO(holders) DO(shares) DO(pages) DO(uses)
+
 void inspection_free(inspection *self)
 {
-    ARRAY_FREE(self->notes);
-    ARRAY_FREE(self->advice);
-    ARRAY_FREE(self->groups);
-    ARRAY_FREE(self->leaks);
-    ARRAY_FREE(self->holders);
-    ARRAY_FREE(self->shares);
-    ARRAY_FREE(self->pages);
-    ARRAY_FREE(self->uses);
+#define FREE(list) ARRAY_FREE(self->list);
+    EACH_LIST(FREE)
 }
 
-#define UNSHARE(array)                                                                             \
-    do {                                                                                           \
-        const void *shared = (array).items;                                                        \
-        (array).items = memory_resize(NULL, (array).count, sizeof *(array).items);                 \
-        (array).capacity = (array).count;                                                          \
-        if ((array).count > 0)                                                                     \
-            memcpy((array).items, shared, (array).count * sizeof *(array).items);                  \
-    } while (0)
+/* Replaces each text by the pool's copy. */
+#define POOL(strings, ...) pool_texts(strings, (const char **[]){__VA_ARGS__, NULL})
+static void pool_texts(string_pool *strings, const char **const *texts)
+{
+    for (; *texts != NULL; texts++)
+        **texts = string_pool_add(strings, **texts);
+}
 
 void inspection_copy(inspection *out, const inspection *from, string_pool *strings)
 {
     *out = *from;
-    UNSHARE(out->notes);
-    UNSHARE(out->advice);
-    UNSHARE(out->groups);
-    UNSHARE(out->leaks);
-    UNSHARE(out->holders);
-    UNSHARE(out->shares);
-    UNSHARE(out->pages);
-    UNSHARE(out->uses);
-    out->name = string_pool_add(strings, out->name);
-    const char **settings[] = {&out->sanitizer.suppressions, &out->sanitizer.default_options,
-                               &out->sanitizer.options, &out->sanitizer.folder,
-                               &out->sanitizer.program};
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        *settings[i] = string_pool_add(strings, *settings[i]);
-    out->unmeasured = string_pool_add(strings, out->unmeasured);
-    out->hides_leaks = string_pool_add(strings, out->hides_leaks);
-    out->allocator = string_pool_add(strings, out->allocator);
+#define UNSHARE(list)                                                                              \
+    out->list.items = memory_copy(from->list.items, from->list.count, sizeof *from->list.items);   \
+    out->list.capacity = from->list.count;
+    EACH_LIST(UNSHARE)
+    sanitizer_settings *set = &out->sanitizer;
+    POOL(strings, &set->suppressions, &set->default_options, &set->options, &set->folder,
+         &set->program);
+    POOL(strings, &out->name, &out->unmeasured, &out->hides_leaks, &out->allocator);
     FOR_EACH (const char *, text, out->advice)
-        *text = string_pool_add(strings, *text);
-    for (size_t i = 0; i < out->notes.count; i++)
-        out->notes.items[i] = string_pool_add(strings, out->notes.items[i]);
-    FOR_EACH (leak_group, group, out->leaks) {
-        group->suppression = string_pool_add(strings, group->suppression);
-        group->cycle = string_pool_add(strings, group->cycle);
-        group->tags = string_pool_add(strings, group->tags);
-    }
-    FOR_EACH (block_use, use, out->uses) {
-        use->type = string_pool_add(strings, use->type);
-        use->path = string_pool_add(strings, use->path);
-    }
+        POOL(strings, text);
+    FOR_EACH (const char *, text, out->notes)
+        POOL(strings, text);
+    FOR_EACH (leak_group, group, out->leaks)
+        POOL(strings, &group->suppression, &group->cycle, &group->tags);
+    FOR_EACH (block_use, use, out->uses)
+        POOL(strings, &use->type, &use->path);
     FOR_EACH (page_use, use, out->pages)
-        use->tags = string_pool_add(strings, use->tags);
-    for (size_t i = 0; i < out->holders.count; i++) {
-        holder_node *node = &out->holders.items[i];
-        node->root = string_pool_add(strings, node->root);
-        node->file = string_pool_add(strings, node->file);
-        node->member = string_pool_add(strings, node->member);
-        node->container = string_pool_add(strings, node->container);
-        node->type = string_pool_add(strings, node->type);
-    }
+        POOL(strings, &use->tags);
+    FOR_EACH (holder_node, node, out->holders)
+        POOL(strings, &node->root, &node->file, &node->member, &node->container, &node->type);
 }
 
 leak_totals inspection_leak_totals(const inspection *self)
@@ -119,22 +100,6 @@ heap_group inspection_heap_total(const inspection *self)
         total.releasable_bytes += group->releasable_bytes;
     }
     return total;
-}
-
-const char *holder_kind_name(holder_kind kind)
-{
-    static const char *const NAMES[HOLDER_KINDS] = {"global",  "thread-local", "stack",
-                                                    "mapping", "shared",       "blocks"};
-    assert(kind < HOLDER_KINDS);
-    return NAMES[kind];
-}
-
-const char *resident_part_name(resident_part part)
-{
-    static const char *const NAMES[RESIDENT_PARTS] = {"live",  "allocator", "mapped", "file",
-                                                      "stack", "profiler",  "other",  "unknown"};
-    assert(part < RESIDENT_PARTS);
-    return NAMES[part];
 }
 
 typedef struct {
@@ -189,9 +154,4 @@ leak_group *leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin
     group->direct_bytes += is_head ? size_bytes : 0;
     group->direct_blocks += is_head;
     return group;
-}
-
-void leak_grouper_free(leak_grouper *self)
-{
-    id_table_free(&self->known);
 }

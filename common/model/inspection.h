@@ -187,10 +187,10 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
 uint64_t inspection_rss_bytes(const inspection *self);
 heap_group inspection_heap_total(const inspection *self); /* its `arena` is their count */
 
-const char *holder_kind_name(holder_kind kind);     /* "thread-local" */
-const char *resident_part_name(resident_part part); /* "allocator" */
+extern const char *const holder_kind_names[HOLDER_KINDS + 1]; /* "thread-local"; ends with NULL */
+extern const char *const resident_part_names[RESIDENT_PARTS]; /* "allocator" */
 
-/* Sorts lost blocks into groups. Start one as `leak_grouper grouper = {.found = &inspection}`.
+/* Sorts lost blocks into groups. Start one with only `found`, and free `known` at the end.
  *
  * A trail stands for the origins of the lost blocks that lead to a block; 0 is the empty one. Walk
  * each lost structure from its head. For each block, extend the trail of the block that points to
@@ -205,4 +205,3 @@ uint32_t leak_grouper_extend(leak_grouper *self, uint32_t trail, uint32_t origin
 /* Returns the block's group, which may move with the next call. */
 leak_group *leak_grouper_add(leak_grouper *self, uint32_t trail, uint32_t origin_id,
                              uint64_t size_bytes, bool is_head, const char *tags);
-void leak_grouper_free(leak_grouper *self);

@@ -1,5 +1,7 @@
 #include "common/model/profile.h"
 
+const char *const run_state_names[] = {"running", "complete", "truncated", NULL};
+
 void profile_init(profile *self)
 {
     *self = (profile){0};

@@ -6,6 +6,7 @@
 #include "common/model/inspection.h"
 
 typedef enum { STATE_RUNNING, STATE_COMPLETE, STATE_TRUNCATED } run_state;
+extern const char *const run_state_names[]; /* ends with NULL */
 
 typedef struct {
     run_state state;

@@ -14,8 +14,7 @@ typedef struct {
 
 struct chunk_decoder {
     const run_catalog *catalog;
-    uint8_t
-        *uses; /* an origin_use by origin id: a byte each, so checking it rarely misses the cache */
+    uint8_t *uses; /* an origin_use by origin: a byte each, so a check rarely misses the cache */
     size_t origin_count;
     column_codec codec;
     column columns[CHUNK_COLUMNS]; /* the part of each that is not read yet */

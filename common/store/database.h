@@ -1,4 +1,5 @@
-/* What the parts of the store share: its connection and its errors. */
+/* What the parts of the store share: its connection and its errors. SQLITE_OK is 0, so
+ * `code = code ?: step()` takes a step only while all is well. */
 #pragma once
 
 #include "common/store/chunk_queue.h"
@@ -31,6 +32,10 @@ bool database_connect(store *self, const char *path, const char *parameters, err
 
 /* Moves the write-ahead log into the file, and frees the writer. The connection stays open. */
 void store_writer_close(store *self);
+
+/* The step of store_load that reads a list or a part into `out`, and checks its links against what
+ * `out` already holds. After a failure too, what it has read is the profile's to free. */
+bool load_list(store *source, const table_layout *layout, profile *out, error *failure);
 
 /* Whether a write-ahead log lies beside the file. */
 bool database_has_log(const char *path);

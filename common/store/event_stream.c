@@ -70,13 +70,12 @@ bool event_stream_next(event_stream *self, const event **events, size_t *count, 
 bool store_replay(store *self, const run_catalog *catalog, uint64_t first_chunk,
                   event_visitor *visit, void *context, error *failure)
 {
+    SCOPED_BY(event_stream_close)
     event_stream stream = event_stream_open(self, catalog, first_chunk);
     const event *events = NULL;
     size_t count = 0;
-    bool fine;
-    do
-        fine = event_stream_next(&stream, &events, &count, failure);
-    while (fine && count > 0 && visit(context, events, count));
-    event_stream_close(&stream);
-    return fine;
+    while (event_stream_next(&stream, &events, &count, failure))
+        if (count == 0 || !visit(context, events, count))
+            return true;
+    return false;
 }

@@ -1,5 +1,5 @@
 /* Reads a profile's summaries, and checks all that the model's headers promise about them. */
-#include "common/store/load.h"
+#include "common/store/database.h"
 
 #include "common/base/side_work.h"
 #include "common/model/history.h"
@@ -20,9 +20,6 @@ typedef union {
     worst_call_row worst;
     process_row process;
     thread thread;
-    mark mark;
-    module module;
-    location location;
     frame_row frame;
     packed_page_row page;
     inspection_row inspection;
@@ -31,13 +28,15 @@ typedef union {
 
 typedef struct loader loader;
 
-/* Takes a row, whose id is above the last. Returns false if it cannot be right. */
+/* Takes a row, whose links are sound and whose id is above the last. A list's row is in its list
+ * by then. Returns false if it cannot be right. */
 typedef bool row_taker(loader *self, uint64_t id, const any_row *row);
 
 struct loader {
-    row_taker *take; /* for the table that is being read */
-    table_kind kind;
-    inspection_loader inspections;
+    const table_layout *layout; /* of the table that is being read */
+    uint64_t last_id;           /* of its rows */
+    /* Of a part: the inspections whose rows are past, and their rows in the linked table. */
+    size_t past_inspections, linked_before;
     profile *out;
     run_catalog *catalog;
     figures *sums;
@@ -76,19 +75,9 @@ static bool take_process(loader *self, uint64_t id, const any_row *row)
     return id == self->catalog->processes.count - 1 && row->process.image.parent < id;
 }
 
-static bool take_thread(loader *self, uint64_t id, const any_row *row)
+static bool take_thread(loader *self, UNUSED uint64_t id, const any_row *row)
 {
-    *ARRAY_PUSH(self->catalog->threads) = row->thread;
-    return id == self->catalog->threads.count - 1 && row->thread.process != 0 &&
-           row->thread.process < self->catalog->processes.count &&
-           row->thread.span < self->catalog->spans.count;
-}
-
-static bool take_mark(loader *self, uint64_t id, const any_row *row)
-{
-    *ARRAY_PUSH(self->catalog->marks) = row->mark;
-    return id == self->catalog->marks.count - 1 &&
-           row->mark.process < self->catalog->processes.count;
+    return row->thread.process != 0 && row->thread.span < self->catalog->spans.count;
 }
 
 static bool take_span_path(loader *self, uint64_t id, const any_row *row)
@@ -110,15 +99,11 @@ static bool take_span(loader *self, uint64_t id, const any_row *row)
     return true;
 }
 
-static bool take_worst_call(loader *self, uint64_t id, const any_row *row)
+static bool take_worst_call(loader *self, UNUSED uint64_t id, const any_row *row)
 {
-    (void)id;
     const worst_call_row *worst = &row->worst;
-    if (worst->span == 0 || worst->span >= self->sums->spans.count ||
-        worst->call.thread >= self->catalog->threads.count)
-        return false;
     span_figures *path = &self->sums->spans.items[worst->span];
-    if (path->worst_call_count == WORST_CALLS)
+    if (worst->span == 0 || path->worst_call_count == WORST_CALLS)
         return false;
     span_call *call = &path->worst_calls[path->worst_call_count++];
     *call = worst->call;
@@ -133,26 +118,10 @@ static bool take_name(loader *self, uint64_t id, const any_row *row)
     return id == self->texts.count - 1;
 }
 
-static bool take_module(loader *self, uint64_t id, const any_row *row)
-{
-    *ARRAY_PUSH(self->catalog->modules) = row->module;
-    const char *build_id = row->module.build_id;
-    return id == self->catalog->modules.count - 1 &&
-           build_id[strspn(build_id, "0123456789abcdef")] == 0;
-}
-
-static bool take_location(loader *self, uint64_t id, const any_row *row)
-{
-    *ARRAY_PUSH(self->catalog->locations) = row->location;
-    return id == self->catalog->locations.count - 1 &&
-           row->location.module < self->catalog->modules.count;
-}
-
 static bool take_frame(loader *self, uint64_t id, const any_row *row)
 {
     const frame_row *source = &row->frame;
     if (id != self->catalog->frames.count || source->location == 0 ||
-        source->location >= self->catalog->locations.count ||
         source->function >= self->texts.count || source->file >= self->texts.count)
         return false;
     *ARRAY_PUSH(self->catalog->frames) =
@@ -195,16 +164,11 @@ static void unpack_pages(void *context)
 
 static bool take_inspection(loader *self, uint64_t id, const any_row *row)
 {
-    return inspection_tables_take(&self->inspections, id, &row->inspection);
+    *ARRAY_PUSH(self->out->inspections) = row->inspection.found;
+    return id == self->out->inspections.count && row->inspection.found.process != 0;
 }
 
-static bool take_part(loader *self, uint64_t id, const any_row *row)
-{
-    return inspection_tables_take_part(&self->inspections, self->kind - TABLE_INSPECTION_NOTES, id,
-                                       &row->part);
-}
-
-/* The tables that are no lists. Each comes after those that it refers to. */
+/* The tables that lists may refer to. Each comes after those that it refers to. */
 static const struct {
     table_kind kind;
     row_taker *take;
@@ -214,28 +178,76 @@ static const struct {
     {TABLE_PROCESSES, take_process},
     {TABLE_SPAN_PATHS, take_span_path},
     {TABLE_THREADS, take_thread},
-    {TABLE_MARKS, take_mark},
+    {TABLE_MARKS, NULL},
     {TABLE_SPANS, take_span},
     {TABLE_WORST_CALLS, take_worst_call},
     {TABLE_NAMES, take_name},
     {TABLE_PAGES, take_page},
-    {TABLE_MODULES, take_module},
-    {TABLE_LOCATIONS, take_location},
+    {TABLE_MODULES, NULL},
+    {TABLE_LOCATIONS, NULL},
     {TABLE_LOCATION_FRAMES, take_frame},
     {TABLE_INSPECTIONS, take_inspection},
-    {TABLE_INSPECTION_NOTES, take_part},
-    {TABLE_LEAKS, take_part},
-    {TABLE_HOLDERS, take_part},
-    {TABLE_HOLDER_SHARES, take_part},
-    {TABLE_PAGE_USE, take_part},
-    {TABLE_BLOCK_USE, take_part},
-    {TABLE_HEAP_GROUPS, take_part},
-    {TABLE_ADVICE, take_part},
 };
 
-/* Takes the row that `query` stands on. Returns false if it cannot be right. */
-typedef bool row_reader(void *context, const table_layout *layout, sqlite3_stmt *query,
-                        uint64_t id);
+/* Appends a row to the table's ARRAY in `owner`, and returns how many items that then has. */
+static size_t append(const table_layout *layout, void *owner, const any_row *row)
+{
+    assert(layout->row_bytes <= sizeof *row);
+    any_list list = schema_list_at(owner, layout->list_offset);
+    list.items =
+        array_extend(list.items, &list.count, &list.capacity, list.count + 1, layout->row_bytes);
+    memcpy((char *)owner + layout->list_offset, &list, sizeof list);
+    memcpy(list.items + (list.count - 1) * layout->row_bytes, row, layout->row_bytes);
+    return list.count;
+}
+
+/* How many items an inspection has that the links of this part can refer to. */
+static size_t count_linked(const table_layout *layout, const inspection *found)
+{
+    size_t offset = schema_tables[layout->linked_kind].list_offset;
+    return layout->linked_kind != 0 ? schema_list_at(found, offset).count : 0;
+}
+
+static bool append_part(loader *self, uint64_t id, any_row *row)
+{
+    const table_layout *layout = self->layout;
+    part_row *part = &row->part;
+    if (id != self->last_id + 1 || part->inspection <= self->past_inspections ||
+        part->inspection > self->out->inspections.count)
+        return false;
+    inspection *found = &self->out->inspections.items[self->past_inspections];
+    for (; self->past_inspections + 1 < part->inspection; self->past_inspections++)
+        self->linked_before += count_linked(layout, found++);
+    /* Only a link to a parent may be missing. */
+    if (layout->linked_kind != 0 &&
+        (part->link != 0 || layout != &schema_tables[layout->linked_kind])) {
+        if (part->link <= self->linked_before ||
+            part->link - self->linked_before > count_linked(layout, found))
+            return false;
+        part->link -= (uint32_t)self->linked_before;
+    }
+    append(layout, found, row);
+    return true;
+}
+
+/* Reads the row that `query` stands on, and adds it to its list if it has one. */
+static bool read_row(loader *self, sqlite3_stmt *query, uint64_t id, any_row *row)
+{
+    const table_layout *layout = self->layout;
+    memset(row, 0, sizeof *row);
+    if (!table_read_row(layout, query, &self->out->catalog.strings, row))
+        return false;
+    for (const field *each = layout->fields; each < layout->fields + layout->field_count; each++)
+        if (each->link_offset != 0 &&
+            *(const uint32_t *)(const void *)((const char *)row + each->offset) >=
+                schema_list_at(self->out, each->link_offset).count)
+            return false;
+    if (layout->is_part)
+        return append_part(self, id, row);
+    /* Only the lists of the first release may have gaps in their ids. */
+    return layout->row_bytes == 0 || append(layout, self->out, row) == id + layout->is_by_id ||
+           !(layout->is_by_id || layout->is_added);
+}
 
 static bool table_is_damaged(const store *source, const table_layout *layout, error *failure)
 {
@@ -243,8 +255,9 @@ static bool table_is_damaged(const store *source, const table_layout *layout, er
     return database_damaged(source, part, failure);
 }
 
-static bool read_table(store *source, const table_layout *layout, row_reader *read_row,
-                       void *context, error *failure)
+/* `take` may be NULL. */
+static bool read_table(loader *self, store *source, const table_layout *layout, row_taker *take,
+                       error *failure)
 {
     if (layout->is_added && !table_exists(layout, source->database, "main"))
         return true;
@@ -252,12 +265,15 @@ static bool read_table(store *source, const table_layout *layout, row_reader *re
     int code = table_select(layout, source->database, &query);
     if (code != SQLITE_OK)
         return database_fail(source, code, failure);
+    self->layout = layout;
     /* Ids must rise: in a damaged file, SQLite's pages can form a loop that gives rows for ever. */
-    for (int64_t last_id = 0; (code = sqlite3_step(query)) == SQLITE_ROW;) {
-        int64_t id = sqlite3_column_int64(query, 0);
-        if (id <= last_id || !read_row(context, layout, query, (uint64_t)id))
+    for (self->last_id = 0; (code = sqlite3_step(query)) == SQLITE_ROW;) {
+        uint64_t id = (uint64_t)sqlite3_column_int64(query, 0);
+        any_row row;
+        if ((int64_t)id <= (int64_t)self->last_id || !read_row(self, query, id, &row) ||
+            (take != NULL && !take(self, id, &row)))
             break;
-        last_id = id;
+        self->last_id = id;
     }
     sqlite3_finalize(query);
     if (code == SQLITE_ROW)
@@ -265,50 +281,9 @@ static bool read_table(store *source, const table_layout *layout, row_reader *re
     return code == SQLITE_DONE || database_fail(source, code, failure);
 }
 
-static bool read_with_taker(void *context, const table_layout *layout, sqlite3_stmt *query,
-                            uint64_t id)
-{
-    loader *self = context;
-    any_row row;
-    memset(&row, 0, sizeof row);
-    return table_read_row(layout, query, &self->catalog->strings, &row) &&
-           self->take(self, id, &row);
-}
-
-static bool links_are_sound(const table_layout *layout, const char *row, const profile *loaded)
-{
-    for (const field *each = layout->fields; each < layout->fields + layout->field_count; each++) {
-        if (each->link_offset == 0)
-            continue;
-        uint32_t id;
-        memcpy(&id, row + each->offset, sizeof id);
-        if (id >= schema_list_at(loaded, each->link_offset).count)
-            return false;
-    }
-    return true;
-}
-
-static bool read_into_list(void *context, const table_layout *layout, sqlite3_stmt *query,
-                           uint64_t id)
-{
-    profile *out = context;
-    any_list list = schema_list_at(out, layout->list_offset);
-    list.items =
-        array_extend(list.items, &list.count, &list.capacity, list.count + 1, layout->row_bytes);
-    memcpy((char *)out + layout->list_offset, &list, sizeof list);
-    char *row = list.items + (list.count - 1) * layout->row_bytes;
-    /* An added list has never been written with a gap in its ids. */
-    return (!layout->is_added || id == list.count) &&
-           table_read_row(layout, query, &out->catalog.strings, row) &&
-           links_are_sound(layout, row, out);
-}
-
 bool load_list(store *source, const table_layout *layout, profile *out, error *failure)
 {
-    assert(layout->row_bytes > 0 && schema_list_at(out, layout->list_offset).count == 0);
-    return read_table(source, layout, read_into_list, out, failure) &&
-           (layout->is_sound == NULL || layout->is_sound(out) ||
-            table_is_damaged(source, layout, failure));
+    return read_table(&(loader){.out = out}, source, layout, NULL, failure);
 }
 
 static bool code_is_sound(const run_catalog *catalog)
@@ -371,6 +346,12 @@ static bool finish(loader *self, store *source, error *failure)
     if (self->run.version == NULL)
         return error_set(failure, "%s: the recorder %s saved anything", source->name,
                          source->recorder_gone ? "stopped before it" : "has not yet");
+    FOR_EACH_ID (const module, one, id, catalog->modules)
+        if (one->build_id[strspn(one->build_id, "0123456789abcdef")] != '\0')
+            return table_is_damaged(source, &schema_tables[TABLE_MODULES], failure);
+    FOR_EACH_ID (const timeline_point, point, place, self->sums->timeline)
+        if (point->time_ns < point[-1].time_ns)
+            return table_is_damaged(source, &schema_tables[TABLE_TIMELINE], failure);
     if (catalog->stacks.count - 1 != self->run.stack_count || !code_is_sound(catalog))
         return database_damaged(source, "its stacks", failure);
     if (catalog->origins.count - 1 != self->run.origin_count ||
@@ -411,15 +392,14 @@ static bool read_in_order(loader *self, store *source, error *failure)
 {
     bool fine = true;
     for (size_t i = 0; fine && i < COUNT_OF(load_order); i++) {
-        self->kind = load_order[i].kind;
-        self->take = load_order[i].take;
-        if (self->kind == TABLE_INSPECTIONS) {
+        table_kind kind = load_order[i].kind;
+        if (kind == TABLE_INSPECTIONS) {
             side_work_finish(&self->unpacking);
             if (!self->pages_are_sound)
                 return table_is_damaged(source, &schema_tables[TABLE_PAGES], failure);
         }
-        fine = read_table(source, &schema_tables[self->kind], read_with_taker, self, failure);
-        if (fine && self->kind == TABLE_PAGES)
+        fine = read_table(self, source, &schema_tables[kind], load_order[i].take, failure);
+        if (fine && kind == TABLE_PAGES)
             fine = start_unpacking(self, source, failure);
     }
     side_work_finish(&self->unpacking);
@@ -434,7 +414,6 @@ static bool load(store *self, bool is_for_replay, profile *out, error *failure)
                     .catalog = &out->catalog,
                     .sums = &out->figures,
                     .is_for_replay = is_for_replay};
-    state.inspections.out = out;
     ARRAY_EXTEND(state.texts, 1);
     ARRAY_EXTEND(state.span_depths, 1);
     ARRAY_EXTEND(out->figures.origins, 1);
@@ -443,10 +422,9 @@ static bool load(store *self, bool is_for_replay, profile *out, error *failure)
 
     bool fine = read_in_order(&state, self, failure);
     for (table_kind kind = 0; fine && kind < TABLE_KINDS; kind++)
-        if (schema_tables[kind].row_bytes > 0)
+        if (schema_tables[kind].row_bytes > 0 && !schema_tables[kind].is_by_id)
             fine = load_list(self, &schema_tables[kind], out, failure);
     fine = fine && finish(&state, self, failure);
-    ARRAY_FREE(state.inspections.holders_before);
     free(state.texts.items);
     free(state.span_depths.items);
     for (size_t i = 0; i < state.pages.count; i++)

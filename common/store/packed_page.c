@@ -16,11 +16,11 @@ _Static_assert((int)COST_COLUMNS <= COLUMNS_MAX, "a page has room for every stor
 /* One page that is being decoded, and where its rows go. */
 typedef struct {
     const packed_page_row *page;
-    column columns[COLUMNS_MAX];
-    size_t column_count;
     const char *const *names;
     size_t name_count;
     profile *out;
+    column columns[COLUMNS_MAX];
+    size_t column_count;
 } unpacking;
 
 /* Appends the page's rows to the profile. Returns false if one cannot be right. */
@@ -129,24 +129,18 @@ static uint64_t get(column *source)
 static bool unpack_stacks(unpacking *self)
 {
     run_catalog *out = &self->out->catalog;
-    size_t count = self->page->row_count;
-    size_t first = out->stacks.count;
-    ARRAY_EXTEND(out->stacks, first + count);
-    for (size_t id = first; id < first + count; id++) {
-        out->stacks.items[id].parent = (uint32_t)(id - get(&self->columns[0]));
-        out->stacks.items[id].location = (uint32_t)get(&self->columns[1]);
+    for (size_t left = self->page->row_count; left > 0; left--) {
+        uint32_t parent = (uint32_t)(out->stacks.count - get(&self->columns[0]));
+        *ARRAY_PUSH(out->stacks) = (stack_node){parent, (uint32_t)get(&self->columns[1])};
     }
     return true;
 }
 
 static bool unpack_origins(unpacking *self)
 {
-    run_catalog *out = &self->out->catalog;
-    size_t count = self->page->row_count;
-    size_t first = out->origins.count;
-    ARRAY_EXTEND(out->origins, first + count);
     uint32_t stack = 0;
-    for (origin *each = out->origins.items + first; count-- > 0; each++) {
+    for (size_t left = self->page->row_count; left > 0; left--) {
+        origin *each = ARRAY_PUSH(self->out->catalog.origins);
         each->process = (uint32_t)get(&self->columns[0]);
         each->stack = stack += (uint32_t)unzigzag(get(&self->columns[1]));
         each->span = (uint32_t)get(&self->columns[2]);
@@ -161,26 +155,19 @@ static bool unpack_origins(unpacking *self)
 
 static bool unpack_costs(unpacking *self)
 {
-    figures *out = &self->out->figures;
-    size_t count = self->page->row_count;
-    size_t first = out->origins.count;
-    ARRAY_EXTEND(out->origins, first + count);
-    for (size_t id = first; id < first + count; id++) {
-        for (size_t index = 0; index < self->column_count; index++) {
-            void *figure = (char *)&out->origins.items[id] + cost_offsets[index];
-            *(uint64_t *)figure = get(&self->columns[index]);
-        }
+    for (size_t left = self->page->row_count; left > 0; left--) {
+        char *spent = (char *)ARRAY_PUSH(self->out->figures.origins);
+        for (size_t index = 0; index < self->column_count; index++)
+            *(uint64_t *)(void *)(spent + cost_offsets[index]) = get(&self->columns[index]);
     }
     return true;
 }
 
 static bool unpack_holdings(unpacking *self)
 {
-    figures *out = &self->out->figures;
     const packed_page_row *page = self->page;
-    snapshot *taken = ARRAY_PUSH(out->history);
-    taken->time_ns = page->time_ns;
-    taken->allocations = page->allocations;
+    snapshot *taken = ARRAY_PUSH(self->out->figures.history);
+    *taken = (snapshot){.time_ns = page->time_ns, .allocations = page->allocations};
     ARRAY_EXTEND(taken->holdings, page->row_count);
     uint32_t id = 0;
     for (size_t i = 0; i < page->row_count; i++) {
@@ -195,21 +182,21 @@ size_t packed_page_row_bytes(packed_page_kind kind)
     return kinds[kind].row_bytes;
 }
 
-static bool decode_page(const packed_page_row *page, column_codec *codec, const char *const *names,
-                        size_t name_count, profile *out)
+/* `self` has all but its columns. */
+static bool decode_page(unpacking *self, column_codec *codec)
 {
+    const packed_page_row *page = self->page;
     assert(page->kind < PACKED_PAGE_KINDS);
-    unpacking state = {.page = page, .names = names, .name_count = name_count, .out = out};
-    column *columns = state.columns;
-    size_t most = state.column_count = kinds[page->kind].column_count;
+    column *columns = self->columns;
+    size_t most = self->column_count = kinds[page->kind].column_count;
     while (!columns_unpack(codec, page->data.bytes, page->data.size,
-                           (size_t)page->row_count * VARINT_MAX_BYTES, columns, state.column_count))
-        if (most - --state.column_count > kinds[page->kind].added_columns)
+                           (size_t)page->row_count * VARINT_MAX_BYTES, columns, self->column_count))
+        if (most - --self->column_count > kinds[page->kind].added_columns)
             return false;
     if ((size_t)(columns[0].end - columns[0].start) < page->row_count ||
-        !kinds[page->kind].unpack(&state))
+        !kinds[page->kind].unpack(self))
         return false;
-    for (size_t i = 0; i < state.column_count; i++)
+    for (size_t i = 0; i < self->column_count; i++)
         if (columns[i].start != columns[i].end)
             return false;
     return true;
@@ -227,7 +214,7 @@ bool packed_pages_decode(const packed_page_row *pages, size_t count, const char 
 
     SCOPED_BY(column_codec_free) column_codec codec = {0};
     for (size_t i = 0; i < count; i++)
-        if (!decode_page(&pages[i], &codec, names, name_count, out))
+        if (!decode_page(&(unpacking){&pages[i], names, name_count, .out = out}, &codec))
             return false;
     return true;
 }

@@ -9,9 +9,7 @@ static bool is_text(field_type type)
 
 static const char *sql_type_of(const field *self)
 {
-    if (self->type == FIELD_BLOB)
-        return "BLOB";
-    return is_text(self->type) ? "TEXT" : "INTEGER";
+    return self->type == FIELD_BLOB ? "BLOB" : is_text(self->type) ? "TEXT" : "INTEGER";
 }
 
 char *table_definition(const table_layout *self, const char *schema)
@@ -146,8 +144,7 @@ int table_write_row(const table_layout *self, sqlite3 *database, sqlite3_stmt **
         fputs(")", sql.out);
         code = prepare(database, &sql, statement);
     }
-    if (code == SQLITE_OK)
-        code = sqlite3_bind_int64(*statement, 1, (int64_t)id);
+    code = code ?: sqlite3_bind_int64(*statement, 1, (int64_t)id);
     for (size_t i = 0; i < self->field_count && code == SQLITE_OK; i++)
         code = bind(&self->fields[i], row, *statement, (int)i + 2);
     if (code != SQLITE_OK)
@@ -171,11 +168,9 @@ uint64_t table_hash_row(const table_layout *self, const void *row)
     uint64_t hash = 0;
     for (const field *each = self->fields; each < self->fields + self->field_count; each++) {
         const char *text = is_text(each->type) ? text_in(each, row) : NULL;
-        if (text != NULL)
-            hash = number_hash_bytes(hash, text, strlen(text));
-        else
-            hash =
-                number_scramble(hash ^ (is_text(each->type) ? 0 : (uint64_t)integer_in(each, row)));
+        uint64_t number = is_text(each->type) ? 0 : (uint64_t)integer_in(each, row);
+        hash = text != NULL ? number_hash_bytes(hash, text, strlen(text))
+                            : number_scramble(hash ^ number);
     }
     return hash | 1;
 }

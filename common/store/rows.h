@@ -28,7 +28,7 @@ typedef struct {
     size_t offset;
     const char *const *choices; /* ends with NULL */
     bool is_added;              /* since the first release: in a file without it, it reads as 0 */
-    /* In a list, for the loader to check: the offset in the profile of the catalog's array that
+    /* For the loader to check: the offset in the profile of the catalog's array that
      * this id indexes, or 0. */
     size_t link_offset;
 } field;
@@ -53,7 +53,9 @@ typedef struct {
     bool is_added; /* since the first release: in a file without it, it reads as empty */
     /* For a list, which is a table that holds one ARRAY of the profile: see schema.h. */
     size_t list_offset, row_bytes;
-    bool (*is_sound)(const void *loaded); /* checks what links cannot, given the profile; or NULL */
+    bool is_by_id;        /* the ARRAY is one of the catalog's, so item N is the row of id N */
+    bool is_part;         /* the ARRAY is in each inspection */
+    unsigned linked_kind; /* of a part: the table that its `link` refers to, or 0 */
 } table_layout;
 
 /* Starts the initializer of a table. */

@@ -2,8 +2,6 @@
 
 #include "common/store/store.h"
 
-static const char *const run_states[] = {"running", "complete", "truncated", NULL};
-static const char *const endings[] = {"running", "unknown", "exit", "signal", "exec", NULL};
 static const char *const packed_page_kinds[] = {"stacks", "origins", "costs", "history", NULL};
 
 _Static_assert(COUNT_OF(packed_page_kinds) == PACKED_PAGE_KINDS + 1,
@@ -19,7 +17,7 @@ static const field text_fields[] = {{.name = "text", .type = FIELD_TEXT}};
 
 #define ROW run_row
 static const field run_fields[] = {
-    CHOICE("state", facts.state, run_states),
+    CHOICE("state", facts.state, run_state_names),
     FIGURE("started_unix_ns", facts.started_unix_ns),
     FIGURE("duration_ns", facts.duration_ns),
     FIGURE("recorded_ns", facts.recorded_ns),
@@ -125,12 +123,9 @@ static const field span_path_fields[] = {
 
 #define ROW worst_call_row
 static const field worst_call_fields[] = {
-    FIELD(ID, "span", span),
-    FIELD(ID, "thread", call.thread),
-    FIGURE("start_ns", call.start_ns),
-    CALL_COST_FIELDS("", call.cost),
-    FIGURE("work_bytes", call.work_bytes),
-    FIELD(TEXT_OR_NULL, "tags", call.tags),
+    ID_IN("span", span, catalog.spans),    ID_IN("thread", call.thread, catalog.threads),
+    FIGURE("start_ns", call.start_ns),     CALL_COST_FIELDS("", call.cost),
+    FIGURE("work_bytes", call.work_bytes), FIELD(TEXT_OR_NULL, "tags", call.tags),
 };
 #undef ROW
 
@@ -146,7 +141,7 @@ static const field process_fields[] = {
     FIGURE("peak_rss_bytes", sums.peak_rss_bytes),
     FIGURE("start_ns", image.start_ns),
     FIGURE("end_ns", image.end_ns),
-    CHOICE("ending", image.end, endings),
+    CHOICE("ending", image.end, end_kind_names),
     FIELD(I32, "status", image.status),
     ADDED(BOOL, "is_followed_to_end", image.is_followed_to_end),
     ADDED(TEXT_OR_NULL, "program", image.program),
@@ -157,7 +152,7 @@ static const field process_fields[] = {
 
 #define ROW thread
 static const field thread_fields[] = {
-    FIELD(ID, "process", process),
+    ID_IN("process", process, catalog.processes),
     FIELD(I32, "tid", tid),
     FIELD(TEXT, "name", name),
     ADDED(ID, "span", span),
@@ -167,7 +162,7 @@ static const field thread_fields[] = {
 #define ROW mark
 static const field mark_fields[] = {
     FIGURE("time_ns", time_ns),
-    FIELD(ID, "process", process),
+    ID_IN("process", process, catalog.processes),
     FIELD(TEXT, "name", name),
 };
 #undef ROW
@@ -202,7 +197,7 @@ static const field module_fields[] = {
 
 #define ROW location
 static const field location_fields[] = {
-    FIELD(ID, "module", module),
+    ID_IN("module", module, catalog.modules),
     FIGURE("address", offset),
     ADDED(TEXT_OR_NULL, "type", type),
     ADDED(U64, "unit_bytes", unit_bytes),
@@ -211,8 +206,11 @@ static const field location_fields[] = {
 
 #define ROW frame_row
 static const field frame_fields[] = {
-    FIELD(ID, "location", location), FIELD(U32, "depth", depth), FIELD(ID, "function", function),
-    FIELD(ID, "file", file),         FIELD(U32, "line", line),
+    ID_IN("location", location, catalog.locations),
+    FIELD(U32, "depth", depth),
+    FIELD(ID, "function", function),
+    FIELD(ID, "file", file),
+    FIELD(U32, "line", line),
 };
 #undef ROW
 
@@ -251,14 +249,121 @@ static const field failure_fields[] = {
 };
 #undef ROW
 
-static bool timeline_is_in_order(const void *loaded)
-{
-    const figures *sums = &((const profile *)loaded)->figures;
-    for (size_t i = 1; i < sums->timeline.count; i++)
-        if (sums->timeline.items[i].time_ns < sums->timeline.items[i - 1].time_ns)
-            return false;
-    return true;
-}
+#define ROW inspection_row
+static const field inspection_fields[] = {
+    FIELD(TEXT, "name", found.name),
+    ID_IN("process", found.process, catalog.processes),
+    FIGURE("time_ns", found.time_ns),
+    FIGURE("pause_ns", found.pause_ns),
+    FIGURE("live_bytes", found.live_bytes),
+    FIGURE("live_blocks", found.live_blocks),
+    FIELD(U64_OR_NULL, "leaked_bytes", leaked_bytes),
+    FIELD(U64_OR_NULL, "leaked_blocks", leaked_blocks),
+    FIGURE("suppressed_bytes", suppressed_bytes),
+    FIGURE("ignored_bytes", found.ignored_bytes),
+    FIGURE("ignored_blocks", found.ignored_blocks),
+    FIELD(TEXT_OR_NULL, "unmeasured", found.unmeasured),
+    FIGURE("rss_bytes", rss_bytes),
+    FIGURE("rss_live_bytes", found.resident_bytes[RESIDENT_LIVE]),
+    FIGURE("rss_allocator_bytes", found.resident_bytes[RESIDENT_ALLOCATOR]),
+    FIGURE("rss_mapped_bytes", found.resident_bytes[RESIDENT_MAPPED]),
+    FIGURE("rss_file_bytes", found.resident_bytes[RESIDENT_FILE]),
+    FIGURE("rss_stack_bytes", found.resident_bytes[RESIDENT_STACK]),
+    FIGURE("rss_profiler_bytes", found.resident_bytes[RESIDENT_PROFILER]),
+    FIGURE("rss_other_bytes", found.resident_bytes[RESIDENT_OTHER]),
+    ADDED_CHOICE("cause", found.cause, inspection_cause_names),
+    ADDED(U64, "stands_for", found.stands_for),
+    ADDED(TEXT_OR_NULL, "hides_leaks", found.hides_leaks),
+    ADDED(U64, "rss_unknown_bytes", found.resident_bytes[RESIDENT_UNKNOWN]),
+    ADDED(TEXT_OR_NULL, "allocator", found.allocator),
+    ADDED(BOOL, "is_walked", found.is_walked),
+};
+#undef ROW
+
+#define ROW part_row
+static const field note_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(TEXT, "text", note),
+};
+static const field leak_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "parent", leak.parent),
+    ID_IN("origin", leak.origin, catalog.origins),
+    FIELD(ID, "site", leak.site),
+    FIGURE("bytes", leak.bytes),
+    FIGURE("blocks", leak.blocks),
+    FIGURE("direct_bytes", leak.direct_bytes),
+    FIGURE("direct_blocks", leak.direct_blocks),
+    FIELD(BOOL, "is_suppressed", leak.suppressed),
+    ADDED(TEXT_OR_NULL, "suppression", leak.suppression),
+    ADDED(TEXT_OR_NULL, "tags", leak.tags),
+    ADDED(U64, "cycles", leak.cycles),
+    ADDED(TEXT_OR_NULL, "cycle", leak.cycle),
+};
+static const field holder_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "parent", holder.parent),
+    CHOICE("kind", holder.kind, holder_kind_names),
+    FIGURE("held_bytes", holder.held_bytes),
+    FIGURE("held_blocks", holder.held_blocks),
+    FIELD(TEXT_OR_NULL, "root", holder.root),
+    FIELD(TEXT_OR_NULL, "file", holder.file),
+    FIELD(U32, "line", holder.line),
+    FIELD(TEXT_OR_NULL, "member", holder.member),
+    FIELD(TEXT_OR_NULL, "type", holder.type),
+    ID_IN("origin", holder.origin, catalog.origins),
+    FIELD(ID, "site", holder.site),
+    FIGURE("bytes", holder.bytes),
+    FIGURE("blocks", holder.blocks),
+    ID_IN("module", holder.variable.module, catalog.modules),
+    ADDED(TEXT_OR_NULL, "container", holder.container),
+    ADDED(U64, "elements", holder.elements),
+};
+static const field share_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "holder", share.holder),
+    ID_IN("origin", share.origin, catalog.origins),
+    FIELD(ID, "site", share.site),
+    FIGURE("bytes", share.bytes),
+    FIGURE("blocks", share.blocks),
+};
+static const field block_use_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    ID_IN("origin", use.origin, catalog.origins),
+    FIELD(ID, "site", use.site),
+    FIELD(TEXT_OR_NULL, "type", use.type),
+    FIELD(TEXT_OR_NULL, "path", use.path),
+    FIGURE("bytes", use.bytes),
+    FIGURE("blocks", use.blocks),
+    FIGURE("capacity_bytes", use.waste_bytes[WASTE_CAPACITY]),
+    FIGURE("zero_bytes", use.waste_bytes[WASTE_ZERO]),
+    FIGURE("duplicate_bytes", use.waste_bytes[WASTE_DUPLICATE]),
+    FIGURE("padding_bytes", use.waste_bytes[WASTE_PADDING]),
+    FIGURE("rounding_bytes", use.waste_bytes[WASTE_ROUNDING]),
+};
+static const field heap_group_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    FIELD(ID, "arena", group.arena),
+    FIGURE("size_bytes", group.size_bytes),
+    FIGURE("used_bytes", group.used_bytes),
+    FIGURE("used_blocks", group.used_blocks),
+    FIGURE("free_bytes", group.free_bytes),
+    FIGURE("free_blocks", group.free_blocks),
+    FIGURE("free_resident_bytes", group.free_resident_bytes),
+    FIGURE("releasable_bytes", group.releasable_bytes),
+};
+static const field page_use_fields[] = {
+    FIELD(ID, "inspection", inspection),
+    ID_IN("origin", pages.origin, catalog.origins),
+    FIELD(ID, "site", pages.site),
+    FIGURE("pinned_bytes", pages.pinned_bytes),
+    FIGURE("pinning_blocks", pages.pinning_blocks),
+    FIGURE("pinning_bytes", pages.pinning_bytes),
+    FIGURE("untouched_bytes", pages.untouched_bytes),
+    FIGURE("untouched_blocks", pages.untouched_blocks),
+    ADDED(TEXT_OR_NULL, "tags", pages.tags),
+};
+#undef ROW
 
 /* A new table is {TABLE("name", its_fields), LIST(its.array), .is_added = true}. */
 const table_layout schema_tables[] = {
@@ -270,14 +375,14 @@ const table_layout schema_tables[] = {
     [TABLE_SPAN_PATHS] = {TABLE("span_paths", span_path_fields)},
     [TABLE_WORST_CALLS] = {TABLE("worst_calls", worst_call_fields)},
     [TABLE_PROCESSES] = {TABLE("processes", process_fields)},
-    [TABLE_THREADS] = {TABLE("threads", thread_fields)},
-    [TABLE_MARKS] = {TABLE("marks", mark_fields)},
-    [TABLE_TIMELINE] = {TABLE("timeline", timeline_fields), LIST(figures.timeline),
-                        .is_sound = timeline_is_in_order},
+    [TABLE_THREADS] = {TABLE("threads", thread_fields), LIST(catalog.threads), .is_by_id = true},
+    [TABLE_MARKS] = {TABLE("marks", mark_fields), LIST(catalog.marks), .is_by_id = true},
+    [TABLE_TIMELINE] = {TABLE("timeline", timeline_fields), LIST(figures.timeline)},
     [TABLE_COUNTS] = {TABLE("counts", count_fields)},
     [TABLE_PROGRESS] = {TABLE("progress", progress_fields)},
-    [TABLE_MODULES] = {TABLE("modules", module_fields)},
-    [TABLE_LOCATIONS] = {TABLE("locations", location_fields)},
+    [TABLE_MODULES] = {TABLE("modules", module_fields), LIST(catalog.modules), .is_by_id = true},
+    [TABLE_LOCATIONS] = {TABLE("locations", location_fields), LIST(catalog.locations),
+                         .is_by_id = true},
     [TABLE_LOCATION_FRAMES] = {TABLE("location_frames", frame_fields)},
     [TABLE_NAMES] = {TABLE("names", text_fields)},
     [TABLE_PAGES] = {TABLE("pages", packed_page_fields)},
@@ -285,19 +390,21 @@ const table_layout schema_tables[] = {
     [TABLE_BLIND_SPOTS] = {TABLE("blind_spots", blind_spot_fields), LIST(blind_spots),
                            .is_added = true},
     [TABLE_INSPECTIONS] = {TABLE("inspections", inspection_fields), .is_added = true},
-    [TABLE_INSPECTION_NOTES] = {TABLE("inspection_notes", note_fields), .is_added = true},
-    [TABLE_LEAKS] = {TABLE("leaks", leak_fields), .is_added = true},
-    [TABLE_HOLDERS] = {TABLE("holders", holder_fields), .is_added = true},
-    [TABLE_HOLDER_SHARES] = {TABLE("holder_shares", share_fields), .is_added = true},
-    [TABLE_PAGE_USE] = {TABLE("page_use", page_use_fields), .is_added = true},
-    [TABLE_BLOCK_USE] = {TABLE("block_use", block_use_fields), .is_added = true},
+    [TABLE_INSPECTION_NOTES] = {TABLE("inspection_notes", note_fields), PART(notes)},
+    [TABLE_LEAKS] = {TABLE("leaks", leak_fields), PART(leaks), .linked_kind = TABLE_LEAKS},
+    [TABLE_HOLDERS] = {TABLE("holders", holder_fields), PART(holders),
+                       .linked_kind = TABLE_HOLDERS},
+    [TABLE_HOLDER_SHARES] = {TABLE("holder_shares", share_fields), PART(shares),
+                             .linked_kind = TABLE_HOLDERS},
+    [TABLE_PAGE_USE] = {TABLE("page_use", page_use_fields), PART(pages)},
+    [TABLE_BLOCK_USE] = {TABLE("block_use", block_use_fields), PART(uses)},
     [TABLE_FAILURES] = {TABLE("failed_allocations", failure_fields), LIST(failures),
                         .is_added = true},
-    [TABLE_HEAP_GROUPS] = {TABLE("heap_groups", heap_group_fields), .is_added = true},
-    [TABLE_ADVICE] = {TABLE("inspection_advice", note_fields), .is_added = true},
+    [TABLE_HEAP_GROUPS] = {TABLE("heap_groups", heap_group_fields), PART(groups)},
+    [TABLE_ADVICE] = {TABLE("inspection_advice", note_fields), PART(advice)},
 };
 
-any_list schema_list_at(const profile *owner, size_t offset)
+any_list schema_list_at(const void *owner, size_t offset)
 {
     any_list list;
     memcpy(&list, (const char *)owner + offset, sizeof list);

@@ -4,7 +4,6 @@
 
 #include "common/model/profile.h"
 #include "common/store/chunk_format.h"
-#include "common/store/inspection_tables.h"
 #include "common/store/rows.h"
 
 typedef enum {
@@ -28,7 +27,7 @@ typedef enum {
     TABLE_PAGES,           /* packed_page_row */
     TABLE_CHUNKS,          /* packed_chunk */
     TABLE_BLIND_SPOTS,     /* blind_spot */
-    TABLE_INSPECTIONS,     /* inspection_row; it and its parts are in inspection_tables.h */
+    TABLE_INSPECTIONS, /* inspection_row; the tables of its lists follow, and each has a part_row */
     TABLE_INSPECTION_NOTES,
     TABLE_LEAKS,
     TABLE_HOLDERS,
@@ -47,7 +46,10 @@ typedef enum {
 /* clang-format off */
 #define LIST(member)                                                                               \
     .list_offset = offsetof(profile, member), .row_bytes = sizeof *((profile *)NULL)->member.items
-/* A uint32_t of a list's row that is 0 or an id in the catalog, as in catalog.stacks. */
+/* A part is the same for one ARRAY of every inspection, in their order. */
+#define PART(member) .is_added = true, .is_part = true,                                            \
+    .list_offset = offsetof(inspection, member), .row_bytes = sizeof *((inspection *)0)->member.items
+/* A uint32_t of a row that is 0 or an id in the catalog, as in catalog.stacks. */
 #define ID_IN(label, member, array)                                                                \
     {FIELD_PARTS(ID, label, member), .link_offset = offsetof(profile, array)}
 /* clang-format on */
@@ -55,8 +57,8 @@ typedef enum {
 /* Any ARRAY, whatever its items. */
 typedef ARRAY(char) any_list;
 
-/* The ARRAY at that offset in the profile. */
-any_list schema_list_at(const profile *owner, size_t offset);
+/* The ARRAY at that offset in a profile, or for a part in an inspection. */
+any_list schema_list_at(const void *owner, size_t offset);
 
 typedef struct {
     run_facts facts;
@@ -101,6 +103,31 @@ typedef struct {
     uint32_t function, file; /* ids of names */
     uint32_t line;
 } frame_row;
+
+typedef struct {
+    inspection found; /* without its lists */
+    uint64_t leaked_bytes, leaked_blocks, suppressed_bytes, rss_bytes;
+} inspection_row;
+
+typedef struct {
+    union {
+        /* In a table with a `linked_kind`, an item starts with the number of a leak group or a
+         * holder node. The row has the id of that one's row in its place. */
+        uint32_t link;
+        const char *note;
+        leak_group leak;
+        holder_node holder;
+        holder_share share;
+        page_use pages;
+        block_use use;
+        heap_group group;
+    };
+    uint32_t inspection;
+} part_row;
+
+_Static_assert(offsetof(part_row, leak.parent) == 0 && offsetof(part_row, holder.parent) == 0 &&
+                   offsetof(part_row, share.holder) == 0,
+               "a link comes first");
 
 /* The kinds take turns in the ids of `pages`, so a new kind needs a table of its own. */
 typedef enum {

@@ -195,10 +195,9 @@ static int prepare(query *self, const char **sql, sqlite3_stmt **statement)
         *statement = NULL;
         sqlite3_create_module(database, "events", NULL, NULL);
         code = unpack(self, UNPACKED_EVENTS);
-        if (code == SQLITE_OK)
-            code = database_run(database, "CREATE INDEX temp.events_by_block ON events (block)");
-        if (code == SQLITE_OK)
-            code = sqlite3_prepare_v2(database, *sql, -1, statement, &rest);
+        code =
+            code ?: database_run(database, "CREATE INDEX temp.events_by_block ON events (block)");
+        code = code ?: sqlite3_prepare_v2(database, *sql, -1, statement, &rest);
     }
     *sql = rest;
     if (code != SQLITE_OK || sqlite3_stmt_readonly(*statement))
@@ -215,9 +214,7 @@ static sql_value read_value(sqlite3_stmt *statement, int place)
                                      [SQLITE_BLOB] = SQL_BLOB,
                                      [SQLITE_NULL] = SQL_NULL};
     sql_type type = types[sqlite3_column_type(statement, place)];
-    const char *text = (const char *)sqlite3_column_text(statement, place);
-    if (text == NULL)
-        return (sql_value){type, "", 0};
+    const char *text = (const char *)sqlite3_column_text(statement, place) ?: "";
     return (sql_value){type, text, (size_t)sqlite3_column_bytes(statement, place)};
 }
 
@@ -238,13 +235,10 @@ static int visit_rows(sqlite3_stmt *statement, row_visitor *visit, void *context
     while (wanted && code == SQLITE_ROW) {
         for (size_t i = 0; i < count; i++)
             values[i] = read_value(statement, (int)i);
-        wanted = visit(context, count, names, values);
-        if (wanted)
+        if ((wanted = visit(context, count, names, values)))
             code = sqlite3_step(statement);
     }
-    if (!wanted)
-        return SQLITE_ROW;
-    return code == SQLITE_DONE ? SQLITE_OK : code;
+    return !wanted ? SQLITE_ROW : code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
 static int add_tables(query *self, const char *sql)
@@ -254,8 +248,7 @@ static int add_tables(query *self, const char *sql)
     for (table_kind kind = 0; kind < TABLE_KINDS && code == SQLITE_OK; kind++)
         code = table_shadow(&schema_tables[kind], database);
     /* The file's own views are switched off, so `frames` is defined again here. */
-    if (code == SQLITE_OK)
-        code = database_run(database, "CREATE TEMP VIEW IF NOT EXISTS %s", schema_frames_view);
+    code = code ?: database_run(database, "CREATE TEMP VIEW IF NOT EXISTS %s", schema_frames_view);
     /* These can have a million rows, so they are made only for a query that names them. */
     for (unpacked_kind kind = 0; kind < UNPACKED_EVENTS && code == SQLITE_OK; kind++)
         if (strcasestr(sql, unpacked_tables[kind].name) != NULL)
@@ -320,16 +313,13 @@ static bool fill_copy(store *source, const profile *loaded, store *copy, error *
 {
     database_distrust(copy->database);
     int code = copy_file(source, copy->database);
-    if (code == SQLITE_OK)
-        code = database_run(copy->database, "BEGIN");
+    code = code ?: database_run(copy->database, "BEGIN");
     for (table_kind kind = 0; kind < TABLE_KINDS && code == SQLITE_OK; kind++)
         code = table_upgrade(&schema_tables[kind], copy->database, "main");
     for (unpacked_kind kind = 0; kind < UNPACKED_KINDS && code == SQLITE_OK; kind++)
         code = unpacked_write(kind, source, loaded, copy->database, "main", failure);
-    if (code == SQLITE_OK)
-        code = mark_unfinished(source, copy->database);
-    if (code == SQLITE_OK)
-        code = database_run(copy->database, "COMMIT");
+    code = code ?: mark_unfinished(source, copy->database);
+    code = code ?: database_run(copy->database, "COMMIT");
     if (code == SQLITE_OK || code == SQLITE_ABORT)
         return code == SQLITE_OK;
     bool is_disk = code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN;

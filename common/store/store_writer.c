@@ -282,8 +282,7 @@ static int write_all(store *self, commit_plan *plan)
     /* Room is made before the summaries too, so that they grow into pages that chunks gave up. */
     int code = make_room(self, plan);
     uint64_t other_bytes = used_bytes(self) - writer->summary_bytes;
-    if (code == SQLITE_OK)
-        code = summary_writer_write(writer->summaries, plan->summary, plan->costs, plan->sites);
+    code = code ?: summary_writer_write(writer->summaries, plan->summary, plan->costs, plan->sites);
     if (code != SQLITE_OK)
         return code;
     plan->summary_bytes = used_bytes(self) - other_bytes;
@@ -300,8 +299,7 @@ static int end_transaction(store *self, int code, uint64_t reserve_bytes)
 {
     if (code == SQLITE_OK)
         code = fits(self, reserve_bytes) ? reserve_disk(self) : NO_ROOM;
-    if (code == SQLITE_OK)
-        code = database_run(self->database, "COMMIT");
+    code = code ?: database_run(self->database, "COMMIT");
     if (code != SQLITE_OK)
         database_run(self->database, "ROLLBACK");
     return code;
@@ -311,8 +309,7 @@ static int try_commit(store *self, commit_plan *plan)
 {
     store_writer *writer = self->writer;
     int code = database_run(self->database, "BEGIN IMMEDIATE");
-    if (code == SQLITE_OK)
-        code = write_all(self, plan);
+    code = code ?: write_all(self, plan);
     /* A reader may keep the log from being emptied, and the last commit must still find room. */
     bool must_reserve = writer->log_used_bytes > 0 && plan->summary->run.state == STATE_RUNNING;
     code = end_transaction(self, code, must_reserve ? rewrite_bytes(writer) : 0);
@@ -365,8 +362,7 @@ bool store_commit(store *self, const profile *summary, const cost_book *costs,
         code = database_run(self->database, "PRAGMA synchronous = NORMAL");
     if (code == SQLITE_OK && writer->is_log_held)
         code = checkpoint(self, SQLITE_CHECKPOINT_RESTART, 0);
-    if (code == SQLITE_OK)
-        code = try_commit(self, &plan);
+    code = code ?: try_commit(self, &plan);
     if (code == NO_ROOM) {
         code = checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, is_last ? READER_WAIT_MS : 0);
         plan.dropped = self->queue.doomed;
@@ -410,11 +406,11 @@ void store_abandon(store *self, const char *reason)
         code = summary_writer_write(writer->summaries, &empty, &(cost_book){0}, NULL);
         profile_free(&empty);
     }
-    if (code == SQLITE_OK)
-        code = database_run(self->database,
-                            "UPDATE run SET state = 'truncated';"
-                            "INSERT INTO warnings (text) VALUES (%.1000Q); COMMIT",
-                            reason);
+    code = code
+               ?: database_run(self->database,
+                               "UPDATE run SET state = 'truncated';"
+                               "INSERT INTO warnings (text) VALUES (%.1000Q); COMMIT",
+                               reason);
     if (code != SQLITE_OK)
         database_run(self->database, "ROLLBACK");
 }

@@ -116,14 +116,39 @@ static void write_run(summary_writer *self, const profile *summary)
 static void write_list(summary_writer *self, const profile *summary, table_kind kind)
 {
     const table_layout *layout = &schema_tables[kind];
+    if (layout->row_bytes == 0 || layout->is_by_id || layout->is_part)
+        return;
     any_list list = schema_list_at(summary, layout->list_offset);
     for (size_t i = 0; i < list.count; i++)
         update_row(self, kind, i + 1, list.items + i * layout->row_bytes);
 }
 
-static void write_inspection_row(void *context, part_kind part, size_t id, const void *row)
+static void write_inspections(summary_writer *self, const profile *summary)
 {
-    update_row(context, part == PARTS ? TABLE_INSPECTIONS : TABLE_INSPECTION_NOTES + part, id, row);
+    size_t rows_before[TABLE_KINDS] = {0};
+    for (uint32_t id = 1; id <= summary->inspections.count; id++) {
+        const inspection *found = &summary->inspections.items[id - 1];
+        leak_totals lost = inspection_leak_totals(found);
+        if (found->unmeasured != NULL)
+            lost.bytes = lost.blocks = FIELD_NULL;
+        update_row(self, TABLE_INSPECTIONS, id,
+                   &(inspection_row){*found, lost.bytes, lost.blocks, lost.suppressed_bytes,
+                                     inspection_rss_bytes(found)});
+        /* From the last table back, so that the count of a linked one has not moved on yet. */
+        for (table_kind kind = TABLE_KINDS; kind-- > 0;) {
+            const table_layout *layout = &schema_tables[kind];
+            any_list list =
+                layout->is_part ? schema_list_at(found, layout->list_offset) : (any_list){0};
+            for (size_t i = 0; i < list.count; i++) {
+                part_row row = {.inspection = id};
+                memcpy(&row, list.items + i * layout->row_bytes, layout->row_bytes);
+                if (layout->linked_kind != 0 && row.link != 0)
+                    row.link += (uint32_t)rows_before[layout->linked_kind];
+                update_row(self, kind, rows_before[kind] + i + 1, &row);
+            }
+            rows_before[kind] += list.count;
+        }
+    }
 }
 
 static void write_processes(summary_writer *self, const profile *summary, const cost_book *book)
@@ -269,12 +294,11 @@ int summary_writer_write(summary_writer *self, const profile *summary, const cos
 
     write_run(self, summary);
     for (table_kind kind = 0; kind < TABLE_KINDS; kind++)
-        if (schema_tables[kind].row_bytes > 0)
-            write_list(self, summary, kind);
+        write_list(self, summary, kind);
     for (size_t i = 0; sites != NULL && i < sites->count; i++)
         update_row(self, TABLE_SITES, i + 1, &sites->items[i]);
     write_processes(self, summary, costs);
-    inspection_tables_write(summary, write_inspection_row, self);
+    write_inspections(self, summary);
     write_spans(self, summary);
     write_code(self, &summary->catalog);
     size_t stack_end = summary->catalog.stacks.count, origin_end = summary->catalog.origins.count;

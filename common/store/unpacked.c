@@ -187,62 +187,37 @@ bool event_rows_next(event_rows *self, error *failure)
     return true;
 }
 
-typedef struct {
-    table_layout layout;
-    sqlite3 *database;
-    sqlite3_stmt *insert;
-    int code;
-} table_filler;
-
-static void fill(table_filler *self, uint64_t id, const void *row)
-{
-    self->code = table_write_row(&self->layout, self->database, &self->insert, id, row);
-}
-
-static void fill_stacks(table_filler *self, const run_catalog *catalog)
-{
-    for (size_t id = 1; id < catalog->stacks.count && self->code == SQLITE_OK; id++) {
-        stack_node node = catalog->stacks.items[id];
-        uint32_t innermost = catalog->locations.items[node.location].first_frame;
-        fill(self, id, &(stack_row){node, catalog->frames.items[innermost]});
-    }
-}
-
-static void fill_costs(table_filler *self, const profile *loaded)
-{
-    const cost *costs = loaded->figures.origins.items;
-    for (size_t id = 1; id < loaded->figures.origins.count && self->code == SQLITE_OK; id++)
-        fill(self, id, &(cost_row){loaded->catalog.origins.items[id], costs[id]});
-}
-
-static void fill_events(table_filler *self, store *source, const run_catalog *catalog,
-                        error *failure)
-{
-    event_rows rows = event_rows_open(source, catalog);
-    while (self->code == SQLITE_OK && !rows.at_end) {
-        if (!event_rows_next(&rows, failure))
-            self->code = SQLITE_ABORT;
-        else if (!rows.at_end)
-            fill(self, rows.id, &rows.row);
-    }
-    event_rows_close(&rows);
-}
-
 int unpacked_write(unpacked_kind kind, store *source, const profile *loaded, sqlite3 *destination,
                    const char *schema, error *failure)
 {
-    table_filler filler = {.layout = unpacked_tables[kind], .database = destination};
-    SCOPED char *definition = table_definition(&filler.layout, schema);
-    SCOPED char *name = text_format("%s.%s", schema, filler.layout.name);
-    filler.layout.name = name;
-    filler.code = database_run(destination, "DROP TABLE IF EXISTS %s; %s", name, definition);
-
-    if (kind == UNPACKED_STACKS)
-        fill_stacks(&filler, &loaded->catalog);
-    else if (kind == UNPACKED_COSTS)
-        fill_costs(&filler, loaded);
-    else
-        fill_events(&filler, source, &loaded->catalog, failure);
-    sqlite3_finalize(filler.insert);
-    return filler.code;
+    const run_catalog *catalog = &loaded->catalog;
+    table_layout layout = unpacked_tables[kind];
+    SCOPED char *definition = table_definition(&layout, schema);
+    SCOPED char *name = text_format("%s.%s", schema, layout.name);
+    layout.name = name;
+    int code = database_run(destination, "DROP TABLE IF EXISTS %s; %s", name, definition);
+    sqlite3_stmt *insert = NULL;
+    if (kind == UNPACKED_STACKS) {
+        for (size_t id = 1; id < catalog->stacks.count && code == SQLITE_OK; id++) {
+            stack_node node = catalog->stacks.items[id];
+            stack_row row = {
+                node, catalog->frames.items[catalog->locations.items[node.location].first_frame]};
+            code = table_write_row(&layout, destination, &insert, id, &row);
+        }
+    } else if (kind == UNPACKED_COSTS) {
+        for (size_t id = 1; id < loaded->figures.origins.count && code == SQLITE_OK; id++) {
+            cost_row row = {catalog->origins.items[id], loaded->figures.origins.items[id]};
+            code = table_write_row(&layout, destination, &insert, id, &row);
+        }
+    } else {
+        SCOPED_BY(event_rows_close) event_rows rows = event_rows_open(source, catalog);
+        while (code == SQLITE_OK && !rows.at_end) {
+            if (!event_rows_next(&rows, failure))
+                code = SQLITE_ABORT;
+            else if (!rows.at_end)
+                code = table_write_row(&layout, destination, &insert, rows.id, &rows.row);
+        }
+    }
+    sqlite3_finalize(insert);
+    return code;
 }

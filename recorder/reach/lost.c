@@ -129,7 +129,7 @@ void lost_find(const block_census *census, const graph *edges, const graph *reve
     for (size_t i = starts.count; i-- > 0;)
         if (fates[starts.items[i]] == BLOCK_LOST)
             add_structure(&self, starts.items[i]);
-    leak_grouper_free(&self.grouper);
+    id_table_free(&self.grouper.known);
     ARRAY_FREE(starts);
     ARRAY_FREE(self.queue);
     ARRAY_FREE(self.trails);

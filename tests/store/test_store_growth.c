@@ -1,7 +1,7 @@
 /* Adds a table and columns as a later version would, and reads files with and without them. */
 #include "tests/support/store_fixture.h"
 
-#include "common/store/load.h"
+#include "common/store/database.h"
 #include "common/store/unpacked.h"
 
 typedef struct {
