@@ -72,9 +72,11 @@ static void add_what(sheet *out, const holder_node *node, const holder_node *dec
         return;
     const site *made = report_site(out->whole, site_id);
     cell_figure(out, "site", AS_SITE, site_id);
-    if (is_asked_for(out) || declared->file == NULL)
-        cell_place(out, is_asked_for(out) ? "place" : "where", made->function, made->file,
-                   made->line, "");
+    const char *key = is_asked_for(out) ? "place" : declared->file == NULL ? "where" : NULL;
+    if (key != NULL && out->html == NULL && made->line != 0)
+        cell_text(out, key, "%s:%u", text_base_name(made->file), made->line);
+    else if (key != NULL)
+        cell_place(out, key, made->function, made->file, made->line, "");
 }
 
 /* Returns the length of its expression. */
@@ -85,7 +87,8 @@ static size_t add_field(sheet *out, const ranked_holder *field)
         top = &field->found->holders.items[top->parent - 1];
     SCOPED char *expression = holdings_expression(field->found, node);
     size_t length = strlen(expression);
-    while (text_ends_with(expression, "[]") || text_ends_with(expression, " > "))
+    while ((text_ends_with(expression, "[]") && node->kind != HOLDER_SHARED) ||
+           text_ends_with(expression, " > "))
         expression[length -= strlen(expression[length - 1] == ']' ? "[]" : " > ")] = '\0';
     row_text(out, "expression", expression);
     cell_name(out, "expression", expression, "", "");

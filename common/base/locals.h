@@ -67,6 +67,14 @@ static inline void descriptor_close_scoped(const int *descriptor)
         folded;                                                                                    \
     })
 
+/* Turns round the order of the items from index `first` on. */
+#define ARRAY_REVERSE(array, first)                                                                \
+    for (size_t low = (first), high = (array).count; low + 1 < high; low++, high--) {              \
+        __auto_type low_item = (array).items[low];                                                 \
+        (array).items[low] = (array).items[high - 1];                                              \
+        (array).items[high - 1] = low_item;                                                        \
+    }
+
 /* Keeps, in their order, the items for which such a condition holds. */
 #define ARRAY_KEEP(array, condition)                                                               \
     do {                                                                                           \

@@ -30,19 +30,19 @@ struct dwarf_index {
     ARRAY(dwarf_file) split_files; /* packaged units, and the .dwo files that hold some */
     ARRAY(Elf *) packed_files;     /* those .dwo files as they were read */
     bool has_skeletons, lacks_split_unit;
-    uint64_t code_start;
+    uint64_t code_start, tls_start;
     range_table units;
     ARRAY(scope) scopes;
     dwarf_names names;
     dwarf_variables variables;
 };
 
-static uint64_t find_code_start(Elf *elf)
+static uint64_t find_start(Elf *elf, uint64_t flag)
 {
     uint64_t start = UINT64_MAX;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;)
-        if (gelf_getshdr(section, &header) != NULL && (header.sh_flags & SHF_EXECINSTR) != 0 &&
+        if (gelf_getshdr(section, &header) != NULL && (header.sh_flags & flag) != 0 &&
             header.sh_addr < start)
             start = header.sh_addr;
     return start;
@@ -105,7 +105,8 @@ dwarf_index *dwarf_index_create(const elf_file *file, const char *path, string_p
         dwarf_index_destroy(self);
         return NULL;
     }
-    self->code_start = find_code_start(file->elf);
+    self->code_start = find_start(file->elf, SHF_EXECINSTR);
+    self->tls_start = find_start(file->elf, SHF_TLS);
     add_units(self);
     if (self->has_skeletons && debug_file_open_package(&self->package_file, file, path))
         dwarf_file_unpack(&self->package, self->package_file.elf);
@@ -403,7 +404,10 @@ static dwarf_variables *all_units(dwarf_index *self)
 
 bool dwarf_index_variable(dwarf_index *self, uint64_t start, bool is_thread_local, Dwarf_Die *entry)
 {
-    return dwarf_variables_find(all_units(self), start, is_thread_local, entry);
+    /* With split DWARF, GCC gives a thread-local variable's address in the file, not its offset. */
+    return dwarf_variables_find(all_units(self), start, is_thread_local, entry) ||
+           (is_thread_local && self->has_skeletons &&
+            dwarf_variables_find(all_units(self), self->tls_start + start, true, entry));
 }
 
 const char *dwarf_index_name(dwarf_index *self, Dwarf_Die *entry)

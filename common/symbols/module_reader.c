@@ -16,6 +16,7 @@ struct module_reader {
     void *mini_image;
     symbol_table mini_symbols;
     dwarf_file unwind_rules;   /* opened when first asked for, if there is no `dwarf` */
+    Dwarf_CFI *frames;         /* of .eh_frame, opened when first asked for */
     variable_table *variables; /* made when first asked for */
 };
 
@@ -48,6 +49,7 @@ void module_reader_destroy(module_reader *self)
 {
     if (self == NULL)
         return;
+    dwarf_cfi_end(self->frames);
     variables_close(self->variables);
     symbol_table_free(&self->symbols);
     symbol_table_free(&self->mini_symbols);
@@ -186,6 +188,11 @@ const variable_table *module_reader_variables(module_reader *self)
     if (self->variables == NULL)
         self->variables = variables_create(&self->symbols.symbols);
     return self->variables;
+}
+
+Dwarf_CFI *module_reader_frames(module_reader *self)
+{
+    return self->frames = self->frames ?: dwarf_getcfi_elf(self->binary.elf);
 }
 
 dwarf_index *module_reader_dwarf(module_reader *self)

@@ -34,6 +34,7 @@ void module_reader_type_call(module_reader *self, location *call, size_t depth, 
 /* Both last as long as the reader. The second is NULL for a module without DWARF. */
 const variable_table *module_reader_variables(module_reader *self);
 dwarf_index *module_reader_dwarf(module_reader *self);
+Dwarf_CFI *module_reader_frames(module_reader *self); /* its .eh_frame, or NULL */
 
 typedef enum {
     UNWIND_NO_RULES, /* for any address of the module */

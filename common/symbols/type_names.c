@@ -60,9 +60,11 @@ char *type_name_simplify(const char *qualified)
             next += strlen(SPELLINGS[row][0]);
         } else if (starts_word && type_name_is_library(next) && skip_namespaces(next) != next) {
             next = skip_namespaces(next);
-            if (starts_with_any(next, "basic_string<char,|basic_string<char>|") > 0) {
-                fputs("string", out);
-                for (next += strlen("basic_string"); *next != '\0' && *next != '>';)
+            size_t stem = strcspn(next, "<");
+            bool is_iterator = *next == '_' && memmem(next, stem, "_iter", strlen("_iter")) != NULL;
+            if (is_iterator || starts_with_any(next, "basic_string<char,|basic_string<char>|")) {
+                fputs(is_iterator ? "iterator" : "string", out);
+                for (next += stem; *next != '\0' && *next != '>';)
                     next = skip_argument(next + 1);
                 next += *next == '>';
             }
@@ -133,4 +135,19 @@ char *variable_name_simplify(const char *symbol)
     }
     *end = '\0';
     return name;
+}
+
+char *variable_name_in(const char *function, const char *variable)
+{
+    SCOPED char *name = variable_name_simplify(function);
+    char *end = name;
+    for (int depth = 0;
+         *end != '\0' &&
+         (depth > 0 || !starts_with_any(end, "(|::{{|::{closure|::{async|::{lambda|::$_|"));
+         end++)
+        depth += (*end == '<') - (*end == '>');
+    *end = '\0';
+    const char *last = type_name_last(name), *space = memrchr(last, ' ', strcspn(last, "<"));
+    last = space != NULL ? space + 1 : last; /* a template's symbol starts with its result */
+    return text_format("%.*s::%s", (int)strcspn(last, "<"), last, variable);
 }

@@ -22,3 +22,7 @@ char *type_name_first_argument(const char *name);
 
 /* A variable's demangled symbol, less what the compiler or a macro added. The caller frees it. */
 char *variable_name_simplify(const char *symbol);
+
+/* "run::job" for a local variable of app::Worker::run(int), or of a closure in it. The caller frees
+ * it. */
+char *variable_name_in(const char *function, const char *variable);

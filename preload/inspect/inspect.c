@@ -311,8 +311,8 @@ DEFINE_SPILLING(void, inspect_at_end, uintptr_t stack_start, wire_cause cause, b
     uintptr_t registers[ARCH_REGISTERS];
     if (shim.inspects && program_frames_find(registers)) {
         request.stack_start = registers[ARCH_REGISTER_SP];
-        for (size_t i = 0; i < ARCH_CONTEXT_REGISTERS; i++)
-            request.registers[i] = registers[i];
+        for (size_t i = 0; i < ARCH_REGISTERS; i++)
+            request.registers[ARCH_CONTEXT_PLACE(i)] = registers[i];
     }
     inspect(&request);
 }

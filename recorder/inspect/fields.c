@@ -5,6 +5,7 @@
 #include "common/symbols/type_names.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/types/cycles.h"
+#include "recorder/types/locals.h"
 #include "recorder/types/owners.h"
 
 enum { MOST_SHARED_STEPS = 12 };
@@ -46,6 +47,42 @@ void fields_begin(field_search *out, process_capture *capture, root_table *roots
     ARRAY_EXTEND(out->modules, capture->modules.count);
 }
 
+/* A thread that the tracer did not stop has left its registers on its stack. */
+static void find_locals(field_search *self, const wire_thread *owner, local_list *out)
+{
+    uint64_t registers[ARCH_REGISTERS] = {0};
+    bool is_spilled = owner->registers[ARCH_CONTEXT_PLACE(ARCH_REGISTER_IP)] == 0;
+    for (size_t i = 0; i < ARCH_REGISTERS; i++)
+        if (!is_spilled)
+            registers[i] = owner->registers[ARCH_CONTEXT_PLACE(i)];
+        else if (i == ARCH_REGISTER_IP || ((uint64_t)ARCH_KEPT_REGISTERS >> i & 1))
+            registers[i] =
+                read_word(self, owner->stack_start + ARCH_SPILLED_PLACE(i) * sizeof *registers);
+    bool is_in_call = is_spilled || registers[ARCH_REGISTER_SP] == owner->stack_start;
+    if (is_spilled)
+        registers[ARCH_REGISTER_SP] = owner->stack_start + ARCH_SPILLED_BYTES;
+    if (owner->stopped)
+        locals_find(&self->view, registers, is_in_call, out);
+}
+
+/* The oldest variable that leads to a structure names it, so it gets the first root. But a value
+ * that was moved is in the newest one, so that is typed first. The user's go before a library's. */
+static void add_locals(field_search *self, const local_list *locals, bool of_libraries)
+{
+    size_t first = self->variables.count;
+    FOR_EACH (const local_variable, local, *locals) {
+        if (local->is_librarys != of_libraries)
+            continue;
+        view_root *added = ARRAY_PUSH(self->variables);
+        *added = local->found;
+        uint32_t index = roots_named(self->roots, HOLDER_STACK, local->name);
+        added->node = (uint32_t)self->capture->census.blocks.count + index;
+        self->roots->all.items[index].declared =
+            dwarf_index_declared(module_reader_dwarf(added->reader), &added->entry);
+    }
+    ARRAY_REVERSE(self->variables, first);
+}
+
 void fields_find_variables(field_search *self)
 {
     uint32_t block_count = (uint32_t)self->capture->census.blocks.count;
@@ -64,6 +101,13 @@ void fields_find_variables(field_search *self)
             *ARRAY_PUSH(self->variables) = found;
         }
     }
+    SCOPED local_list locals = {0};
+    for (int is_main = 1; is_main >= 0; is_main--)
+        FOR_EACH (const wire_thread, owner, self->capture->threads)
+            if ((owner->tid == self->capture->own_pid) == is_main)
+                find_locals(self, owner, &locals);
+    add_locals(self, &locals, false);
+    add_locals(self, &locals, true);
 }
 
 void fields_find_types(field_search *self, const graph *edges)

@@ -174,7 +174,7 @@ const char *container_own_name(data_type *type)
     if (type->own_name != NULL)
         return type->own_name;
     type->own_name = type->name;
-    data_type *inner = is_named(type, "*::@(ArcInner|RcInner|RcBox|Node|Mutex|RwLock|*Cell|"
+    data_type *inner = is_named(type, "*::@(ArcInner|RcInner|RcBox|Node|Counter|Mutex|RwLock|*Cell|"
                                       "_Sp_counted_ptr_inplace|__shared_ptr_emplace)")
                            ? data_type_argument(type, 0)
                            : NULL;

@@ -438,30 +438,25 @@ static void visit_run(heap_types *self, waiting_run next)
 
 /* Goes depth first and in the order of the members, so a list belongs to its head. The plain
  * pointers from `settled` on are still in the order in which they were met. */
-static void drain(heap_types *self, size_t settled)
+static void drain(heap_types *self)
 {
     type_walk *walk = self->walk;
-    for (;; settled = walk->plain.count) {
+    for (size_t settled = 0;; settled = walk->plain.count) {
         while (walk->runs.count > 0)
             visit_run(self, walk->runs.items[--walk->runs.count]);
-        pointer *plain = walk->plain.items;
-        for (size_t low = settled, high = walk->plain.count; low + 1 < high; low++, high--) {
-            pointer kept = plain[low];
-            plain[low] = plain[high - 1];
-            plain[high - 1] = kept;
-        }
+        ARRAY_REVERSE(walk->plain, settled);
         if (walk->plain.count == 0)
             return;
-        enter(self, plain[--walk->plain.count], false);
+        enter(self, walk->plain.items[--walk->plain.count], false);
     }
 }
 
 static void drain_all(heap_types *self)
 {
-    drain(self, 0);
+    drain(self);
     for (size_t i = 0; i < self->walk->doubtful.count; i++) {
         enter(self, self->walk->doubtful.items[i], true);
-        drain(self, 0);
+        drain(self);
     }
     self->walk->doubtful.count = 0;
 }
@@ -478,7 +473,7 @@ void heap_types_find(heap_types *out, process_view *view, const view_root_list *
         *ARRAY_PUSH(out->steps) = (typed_step){.text = "", .member = ""};
     FOR_EACH (const view_root, variable, *variables) {
         if (variable->is_on_stack && (variable == variables->items || !variable[-1].is_on_stack))
-            drain(out, 0);
+            drain(out);
         Dwarf_Die entry = variable->entry;
         data_type *type = dwarf_type_of(&entry, &entry)
                               ? type_table_at(&out->table, variable->reader, entry)
@@ -488,7 +483,7 @@ void heap_types_find(heap_types *out, process_view *view, const view_root_list *
         visit_run(out, (waiting_run){{type, variable->address, 1, 0, false}, variable->node, ""});
         walk->is_on_stack = false;
     }
-    drain(out, 0);
+    drain(out);
     for (uint32_t block = 0; block < view->census->blocks.count; block++) {
         const live_block *live = &view->census->blocks.items[block];
         dynamic_object found = out->nodes[block].is_whole || live->size < WORD_BYTES
@@ -500,7 +495,7 @@ void heap_types_find(heap_types *out, process_view *view, const view_root_list *
             out,
             (pointer){found.type, live->start + found.offset, CENSUS_NONE, 0, CLAIM_POINTER, true},
             false);
-        drain(out, 0);
+        drain(out);
     }
     drain_all(out);
 }

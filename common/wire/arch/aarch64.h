@@ -168,11 +168,15 @@ static inline void *arch_resolve_function(uintptr_t resolver)
 
 /* For an inspection: a thread's registers and stack, and where its thread-local storage lies. */
 enum {
-    ARCH_CONTEXT_REGISTERS = 31,
+    ARCH_CONTEXT_REGISTERS = 33,
+    ARCH_KEPT_REGISTERS = 0x3ff80000,
+    ARCH_SPILLED_BYTES = 160,
     ARCH_RED_ZONE_BYTES = 0,
     ARCH_SAVED_WORDS = 1, /* the frame pointer; the others are saved above */
     ARCH_OLD_DESCRIPTOR_BYTES = 1792,
 };
+#define ARCH_CONTEXT_PLACE(number) (number)
+#define ARCH_SPILLED_PLACE(number) ((number) < 29 ? (number)-17 : (number) != 29)
 
 /* In a signal's ucontext_t: the general registers, the stack pointer, and the range of the vector
  * registers. The kernel puts those in the first record, after 16 bytes. */

@@ -160,7 +160,8 @@ static inline void *arch_resolve_function(uintptr_t resolver)
 
 /* For an inspection: a thread's registers and stack, and where its thread-local storage lies. */
 enum {
-    ARCH_CONTEXT_REGISTERS = 16,
+    ARCH_CONTEXT_REGISTERS = 20,  /* in ptrace's order, up to the stack pointer */
+    ARCH_KEPT_REGISTERS = 0xf048, /* by a call: a bit for each of DWARF's numbers */
     ARCH_RED_ZONE_BYTES = 128,
     /* A function saves its caller's registers in at most this many words below its return address.
      */
@@ -175,6 +176,13 @@ enum {
     {                                                                                              \
         (uintptr_t)(context)->uc_mcontext.fpregs->_xmm, 256                                        \
     }
+
+/* For each of DWARF's numbers: its place among those, and among the words that
+ * ARCH_DEFINE_SPILLING_CALL leaves, if it is kept or the program counter. */
+#define ARCH_CONTEXT_PLACE(number)                                                                 \
+    ((uint8_t[]){10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}[number])
+#define ARCH_SPILLED_PLACE(number) ((uint8_t[]){[3] = 6, [6] = 5, [12] = 4, 3, 2, 1, 7}[number])
+enum { ARCH_SPILLED_BYTES = 64 };
 
 /* Where a module's variables lie, from the thread pointer, given the loader's offset for them. */
 static inline int64_t arch_tls_offset(int64_t loaders_offset)
