@@ -83,16 +83,21 @@ void spawn_close_from(unsigned first)
         SYSCALL(close, descriptor);
 }
 
-void spawn_leave_program(void)
+void spawn_lift_limits(void)
 {
     static const int resources[] = {RLIMIT_AS,    RLIMIT_DATA, RLIMIT_NOFILE,
                                     RLIMIT_FSIZE, RLIMIT_CPU,  RLIMIT_NPROC};
-    spawn_close_from(0);
-    SYSCALL(setsid);
     for (size_t i = 0; i < sizeof resources / sizeof *resources; i++)
         set_soft_limit(resources[i], RLIM_INFINITY);
     /* This one is also the size of the recorder's second stack, which libdw needs to be ample. */
     set_soft_limit(RLIMIT_STACK, RECORDER_STACK_BYTES);
+}
+
+void spawn_leave_program(void)
+{
+    spawn_close_from(0);
+    SYSCALL(setsid);
+    spawn_lift_limits();
     for (int descriptor = 0; descriptor < 3; descriptor++)
         SYSCALL(openat, AT_FDCWD, "/dev/null", O_RDWR);
 }

@@ -39,5 +39,8 @@ void run_address_revoke(char *const *environment);
 /* Closes every descriptor from `first` up. */
 void spawn_close_from(unsigned first);
 
+/* Raises the soft limits that a shell may have set for a program, as far as the hard ones. */
+void spawn_lift_limits(void);
+
 /* In a new process: sheds the descriptors, session and soft limits that were the program's. */
 void spawn_leave_program(void);

@@ -224,6 +224,7 @@ bool snapshot_take(pid_t pid, const char *core_path, const char *library, char *
     SCOPED char *segment = text_format("%d", id);
     char *arguments[] = {path, OUTSIDE_OPTION, segment, (char *)core_path, NULL};
     pid_t recorder, tracer_pid = -1;
+    spawn_lift_limits();
     if ((errno = posix_spawn(&recorder, path, NULL, NULL, arguments, environ)) != 0)
         return error_set(failure, "cannot run %.800s: %s", path, strerror(errno));
     if (core_path == NULL && (tracer_pid = fork()) == 0)

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from conftest import ANALYZER, compile_program, execute, need
+from conftest import ANALYZER, LAUNCHER, SANITIZED, compile_program, execute, need
 from snapshots import inspection, kernel_core, take, unprepared
 
 
@@ -19,6 +19,13 @@ def test_the_title_tells_how_it_died_and_no_call_was_measured(tmp_path):
     for budget in "peak <= 1GiB", "leaked <= 1GiB":
         assert "records no calls" in execute(ANALYZER, run.profile, "--budget", budget,
                                              status=1).stdout
+
+
+def test_a_soft_limit_that_is_left_in_the_shell_does_not_bind_the_analysis(tmp_path):
+    most_kib = "unlimited" if SANITIZED else 40000  # a sanitizer reserves terabytes
+    limited = ("sh", "-c", f'ulimit -Sv {most_kib} && exec "$@"', "sh", LAUNCHER)
+    run = take(tmp_path, "--core", kernel_core(tmp_path), launcher=limited)
+    assert inspection(run)["holders"][0]["root"] == "cache"
 
 
 @pytest.mark.parametrize("options, said", [
