@@ -56,8 +56,9 @@ static bool start_run(attachment *self, error *failure)
 
 static void announce(const attachment *self, uint64_t duration_ns)
 {
+    SCOPED char *name = proc_field(proc_path(self->host.pid, "comm").text, "");
     text_write_line(stderr, "heapprof: attached to %s (%d), writing %.600s; %s%s",
-                    self->host.program, self->host.pid, self->profile_path,
+                    name ?: self->host.program, self->host.pid, self->profile_path,
                     duration_ns != 0 ? "detaching after " : "Ctrl-C detaches",
                     duration_ns != 0 ? format_duration(duration_ns).text : "");
     if (self->notice[0] != '\0')

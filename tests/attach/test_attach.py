@@ -212,6 +212,14 @@ def test_root_attaches_to_the_program_of_another_user(tmp_path):
     assert run.profile.stat().st_uid == 0
 
 
+def test_the_first_line_has_the_name_that_ps_gives(tmp_path):
+    (tmp_path / "alias").symlink_to(compile_program("requests.c"))
+    with started(tmp_path / "alias") as program:
+        program.ask(".")
+        said = execute(LAUNCHER, "-p", program.pid, "--duration", "1ms", cwd=tmp_path).stderr
+    assert f"attached to alias ({program.pid})" in said
+
+
 def test_a_user_attaches_to_their_own_program():
     launcher = [*as_nobody(), public_build() / "heapprof"]
     if os.path.exists(yama := "/proc/sys/kernel/yama/ptrace_scope") and int(open(yama).read()):
