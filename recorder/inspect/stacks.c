@@ -14,6 +14,8 @@ typedef struct {
 
 enum { STATE_EXITING = 0x10, STATE_RELEASED = 0x20 }; /* the second: joined, or ended detached */
 
+enum { LOWEST_STACK = 1 << 16, SMALLEST_STACK_BYTES = 1 << 14 };
+
 typedef struct {
     uint32_t state;
     uint64_t result;     /* if it points to a block */
@@ -78,7 +80,8 @@ static descriptor read_descriptor(const stack_search *self, uint64_t thread_poin
         found.result = census_find(&capture->census, *word) != CENSUS_NONE ? *word : 0;
     address_range tls = static_tls_of(self, thread_pointer);
     for (word = read.members.later; word < last && found.stack.size == 0; word++)
-        if (word[0] != 0 && word[0] < tls.start && word[1] > signature - word[0] &&
+        if (word[0] >= LOWEST_STACK && word[0] < tls.start && word[1] >= SMALLEST_STACK_BYTES &&
+            word[1] > signature - word[0] &&
             word[1] - (signature - word[0]) <= tls.size + capture->map.page_bytes)
             found.stack = (address_range){word[0], tls.start - word[0]};
     return found;
@@ -173,7 +176,11 @@ static void paint_other_stack(const stack_search *self, uint64_t thread_pointer)
     process_capture *capture = self->capture;
     descriptor found = read_descriptor(self, thread_pointer);
     address_range tls = static_tls_of(self, thread_pointer);
-    if (found.stack.size == 0)
+    /* A pool's free list can have the signature too. But where the variables lie below the thread
+     * pointer, that points to itself. */
+    uint64_t first_word;
+    contents_fetch(capture, thread_pointer, &first_word, 1);
+    if (found.stack.size == 0 || (arch_tls_offset(1) < 0 && first_word != thread_pointer))
         return;
     bool has_ended = found.state & (STATE_EXITING | STATE_RELEASED);
     bool may_run = !has_ended && self->unstopped < capture->threads.count;

@@ -42,6 +42,14 @@ def test_so_does_a_core_of_gcore(tmp_path):
     assert_whole_answer(take(tmp_path, "--core", tmp_path / f"core.{program.pid}"))
 
 
+def test_a_pool_that_resembles_a_thread_makes_no_stack_of_the_heap(tmp_path):
+    with unprepared() as program:
+        program.ask("lr")
+        run = snapshot(tmp_path, program.pid)
+    assert_whole_answer(run)
+    assert inspection(run)["resident"]["stack_bytes"] < GROWTH_BYTES / 2
+
+
 def test_a_core_without_its_headers_still_has_names(tmp_path):
     run = take(tmp_path, "--core", kernel_core(tmp_path, kinds="3"))
     assert "no build ids" in run.stderr and inspection(run)["holders"][0]["root"] == "cache"

@@ -88,6 +88,16 @@ static void hold_from_shared_memory(void)
         pool[i] = calloc(1, LOST_BYTES);
 }
 
+/* A pool with a free list, as Python's has, and a count beside a pointer. glibc's descriptor of a
+ * thread also has a pointer 512 bytes back, and then a stack's address beside its size. */
+static void resemble_thread(void)
+{
+    void **pool = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pool[1024] = &pool[1024 - 64];
+    pool[1064] = (void *)1;
+    pool[1065] = &pool[1030];
+}
+
 static void take_child(int number)
 {
     (void)number;
@@ -113,6 +123,8 @@ int main(void)
             kill_for_clone();
         if (letter == 's')
             hold_from_shared_memory();
+        if (letter == 'r')
+            resemble_thread();
         if (letter == 'd')
             leave_out_of_core();
         if (letter == 'a' || waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)
