@@ -153,7 +153,7 @@ void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
     if (relies_on_unrecorded && capture->lacks_inherited)
         out->unmeasured = "blocks from before the fork are not known, and may hide leaks";
     if (capture->process.answer != NULL && !out->is_walked)
-        out->unmeasured = walked.damage != 0
+        out->unmeasured = walked.is_off || walked.damage != 0
                               ? "its heap does not add up"
                               : "only the blocks of glibc and of jemalloc 5 can be told apart "
                                 "afterwards; start it under heapprof --inspect";

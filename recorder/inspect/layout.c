@@ -43,13 +43,18 @@ static void paint_module(const wire_window *window, const memory_map *map, const
     /* An allocator's variables are no roots: they keep stale pointers to blocks that it has since
      * handed out. */
     bool is_allocator = code->start == window->allocator.start && code->start != window->libc.start;
+    uint64_t data_end = code->start;
     for (const region *part = regions_from(&map->regions, code->start);
-         part < map->regions.items + map->regions.count && part->start < end; part++)
-        if (part->writable || part->anonymous_bytes > 0)
+         part < map->regions.items + map->regions.count && part->start < end; part++) {
+        /* The kernel leaves gaps between the segments of the program and of the loader, where any
+         * later mapping may land. A module's own zeroed data follows its other data, or is last. */
+        bool is_in_gap = !part->has_file && part->start > data_end && part->end < end;
+        if (!is_in_gap && (part->writable || part->anonymous_bytes > 0))
             areas_paint(areas,
                         (area){number_max(part->start, code->start),
                                is_allocator ? USE_ALLOCATOR : USE_GLOBAL, 0},
-                        number_min(part->end, end));
+                        data_end = number_min(part->end, end));
+    }
 }
 
 area_list layout_find(const wire_window *window, const memory_map *map, const code_map *code,

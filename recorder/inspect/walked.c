@@ -173,21 +173,21 @@ static const char *name_by_library(const process_capture *capture)
 DEFINE_ORDER(compare_groups, heap_group, DESCENDING(item->used_bytes + item->free_bytes),
              item->arena, item->size_bytes)
 
-/* Describes the allocator that has most memory. */
-static void sum_up(const process_capture *capture, const heap_walk *glibc,
+/* Describes the allocator that has most memory. Returns whether its walk does not add up. */
+static bool sum_up(const process_capture *capture, const heap_walk *glibc,
                    const heap_walk *jemalloc, inspection *out)
 {
     const heap_walk *larger = walked_bytes(jemalloc) > walked_bytes(glibc) ? jemalloc : glibc;
     heap_summer self = {&capture->map, out, .header_bytes = larger == glibc ? HEADER_BYTES : 0};
     uint64_t bytes = walked_bytes(larger);
     const char *library = name_by_library(capture);
-    if (bytes > 0 && (larger == jemalloc || library == NULL) &&
-        bytes >= unwalked_bytes(capture) / 2) {
+    bool has_most = bytes > 0 && (larger == jemalloc || library == NULL) &&
+                    bytes >= unwalked_bytes(capture) / 2;
+    out->is_walked = has_most && larger->doubtful_bytes <= bytes / 100;
+    if (has_most)
         out->allocator = larger == glibc ? "glibc" : "jemalloc";
-        out->is_walked = larger->doubtful_bytes <= bytes / 100;
-    } else {
+    else
         out->allocator = library != NULL ? library : bytes > 0 ? "other" : NULL;
-    }
     if (out->is_walked)
         add_walk(&self, larger);
     else if (capture->unknown_blocks == NULL)
@@ -195,6 +195,7 @@ static void sum_up(const process_capture *capture, const heap_walk *glibc,
             add_piece(&self, &(heap_piece){.size = census_usable_bytes(&capture->census, live)});
     id_map_free(&self.rows);
     ARRAY_SORT(out->groups, compare_groups);
+    return has_most && !out->is_walked;
 }
 
 walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *out)
@@ -212,8 +213,7 @@ walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *
         glibc = (heap_walk){.pieces.items = glibc.pieces.items};
         jemalloc = (heap_walk){.pieces.items = jemalloc.pieces.items};
     }
-    if (!leaks_only)
-        sum_up(capture, &glibc, &jemalloc, out);
+    bool is_off = !leaks_only && sum_up(capture, &glibc, &jemalloc, out);
     if (lacks_blocks) {
         add_unrecorded(capture, &glibc, recorded);
         add_unrecorded(capture, &jemalloc, recorded);
@@ -227,6 +227,8 @@ walk_outcome walked_join(process_capture *capture, bool leaks_only, inspection *
         census_index(&capture->census);
     return (walk_outcome){number_less(capture->census.blocks.count, recorded),
                           glibc.doubtful_bytes + jemalloc.doubtful_bytes,
-                          glibc.damage != 0 ? glibc.damage : jemalloc.damage, lacks_allocator,
+                          glibc.damage != 0 ? glibc.damage : jemalloc.damage,
+                          is_off,
+                          lacks_allocator,
                           lacks_room};
 }

@@ -4,6 +4,8 @@ RANDOM_HEAPS=FIRST:COUNT chooses other seeds.
 """
 import contextlib
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +45,14 @@ def test_a_snapshot_finds_the_blocks_of_a_random_heap(tmp_path, build, seed):
         assert_adds_up(inspection(snapshot(tmp_path, program.pid)), name, *truth)
 
 
+def test_blocks_between_the_segments_of_a_module_are_found(tmp_path):
+    flags = ["-static-pie", "-Wl,-z,max-page-size=0x200000"]
+    with random_heap(2, flags, {"MALLOC_MMAP_THRESHOLD_": 8192}) as (program, *truth):
+        maps = Path(f"/proc/{program.pid}/maps").read_text()
+        assert re.search(r"random_heap\n(.* 00:00 0 *\n)+.*random_heap\n", maps)
+        assert_adds_up(inspection(snapshot(tmp_path, program.pid)), "glibc", *truth)
+
+
 @pytest.mark.parametrize("build", ["glibc", "shared-jemalloc"])
 def test_an_attached_run_explains_the_older_heap(tmp_path, build):
     name, flags = BUILDS[build]
@@ -74,6 +84,14 @@ def test_a_damaged_heap_is_named_and_gives_no_leak(tmp_path):
         found = inspection(snapshot(tmp_path, program.pid))
     assert any("damaged near 0x" in note for note in found["notes"])
     assert not found["leaked_bytes"]
+
+
+def test_a_heap_that_lacks_a_mapped_block_does_not_add_up(tmp_path):
+    with random_heap(FIRST) as (program, *_):
+        program.ask("u")
+        found = inspection(snapshot(tmp_path, program.pid))
+    assert found["unmeasured"] == "its heap does not add up"
+    assert found["allocator"]["used_bytes"] is found["leaked_bytes"] is None
 
 
 def test_memory_outside_the_heap_is_named(tmp_path):

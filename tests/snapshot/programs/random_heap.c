@@ -1,8 +1,8 @@
 /* usage: random_heap SEED
  * Threads fill and thin out a table of blocks at random. The program then prints the usable bytes
  * and the number of the blocks in the table, and acts on each letter of its input:
- *   d  overwrites the header of a block
- *   s  fills a static array                m  fills a memfd that it does not map */
+ *   d  overwrites the header of a block   u  clears the header of a block that has its own mapping
+ *   s  fills a static array               m  fills a memfd that it does not map */
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -67,10 +67,17 @@ static void overrun(char *block)
     memset(block + malloc_usable_size(block), 0xee, sizeof(size_t));
 }
 
+static void underrun(volatile size_t *block)
+{
+    block[-1] = 0;
+}
+
 static void act(char letter)
 {
     if (letter == 'd')
         overrun(table[0] = realloc(table[0], 5000));
+    else if (letter == 'u')
+        underrun(table[0] = realloc(table[0], (size_t)4 * LARGE_BYTES));
     else if (letter == 's')
         memset(large_array, 1, sizeof large_array);
     else if (letter == 'm')
