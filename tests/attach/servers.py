@@ -27,11 +27,13 @@ def exchange(client, request, ending):
     while not reply.endswith(ending):
         reply += (part := client.recv(65536))
         assert part, "the server hung up"
+    return reply
 
 
 @contextlib.contextmanager
-def load(port, request, ending):
-    """Keeps one connection busy throughout the block. Every request must be answered."""
+def load(port, request, ending, greet=lambda client: None):
+    """Keeps one connection busy throughout the block. Every request must be answered. Gives what
+    `greet` returns, which has the connection first."""
     over, answered = threading.Event(), []
 
     def repeat(client):
@@ -40,11 +42,12 @@ def load(port, request, ending):
         answered.append(True)
 
     with wait_until(lambda: connect(port)) as client:
+        greeting = greet(client)
         exchange(client, request, ending)
         thread = threading.Thread(target=repeat, args=[client])
         thread.start()
         try:
-            yield
+            yield greeting
         finally:
             over.set()
             thread.join()
