@@ -50,8 +50,9 @@ if set(str(LIBRARY)) & set(" :"):
     (SCRATCH / "build").symlink_to(BUILD)
     LIBRARY = SCRATCH / "build" / LIBRARY.name
 
-# These tests make builds of their own, which a sanitized run would only repeat.
-collect_ignore = ["packaging/test_install.py"] if SANITIZED else []
+# The first makes builds of its own, which a sanitized run would only repeat. The second sets a
+# limit on the address space, under which no sanitized program starts.
+collect_ignore = ["packaging/test_install.py", "packaging/test_guides.py"] if SANITIZED else []
 
 
 def pytest_configure(config):

@@ -1,7 +1,6 @@
 """The report answers each of its questions, on programs whose answers are known."""
 import concurrent.futures
 import re
-import shlex
 import signal
 import socket
 import subprocess
@@ -10,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import (LIBRARY, ROOT, Run, analyze, compile_program, environment, execute, line_of,
-                      need, record, record_until_flushed, source_of)
+from conftest import (LIBRARY, Run, analyze, compile_program, environment, execute, line_of, need,
+                      record, record_until_flushed, source_of)
 
 KB, MB = 1000, 1_000_000
 BY_CALLER = ("--wrapper", "leak")  # the helper that every scenario allocates through
@@ -333,24 +332,6 @@ def test_the_script_cache_of_redis_grows_first(tmp_path):
     growing = run.json()["growing"]
     assert growing[0]["function"] == "luaCreateFunction"
     assert not any("setGenericCommand" in row.values() for row in growing)
-
-
-def test_the_recipes_show_what_their_commands_print(tmp_path):
-    """Times and the figures that follow from them differ from run to run, and so does spacing."""
-    def steady(text):
-        text = re.sub(r"[\d.,]+ (ns|us|µs|ms|s|[KM]?i?B/s)\b|RSS [\d.]+ \w+", "#", text)
-        return " ".join(text.split())
-
-    demo = compile_program(ROOT / "examples" / "demo.c")
-    record(tmp_path, demo, name="demo.sqlite")
-    record(tmp_path, demo, 110000, name="more.sqlite")
-    recipes = re.findall(r"^\$ heapprof-analyze ((?:demo|more).*?)\n(.*?)```",
-                         (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL | re.MULTILINE)
-    assert len(recipes) >= 6
-    for command, shown in recipes:
-        printed = analyze(*shlex.split(command), cwd=tmp_path, status=int("FAILED" in shown)).stdout
-        for part in re.split(r"^\.\.\.\n", shown, flags=re.MULTILINE):
-            assert steady(part) in steady(printed)
 
 
 def test_by_module_charges_new_to_the_module_that_asked(tmp_path):
