@@ -52,7 +52,8 @@ static void put_event(size_t index)
     bool is_timed = control.counter & WIRE_STAMP_TIMED;
     if (control.counter != self->stamp) {
         put(self, wire_header(RECORD_STAMP, 0, 0));
-        put(self, self->stamp = control.counter += is_timed ? 0 : WIRE_STAMP_STEP);
+        control.counter += is_timed ? 0 : WIRE_STAMP_STEP;
+        put(self, self->stamp = control.counter);
     }
     if (is_timed)
         put(self, wire_ticks_header(arch_cycles_in_order() - control.start_ticks));

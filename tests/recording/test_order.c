@@ -40,7 +40,8 @@ static wire_ring *stamped(fixture *self, size_t index)
 {
     bool is_timed = self->control.counter & WIRE_STAMP_TIMED;
     if (self->control.counter != self->stamps[index]) {
-        self->stamps[index] = self->control.counter += is_timed ? 0 : WIRE_STAMP_STEP;
+        self->control.counter += is_timed ? 0 : WIRE_STAMP_STEP;
+        self->stamps[index] = self->control.counter;
         PUT(self->rings[index], wire_header(RECORD_STAMP, 0, 0), self->stamps[index]);
     }
     if (is_timed) {
@@ -248,7 +249,8 @@ static void test_an_address_passed_between_threads_is_freed_before_it_is_reused(
 static void test_a_thread_stopped_after_taking_a_stamp_holds_up_no_other(void **state)
 {
     fixture *self = *state;
-    uint64_t unpublished = self->control.counter += WIRE_STAMP_STEP;
+    self->control.counter += WIRE_STAMP_STEP;
+    uint64_t unpublished = self->control.counter;
     allocate(self, 1, 0x5000, 10);
     merge(self);
     assert_event(self, 0, EVENT_ALLOC, 10);
