@@ -25,6 +25,12 @@ static inline uint64_t number_distance(uint64_t first, uint64_t second)
     return first > second ? first - second : second - first;
 }
 
+/* `alignment` is a power of two. */
+static inline uint64_t number_round_up(uint64_t value, uint64_t alignment)
+{
+    return (value + alignment - 1) & -alignment;
+}
+
 /* Gives -1, 0 or 1, as strcmp would. Chain keys with `?:`, and swap the two to put higher first. */
 static inline int number_order(uint64_t first, uint64_t second)
 {

@@ -43,6 +43,13 @@ void areas_paint_range(area_list *self, address_range range, area_use use, size_
                 number_plus(range.start, range.size));
 }
 
+void areas_repaint(area_list *self, area painted, uint64_t end, bool (*may_change)(area_use))
+{
+    for (uint64_t area_end; painted.start < end; painted.start = area_end)
+        if (may_change(areas_find(self, painted.start, &area_end).use))
+            areas_paint(self, painted, number_min(area_end, end));
+}
+
 area_list areas_copy(const area_list *self)
 {
     area_list copy = {0};

@@ -34,10 +34,19 @@ typedef ARRAY(area) area_list;
 void areas_paint(area_list *self, area painted, uint64_t end);
 void areas_paint_range(area_list *self, address_range range, area_use use, size_t thread);
 
+/* As areas_paint, but only where `may_change` holds for the old use. */
+void areas_repaint(area_list *self, area painted, uint64_t end, bool (*may_change)(area_use));
+
 area_list areas_copy(const area_list *self);
 
 /* Returns the area that holds an address, and its end. */
 area areas_find(const area_list *self, uint64_t address, uint64_t *end);
+
+/* Whether an allocator may have blocks there that no walk has found yet. */
+static inline bool area_is_unclaimed(area_use use)
+{
+    return use == USE_UNKNOWN || use == USE_ALLOCATOR;
+}
 
 static inline bool area_is_root(area_use use)
 {

@@ -8,7 +8,7 @@
 
 enum {
     WORD = 8,
-    LEAST_PAGE = 4096, /* jemalloc's page may be larger than the system's */
+    LEAST_PAGE = 4096, /* jemalloc's page may be larger than the system's, as on AArch64 */
     MOST_PAGE = 65536,
     BASE_ALIGNMENT = 2 << 20,
     RECORD_ALIGNMENT = 64,
@@ -81,11 +81,11 @@ static bool is_mapped(const heap_walk *self, uint64_t address)
 }
 
 /* A base block starts with its size, a link, and a record of its part that is not used yet. */
-static void find_extents(const heap_walk *self, extent_list *out)
+static void find_extents(const heap_walk *self, uint64_t page_bytes, extent_list *out)
 {
-    uint64_t base = 0;
+    uint64_t base = out->count = 0;
     FOR_EACH (const address_range, run, self->memory->written) {
-        base = (number_max(base, run->start) + BASE_ALIGNMENT - 1) & -(uint64_t)BASE_ALIGNMENT;
+        base = number_round_up(number_max(base, run->start), BASE_ALIGNMENT);
         for (; base < run->start + run->size; base += BASE_ALIGNMENT) {
             uint64_t end = walk_unclaimed_end(self, base);
             uint64_t size = end != 0 ? walk_word(self, base) : 0;
@@ -97,8 +97,8 @@ static void find_extents(const heap_walk *self, extent_list *out)
             *ARRAY_PUSH(*out) = (extent){.start = base, .end = base + size};
             for (uint64_t at = base + RECORD_ALIGNMENT; at < unused; at += RECORD_ALIGNMENT) {
                 uint64_t start = walk_word(self, at + WORD); /* a large block's is not aligned */
-                uint64_t bytes = walk_word(self, at + 16) & -(uint64_t)LEAST_PAGE;
-                uint64_t stop = (start & -(uint64_t)LEAST_PAGE) + bytes;
+                uint64_t bytes = walk_word(self, at + 16) & -page_bytes;
+                uint64_t stop = (start & -page_bytes) + bytes;
                 if (stop > start && start % RECORD_ALIGNMENT == 0 && bytes < start &&
                     is_mapped(self, start) && is_mapped(self, stop - 1))
                     *ARRAY_PUSH(*out) = (extent){start, stop, at, walk_word(self, at)};
@@ -137,6 +137,18 @@ static const record_format *choose_format(const heap_walk *self, const extent_li
     return votes[best] > 0 ? &FORMATS[best] : NULL;
 }
 
+/* A large block starts at a random place in its first page, so its extent's start depends on the
+ * size of a page. A slab starts and ends on one. */
+static uint64_t find_page_bytes(const heap_walk *self, const record_format *format,
+                                const extent_list *extents)
+{
+    uint64_t bits = MOST_PAGE;
+    FOR_EACH (const extent, run, *extents)
+        if (kind_of(format, run) == EXTENT_SLAB && adds_up(self, format, run))
+            bits |= run->start | run->end;
+    return bits & -bits;
+}
+
 static void add_piece(heap_walk *self, uint64_t bits, uint64_t start, uint64_t size,
                       piece_state state)
 {
@@ -160,14 +172,15 @@ static void add_slab(heap_walk *self, const record_format *format, const extent 
 DEFINE_ORDER(compare_extents, extent, item->start, item->record)
 
 /* The record of a free extent outlives a merge, so those may overlap any other. */
-static void add_extents(heap_walk *self, const record_format *format, extent_list *extents)
+static void add_extents(heap_walk *self, const record_format *format, uint64_t page_bytes,
+                        extent_list *extents)
 {
     ARRAY_SORT(*extents, compare_extents);
     *ARRAY_PUSH(*extents) = (extent){.start = UINT64_MAX, .end = UINT64_MAX};
     uint64_t listed_end = 0, free_end = 0, free_bits = 0;
     FOR_EACH (const extent, run, *extents) {
         extent_kind kind = run->record != 0 ? kind_of(format, run) : EXTENT_LARGE;
-        uint64_t start = run->start & -(uint64_t)LEAST_PAGE, stop = number_min(free_end, start);
+        uint64_t start = run->start & -page_bytes, stop = number_min(free_end, start);
         if (kind == EXTENT_FALSE)
             continue;
         if (stop > listed_end)
@@ -193,20 +206,14 @@ static void add_extents(heap_walk *self, const record_format *format, extent_lis
 }
 
 /* Paints the pieces, with the padding of large blocks, where the program has not mapped them. */
-static void paint_pieces(const heap_walk *self)
+static void paint_pieces(const heap_walk *self, uint64_t page_bytes)
 {
     const heap_piece *pieces = self->pieces.items;
     for (size_t next = 0; next < self->pieces.count;) {
-        uint64_t at = pieces[next].start & -(uint64_t)LEAST_PAGE, end = at, area_end;
-        for (; next < self->pieces.count && pieces[next].start < end + LEAST_PAGE; next++)
-            end = ((uint64_t)pieces[next].start + pieces[next].size + LEAST_PAGE - 1) &
-                  -(uint64_t)LEAST_PAGE;
-        for (; at < end; at = area_end) {
-            areas_find(self->memory->areas, at, &area_end);
-            if (walk_unclaimed_end(self, at) != 0)
-                areas_paint(self->memory->areas, (area){at, USE_WALKED, 0},
-                            number_min(area_end, end));
-        }
+        uint64_t start = pieces[next].start & -page_bytes, end = start;
+        for (; next < self->pieces.count && pieces[next].start < end + page_bytes; next++)
+            end = number_round_up((uint64_t)pieces[next].start + pieces[next].size, page_bytes);
+        areas_repaint(self->memory->areas, (area){start, USE_WALKED, 0}, end, area_is_unclaimed);
     }
 }
 
@@ -257,12 +264,15 @@ static void mark_cache(heap_walk *self, const record_format *format, address_ran
 void walk_jemalloc(heap_walk *self)
 {
     SCOPED extent_list extents = {0};
-    find_extents(self, &extents);
+    find_extents(self, LEAST_PAGE, &extents);
     const record_format *format = choose_format(self, &extents);
     if (format == NULL)
         return;
-    add_extents(self, format, &extents);
-    paint_pieces(self);
+    uint64_t page_bytes = find_page_bytes(self, format, &extents);
+    if (page_bytes > LEAST_PAGE)
+        find_extents(self, page_bytes, &extents);
+    add_extents(self, format, page_bytes, &extents);
+    paint_pieces(self, page_bytes);
     FOR_EACH (const address_range, storage, self->memory->thread_locals) {
         for (uint64_t at = storage->start; at - storage->start < storage->size; at += WORD) {
             heap_piece *stacks = find_stacks(self, at);

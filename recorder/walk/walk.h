@@ -62,8 +62,7 @@ static inline uint64_t walk_word(const heap_walk *self, uint64_t address)
 static inline uint64_t walk_unclaimed_end(const heap_walk *self, uint64_t address)
 {
     uint64_t end;
-    area_use use = areas_find(self->memory->areas, address, &end).use;
-    return use == USE_UNKNOWN || use == USE_ALLOCATOR ? end : 0;
+    return area_is_unclaimed(areas_find(self->memory->areas, address, &end).use) ? end : 0;
 }
 
 /* Returns the used piece that holds an address, or NULL. */
