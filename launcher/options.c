@@ -136,8 +136,12 @@ bool launcher_options_apply(int count, char **arguments, launcher_options *out, 
     if (valid && !out->help && !out->version)
         valid = options_check_modes(&parser, failure) && check_command(out, failure);
     ARRAY_FREE(parser.given);
-    for (size_t i = 0; i < out->budgets.count; i++)
-        if (out->budgets.items[i].limits.given[LIMIT_LEAKED])
-            setenv("HEAPPROF_INSPECT", "1", 1);
+    if (out->inspect || moments_are_given(&out->moments))
+        unsetenv("HEAPPROF_TYPES"); /* which an outer run may have set */
+    if (ARRAY_FIND(out->budgets, item->limits.given[LIMIT_LEAKED]) != NULL) {
+        if (getenv("HEAPPROF_INSPECT") == NULL && getenv("HEAPPROF_INSPECT_AT") == NULL)
+            setenv("HEAPPROF_TYPES", "0", 1);
+        setenv("HEAPPROF_INSPECT", "1", 1);
+    }
     return valid;
 }

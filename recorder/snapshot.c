@@ -39,7 +39,7 @@ bool snapshot_record(recorder *self, memory_source *source, error *failure)
     capture.own_pid = source->pid;
     add_threads(&self->draft, source, &capture, owner->id);
     source_complete_modules(source, &capture);
-    analysis_run(&capture, false, &self->draft.profile.catalog.strings, &found);
+    analysis_run(&capture, FIND_FIELDS, &self->draft.profile.catalog.strings, &found);
     bool is_whole = source_step(source) && !capture.process.broken;
     capture.process.window = NULL; /* it is a part of the job */
     capture_free(&capture);

@@ -22,6 +22,7 @@ rows:
   allocators  a linked-in allocator, which is patched, against its shared library
   rings     the recorder alone, from rings that were filled beforehand
   inspect   an inspection, beside a preloaded LeakSanitizer, and the pause that it costs
+  fields    what fields, types and waste add to an inspection, to its pause and to a limit on leaks
   attach    how long attaching pauses a program, and its speed after the detach
   snapshot  the pause, the time and the memory of --snapshot, beside gcore
 only when named:
@@ -296,6 +297,9 @@ class Bench:
     def inspect(self) -> None:
         bench_inspect.inspection(self.runner, self.size, heading, show)
 
+    def fields(self) -> None:
+        bench_inspect.fields(self.runner, self.size, heading, show)
+
     def allocators(self) -> None:
         bench_allocators.allocators(self.runner, self.size, heading, show)
 
@@ -324,11 +328,11 @@ class Bench:
 
 
 GROUPS = [Bench.sampled, Bench.build, Bench.server, Bench.report, Bench.replay, Bench.process,
-          Bench.span, Bench.footprint, Bench.rings, Bench.allocators, Bench.inspect, Bench.scaling,
-          Bench.analysis, Bench.push, Bench.attach, Bench.snapshot, Bench.billion]
+          Bench.span, Bench.footprint, Bench.rings, Bench.allocators, Bench.inspect, Bench.fields,
+          Bench.scaling, Bench.analysis, Bench.push, Bench.attach, Bench.snapshot, Bench.billion]
 DEFAULT_ROWS = ["real", "others", "micro", "sampled", "build", "server", "report", "replay",
                 "process", "span", "footprint", "rings", "allocators", "attach", "inspect",
-                "snapshot"]
+                "fields", "snapshot"]
 
 
 def main() -> None:

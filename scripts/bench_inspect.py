@@ -1,7 +1,8 @@
 """The benchmark's rows on inspections, beside a preloaded LeakSanitizer."""
+import dataclasses
 from typing import Callable
 
-from bench_runner import Runner, own_workload
+from bench_runner import Runner, Timing, Workload, own_workload
 
 Row = Callable[..., None]
 GIB = 1 << 30
@@ -50,3 +51,35 @@ def inspection(run: Runner, size: Callable[[int], int], heading: Row, show: Row)
         heap_gib = blocks * block_bytes / GIB
         show(f"{block_bytes:,} B", f"{heap_gib:.2f}", f"{pause_ms:.1f}",
              f"{pause_ms / heap_gib:.0f}")
+
+
+def fields(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> None:
+    """An inspection without fields, types and waste is the one that HEAPPROF_TYPES=0 gives."""
+    blocks = size(2000000)
+    bare = {"HEAPPROF_INSPECT": "1", "HEAPPROF_TYPES": "0"}
+    containers = Workload("containers", ["./owning", blocks],
+                          prepare="g++ -O2 -g -I. owning.cpp -o owning")
+
+    def only_leaks(work: Workload) -> Timing:
+        run.profile.unlink(missing_ok=True)
+        return run.plain(work, str(run.build / "heapprof"), "-q", "-o", str(run.profile),
+                         "--budget", "leaked <= 1000")
+
+    heading(f"What an inspection adds to a run with {blocks:,} live blocks: without fields, types"
+            " and waste, with them, and under a limit on leaked",
+            "without s", "with s", "wall", "CPU", "leaked s")
+    for work in (own_workload("list", "linked", blocks, 32), containers):
+        recorded, without, whole, gate = run.fastest(
+            lambda: run.heapprof(work), lambda: run.heapprof(work, **bare),
+            lambda: run.heapprof(work, HEAPPROF_INSPECT="1"), lambda: only_leaks(work))
+        expect_the_leak(run)
+        without_s, whole_s = max(without.wall_s - recorded.wall_s, 1e-6), whole.wall_s - recorded.wall_s
+        show(work.name, f"{without_s:.3f}", f"{whole_s:.3f}", f"{whole_s / without_s:.2f}x",
+             f"{(whole.cpu_s - recorded.cpu_s) / max(without.cpu_s - recorded.cpu_s, 1e-6):.2f}x",
+             f"{gate.wall_s - recorded.wall_s:.3f}")
+
+    heading("The pause of that inspection", "without ms", "with ms")
+    pausing = dataclasses.replace(containers, command=[*containers.command, "inspect"])
+    rounds = [[float(run.heapprof(pausing, **env).stdout) for env in (bare, {"HEAPPROF_INSPECT": "1"})]
+              for _ in range(run.runs)]
+    show("pause", *(f"{min(pauses_ms):.1f}" for pauses_ms in zip(*rounds)))

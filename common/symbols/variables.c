@@ -1,11 +1,9 @@
 #include "common/symbols/variables.h"
 
-#include "common/symbols/debug_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"
 
 struct variable_table {
-    elf_file binary, debug; /* closed unless the table opened them itself */
     elf_symbols symbols;
     range_table globals, thread_locals; /* items are indexes of symbols */
 };
@@ -27,35 +25,12 @@ variable_table *variables_create(const elf_symbols *symbols)
     return self;
 }
 
-variable_table *variables_open(const char *path, const char *wanted_build_id)
-{
-    elf_file binary, debug = {0};
-    if (!elf_file_open(&binary, path))
-        return NULL;
-    elf_symbols symbols;
-    if (strcmp(binary.id.text, wanted_build_id) != 0 ||
-        !(elf_file_symbols(&binary, SHT_SYMTAB, &symbols) ||
-          (debug_file_open(&debug, &binary, path) &&
-           elf_file_symbols(&debug, SHT_SYMTAB, &symbols)) ||
-          elf_file_symbols(&binary, SHT_DYNSYM, &symbols))) {
-        elf_file_close(&debug);
-        elf_file_close(&binary);
-        return NULL;
-    }
-    variable_table *self = variables_create(&symbols);
-    self->binary = binary;
-    self->debug = debug;
-    return self;
-}
-
 void variables_close(variable_table *self)
 {
     if (self == NULL)
         return;
     ARRAY_FREE(self->globals);
     ARRAY_FREE(self->thread_locals);
-    elf_file_close(&self->debug);
-    elf_file_close(&self->binary);
     free(self);
 }
 

@@ -6,11 +6,7 @@
 
 typedef struct variable_table variable_table;
 
-/* Reads the module at `path`, or its debug file if it is stripped. Returns NULL if there is no such
- * file with that build id. The other functions take NULL for a table without variables. */
-variable_table *variables_open(const char *path, const char *wanted_build_id);
-
-/* The same for symbols that are read already, and must outlive the table. */
+/* `symbols` must outlive the table. The other functions take NULL for a table without variables. */
 variable_table *variables_create(const elf_symbols *symbols);
 
 void variables_close(variable_table *self);

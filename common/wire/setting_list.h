@@ -30,6 +30,8 @@ SETTING(uint64_t, max_size_bytes, "HEAPPROF_MAX_SIZE", "1GiB", "--max-size", "SI
         "bound the file; 1GiB by default",
         .least = 1, .most = UINT64_MAX, .wanted = "a size that leaves room for a profile")
 #ifndef ONLY_SETTINGS_WITH_OPTIONS
+/* The launcher turns this off when nothing but a limit on leaks asks for inspections. */
+SETTING(bool, types, "HEAPPROF_TYPES", "1", .read = option_switch)
 SETTING(bool, verify, "HEAPPROF_VERIFY", "0", .read = option_switch)
 SETTING(uint64_t, sample_seed, "HEAPPROF_SEED", "0", .read = option_number,
         .most = UINT64_MAX, .wanted = "a whole number")

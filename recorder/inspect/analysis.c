@@ -19,6 +19,7 @@ enum { GLIBC_ALIGNMENT = 16 };
 
 typedef struct {
     process_capture *capture;
+    analysis_level level;
     inspection *out;
     string_pool *strings;
     root_table roots;
@@ -80,7 +81,7 @@ static void take_gap(void *context, uint64_t address, const uint64_t *words, siz
 static void take_memory(void *context, uint64_t address, const uint64_t *words, size_t count)
 {
     analysis *self = context;
-    if (self->fields.capture != NULL)
+    if (self->level == FIND_FIELDS)
         view_keep(&self->fields.view, address, words, count);
     while (count > 0) {
         self->place = areas_find(&self->capture->areas, address, &self->place_end);
@@ -188,16 +189,17 @@ static void add_stand_ins(analysis *self)
     }
 }
 
-static void follow_pointers(analysis *self, bool leaks_only)
+static void follow_pointers(analysis *self)
 {
+    bool leaks_only = self->level == FIND_LEAKS, with_types = self->level == FIND_FIELDS;
     block_census *census = &self->capture->census;
     add_stand_ins(self);
     add_other_roots(self);
     SCOPED uint64_t *hashes =
-        leaks_only ? NULL : memory_allocate(census->blocks.count, sizeof *hashes);
+        with_types ? memory_allocate(census->blocks.count, sizeof *hashes) : NULL;
     self->scan.hashes = hashes;
     if (!leaks_only)
-        fields_begin(&self->fields, self->capture, &self->roots);
+        fields_begin(&self->fields, &self->roots, with_types);
     read_memory(self);
     if (leaks_only)
         census_free_index(census);
@@ -221,13 +223,14 @@ static void follow_pointers(analysis *self, bool leaks_only)
         sanitizer_call_hooks(self->capture, &self->roots, self->strings, &self->out->sanitizer);
     if (!leaks_only) {
         fields_find_holders(&self->fields, self->out);
-        block_use_find(&self->fields, hashes, self->out);
+        if (with_types)
+            block_use_find(&self->fields, hashes, self->out);
         fields_free(&self->fields);
     }
     graph_free(&self->scan.edges);
 }
 
-static void follow_within_room(analysis *self, bool leaks_only)
+static void follow_within_room(analysis *self)
 {
     uint64_t blocks = self->capture->census.blocks.count;
     uint64_t spare_bytes = number_less(capture_room_bytes(),
@@ -235,7 +238,7 @@ static void follow_within_room(analysis *self, bool leaks_only)
     self->scan.most_edges =
         number_min(2 * blocks + spare_bytes / ANALYSIS_BYTES_PER_POINTER, SCAN_MOST_EDGES);
     if (spare_bytes > 0)
-        follow_pointers(self, leaks_only);
+        follow_pointers(self);
     else
         self->out->unmeasured = NO_ROOM;
 }
@@ -255,12 +258,15 @@ static bool complete_layout(analysis *self)
     return knows_stacks;
 }
 
-void analysis_run(process_capture *capture, bool leaks_only, string_pool *strings, inspection *out)
+void analysis_run(process_capture *capture, analysis_level level, string_pool *strings,
+                  inspection *out)
 {
+    bool leaks_only = level == FIND_LEAKS;
     analysis self = {.capture = capture,
+                     .level = level,
                      .out = out,
                      .strings = strings,
-                     .roots = {.capture = capture, .strings = strings},
+                     .roots = {.capture = capture, .strings = strings, .is_nameless = leaks_only},
                      .scan = {.census = &capture->census}};
     /* Analyses that might not fit side by side take turns. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -282,7 +288,7 @@ void analysis_run(process_capture *capture, bool leaks_only, string_pool *string
         advice_give(&self.roots, out);
     }
     if (out->unmeasured == NULL && out->live_blocks > 0)
-        follow_within_room(&self, leaks_only);
+        follow_within_room(&self);
     if (capture->process.broken)
         out->unmeasured = atomic_load_explicit(&capture->process.is_abandoned, memory_order_relaxed)
                               ? NO_ROOM

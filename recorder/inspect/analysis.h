@@ -4,5 +4,14 @@
 #include "common/model/inspection.h"
 #include "recorder/inspect/capture.h"
 
-/* The strings of `out` go to `strings`. With `leaks_only`, holders and pages are left out. */
-void analysis_run(process_capture *capture, bool leaks_only, string_pool *strings, inspection *out);
+/* How much an analysis works out. Each level includes those before it. */
+typedef enum {
+    FIND_LEAKS,
+    FIND_HOLDERS, /* by their symbols; also what is resident, and the fields that close lost cycles
+                   */
+    FIND_FIELDS,  /* and types and waste */
+} analysis_level;
+
+/* The strings of `out` go to `strings`. */
+void analysis_run(process_capture *capture, analysis_level level, string_pool *strings,
+                  inspection *out);

@@ -1,7 +1,6 @@
 #include "recorder/inspect/fields.h"
 
 #include "common/sites/block_types.h"
-#include "common/symbols/runtime.h"
 #include "common/symbols/type_names.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/types/cycles.h"
@@ -9,11 +8,6 @@
 #include "recorder/types/owners.h"
 
 enum { MOST_SHARED_STEPS = 12 };
-
-typedef struct opened_module {
-    bool was_tried;
-    module_reader *reader;
-} opened_module;
 
 static uint64_t read_word(void *context, uint64_t address)
 {
@@ -24,27 +18,15 @@ static module_reader *find_module(void *context, uint64_t address, uint64_t *bia
 {
     field_search *self = context;
     const loaded_module *owner = capture_module_at(self->capture, address);
-    if (owner == NULL || owner->range.module == 0)
-        return NULL;
-    opened_module *known = &self->modules.items[owner - self->capture->modules.items];
-    elf_file file;
-    if (!known->was_tried && elf_file_open(&file, owner->readable_path)) {
-        if (strcmp(file.id.text, owner->file.build_id) == 0)
-            known->reader = module_reader_create(
-                &file, owner->file.path, !runtime_has_module(owner->file.path), self->view.strings);
-        elf_file_close(&file);
-    }
-    known->was_tried = true;
-    *bias = owner->range.bias;
-    return known->reader;
+    *bias = owner != NULL ? owner->range.bias : 0;
+    return owner != NULL ? roots_reader(self->roots, owner) : NULL;
 }
 
-void fields_begin(field_search *out, process_capture *capture, root_table *roots)
+void fields_begin(field_search *out, root_table *roots, bool with_types)
 {
     *out = (field_search){
-        roots, capture,
-        .view = {&capture->census, .strings = roots->strings, out, read_word, find_module}};
-    ARRAY_EXTEND(out->modules, capture->modules.count);
+        roots, roots->capture, with_types,
+        .view = {&roots->capture->census, .strings = roots->strings, out, read_word, find_module}};
 }
 
 /* A thread that the tracer did not stop has left its registers on its stack. */
@@ -89,20 +71,20 @@ void fields_find_variables(field_search *self)
     FOR_EACH (const variable_copy, copy, self->roots->copies) {
         root *named = &self->roots->all.items[copy->root];
         bool is_thread_local = named->kind == HOLDER_THREAD_LOCAL;
-        uint64_t bias, start = named->variable.offset;
+        uint64_t start = named->variable.offset;
         SCOPED char *symbol =
             variables_name(roots_symbols(self->roots, copy->owner), start, is_thread_local);
         named->description = string_pool_take(self->view.strings, variable_name_simplify(symbol));
-        view_root found = {find_module(self, copy->owner->range.start, &bias),
-                           .address = copy->address, block_count + copy->root};
-        dwarf_index *dwarf = found.reader != NULL ? module_reader_dwarf(found.reader) : NULL;
+        view_root found = {roots_reader(self->roots, copy->owner), .address = copy->address,
+                           block_count + copy->root};
+        dwarf_index *dwarf = self->with_types ? module_reader_dwarf(found.reader) : NULL;
         if (dwarf != NULL && dwarf_index_variable(dwarf, start, is_thread_local, &found.entry)) {
             named->declared = dwarf_index_declared(dwarf, &found.entry);
             *ARRAY_PUSH(self->variables) = found;
         }
     }
     SCOPED local_list locals = {0};
-    for (int is_main = 1; is_main >= 0; is_main--)
+    for (int is_main = 1; is_main >= 0 && self->with_types; is_main--)
         FOR_EACH (const wire_thread, owner, self->capture->threads)
             if ((owner->tid == self->capture->own_pid) == is_main)
                 find_locals(self, owner, &locals);
@@ -113,7 +95,9 @@ void fields_find_variables(field_search *self)
 void fields_find_types(field_search *self, const graph *edges)
 {
     self->view.edges = edges;
-    heap_types_find(&self->types, &self->view, &self->variables);
+    heap_types_begin(&self->types, &self->view);
+    if (self->with_types)
+        heap_types_find(&self->types, &self->variables);
 }
 
 typedef struct origin_type {
@@ -127,11 +111,10 @@ static origin_type find_origin_type(field_search *self, const stack_start *start
     origin_type found = {.was_tried = true};
     call_request request = ASKS_FOR_CALLER;
     for (size_t i = 0; i < COUNT_OF(start->calls) && request == ASKS_FOR_CALLER; i++) {
-        uint64_t bias;
         found.reader = NULL;
         FOR_EACH (const loaded_module, owner, self->capture->modules)
             if (owner->range.module == start->calls[i].module)
-                found.reader = find_module(self, owner->range.start, &bias);
+                found.reader = roots_reader(self->roots, owner);
         request = found.reader != NULL
                       ? block_types_of_call(found.reader, start->calls[i].offset, &found.entry)
                       : ASKS_FOR_OTHER;
@@ -144,8 +127,12 @@ const char *fields_name_cycle(void *context, const node_list *members)
 {
     field_search *self = context;
     const process_capture *capture = self->capture;
+    if (!self->with_types && members->count == 1)
+        return NULL;
     ARRAY_EXTEND(self->origin_types, capture->starts.count);
     FOR_EACH (const uint32_t, member, *members) {
+        if (!self->with_types)
+            heap_types_read_vtable(&self->types, *member);
         uint32_t number =
             id_map_find(&capture->start_numbers, capture->census.blocks.items[*member].origin);
         if (number == 0 || self->types.nodes[*member].is_whole)
@@ -300,9 +287,6 @@ void fields_free(field_search *self)
     heap_types_free(&self->types);
     holder_groups_free(&self->groups);
     process_view_free(&self->view);
-    FOR_EACH (opened_module, known, self->modules)
-        module_reader_destroy(known->reader);
-    ARRAY_FREE(self->modules);
     ARRAY_FREE(self->variables);
     ARRAY_FREE(self->origin_types);
     free(self->paths);

@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     root_table *roots;
     process_capture *capture;
+    bool with_types; /* else only lost cycles get types, and holders go by their symbols */
     process_view view;
-    ARRAY(struct opened_module) modules; /* by the index of the capture's */
     view_root_list variables;
     heap_types types;
     holder_groups groups;
@@ -25,7 +25,7 @@ typedef struct {
 
 /* Call these in order. In between the first two, give the view all memory as it is scanned. The
  * second adds roots, so it comes before the graph is finished. The rest need the census's index. */
-void fields_begin(field_search *out, process_capture *capture, root_table *roots);
+void fields_begin(field_search *out, root_table *roots, bool with_types);
 void fields_find_variables(field_search *self);
 void fields_find_types(field_search *self, const graph *edges);
 const char *fields_name_cycle(void *context, const node_list *members); /* a cycle_namer */

@@ -123,7 +123,8 @@ static job *new_job(inspector *self, const image *owner, inspection_cause cause,
 static void analyse(void *argument)
 {
     job *work = argument;
-    analysis_run(&work->capture, false, &work->strings, &work->found);
+    analysis_run(&work->capture, work->control->types ? FIND_FIELDS : FIND_HOLDERS, &work->strings,
+                 &work->found);
     atomic_store_explicit(&work->done, true, memory_order_release);
     control_ring_doorbell(work->control);
 }
@@ -241,7 +242,7 @@ void inspector_take(inspector *self, ring *source, const uint64_t *arguments, co
         return;
     }
     if (obstacle == NULL)
-        analysis_run(&work->capture, true, &work->strings, &work->found);
+        analysis_run(&work->capture, FIND_LEAKS, &work->strings, &work->found);
     inspection_free(&source->span_leaks);
     source->span_leaks = finish_job(self, work);
 }

@@ -1,23 +1,38 @@
 #include "recorder/inspect/roots.h"
 
+#include "common/symbols/runtime.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/number.h"
 
-typedef struct module_variables {
-    bool opened;
-    variable_table *table;
-} module_variables;
+typedef struct opened_module {
+    bool was_tried;
+    module_reader *reader;
+} opened_module;
+
+module_reader *roots_reader(root_table *self, const loaded_module *owner)
+{
+    ARRAY_EXTEND(self->modules, self->capture->modules.count);
+    opened_module *known = &self->modules.items[owner - self->capture->modules.items];
+    elf_file file;
+    if (!known->was_tried && owner->range.module != 0 &&
+        elf_file_open(&file, owner->readable_path)) {
+        bool with_dwarf = !self->is_nameless && !runtime_has_module(owner->file.path);
+        if (strcmp(file.id.text, owner->file.build_id) == 0)
+            known->reader =
+                module_reader_create(&file, owner->file.path, with_dwarf, self->strings);
+        elf_file_close(&file);
+    }
+    known->was_tried = true;
+    return known->reader;
+}
 
 const variable_table *roots_symbols(root_table *self, const loaded_module *owner)
 {
-    ARRAY_EXTEND(self->modules, self->capture->modules.count);
-    module_variables *known = &self->modules.items[owner - self->capture->modules.items];
-    if (!known->opened && owner->range.module != 0)
-        known->table = variables_open(owner->readable_path, owner->file.build_id);
-    known->opened = true;
-    return known->table;
+    module_reader *reader = roots_reader(self, owner);
+    return reader != NULL ? module_reader_variables(reader) : NULL;
 }
 
 static uint32_t add_root(root_table *self, uint64_t key, root added)
@@ -50,7 +65,7 @@ static bool add_variable(root_table *self, holder_kind kind, const loaded_module
 {
     uint64_t start, size;
     bool is_thread_local = kind == HOLDER_THREAD_LOCAL;
-    if (owner == NULL ||
+    if (owner == NULL || self->is_nameless ||
         !variables_find(roots_symbols(self, owner), offset, is_thread_local, &start, &size))
         return false;
     /* The top bits set a variable's key apart from a named root's, which is a string's address. */
@@ -110,8 +125,8 @@ uint32_t roots_at(root_table *self, area place, uint64_t address)
 
 void roots_free(root_table *self)
 {
-    for (size_t i = 0; i < self->modules.count; i++)
-        variables_close(self->modules.items[i].table);
+    FOR_EACH (opened_module, known, self->modules)
+        module_reader_destroy(known->reader);
     ARRAY_FREE(self->modules);
     ARRAY_FREE(self->all);
     ARRAY_FREE(self->copies);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/model/inspection.h"
-#include "common/symbols/variables.h"
+#include "common/symbols/module_reader.h"
 #include "recorder/inspect/capture.h"
 
 typedef struct {
@@ -23,20 +23,23 @@ typedef struct {
 
 /* Start one as `{.capture = ..., .strings = ...}`. */
 typedef struct {
-    const process_capture *capture;
+    process_capture *capture;
     string_pool *strings;
+    bool is_nameless; /* only leaks are wanted, so variables are not told apart, and DWARF is not
+                         read */
     ARRAY(root) all;
     ARRAY(variable_copy) copies;
-    id_map numbers;                         /* from a key to an index plus one */
-    ARRAY(struct module_variables) modules; /* by the index of the capture's module */
-    uint32_t recent;                        /* the root found last, as an index plus one */
+    id_map numbers;                      /* from a key to an index plus one */
+    ARRAY(struct opened_module) modules; /* by the index of the capture's module */
+    uint32_t recent;                     /* the root found last, as an index plus one */
 } root_table;
 
 /* These return the index of a root, which they add if it is new. */
 uint32_t roots_at(root_table *self, area place, uint64_t address);
 uint32_t roots_named(root_table *self, holder_kind kind, const char *description);
 
-/* The symbols of one of the capture's modules, or NULL. */
+/* Opens one of the capture's modules, once. Both return NULL if its file is gone or has changed. */
+module_reader *roots_reader(root_table *self, const loaded_module *owner);
 const variable_table *roots_symbols(root_table *self, const loaded_module *owner);
 
 void roots_free(root_table *self);

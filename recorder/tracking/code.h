@@ -60,10 +60,10 @@ void code_note_early_end(code_map *map, uint32_t stack);
 static inline uint32_t code_stack(interner *ids, code_map *map, uint32_t caller,
                                   uint64_t return_address)
 {
-    const code_range *range = &map->recent;
+    const code_range *recent = &map->recent;
     uint64_t address = return_address - 1;
-    if (address - range->start >= range->size)
+    if (address - recent->start >= recent->size)
         code_find(map, address);
-    return range->is_shim ? caller
-                          : interner_stack(ids, caller, range->module, address - range->bias);
+    return recent->is_shim ? caller
+                          : interner_stack(ids, caller, recent->module, address - recent->bias);
 }

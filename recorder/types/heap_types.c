@@ -461,43 +461,48 @@ static void drain_all(heap_types *self)
     self->walk->doubtful.count = 0;
 }
 
-void heap_types_find(heap_types *out, process_view *view, const view_root_list *variables)
+void heap_types_begin(heap_types *out, process_view *view)
 {
     *out = (heap_types){view, memory_allocate(graph_node_count(view->edges), sizeof *out->nodes),
                         .table = {.strings = view->strings},
                         .walk = memory_allocate(1, sizeof *out->walk)};
-    type_walk *walk = out->walk;
-    walk->dynamic = (dynamic_types){.view = view, .table = &out->table};
+    out->walk->dynamic = (dynamic_types){.view = view, .table = &out->table};
     ARRAY_EXTEND(out->edges, 1);
     for (size_t i = 0; i <= STEP_WITHIN; i++)
         *ARRAY_PUSH(out->steps) = (typed_step){.text = "", .member = ""};
+}
+
+void heap_types_read_vtable(heap_types *self, uint32_t index)
+{
+    const live_block *live = &self->view->census->blocks.items[index];
+    if (self->nodes[index].is_whole || live->size < WORD_BYTES)
+        return;
+    dynamic_object found = dynamic_type_at(&self->walk->dynamic, live->start);
+    if (found.type == NULL)
+        return;
+    pointer from = {found.type, live->start + found.offset, CENSUS_NONE, 0, CLAIM_POINTER, true};
+    enter(self, from, false);
+    drain(self);
+}
+
+void heap_types_find(heap_types *self, const view_root_list *variables)
+{
     FOR_EACH (const view_root, variable, *variables) {
         if (variable->is_on_stack && (variable == variables->items || !variable[-1].is_on_stack))
-            drain(out);
+            drain(self);
         Dwarf_Die entry = variable->entry;
         data_type *type = dwarf_type_of(&entry, &entry)
-                              ? type_table_at(&out->table, variable->reader, entry)
+                              ? type_table_at(&self->table, variable->reader, entry)
                               : NULL;
-        walk->is_on_stack = variable->is_on_stack;
-        out->nodes[variable->node].is_whole = type != NULL && type->size_bytes > 0;
-        visit_run(out, (waiting_run){{type, variable->address, 1, 0, false}, variable->node, ""});
-        walk->is_on_stack = false;
+        self->walk->is_on_stack = variable->is_on_stack;
+        self->nodes[variable->node].is_whole = type != NULL && type->size_bytes > 0;
+        visit_run(self, (waiting_run){{type, variable->address, 1, 0, false}, variable->node, ""});
+        self->walk->is_on_stack = false;
     }
-    drain(out);
-    for (uint32_t block = 0; block < view->census->blocks.count; block++) {
-        const live_block *live = &view->census->blocks.items[block];
-        dynamic_object found = out->nodes[block].is_whole || live->size < WORD_BYTES
-                                   ? (dynamic_object){0}
-                                   : dynamic_type_at(&walk->dynamic, live->start);
-        if (found.type == NULL)
-            continue;
-        enter(
-            out,
-            (pointer){found.type, live->start + found.offset, CENSUS_NONE, 0, CLAIM_POINTER, true},
-            false);
-        drain(out);
-    }
-    drain_all(out);
+    drain(self);
+    for (uint32_t block = 0; block < self->view->census->blocks.count; block++)
+        heap_types_read_vtable(self, block);
+    drain_all(self);
 }
 
 void heap_types_assume(heap_types *self, uint32_t index, module_reader *reader, Dwarf_Die entry)

@@ -57,9 +57,15 @@ typedef struct {
          (edge) != (types)->edges.items; (edge) = &(types)->edges.items[(edge)->next])
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Types all that the variables reach, and all that has a vtable. `view` must outlive the result. */
-void heap_types_find(heap_types *out, process_view *view, const view_root_list *variables);
+/* Starts with no block typed. `view` must outlive the result. */
+void heap_types_begin(heap_types *out, process_view *view);
 void heap_types_free(heap_types *self);
+
+/* Types all that the variables reach, and all that has a vtable. */
+void heap_types_find(heap_types *self, const view_root_list *variables);
+
+/* Types one block by its vtable, if it has one, and what the block leads to. */
+void heap_types_read_vtable(heap_types *self, uint32_t index);
 
 /* Offers a type for a block that has none, such as a lost one. If it fits, it flows on from there.
  * `reader` must be one of the view's. */

@@ -40,8 +40,8 @@ def test_each_analysis_gives_its_rows():
 
 
 def test_inspections_give_their_rows():
-    names = [line[:12].strip() for line in execute(*BENCH, "inspect").stdout.splitlines()]
-    assert {"5,000", "200 B"} <= set(names)
+    names = [line[:12].strip() for line in execute(*BENCH, "inspect", "fields").stdout.splitlines()]
+    assert {"5,000", "200 B", "containers", "pause"} <= set(names)
 
 
 def test_attaching_gives_its_rows():
