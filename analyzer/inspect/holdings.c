@@ -3,7 +3,7 @@
 #include "common/base/id_map.h"
 #include "common/base/ranking.h"
 #include "common/base/units.h"
-#include "common/sites/short_name.h"
+#include "common/symbols/type_names.h"
 
 typedef struct {
     const holder_node *nodes, *wanted;
@@ -128,20 +128,22 @@ int64_t *holdings_growth(site_finder sites, const inspection *found, const inspe
 }
 
 /* Whether a node gives way to its members in the list of fields. A variable that is a pointer or a
- * container has one member, whose name is empty. */
+ * container has one member, whose name is empty. Many objects give way only to whole expressions.
+ */
 static bool is_split(const holder_node *nodes, const tree_link *links, uint32_t number)
 {
     const holder_node *node = &nodes[number - 1];
     uint64_t named_bytes = 0;
-    bool has_empty = false;
+    bool has_empty = false, is_one = node->blocks <= 1 && node->container == NULL;
     for (uint32_t at = links[number].first_child; at != 0; at = links[at].next_sibling) {
         const char *member = nodes[at - 1].member;
-        named_bytes +=
-            member != NULL && (*member != '\0' || !has_empty) ? nodes[at - 1].held_bytes : 0;
+        named_bytes += member_stands_alone(member) ||
+                               (is_one && member != NULL && (*member != '\0' || !has_empty))
+                           ? nodes[at - 1].held_bytes
+                           : 0;
         has_empty |= member != NULL && *member == '\0';
     }
-    return node->blocks <= 1 && node->container == NULL &&
-           named_bytes >= node->held_bytes - node->held_bytes / 10;
+    return named_bytes >= node->held_bytes - node->held_bytes / 10;
 }
 
 static void add_holders(site_finder sites, const inspection *found, bool as_fields,
@@ -199,16 +201,21 @@ void holdings_keep_grown(holder_list *self)
     ARRAY_SORT(*self, compare_growth);
 }
 
-char *holdings_expression(const inspection *found, const holder_node *node)
+char *holdings_expression(const inspection *found, const holder_node *node,
+                          const holder_node *start)
 {
     char *text = memory_copy_text("");
-    for (size_t depth = 0; depth <= HOLDING_MAX_STEPS; depth++) {
+    for (size_t depth = 0; depth <= HOLDING_MAX_STEPS && node != start; depth++) {
         SCOPED char *rest = text;
-        const char *own = node->member
-                              ?: node->kind >= HOLDER_SHARED && node->parent != 0 ? " > "
-                                                                                  : "";
-        text = text_format("%s%s%s", node->parent == 0 ? node->root ?: "?" : "", own, rest);
-        if (node->parent == 0)
+        bool is_whole = member_stands_alone(node->member);
+        bool leaves_gap =
+            node->kind >= HOLDER_SHARED && node->parent != 0 && *rest != '\0' && *rest != '(';
+        text = text_format("%s%s%s", node->parent == 0 && !is_whole ? node->root ?: "?" : "",
+                           node->member
+                               ?: leaves_gap ? "(...)"
+                                             : "",
+                           rest);
+        if (node->parent == 0 || is_whole)
             break;
         node = &found->holders.items[node->parent - 1];
     }
@@ -217,15 +224,14 @@ char *holdings_expression(const inspection *found, const holder_node *node)
 
 char *holdings_describe_blocks(const holder_node *node)
 {
-    if (node->container != NULL && node->blocks == 1)
+    __auto_type count = format_count(node->blocks);
+    if (node->container == NULL && node->type == NULL)
+        return text_format("%s block%s", count.text, node->blocks == 1 ? "" : "s");
+    if (node->container != NULL && node->blocks == 1) {
+        SCOPED char *element = type_name_shorten(node->type ?: "bytes");
         return text_format("%.*s of %s %s", (int)strcspn(node->container, "<"), node->container,
-                           format_count(node->elements).text, node->type ?: "bytes");
-    if (node->container != NULL)
-        return text_format("%s x %s", format_count(node->blocks).text, node->container);
-    if (node->type == NULL)
-        return text_format("%s block%s", format_count(node->blocks).text,
-                           node->blocks == 1 ? "" : "s");
-    SCOPED char *type = shorten_name(node->type).text;
-    return node->blocks == 1 ? memory_copy_text(type)
-                             : text_format("%s x %s", format_count(node->blocks).text, type);
+                           format_count(node->elements).text, element);
+    }
+    SCOPED char *type = type_name_shorten(node->container ?: node->type);
+    return node->blocks == 1 ? memory_copy_text(type) : text_format("%s x %s", count.text, type);
 }

@@ -30,9 +30,10 @@ holder_list holdings_rank(site_finder sites, const inspection *only, bool as_fie
 /* By how much each node has grown since `earlier`, by number. The caller frees the result. */
 int64_t *holdings_growth(site_finder sites, const inspection *found, const inspection *earlier);
 
-/* "server->queue[].body". Where blocks without a name lie between, it has a " > " for them. The
- * caller frees it. */
-char *holdings_expression(const inspection *found, const holder_node *node);
+/* "server->queue[].body", or with a `start` above `node` the part after that. "(...)" stands for
+ * blocks without a name, except at the end. The caller frees it. */
+char *holdings_expression(const inspection *found, const holder_node *node,
+                          const holder_node *start);
 
 /* The nodes by number, with the child that holds most first. The caller frees the result. */
 tree_link *holdings_link(const inspection *found);

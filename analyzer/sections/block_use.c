@@ -75,7 +75,7 @@ static void add_site(sheet *out, uint32_t site_id)
 {
     const site *where = site_id != 0 ? report_site(out->whole, site_id) : NULL;
     row_place(out, where ? where->function : "", where ? where->file : "", where ? where->line : 0);
-    if (where != NULL) {
+    if (where != NULL && profile_snapshot(out->whole->profile) == NULL) {
         row_figure(out, "site", AS_SITE, site_id);
         cell_site(out, "place", where);
     }
@@ -141,8 +141,18 @@ static size_t list_types(sheet *out, const inspection *only)
     return list_end(out, sums.count);
 }
 
+void section_note_untyped(sheet *out)
+{
+    if (out->detailed &&
+        ARRAY_FIND(out->whole->profile->inspections,
+                   item->holders.count > 0 && item->uses.count == 0 && !item->cause_is_inferred))
+        sheet_line(out,
+                   "This run only checked for leaks. For members, types and waste, add --inspect.");
+}
+
 size_t section_types(sheet *out)
 {
+    section_note_untyped(out);
     return out->detailed && !section_lacks_inspection(out, "types") ? list_types(out, NULL) : 0;
 }
 

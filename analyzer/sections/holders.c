@@ -79,17 +79,16 @@ static void add_what(sheet *out, const holder_node *node, const holder_node *dec
         cell_place(out, key, made->function, made->file, made->line, "");
 }
 
-/* Returns the length of its expression. */
-static size_t add_field(sheet *out, const ranked_holder *field)
+static void add_field(sheet *out, const ranked_holder *field)
 {
     const holder_node *node = field->node, *top = node, *declared = node;
-    for (; top->parent != 0; declared = declared->file != NULL ? declared : top)
+    while (top->parent != 0) {
         top = &field->found->holders.items[top->parent - 1];
-    SCOPED char *expression = holdings_expression(field->found, node);
-    size_t length = strlen(expression);
-    while ((text_ends_with(expression, "[]") && node->kind != HOLDER_SHARED) ||
-           text_ends_with(expression, " > "))
-        expression[length -= strlen(expression[length - 1] == ']' ? "[]" : " > ")] = '\0';
+        declared = declared->file != NULL || member_stands_alone(declared->member) ? declared : top;
+    }
+    SCOPED char *expression = holdings_expression(field->found, node, NULL);
+    while (text_ends_with(expression, "[]") && node->kind != HOLDER_SHARED)
+        expression[strlen(expression) - strlen("[]")] = '\0';
     row_text(out, "expression", expression);
     cell_name(out, "expression", expression, "", "");
     row_text(out, "kind", holder_kind_names[node->kind == HOLDER_SHARED ? node->kind : top->kind]);
@@ -112,33 +111,37 @@ static size_t add_field(sheet *out, const ranked_holder *field)
              is_whole                 ? shares.items[0].site
              : field->path_length > 0 ? field->path[field->path_length - 1]->site
                                       : 0);
-    if (field->path_length > 0 && field->path[0] != node && field->path[0]->member != NULL) {
+    if (field->path_length > 0 && field->path[0] != node && field->path[0]->member != NULL &&
+        *field->path[0]->member != '\0') {
         SCOPED char *blocks = holdings_describe_blocks(field->path[0]);
-        cell_text(out, "what", "%s > %s", field->path[0]->member, blocks);
+        SCOPED char *member = holdings_expression(field->found, field->path[0], NULL);
+        cell_text(out, "what", "%s in %s", blocks, member);
     }
-    return length;
 }
 
-/* A row below a field, whose expression is `known` bytes long. */
-static void add_step(sheet *out, const ranked_holder *field, const holder_node *step, size_t known,
-                     size_t depth)
+/* A row below a field. Blocks without a name are told by their distance from the field. */
+static void add_step(sheet *out, const ranked_holder *field, const holder_node *step, size_t depth)
 {
-    SCOPED char *expression = holdings_expression(field->found, step);
+    unsigned pointers = 0;
+    for (const holder_node *at = step; at != field->node; pointers++)
+        at = &field->found->holders.items[at->parent - 1];
+    SCOPED char *rest = step->member != NULL ? holdings_expression(field->found, step, field->node)
+                                             : text_format("behind %u pointer%s", pointers,
+                                                           pointers == 1 ? "" : "s");
     list_aside(out);
     list_indent(out, depth);
     cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);
-    const char *rest = expression + number_min(known, strlen(expression));
-    cell_text(out, "expression", "%*s%s", 2 * (int)depth, "", rest + strspn(rest, " "));
+    cell_text(out, "expression", "%*s%s", 2 * (int)depth, "", rest);
     add_what(out, step, step, step->site);
 }
 
 /* The first screen has the end of the field's path, --show holders all that has a twentieth of the
  * field, and the page everything. */
-static void add_steps(sheet *out, const ranked_holder *field, size_t known)
+static void add_steps(sheet *out, const ranked_holder *field)
 {
     if (!out->detailed) {
         if (field->path_length > 1)
-            add_step(out, field, field->path[field->path_length - 1], known, 1);
+            add_step(out, field, field->path[field->path_length - 1], 1);
         return;
     }
     SCOPED tree_link *links = holdings_link(field->found);
@@ -155,7 +158,7 @@ static void add_steps(sheet *out, const ranked_holder *field, size_t known)
             (step->held_bytes < field->node->held_bytes / 20 || only_leads_on ||
              (step == field->path[0] && step->held_bytes == field->node->held_bytes)))
             continue;
-        add_step(out, field, step, known, out->html != NULL ? walk.depth : 1);
+        add_step(out, field, step, out->html != NULL ? walk.depth : 1);
         if (grown != NULL && out->html != NULL)
             row_signed(out, "grown_bytes", grown[walk.node]);
     }
@@ -187,7 +190,7 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         if ((!lists_all && (grown || i > 0) && bytes < field->found->live_bytes / 100) ||
             !list_row(out))
             break;
-        size_t known = add_field(out, field);
+        add_field(out, field);
         if (has_several)
             cell_text(out, "process", "process %u", field->found->process);
         cell_share(out, "share", bytes, field->found->live_bytes);
@@ -198,13 +201,15 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
                           ? text_base_name(out->whole->options->diff_base)
                           : field->earlier->name);
         } else if (!sheet_is_json(out)) {
-            add_steps(out, field, known);
+            add_steps(out, field);
         }
     }
     size_t shown = list_end(out, lists_all ? fields.count : 0);
     if (shown > 0 && !grown && out->whole->filtered)
         sheet_line(out,
                    "  Holders are of the whole process: of the filters, only --process applies.");
+    if (!grown)
+        section_note_untyped(out);
     return shown;
 }
 

@@ -135,6 +135,9 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown);
 void section_list_block_use(sheet *out, const inspection *found);
 size_t section_add_inner_waste(sheet *out, const inspection *only);
 
+/* Says, in a section that was asked for by name, if the run's inspections left types out. */
+void section_note_untyped(sheet *out);
+
 /* A type's name, which text shortens. NULL is an unknown type. */
 void section_type_field(sheet *out, const char *key, const char *type);
 

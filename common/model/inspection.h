@@ -56,12 +56,20 @@ typedef struct {
     /* Of HOLDER_SHARED and HOLDER_BLOCKS: the node's own blocks. A container counts as one. */
     uint32_t origin, site;
     uint64_t bytes, blocks;
-    /* The way to them from the parent, or from `root`: "->rows[]", "", or NULL if it is unknown. */
+    /* The way to them from the parent, or from `root`: "->rows[]", "", or NULL if it is unknown.
+     * It may also be a whole expression: see member_stands_alone. */
     const char *member;
     const char *type;      /* of the blocks, or of a container's elements; or NULL */
     const char *container; /* "deque<Request*>", or NULL */
     uint64_t elements;     /* of all those containers */
 } holder_node;
+
+/* Whether a way starts with a name of its own, as a task and the variables of an async function
+ * do: "worker::jobs". What leads there is a runtime's business, and is left out of expressions. */
+static inline bool member_stands_alone(const char *member)
+{
+    return member != NULL && strchr(".-[", member[0]) == NULL;
+}
 
 /* What one holder keeps alive of one origin. */
 typedef struct {

@@ -13,7 +13,7 @@ bool type_name_is_library(const char *qualified)
 {
     return starts_with_any(qualified, "std::|__gnu_cxx::|core::|alloc::|hashbrown::|once_cell::|"
                                       "lazy_static::|lock_api::|parking_lot::|crossbeam_|"
-                                      "tokio::sync::|tokio::loom::|") > 0;
+                                      "tokio::|") > 0;
 }
 
 /* Returns where the template argument at `text` ends. */

@@ -3,7 +3,8 @@
 
 #include "common/base/base.h"
 
-/* Whether a qualified name is of a standard library, or of a crate of locks, cells or channels. */
+/* Whether a qualified name is of a standard library, of tokio, or of a crate of locks, cells or
+ * channels. */
 bool type_name_is_library(const char *qualified);
 
 /* Drops those libraries' namespaces, their default arguments and `const`: "map<int, string>",

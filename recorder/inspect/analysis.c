@@ -222,7 +222,7 @@ static void follow_pointers(analysis *self)
     if (self->out->leaks.count > 0)
         sanitizer_call_hooks(self->capture, &self->roots, self->strings, &self->out->sanitizer);
     if (!leaks_only) {
-        fields_find_holders(&self->fields, self->out);
+        fields_find_holders(&self->fields, &self->scan.edges, self->out);
         if (with_types)
             block_use_find(&self->fields, hashes, self->out);
         fields_free(&self->fields);

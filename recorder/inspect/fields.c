@@ -149,7 +149,7 @@ const char *fields_name_cycle(void *context, const node_list *members)
 typedef struct {
     field_search *fields;
     const first_owner *owners;
-    uint32_t block_count;
+    uint32_t block_count, top; /* the second is the node above all roots */
 } naming;
 
 /* The steps from a block's dominator down to it, the last one first. Several if it is shared. */
@@ -167,7 +167,8 @@ static route find_route(const naming *self, uint32_t index, uint32_t dominator)
          owner = &self->owners[owner->source]) {
         found.steps[found.count++] = owner->step;
         found.root = owner->source >= self->block_count ? owner->source : 0;
-        if (owner->source == dominator || found.root != 0)
+        if (owner->source == dominator || found.root != 0 ||
+            member_stands_alone(self->fields->types.steps.items[owner->step].text))
             return found;
     }
     return (route){.is_shared = found.is_shared};
@@ -188,7 +189,7 @@ static block_role describe_block(void *context, uint32_t index, uint32_t dominat
     if (way.count > 0)
         role.way = number_hash_bytes(id_pair(way.root, way.is_shared), way.steps,
                                      way.count * sizeof *way.steps);
-    else if (dominator + 1 == graph_node_count(types->view->edges) &&
+    else if (dominator == self->top &&
              !census_is_recorded(types->view->census, &types->view->census->blocks.items[index]))
         role.way =
             self->owners[index].root; /* it has no site to set it apart from other shared blocks */
@@ -208,12 +209,8 @@ static void name_blocks(const naming *self, const holder_group *group, route way
     for (size_t i = way.count; i-- > 0;) {
         const typed_step *step = &types->steps.items[way.steps[i]];
         fputs(step->text, text.out);
-        if (step->declared != NULL) {
-            Dwarf_Die entry = step->declared->entry;
-            frame place = dwarf_index_declared(module_reader_dwarf(step->reader), &entry);
-            out->file = place.file;
-            out->line = place.line;
-        }
+        out->line = step->declared.file != NULL ? step->declared.line : out->line;
+        out->file = step->declared.file ?: out->file;
     }
     const char *member = string_pool_take(strings, text_finish(&text));
     out->member = way.count > 0 ? member : NULL;
@@ -236,24 +233,28 @@ static void name_group(const naming *self, uint32_t id, holder_node *out)
     field_path *path = &fields->paths[id];
     route way = {0};
     *path = fields->paths[group->parent];
-    if (group->node < self->block_count)
+    if (group->node < self->block_count && fields->with_types)
         name_blocks(self, group, way = find_route(self, group->node, group->dominator), out);
     if (group->parent == 0) {
-        const root *top =
-            &fields->roots->all.items[self->owners[group->node].root - self->block_count];
+        uint32_t first = fields->with_types ? self->owners[group->node].root : group->root;
+        const root *top = &fields->roots->all.items[first - self->block_count];
         path->expression = out->root = top->description;
         out->kind = group->node == group->root ? top->kind : HOLDER_SHARED;
         out->variable = top->variable;
-        out->line = out->file != NULL ? out->line : top->declared.line;
-        out->file = out->file ?: top->declared.file;
+        if (out->file == NULL && !member_stands_alone(out->member)) {
+            out->file = top->declared.file;
+            out->line = top->declared.line;
+        }
     }
+    if (member_stands_alone(out->member))
+        *path = (field_path){"", false};
     path->is_indirect |= group->node < self->block_count && way.count == 0;
     if (!path->is_indirect && way.count > 0)
         path->expression = string_pool_take(fields->view.strings,
                                             text_format("%s%s", path->expression, out->member));
 }
 
-void fields_find_holders(field_search *self, inspection *out)
+void fields_find_holders(field_search *self, graph *edges, inspection *out)
 {
     const block_census *census = &self->capture->census;
     SCOPED uint8_t *turns = memory_allocate(self->roots->all.count, 1);
@@ -268,11 +269,17 @@ void fields_find_holders(field_search *self, inspection *out)
             turns[variable->node - census->blocks.count] = TURN_LOCAL;
     SCOPED first_owner *owners =
         memory_allocate(graph_node_count(self->view.edges), sizeof *owners);
-    graph owning = owners_find(&self->types, turns, owners), reversed = graph_reverse(&owning);
-    dominator_tree tree = graph_dominators(&owning, &reversed);
+    naming job = {self, owners, (uint32_t)census->blocks.count, graph_node_count(edges) - 1};
+    if (self->with_types) {
+        graph owning = owners_find(&self->types, turns, owners);
+        graph_free(edges);
+        *edges = owning;
+    }
+    graph reversed = graph_reverse(edges);
+    dominator_tree tree = graph_dominators(edges, &reversed);
     graph_free(&reversed);
-    naming job = {self, owners, (uint32_t)census->blocks.count};
-    self->groups = (holder_groups){.likeness = self->capture->likeness.items, describe_block, &job};
+    self->groups = (holder_groups){
+        .likeness = self->capture->likeness.items, self->with_types ? describe_block : NULL, &job};
     holders_find(census, &tree, &self->groups, out);
     dominator_tree_free(&tree);
     self->paths = memory_allocate(self->groups.all.count, sizeof *self->paths);

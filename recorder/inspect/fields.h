@@ -28,8 +28,8 @@ typedef struct {
 void fields_begin(field_search *out, root_table *roots, bool with_types);
 void fields_find_variables(field_search *self);
 void fields_find_types(field_search *self, const graph *edges);
-const char *fields_name_cycle(void *context, const node_list *members); /* a cycle_namer */
-void fields_find_holders(field_search *self, inspection *out);
+const char *fields_name_cycle(void *context, const node_list *members);      /* a cycle_namer */
+void fields_find_holders(field_search *self, graph *edges, inspection *out); /* uses `edges` up */
 void fields_free(field_search *self);
 
 static inline field_path fields_path(const field_search *self, uint32_t index)

@@ -178,6 +178,12 @@ const char *container_own_name(data_type *type)
                                       "_Sp_counted_ptr_inplace|__shared_ptr_emplace)")
                            ? data_type_argument(type, 0)
                            : NULL;
+    if (inner != NULL && is_named(type, "tokio::*::task::core::Cell")) {
+        const char *future = inner->scope ?: inner->name;
+        int length = (int)(strlen(future) - (inner->scope != NULL ? strlen("::") : 0));
+        return type->own_name = string_pool_take(type->table->strings,
+                                                 text_format("task<%.*s>", length, future));
+    }
     return type->own_name = inner != NULL ? container_own_name(inner) : type->name;
 }
 
@@ -261,6 +267,8 @@ static bool read_stamped_ring(reading *job)
                      room, first, 0);
 }
 
+DEFINE_ORDER(compare_blocks, storage_block, item->block)
+
 /* A list may lead back to the container. A node may end with its key's hash. */
 static bool read_nodes(reading *job)
 {
@@ -280,11 +288,15 @@ static bool read_nodes(reading *job)
                 return false;
         if (done == job->out->blocks.count || (is_counted && done > job->at[1]))
             break;
-        uint64_t node = blocks[job->out->blocks.items[done].block].start;
-        add_entries(job, node, 1);
+        job->view->recent = job->out->blocks.items[done].block;
+        uint64_t node = blocks[job->view->recent].start;
         next[0] = view_word(job->view, node + links[0]);
         next[1] = links[1] != 0 ? view_word(job->view, node + links[1]) : 0;
     }
+    /* All later passes follow this order, and in that of the links each would miss the cache. */
+    ARRAY_SORT(job->out->blocks, compare_blocks);
+    FOR_EACH (const storage_block, node, job->out->blocks)
+        add_entries(job, blocks[node->block].start, 1);
     add_index(job, job->at[2]);
     return !is_counted || job->out->elements == job->at[1];
 }

@@ -11,8 +11,7 @@ typedef struct {
 static bool can_close(const heap_types *types, uint32_t source, const typed_edge *edge,
                       bool owners_only)
 {
-    const type_member *declared = types->steps.items[edge->step].declared;
-    const data_type *type = declared != NULL ? declared->type : types->nodes[source].type;
+    const data_type *type = types->steps.items[edge->step].member_type ?: types->nodes[source].type;
     const char *name = type != NULL && type->name != NULL ? type->name : "";
     return edge->claim >= CLAIM_SHARED ||
            (!owners_only && !strstr(name, "weak_ptr<") && !strstr(name, "Weak<"));

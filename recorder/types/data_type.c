@@ -179,6 +179,8 @@ data_type *type_table_add(type_table *self, const char *qualified)
                        qualified[0] == '&' || qualified[0] == '*';
     type->is_counted =
         type->is_library && fnmatch("@(ArcInner|RcInner|RcBox)<*", name, FNM_EXTMATCH) == 0;
+    if (!type->is_library && *type_name_last(qualified) == '{')
+        type->scope = string_pool_take(self->strings, variable_name_in(qualified, ""));
     return type;
 }
 

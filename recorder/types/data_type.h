@@ -38,6 +38,7 @@ struct data_type {
     struct container *container; /* containers.c allocates it; NULL if the type is none */
     bool was_matched;            /* against the descriptions of containers */
     const char *own_name;        /* see container_own_name */
+    const char *scope;           /* "worker::" for the future of that async function; else NULL */
     module_reader *reader;
     Dwarf_Die entry;
     struct type_table *table;

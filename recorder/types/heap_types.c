@@ -36,7 +36,7 @@ typedef struct trail {
     const struct trail *before;
     const char *sign;         /* or NULL for a member */
     const data_type *owner;   /* of the member */
-    const type_member *named; /* or NULL for a sign */
+    const type_member *named; /* NULL for a sign; with a sign, the state of an async function */
     uint64_t hash;
 } trail;
 
@@ -52,18 +52,27 @@ static void write_trail(heap_types *self, const trail *at, FILE *out, typed_step
 {
     if (at->before != NULL)
         write_trail(self, at->before, out, step);
-    if (at->named == NULL) {
-        fputs(at->sign ?: "", out);
+    fputs(at->sign ?: "", out);
+    if (at->named == NULL)
         return;
-    }
+    Dwarf_Die entry = at->named->entry;
+    frame declared = dwarf_index_declared(module_reader_dwarf(at->owner->reader), &entry);
+    step->declared = declared.file != NULL ? declared : step->declared;
+    if (at->sign != NULL)
+        return;
     const char *name = at->named->name;
     bool follows_pointer = at->before->sign == NULL && at->before->named == NULL;
-    name += at->owner->is_rust && text_starts_with(name, "__") ? strspn(name, "_") : 0; /* tuples */
-    fprintf(out, "%s%s", follows_pointer && !at->owner->is_rust ? "->" : ".", name);
+    bool follows_scope = at->before->sign != NULL && at->before->named != NULL;
+    if (at->owner->is_rust && !follows_scope && text_starts_with(name, "__")) /* of a tuple */
+        name += strspn(name, "_");
+    fprintf(out, "%s%s",
+            follows_scope                            ? ""
+            : follows_pointer && !at->owner->is_rust ? "->"
+                                                     : ".",
+            name);
     step->member =
         string_pool_take(self->view->strings, text_format("%s.%s", at->owner->name, name));
-    step->declared = at->named;
-    step->reader = at->owner->reader;
+    step->member_type = at->named->type;
 }
 
 static uint32_t step_of(heap_types *self, const trail *at, const container *known)
@@ -409,6 +418,11 @@ static void visit(heap_types *self, data_type *type, uint64_t address, const tra
             from.claim = owner_claim(self);
         else if (from.target != NULL && from.target->is_counted)
             from.claim = CLAIM_SHARED;
+        trail task;
+        if (from.target != type->target) {
+            task = extend(NULL, (trail){.sign = container_own_name(from.target)});
+            at = &task;
+        }
         follow(self, from, at);
     } else if (type->kind == TYPE_ARRAY) {
         visit_array(self, type, address, at);
@@ -419,8 +433,9 @@ static void visit(heap_types *self, data_type *type, uint64_t address, const tra
             visit_member(self, type, member, address, at);
     } else if ((variant = find_variant(self, type, address)) != NULL) {
         /* The states of an async function are numbered, and their members are its variables. */
-        if (strchr(type->qualified, '{') != NULL && !type->is_library)
-            visit(self, variant->type, address, at);
+        trail state = extend(NULL, (trail){.sign = type->scope, type, variant});
+        if (type->scope != NULL)
+            visit(self, variant->type, address, &state);
         else
             visit_member(self, type, variant, address, at);
     }

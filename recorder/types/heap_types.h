@@ -17,11 +17,11 @@ typedef enum {
 
 /* The way from an object to one of its pointers or containers. Step 0 stands for an unknown one. */
 typedef struct {
-    const char *text;   /* as it continues an expression: "->rows", "[].next", or "" */
+    const char *text;   /* as a holder_node's `member`: "->rows", "[].next", or "" */
     const char *member; /* the last one on that way, as "Table.rows"; "" if there is none */
-    const type_member *declared; /* that member, or NULL */
-    module_reader *reader;       /* which has its entry */
-    const container *container;  /* or NULL */
+    const data_type *member_type; /* or NULL */
+    frame declared;               /* the last source line that is known on that way */
+    const container *container;   /* or NULL */
 } typed_step;
 
 enum { STEP_WITHIN = 1 }; /* from a container's first block to another, or to a control block */

@@ -101,8 +101,7 @@ static void add_scope(stack_frame *self, Dwarf_Die *scope, frame place, int nest
                 {self->reader, child, address, .is_on_stack = true},
                 string_pool_take(self->view->strings,
                                  variable_name_in(place.function ?: "?", dwarf_diename(&child))),
-                type_name_is_library(place.function ?: "") ||
-                    text_starts_with(place.function ?: "", "tokio::")};
+                type_name_is_library(place.function ?: "")};
     }
 }
 

@@ -1,7 +1,8 @@
 """Which variable or member an inspection gives each structure to, and what it calls it."""
 import pytest
 
-from conftest import compile_program, execute, line_of, need, record, source_of
+from conftest import (BUILD, LAUNCHER, ROOT, Run, compile_program, execute, line_of, need, record,
+                      source_of)
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 
@@ -72,6 +73,43 @@ def test_rust_s_statics_trait_objects_and_channels(tmp_path):
         for name, size in (("main::open", 2000), ("main::bounded", 3000)):
             assert figures(fields[name]) == (
                 "channel<sending::Message>", 70, pytest.approx(70 * size, rel=0.05))
+
+
+def test_the_variables_of_tokio_s_tasks_go_by_their_async_functions(tmp_path):
+    need("/usr/share/cargo/registry")
+    (tmp_path / "Cargo.toml").write_text(
+        '[package]\nname = "serving"\nversion = "0.0.0"\nedition = "2021"\n'
+        f'[[bin]]\nname = "serving"\npath = "{source_of("serving.rs")}"\n'
+        '[dependencies]\ntokio = { version = "1", features = ["rt", "sync"] }\n[workspace]\n')
+    execute(need("cargo"), "--config", ROOT / "scripts" / "debian-crates.toml", "--offline", "build",
+            "--target-dir", BUILD / "cargo", cwd=tmp_path, timeout=600)
+    fields, types = inspect(tmp_path, BUILD / "cargo" / "debug" / "serving")
+    [channel] = [row for row in fields.values() if row["type"] == "channel<serving::Job>"]
+    assert channel["expression"] in ("worker::jobs", "client::sender", "main::sender")
+    assert figures(channel)[1:] == (1000, pytest.approx(1000 * 5000, rel=0.02))
+    assert figures(fields["client::scratch"]) == ("Vec<u8>", 50 * 20000, 50 * 20000)
+    assert fields["client::scratch"]["line"] == line_of("serving.rs", "waiting")
+    [sessions] = [row for name, row in fields.items() if name.endswith("::state.sessions")]
+    assert figures(sessions)[1:] == (50, pytest.approx(50 * 8000, rel=0.02))
+    assert (types["task<client>"], types["task<worker>"]) == (50, 1)
+
+
+def test_blocks_without_a_name_are_told_by_their_distance(tmp_path):
+    run = record(tmp_path, compile_program("owning.cpp", "-g0", "-O0"), env=INSPECT)
+    held = run.text("--inspection", "busy", "--show", "holders").split("HELD BY")[1]
+    assert "behind 3 pointers" in held.split("drawn")[1] and " > " not in held
+
+
+def test_a_run_that_only_limits_leaks_names_its_cycles_and_no_other_types(tmp_path):
+    program, run = compile_program("lost_cycles.cpp", "-O0"), Run(tmp_path / "gate.sqlite")
+    execute(LAUNCHER, "-o", run.profile, "--budget", "leaked <= 0", program, status=1)
+    found = run.json()["inspections"][-1]
+    assert ["Session.subscriptions", "Subscription.owner"] in [row["cycle"] for row in found["leaks"]]
+    assert found["holders"] and (found["types"], found["waste"]) == (None, None)
+    assert "add --inspect" in run.text("--show", "holders")
+    assert "add --inspect" in run.text("--show", "types")
+    execute(LAUNCHER, "-o", run.profile, "--inspect", "--budget", "leaked <= 0", program, status=1)
+    assert run.json()["inspections"][-1]["types"]
 
 
 def test_the_first_screen_has_the_field_and_where_its_bytes_gather(tmp_path):

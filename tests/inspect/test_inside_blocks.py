@@ -105,7 +105,7 @@ def test_a_site_has_the_paths_to_its_blocks(losing):
         return [(row["path"], row["blocks"]) for row in rows], losing.text("--site", number)
 
     rows, shown = paths_of("text")
-    assert rows == [("cache->pages[]->text", 50), ("opaque > ...", 5)]
+    assert rows == [("cache->pages[]->text", 50), ("opaque (indirectly)", 5)]
     assert re.search(r"KEPT ALIVE BY.*\n +cache->pages\[\]->text +488\.3 KiB +50\n", shown)
     rows, shown = paths_of("timer")
     assert rows == [(None, 100)] and "nothing: leaked" in shown
