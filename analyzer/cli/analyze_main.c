@@ -27,29 +27,23 @@ static bool write_about(const report_options *options, error *failure)
 /* --sql and --format sqlite, which need no report. */
 static bool use_database(const report_options *options, error *failure)
 {
-    profile_source file;
+    SCOPED_BY(source_close) profile_source file;
+    if (!source_open(&file, options->paths.items[0], false, failure))
+        return false;
+    if (options->sql == NULL)
+        return store_export(file.file, &file.loaded, options->output_path, failure);
     output out;
-    bool done = source_open(&file, options->paths.items[0], false, failure);
-    if (done && options->sql == NULL) {
-        done = store_export(file.file, &file.loaded, options->output_path, failure);
-    } else if (done && (done = output_open(&out, options->output_path, failure))) {
-        done = render_sql(out.stream, &file, options->sql, options->format->render == render_json,
-                          failure);
-        done = output_close(&out, done, failure);
-    }
-    source_close(&file);
-    return done;
+    bool as_json = options->format->render == render_json;
+    return output_open(&out, options->output_path, failure) &&
+           output_close(&out, render_sql(out.stream, &file, options->sql, as_json, failure),
+                        failure);
 }
 
 static bool read_budgets(const report_options *options, budget_list *out, error *failure)
 {
-    for (size_t i = 0; i < options->budget_paths.count; i++)
-        if (!budget_list_add_file(out, options->budget_paths.items[i], failure))
-            return false;
-    for (size_t i = 0; i < options->budget_texts.count; i++)
-        if (!budget_list_add_text(out, "--budget", options->budget_texts.items[i], failure))
-            return false;
-    return true;
+    return !ARRAY_FIND(options->budget_paths, !budget_list_add_file(out, *item, failure)) &&
+           !ARRAY_FIND(options->budget_texts,
+                       !budget_list_add_text(out, "--budget", *item, failure));
 }
 
 static bool write_budgets(FILE *out, const report *whole, error *failure)
@@ -86,9 +80,8 @@ static int analyze(report_options *options, error *failure)
 {
     if (options->help || options->version)
         return write_about(options, failure) ? EXIT_FINE : EXIT_TROUBLE;
-    for (size_t i = 0; i < options->suppression_paths.count; i++)
-        if (!suppressions_add_file(&options->suppressions, options->suppression_paths.items[i],
-                                   failure))
+    FOR_EACH (const char *, path, options->suppression_paths)
+        if (!suppressions_add_file(&options->suppressions, *path, failure))
             return EXIT_TROUBLE;
     if (options->push_url != NULL)
         return push_run(options, failure) ? EXIT_FINE : EXIT_TROUBLE;

@@ -34,9 +34,9 @@ static bool find_choice(const char *noun, const char *(*name_at)(size_t), const 
                      near.count > 0 ? suggest_hint(&near).text : " (--help lists them)");
 }
 
-static bool read_name(const option_spec *spec, const char *value, void *list, error *failure)
+static bool read_name(UNUSED const option_spec *spec, const char *value, void *list,
+                      UNUSED error *failure)
 {
-    (void)spec, (void)failure;
     *ARRAY_PUSH(*(name_list *)list) = value;
     return true;
 }
@@ -79,18 +79,16 @@ static bool read_breakdown(const option_spec *spec, const char *value, void *fie
 
 static bool read_metric(const option_spec *spec, const char *value, void *field, error *failure)
 {
-    (void)spec;
     size_t index;
-    bool is_valid = find_choice("metric", metric_name_at, value, &index, failure);
+    bool is_valid = find_choice(spec->name + strlen("--"), metric_name_at, value, &index, failure);
     *(metric *)field = (metric)index;
     return is_valid;
 }
 
 static bool read_format(const option_spec *spec, const char *value, void *field, error *failure)
 {
-    (void)spec;
     size_t index;
-    bool is_valid = find_choice("format", format_name_at, value, &index, failure);
+    bool is_valid = find_choice(spec->name + strlen("--"), format_name_at, value, &index, failure);
     *(const output_format **)field = &OUTPUT_FORMATS[index];
     return is_valid;
 }

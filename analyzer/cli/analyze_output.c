@@ -4,14 +4,11 @@
 
 #include "common/base/staged_file.h"
 
-static bool is_among(const struct stat *target, const char *const *paths, size_t count)
+static bool is_file(const char *path, const struct stat *target)
 {
     struct stat other;
-    for (size_t i = 0; i < count; i++)
-        if (paths[i] != NULL && stat(paths[i], &other) == 0 && other.st_dev == target->st_dev &&
-            other.st_ino == target->st_ino)
-            return true;
-    return false;
+    return path != NULL && stat(path, &other) == 0 && other.st_dev == target->st_dev &&
+           other.st_ino == target->st_ino;
 }
 
 static bool holds_profile(const char *path)
@@ -32,10 +29,10 @@ bool output_check(const report_options *options, error *failure)
     if ((path != NULL ? stat(path, &target) : fstat(STDOUT_FILENO, &target)) != 0 ||
         !S_ISREG(target.st_mode))
         return true;
-    if (is_among(&target, options->paths.items, options->paths.count) ||
-        is_among(&target, &options->diff_base, 1) ||
-        is_among(&target, options->debug_files.items, options->debug_files.count) ||
-        is_among(&target, options->budget_paths.items, options->budget_paths.count))
+    if (ARRAY_FIND(options->paths, is_file(*item, &target)) ||
+        is_file(options->diff_base, &target) ||
+        ARRAY_FIND(options->debug_files, is_file(*item, &target)) ||
+        ARRAY_FIND(options->budget_paths, is_file(*item, &target)))
         return error_set(failure, "%s: is one of the inputs, and is left as it is",
                          path != NULL ? path : "standard output");
     return path == NULL || is_copy || !holds_profile(path) ||
@@ -65,7 +62,7 @@ static FILE *open_staged(output *self, const char *path)
 
 bool output_open(output *self, const char *path, error *failure)
 {
-    *self = (output){.stream = stdout, .name = path != NULL ? path : "standard output"};
+    *self = (output){.stream = stdout, .name = path ?: "standard output"};
     if (path == NULL)
         return true;
     self->stream = open_staged(self, path);
@@ -78,7 +75,7 @@ bool output_open(output *self, const char *path, error *failure)
 bool output_close(output *self, bool complete, error *failure)
 {
     /* If an earlier write failed and nothing is left to flush, errno still has its cause. */
-    int cause = errno != 0 ? errno : EIO;
+    int cause = errno ?: EIO;
     bool written = !ferror(self->stream);
     if (fclose(self->stream) != 0) {
         cause = errno;

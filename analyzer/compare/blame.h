@@ -2,18 +2,28 @@
  * spent, and not with the whole profile. */
 #pragma once
 
-#include "analyzer/compare/budgets.h"
+#include "analyzer/compare/increase.h"
+#include "common/base/tree.h"
 
-typedef struct blame_index blame_index;
+typedef struct {
+    compared_run run;
+    span_index finder;
+    tree_link *tree; /* of the spans; span 0 has the outermost ones as its children */
+    struct span_state {
+        uint32_t first_origin;
+        size_t round;        /* the last in which it was summed */
+    } * spans;               /* by id */
+    uint32_t *next_origins;  /* by origin: the next of the same span, or 0 */
+    size_t round;            /* one for each call of blame_shares */
+    uint32_t *share_of_site; /* by site: an index into this round's shares plus 1, or 0 */
+} blame_index;
 
-/* `sites` is the last sum of `index`. All three must outlive the result. */
-blame_index *blame_index_create(const profile *whole, const site_index *index,
-                                const site_list *sites);
-void blame_index_destroy(blame_index *self);
+/* What `run` points at must outlive the result. */
+blame_index blame_index_make(compared_run run);
+void blame_index_free(blame_index *self);
 
-/* `spans` are those that the limit matches, by id; or NULL for a limit on the whole run. The caller
- * frees the result. */
-site_share_list blame_shares(blame_index *self, limit_kind limit, const span_id_list *spans);
+/* `pattern` is the limit's span, or NULL for the whole run. The caller frees the result. */
+site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pattern);
 
 /* Sets `spent_before` in each share of `after` whose line is also in `before`, though lines may
  * have moved between the two builds. Sorts both lists. */

@@ -21,9 +21,9 @@ static bool measure_spans(const profile *whole, span_index *spans, const char *p
 {
     uint64_t unmeasured = 0, unfinished = 0;
     const span_id_list *matches = span_index_find(spans, pattern);
-    for (size_t i = 0; i < matches->count; i++) {
-        const span_figures *span = &whole->figures.spans.items[matches->items[i]];
-        if (span->leaked_bytes > 0 && !is_inside_match(spans, matches->items[i]))
+    FOR_EACH (const uint32_t, id, *matches) {
+        const span_figures *span = &whole->figures.spans.items[*id];
+        if (span->leaked_bytes > 0 && !is_inside_match(spans, *id))
             out->leaked_bytes += span->leaked_bytes;
         out->paths++;
         out->calls += span->calls;
@@ -41,9 +41,9 @@ static bool measure_spans(const profile *whole, span_index *spans, const char *p
         return true;
     out->never_ran = true;
     error unknown;
-    if (matches->count > 0 || spans->misses > MOST_HINTS ||
-        span_pattern_refuse(&whole->catalog, pattern, &unknown))
+    if (matches->count > 0 || spans->misses > MOST_HINTS)
         return error_set(reason, "the span never ran");
+    span_pattern_refuse(&whole->catalog, pattern, &unknown);
     return error_set(reason, "the span never ran: %s", unknown.text);
 }
 
@@ -75,8 +75,8 @@ bool budgets_measure(const profile *whole, span_index *spans, bool replayed, con
 
 static char *find_tags(const verdict *broken, const profile *whole, const span_id_list *spans)
 {
-    for (size_t match = 0; spans != NULL && match < spans->count; match++) {
-        const span_figures *span = &whole->figures.spans.items[spans->items[match]];
+    FOR_EACH (const uint32_t, id, *spans) {
+        const span_figures *span = &whole->figures.spans.items[*id];
         for (uint32_t i = 0; i < span->worst_call_count; i++)
             if (limit_actual(broken->kind, &span->worst_calls[i].cost) == broken->actual)
                 return text_format("%s", span->worst_calls[i].tags ?: "");
@@ -87,8 +87,8 @@ static char *find_tags(const verdict *broken, const profile *whole, const span_i
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
                    const site_index *index, const site_list *sites, verdict_list *out)
 {
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(&whole->catalog);
-    blame_index *blame = blame_index_create(whole, index, sites);
+    SCOPED_BY(blame_index_free)
+    blame_index blame = blame_index_make((compared_run){whole, replayed, index, sites, NULL});
     /* By whether it is on a span, and by kind: why no such limit can be judged, or "". */
     error gaps[2][LIMIT_KINDS] = {0};
     for (int of_span = 0; of_span < 2; of_span++)
@@ -102,8 +102,8 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
             continue;
         measurement found;
         error reason;
-        bool measured = budgets_measure(whole, &spans, replayed, checked->span, &found, &reason);
-        const span_id_list *matches = checked->span != NULL ? &spans.matches : NULL;
+        bool measured =
+            budgets_measure(whole, &blame.finder, replayed, checked->span, &found, &reason);
         for (limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
             if (!checked->limits.given[kind])
                 continue;
@@ -123,23 +123,20 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
             next->stopped_ns = checked->span == NULL ? whole->run.stopped_ns : 0;
             if (next->actual > next->most) {
                 next->status = VERDICT_BROKEN;
-                next->tags = find_tags(next, whole, matches);
-                SCOPED site_share_list shares = blame_shares(blame, kind, matches);
-                next->why = explanation_rank(kind, matches == NULL, &shares);
+                next->tags =
+                    checked->span != NULL ? find_tags(next, whole, &blame.finder.matches) : NULL;
+                SCOPED site_share_list shares = blame_shares(&blame, kind, checked->span);
+                next->why = explanation_rank(kind, checked->span == NULL, &shares);
                 next->why.is_of_many_calls = found.calls > 1;
                 next->why.total = found.total;
             }
         }
     }
-    blame_index_destroy(blame);
 }
 
 size_t verdicts_count(const verdict_list *self, verdict_status status)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < self->count; i++)
-        count += self->items[i].status == status;
-    return count;
+    return ARRAY_SUM(*self, item->status == status);
 }
 
 void verdicts_free(verdict_list *self)

@@ -18,13 +18,12 @@ typedef struct {
     limit_kind kind;
     verdict_status status;
     uint64_t most;
-    uint64_t actual; /* of the worst call, or the whole run; 0 when unmeasured */
-    uint64_t calls;  /* of all the spans that match; 0 for the whole run */
-    uint64_t
-        stopped_ns;  /* the time that a figure of the whole run leaves out, by the user's choice */
-    char *tags;      /* of the worst call, if it has any and they were kept; or NULL */
-    char *reason;    /* why it is unmeasured; otherwise NULL */
-    explanation why; /* of a broken limit, over all calls */
+    uint64_t actual;     /* of the worst call, or the whole run; 0 when unmeasured */
+    uint64_t calls;      /* of all the spans that match; 0 for the whole run */
+    uint64_t stopped_ns; /* what a figure of the whole run leaves out, by the user's choice */
+    char *tags;          /* of the worst call, if it has any and they were kept; or NULL */
+    char *reason;        /* why it is unmeasured; otherwise NULL */
+    explanation why;     /* of a broken limit, over all calls */
 } verdict;
 
 typedef ARRAY(verdict) verdict_list;
@@ -57,8 +56,6 @@ static inline uint64_t measurement_figure(const measurement *self, const call_co
     return kind == LIMIT_LEAKED ? self->leaked_bytes : limit_actual(kind, calls);
 }
 
-/* Returns false, with the reason, when no budget could hold. Each limit needs evidence_supports
- * too.
- */
+/* Returns false, with the reason, if no budget could hold. A limit needs evidence_supports too. */
 bool budgets_measure(const profile *whole, span_index *spans, bool replayed, const char *span,
                      measurement *out, error *reason);

@@ -27,15 +27,11 @@ static void add_sites(row_list *rows, const site_list *sites, bool is_after, str
             (site_change){.function = one->function, .file = one->file, .line = one->line};
         *(is_after ? &next->change.site_after : &next->change.site_before) = one->id;
         memcpy(is_after ? next->change.after : next->change.before, one->costs, sizeof one->costs);
-        next->name = one->function;
         next->place = text_base_name(one->file);
-        if (!one->named) {
-            /* Offsets change with every build, so code with no name is matched by its module alone.
-             */
-            char name[512];
-            snprintf(name, sizeof name, "(no symbols) %s", text_base_name(one->module));
-            next->name = string_pool_add(texts, name);
-        }
+        /* Offsets change with every build, so code with no name is matched by its module alone. */
+        next->name = one->named ? one->function
+                                : string_pool_take(texts, text_format("(no symbols) %s",
+                                                                      text_base_name(one->module)));
     }
 }
 
@@ -125,10 +121,8 @@ static uint64_t fingerprint(const site_change *change)
     uint64_t sum = 0;
     for (metric which = 0; which < METRIC_KINDS; which++) {
         /* Whether a block was temporary depends on its neighbours, and not on its site alone. */
-        uint64_t change_in_value =
-            metric_among(which, change->after) - metric_among(which, change->before);
-        sum =
-            sum * UINT64_C(0x9e3779b97f4a7c15) + (which == METRIC_TEMPORARY ? 0 : change_in_value);
+        uint64_t rise = metric_among(which, change->after) - metric_among(which, change->before);
+        sum = sum * UINT64_C(0x9e3779b97f4a7c15) + (which == METRIC_TEMPORARY ? 0 : rise);
     }
     return sum;
 }
@@ -136,7 +130,7 @@ static uint64_t fingerprint(const site_change *change)
 static bool has_changed(const site_change *change)
 {
     for (metric which = 0; which < METRIC_KINDS; which++)
-        if (metric_among(which, change->after) != metric_among(which, change->before))
+        if (site_change_size(change, which) > 0)
             return true;
     return false;
 }
@@ -206,12 +200,9 @@ static int compare_changes(const void *left, const void *right, void *first_metr
     const site_change *a = left, *b = right;
     for (int i = -1; i < METRIC_KINDS; i++) {
         metric which = i < 0 ? *(const metric *)first_metric : (metric)i;
-        uint64_t in_a =
-            number_distance(metric_among(which, a->before), metric_among(which, a->after));
-        uint64_t in_b =
-            number_distance(metric_among(which, b->before), metric_among(which, b->after));
-        if (in_a != in_b)
-            return in_a > in_b ? -1 : 1;
+        int order = number_order(site_change_size(b, which), site_change_size(a, which));
+        if (order != 0)
+            return order;
     }
     return strcmp(a->function, b->function);
 }
@@ -229,11 +220,9 @@ static void compare_sites(const site_list *before, const site_list *after, metri
     join_neighbours(&rows, same_key);
     join_neighbours(&rows, changed_file);
 
-    size_t changed_count = 0;
-    FOR_EACH (row, one, rows) {
+    FOR_EACH (row, one, rows)
         one->settled = !has_changed(&one->change);
-        changed_count += !one->settled;
-    }
+    size_t changed_count = ARRAY_SUM(rows, !item->settled);
     settle_moves(&rows);
     FOR_EACH (row, one, rows)
         if (!one->settled)

@@ -16,6 +16,11 @@ typedef struct {
     cost before[ORIGIN_KINDS], after[ORIGIN_KINDS];
 } site_change;
 
+static inline uint64_t site_change_size(const site_change *self, metric which)
+{
+    return number_distance(metric_among(which, self->before), metric_among(which, self->after));
+}
+
 typedef struct {
     uint32_t span_before, span_after;   /* or 0 */
     span_figures const *before, *after; /* never NULL: all zeroes where the path had no calls */

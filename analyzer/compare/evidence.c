@@ -38,8 +38,7 @@ bool evidence_is_exact(const profile *whole, bool replayed, error *reason)
 
 static bool all_were_followed(const run_catalog *catalog, error *reason)
 {
-    for (uint32_t id = 1; id < catalog->processes.count; id++) {
-        const process *one = &catalog->processes.items[id];
+    FOR_EACH_ID (const process, one, id, catalog->processes) {
         if (one->is_end_left_out)
             continue;
         if (one->end == END_NONE)

@@ -25,8 +25,8 @@ static bool add_limit(void *context, const char *text, error *failure)
 {
     const reader *self = context;
     increase_limit *limit = ARRAY_PUSH(*self->list);
-    limit->text = memory_copy_text(text);
-    limit->span = self->span != NULL ? memory_copy_text(self->span) : NULL;
+    limit->text = string_pool_add(&self->list->texts, text);
+    limit->span = string_pool_add(&self->list->texts, self->span);
 
     /* The diff calls retained bytes "live", so a limit may use that word too. */
     size_t word_length = strcspn(text, " <");
@@ -56,25 +56,16 @@ static bool measure(compared_run run, const char *span, measurement *out, error 
 /* The caller frees the result. */
 static site_share_list find_shares(compared_run run, const increase_limit *limit)
 {
-    SCOPED_BY(span_index_free) span_index spans = span_index_make(&run.whole->catalog);
-    blame_index *blame = blame_index_create(run.whole, run.index, run.sites);
-    site_share_list shares = blame_shares(
-        blame, limit->kind, limit->span != NULL ? span_index_find(&spans, limit->span) : NULL);
-    blame_index_destroy(blame);
-    return shares;
+    SCOPED_BY(blame_index_free) blame_index blame = blame_index_make(run);
+    return blame_shares(&blame, limit->kind, limit->span);
 }
 
-static void explain(increase_limit *limit, compared_run before, compared_run after)
+/* Appends a copy of a limit, with its verdict. */
+static bool check_limit(increase_list *list, const increase_limit *asked, compared_run before,
+                        compared_run after, error *failure)
 {
-    SCOPED site_share_list was = find_shares(before, limit), is = find_shares(after, limit);
-    site_pairs_match(&was, &is);
-    limit->why = explanation_rank(limit->kind, limit->span == NULL, &is);
-    limit->why.is_rise = true;
-}
-
-static bool check_limit(increase_limit *limit, compared_run before, compared_run after,
-                        error *failure)
-{
+    increase_limit *limit = ARRAY_PUSH(*list);
+    *limit = *asked;
     measurement was, is;
     error base_reason, reason;
     limit->knows_before =
@@ -88,10 +79,11 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
         return span_pattern_refuse(&after.whole->catalog, limit->span, failure);
     limit->before = measurement_figure(&was, &was.total, limit->kind);
     limit->after = measurement_figure(&is, &is.total, limit->kind);
-    limit->unmeasured = !limit->knows_after ? memory_copy_text(reason.text)
-                        : !limit->knows_before
-                            ? text_format("in the base profile, %s", base_reason.text)
-                            : NULL;
+    if (!limit->knows_after)
+        limit->unmeasured = string_pool_add(&list->texts, reason.text);
+    else if (!limit->knows_before)
+        limit->unmeasured = string_pool_take(
+            &list->texts, text_format("in the base profile, %s", base_reason.text));
 
     uint64_t rise = number_less(limit->after, limit->before);
     bool held = limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
@@ -100,32 +92,20 @@ static bool check_limit(increase_limit *limit, compared_run before, compared_run
                     : held                    ? VERDICT_HELD
                                               : VERDICT_BROKEN;
     if (limit->status == VERDICT_BROKEN) {
-        explain(limit, before, after);
+        SCOPED site_share_list old = find_shares(before, limit), later = find_shares(after, limit);
+        site_pairs_match(&old, &later);
+        limit->why = explanation_rank(limit->kind, limit->span == NULL, &later);
+        limit->why.is_rise = true;
         limit->why.total = is.total;
     }
     return true;
 }
 
-static void free_limit(increase_limit *limit)
-{
-    free(limit->text);
-    free(limit->span);
-    free(limit->unmeasured);
-}
-
-static increase_limit *add_copy(increase_list *list, increase_limit limit)
-{
-    limit.text = memory_copy_text(limit.text);
-    limit.span = limit.span != NULL ? memory_copy_text(limit.span) : NULL;
-    *ARRAY_PUSH(*list) = limit;
-    return &list->items[list->count - 1];
-}
-
 bool increase_check(increase_list *list, compared_run before, compared_run after, error *failure)
 {
-    SCOPED_BY(increase_free) increase_list asked = *list;
+    SCOPED increase_list asked = *list;
     SCOPED bool *is_taken = memory_allocate(asked.count, sizeof *is_taken);
-    *list = (increase_list){0};
+    *list = (increase_list){.texts = asked.texts};
     const char *name;
     for (size_t next = 0; (name = programs_name(after.programs, next)) != NULL; next++) {
         profile *base = programs_view(before.programs, name);
@@ -135,23 +115,24 @@ bool increase_check(increase_list *list, compared_run before, compared_run after
         was.whole = base;
         is.whole = programs_view(after.programs, name);
         for (size_t i = 0; i < asked.count; i++) {
-            increase_limit *own = add_copy(list, asked.items[i]);
-            if ((is_new && own->relative) || !check_limit(own, was, is, failure) || own->never_ran)
-                free_limit(&list->items[--list->count]);
+            if (is_new && asked.items[i].relative)
+                continue;
+            if (!check_limit(list, &asked.items[i], was, is, failure) ||
+                list->items[list->count - 1].never_ran)
+                list->count--;
             else
                 is_taken[i] = true;
         }
     }
     /* A limit that no program has taken is checked on the whole. */
     for (size_t i = 0; i < asked.count; i++)
-        if (!is_taken[i] && !check_limit(add_copy(list, asked.items[i]), before, after, failure))
+        if (!is_taken[i] && !check_limit(list, &asked.items[i], before, after, failure))
             return false;
     return true;
 }
 
 void increase_free(increase_list *list)
 {
-    FOR_EACH (increase_limit, limit, *list)
-        free_limit(limit);
+    string_pool_free(&list->texts);
     ARRAY_FREE(*list);
 }

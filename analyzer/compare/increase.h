@@ -6,8 +6,8 @@
 #include "analyzer/compare/programs.h"
 
 typedef struct {
-    char *text; /* this one limit */
-    char *span; /* or NULL for the whole run */
+    const char *text; /* this one limit */
+    const char *span; /* or NULL for the whole run */
     limit_kind kind;
     bool relative;
     double percent;
@@ -19,11 +19,15 @@ typedef struct {
     uint64_t before, after;
     bool knows_before, knows_after; /* if not, that figure means nothing */
     verdict_status status;
-    char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
-    explanation why;  /* the lines that rose most, if it is broken */
+    const char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
+    explanation why;        /* the lines that rose most, if it is broken */
 } increase_limit;
 
-typedef ARRAY(increase_limit) increase_list;
+typedef struct {
+    increase_limit *items;
+    size_t count, capacity;
+    string_pool texts; /* of the limits */
+} increase_list;
 
 /* Appends the limits of `text`. */
 bool increase_parse(const char *text, increase_list *out, error *failure);

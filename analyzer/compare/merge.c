@@ -7,8 +7,6 @@
 #include "common/base/order.h"
 #include "common/base/text.h"
 
-/* ---- The source lines of one function, across builds in which they have moved */
-
 /* A build is a merged module's id. Build 0 is unknown, and never matched. */
 typedef struct {
     uint32_t function, line, build;
@@ -16,12 +14,16 @@ typedef struct {
 
 typedef ARRAY(function_line) function_line_list;
 
-/* All zeroes is an empty matcher. */
 typedef struct {
+    run_catalog *catalog;
+    id_map numbers; /* of pooled strings, from 1 */
+    id_map modules, functions, frames, chains, locations, stacks, spans;
     function_line_list known; /* each function's lines, as the first file that had it gave them */
     id_map starts;            /* by function: where its lines start in `known`, plus 1 */
-    id_map moves;             /* by function and line, for the latest file */
-} line_matcher;
+    id_map moves;             /* by function and line, for the latest file: the merged line */
+} merger;
+
+/* ---- The source lines of one function, across builds in which they have moved */
 
 DEFINE_ORDER(compare_lines, function_line, item->function, item->line)
 
@@ -33,7 +35,7 @@ static size_t lines_of_function(const function_line_list *lines, size_t start)
     return end - start;
 }
 
-static void add_function(line_matcher *self, const function_line *lines, size_t count)
+static void add_function(merger *self, const function_line *lines, size_t count)
 {
     size_t start = id_map_add(&self->starts, lines->function, (uint32_t)self->known.count + 1) - 1;
     if (start == self->known.count) {
@@ -52,38 +54,18 @@ static void add_function(line_matcher *self, const function_line *lines, size_t 
 
 /* Takes all the lines of the next file, and reorders them. Where an earlier file has a function
  * from another build with just as many lines, they are taken to be the same lines, in order. */
-static void line_matcher_add_file(line_matcher *self, function_line_list *lines)
+static void match_lines(merger *self, function_line_list *lines)
 {
     id_map_free(&self->moves);
-    if (lines->count == 0)
-        return;
     ARRAY_SORT(*lines, compare_lines);
-    size_t distinct = 1;
-    for (size_t i = 1; i < lines->count; i++)
-        if (compare_lines(&lines->items[distinct - 1], &lines->items[i]) != 0)
-            lines->items[distinct++] = lines->items[i];
-    lines->count = distinct;
+    ARRAY_KEEP(*lines, kept_count == 0 || compare_lines(&lines->items[kept_count - 1], item) != 0);
     for (size_t start = 0, count; start < lines->count; start += count) {
         count = lines_of_function(lines, start);
         add_function(self, &lines->items[start], count);
     }
 }
 
-/* Returns the number that a line of the file added last has in the merged profile. */
-static uint32_t line_matcher_find(const line_matcher *self, uint32_t function, uint32_t line)
-{
-    uint32_t moved = id_map_find(&self->moves, id_pair(function, line));
-    return moved != 0 ? moved : line;
-}
-
 /* ---- Catalogs */
-
-typedef struct {
-    run_catalog *catalog;
-    id_map numbers; /* of pooled strings, from 1 */
-    id_map modules, functions, frames, chains, locations, stacks, spans;
-    line_matcher lines;
-} merger;
 
 static const char *pooled(merger *self, const char *text)
 {
@@ -123,8 +105,7 @@ static uint32_t *merge_functions(merger *self, const run_catalog *from, const ui
 {
     uint32_t *functions = memory_allocate(from->frames.count, sizeof *functions);
     SCOPED function_line_list lines = {0};
-    for (size_t id = 1; id < from->locations.count; id++) {
-        const location *one = &from->locations.items[id];
+    FOR_EACH_ID (const location, one, id, from->locations) {
         const char *build_id = from->modules.items[one->module].build_id;
         uint32_t build = build_id != NULL && build_id[0] != '\0' ? modules[one->module] : 0;
         for (uint32_t i = one->first_frame; i < one->first_frame + one->frame_count; i++) {
@@ -132,7 +113,7 @@ static uint32_t *merge_functions(merger *self, const run_catalog *from, const ui
             *ARRAY_PUSH(lines) = (function_line){functions[i], from->frames.items[i].line, build};
         }
     }
-    line_matcher_add_file(&self->lines, &lines);
+    match_lines(self, &lines);
     return functions;
 }
 
@@ -147,7 +128,7 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
         const frame *next = &from->frames.items[one->first_frame + depth];
         uint32_t function = functions[one->first_frame + depth];
         frame merged = catalog->frames.items[function];
-        merged.line = line_matcher_find(&self->lines, function, next->line);
+        merged.line = id_map_find(&self->moves, id_pair(function, next->line)) ?: next->line;
         *ARRAY_PUSH(frames) = merged;
         uint32_t number = id_map_number(&self->frames, id_pair(function, merged.line));
         chain = id_map_number(&self->chains, id_pair(chain, number));
@@ -204,31 +185,23 @@ static placement merge_catalog(merger *self, const run_catalog *from)
                                        id_pair(one.parent, number_text(self, one.name)), one);
     }
     SCOPED uint32_t *stacks = merge_code(self, from);
-    for (size_t id = 1; id < from->origins.count; id++) {
-        origin one = from->origins.items[id];
+    FOR_EACH_ID (const origin, one, id, from->origins)
         *ARRAY_PUSH(catalog->origins) =
-            (origin){shifted(one.process, place.process_shift), stacks[one.stack],
-                     place.spans[one.span], one.kind, pooled(self, one.name)};
+            (origin){shifted(one->process, place.process_shift), stacks[one->stack],
+                     place.spans[one->span], one->kind, pooled(self, one->name)};
+    FOR_EACH_ID (const process, original, id, from->processes) {
+        process *one = ARRAY_PUSH(catalog->processes);
+        *one = *original;
+        one->parent = shifted(one->parent, place.process_shift);
+        STRING_POOL_ADOPT(&catalog->strings, &one->command, &one->program, &one->title, &one->rank);
     }
-    for (size_t id = 1; id < from->processes.count; id++) {
-        process one = from->processes.items[id];
-        one.parent = shifted(one.parent, place.process_shift);
-        one.command = pooled(self, one.command);
-        one.program = pooled(self, one.program);
-        one.title = pooled(self, one.title);
-        one.rank = pooled(self, one.rank);
-        *ARRAY_PUSH(catalog->processes) = one;
-    }
-    for (size_t id = 1; id < from->threads.count; id++) {
-        thread one = from->threads.items[id];
-        *ARRAY_PUSH(catalog->threads) = (thread){shifted(one.process, place.process_shift), one.tid,
-                                                 pooled(self, one.name), place.spans[one.span]};
-    }
-    for (size_t id = 1; id < from->marks.count; id++) {
-        mark one = from->marks.items[id];
-        *ARRAY_PUSH(catalog->marks) =
-            (mark){shifted(one.process, place.process_shift), one.time_ns, pooled(self, one.name)};
-    }
+    FOR_EACH_ID (const thread, one, id, from->threads)
+        *ARRAY_PUSH(catalog->threads) =
+            (thread){shifted(one->process, place.process_shift), one->tid, pooled(self, one->name),
+                     place.spans[one->span]};
+    FOR_EACH_ID (const mark, one, id, from->marks)
+        *ARRAY_PUSH(catalog->marks) = (mark){shifted(one->process, place.process_shift),
+                                             one->time_ns, pooled(self, one->name)};
     return place;
 }
 
@@ -266,41 +239,27 @@ void merge_catalogs(profile_source *sources, size_t count, profile *out)
         FOR_EACH (const failed_allocation, one, part->failures)
             *ARRAY_PUSH(out->failures) = (failed_allocation){
                 one->origin + sources[i].place.origin_shift, one->calls, one->largest_bytes};
-        for (size_t spot = 0; spot < part->blind_spots.count; spot++) {
-            blind_spot moved = part->blind_spots.items[spot];
-            moved.process = shifted(moved.process, sources[i].place.process_shift);
-            moved.reason = pooled(&self, moved.reason);
-            *ARRAY_PUSH(out->blind_spots) = moved;
-        }
+        FOR_EACH (const blind_spot, spot, part->blind_spots)
+            *ARRAY_PUSH(out->blind_spots) =
+                (blind_spot){shifted(spot->process, sources[i].place.process_shift), spot->kind,
+                             pooled(&self, spot->reason), spot->has_spans};
     }
-    id_map *maps[] = {&self.numbers,      &self.modules,    &self.functions, &self.frames,
-                      &self.chains,       &self.locations,  &self.stacks,    &self.spans,
-                      &self.lines.starts, &self.lines.moves};
+    id_map *maps[] = {&self.numbers,   &self.modules, &self.functions, &self.frames, &self.chains,
+                      &self.locations, &self.stacks,  &self.spans,     &self.starts, &self.moves};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_free(maps[i]);
-    ARRAY_FREE(self.lines.known);
+    ARRAY_FREE(self.known);
 }
 
 void merge_place_event(const placement *place, event *moved)
 {
     moved->thread = shifted(moved->thread, place->thread_shift);
-    switch (moved->kind) {
-    case EVENT_ALLOC:
-    case EVENT_FREE:
-    case EVENT_AMOUNT:
+    if (moved->kind <= EVENT_AMOUNT)
         moved->origin = shifted(moved->origin, place->origin_shift);
-        break;
-    case EVENT_SPAN_BEGIN:
+    else if (moved->kind == EVENT_SPAN_BEGIN)
         moved->span = place->spans[moved->span];
-        break;
-    case EVENT_MARK:
+    else if (moved->kind == EVENT_MARK)
         moved->mark = shifted(moved->mark, place->mark_shift);
-        break;
-    case EVENT_SPAN_END:
-    case EVENT_SPAN_TAG:
-    case EVENT_SPAN_SIZE:
-        break;
-    default:
+    else /* the other events of spans have 0 here, which stays 0 */
         moved->process = shifted(moved->process, place->process_shift);
-    }
 }

@@ -81,13 +81,11 @@ static void add_timeline(figures *sum, size_t step_count, const profile_source *
         total->live_bytes += high.live_bytes;
         total->rss_bytes += high.rss_bytes;
     }
-    for (size_t i = 0; i < own->timeline.count; i++) {
-        timeline_point point = own->timeline.items[i];
-        if (point.process != 0) {
-            point.process += part->place.process_shift;
-            *ARRAY_PUSH(sum->timeline) = point;
-        }
-    }
+    FOR_EACH (const timeline_point, point, own->timeline)
+        if (point->process != 0)
+            *ARRAY_PUSH(sum->timeline) =
+                (timeline_point){point->time_ns, point->process + part->place.process_shift,
+                                 point->live_bytes, point->rss_bytes};
 }
 
 /* Files of unequal length are lined up by the share of each that has passed, so that growth until
@@ -99,10 +97,9 @@ static void add_history(figures *sum, const profile_source *part)
         snapshot *total = &sum->history.items[i];
         const snapshot *moment = &own->history.items[i * own->history.count / sum->history.count];
         total->allocations += moment->allocations;
-        for (size_t held = 0; held < moment->holdings.count; held++)
+        FOR_EACH (const holding, held, moment->holdings)
             *ARRAY_PUSH(total->holdings) =
-                (holding){moment->holdings.items[held].origin + part->place.origin_shift,
-                          moment->holdings.items[held].live_bytes};
+                (holding){held->origin + part->place.origin_shift, held->live_bytes};
     }
 }
 
@@ -131,8 +128,7 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
 
     const profile_source *longest = sources;
     for (size_t i = 1; i < count; i++)
-        if (source_to_ns(&sources[i]) > source_to_ns(longest))
-            longest = &sources[i];
+        longest = source_to_ns(&sources[i]) > source_to_ns(longest) ? &sources[i] : longest;
     const figures *model = &longest->loaded.figures;
     FOR_EACH (const timeline_point, point, model->timeline)
         if (point->process == 0)
@@ -147,9 +143,7 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
         add_history(sum, &sources[i]);
     }
     ARRAY_SORT(sum->timeline, compare_points);
-    const timeline_point *highest = NULL;
-    FOR_EACH (const timeline_point, point, sum->timeline)
-        if (highest == NULL || point->live_bytes > highest->live_bytes)
-            highest = point;
-    sum->peak_time_ns = highest != NULL ? highest->time_ns : 0;
+    uint64_t highest_bytes = ARRAY_MAX(sum->timeline, item->live_bytes);
+    if (sum->timeline.count > 0)
+        sum->peak_time_ns = ARRAY_FIND(sum->timeline, item->live_bytes == highest_bytes)->time_ns;
 }

@@ -94,8 +94,7 @@ void programs_destroy(program_table *self)
     free(self);
 }
 
-/* Brings `at_peak` up to date, as must be done before the origin changes. Returns its invocation.
- */
+/* Brings `at_peak` up to date, as it must be before the origin changes. Returns its invocation. */
 static member *catch_up(program_table *self, uint32_t origin_id)
 {
     const member *owner = &self->members[self->whole->catalog.origins.items[origin_id].process];
@@ -106,9 +105,8 @@ static member *catch_up(program_table *self, uint32_t origin_id)
     return invocation;
 }
 
-static void rise(void *table, uint32_t origin_id, sample_weight amount, uint64_t time_ns)
+static void rise(void *table, uint32_t origin_id, sample_weight amount, UNUSED uint64_t time_ns)
 {
-    (void)time_ns;
     program_table *self = table;
     member *invocation = catch_up(self, origin_id);
     self->origins[origin_id].held.count += amount.count;

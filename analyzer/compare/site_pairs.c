@@ -54,10 +54,8 @@ static int compare_places(const site *a, const site *b)
 static int compare_lines(const void *left, const void *right)
 {
     const site *a = ((const site_share *)left)->where, *b = ((const site_share *)right)->where;
-    int order = compare_places(a, b);
-    order = order ?: strcmp(a->file, b->file);
-    order = order ?: number_order(a->line, b->line);
-    return order ?: strverscmp(a->function, b->function);
+    int order = compare_places(a, b) ?: strcmp(a->file, b->file);
+    return order ?: number_order(a->line, b->line) ?: strverscmp(a->function, b->function);
 }
 
 static uint64_t hash_text(const char *text)

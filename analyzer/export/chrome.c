@@ -133,10 +133,8 @@ static char *make_key(const chrome_writer *self, const char *tag)
     size_t length = strcspn(key, "=");
     key = memory_resize(key, length + NUMBER_BYTES, 1);
     key[length] = '\0';
-    unsigned number = 1;
-    for (size_t i = 0; i < self->keys.count; i++)
-        number += text_starts_with(self->keys.items[i], key) &&
-                  text_starts_with(self->keys.items[i] + length, " (");
+    unsigned number = 1 + ARRAY_SUM(self->keys, text_starts_with(*item, key) &&
+                                                    text_starts_with(*item + length, " ("));
     while (ARRAY_FIND(self->keys, strcmp(*item, key) == 0))
         snprintf(key + length, NUMBER_BYTES, " (%u)", ++number);
     return key;
@@ -216,8 +214,7 @@ static void begin_instant(chrome_writer *self, uint32_t process_id, uint64_t tim
 static void write_marks(chrome_writer *self)
 {
     const report *whole = self->whole;
-    for (size_t id = 1; id < self->catalog->marks.count; id++) {
-        const mark *one = &self->catalog->marks.items[id];
+    FOR_EACH_ID (const mark, one, id, self->catalog->marks) {
         /* Marks outlast their events, so `from_ns` rules them out only when the user set it. */
         if ((whole->options->filter.from != NULL && one->time_ns < whole->from_ns) ||
             (whole->replayed && one->time_ns > whole->to_ns) ||
@@ -241,8 +238,7 @@ static void write_note(chrome_writer *self, const char *note)
 static void write_level(chrome_writer *self, const timeline_point *point, const char *name,
                         const char *key, uint64_t bytes)
 {
-    track_id track =
-        show_main_thread(self, point->process != 0 ? point->process : self->run_process);
+    track_id track = show_main_thread(self, point->process ?: self->run_process);
     SCOPED char *own_key = text_format("pid_%" PRIu32 "_%s", track.pid, key);
     begin_event(self, "C", track, name);
     write_time(&self->json, "ts", point->time_ns);
@@ -277,30 +273,6 @@ static void write_plots(chrome_writer *self, name_list *notes)
 }
 
 /* ---- The trace */
-
-/* Gives the field of a call_cost by which calls are kept when there are too many. */
-static bool choose_score(const report *whole, size_t *offset, error *failure)
-{
-    static const struct {
-        metric which;
-        size_t offset;
-    } SCORES[] = {{METRIC_PEAK, offsetof(call_cost, peak_bytes)},
-                  {METRIC_ALLOCATED, offsetof(call_cost, allocated_bytes)},
-                  {METRIC_ALLOCATIONS, offsetof(call_cost, allocations)},
-                  {METRIC_LIVE, offsetof(call_cost, retained_bytes)},
-                  {METRIC_COPIED, offsetof(call_cost, copied_bytes)},
-                  {METRIC_COPIES, offsetof(call_cost, copies)}};
-    *offset = offsetof(call_cost, duration_ns);
-    for (size_t i = 0; whole->options->has_metric && i < COUNT_OF(SCORES); i++) {
-        if (SCORES[i].which == whole->metric) {
-            *offset = SCORES[i].offset;
-            return true;
-        }
-    }
-    return !whole->options->has_metric ||
-           error_set(failure, "the chrome format shows span calls, which have no --metric %s",
-                     metric_describe(whole->metric)->name);
-}
 
 static void write_calls(chrome_writer *self, const call_list *calls, name_list *notes)
 {
@@ -337,21 +309,22 @@ static void find_tracks(chrome_writer *self)
 
 bool render_chrome(FILE *out, const report *whole, error *failure)
 {
-    size_t limit = whole->options->has_top ? whole->options->top : DEFAULT_CALLS, score_offset;
+    size_t limit = whole->options->has_top ? whole->options->top : DEFAULT_CALLS;
+    limit_kind score = whole->options->has_metric ? explanation_limit(whole->metric) : LIMIT_KINDS;
+    if (whole->options->has_metric && (score == LIMIT_KINDS || score == LIMIT_LEAKED))
+        return error_set(failure, "the chrome format shows span calls, which have no --metric %s",
+                         metric_describe(whole->metric)->name);
     SCOPED_BY(span_calls_free) call_list calls = {0};
-    if (!choose_score(whole, &score_offset, failure) ||
-        !span_calls_find(whole, limit, score_offset, &calls, failure))
+    if (!span_calls_find(whole, limit, score, &calls, failure))
         return false;
 
     run_catalog *catalog = &whole->profile->catalog;
-    chrome_writer self = {.whole = whole,
-                          .catalog = catalog,
-                          .json = {.out = out, .line_depth = 2},
-                          .pids = memory_allocate(catalog->processes.count, sizeof(uint32_t)),
-                          .main_threads =
-                              memory_allocate(catalog->processes.count, sizeof(uint32_t)),
-                          .spare_id = FIRST_SPARE_ID,
-                          .paths = memory_allocate(catalog->spans.count, sizeof(char *))};
+    SCOPED uint32_t *pids = memory_allocate(catalog->processes.count, sizeof *pids);
+    SCOPED uint32_t *main_threads = memory_allocate(catalog->processes.count, sizeof *main_threads);
+    SCOPED const char **paths = memory_allocate(catalog->spans.count, sizeof(char *));
+    chrome_writer self = {whole,         catalog,      {.out = out, .line_depth = 2},
+                          pids,          main_threads, .spare_id = FIRST_SPARE_ID,
+                          .paths = paths};
     SCOPED name_list notes = export_notes(whole);
     find_tracks(&self);
     json_begin_object(&self.json, NULL);
@@ -368,8 +341,5 @@ bool render_chrome(FILE *out, const report *whole, error *failure)
     ARRAY_FREE(self.keys);
     id_map_free(&self.tids);
     id_map_free(&self.taken);
-    free(self.pids);
-    free(self.main_threads);
-    free(self.paths);
     return true;
 }

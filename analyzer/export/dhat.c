@@ -69,10 +69,7 @@ static void find_points(dhat_writer *self)
     stacks_sum(whole->profile, self->kind, &stacks);
     SCOPED uint32_t *places = merge_stacks(self->catalog, &stacks);
 
-    SCOPED ranking order = {0};
-    for (size_t i = 0; i < stacks.count; i++)
-        ranking_offer(&order, i, metric_value(whole->metric, &stacks.items[i].spent));
-    ranking_finish(&order);
+    SCOPED ranking order = ARRAY_RANK(stacks, 0, true, metric_value(whole->metric, &item->spent));
     size_t limit = whole->options->top;
     self->others = limit > 0 && limit < stacks.count ? (uint32_t)limit + 1 : 0;
     ARRAY_EXTEND(self->points, (self->others != 0 ? self->others : stacks.count) + 1);
@@ -101,9 +98,9 @@ static void write_command(json_writer *json, const dhat_writer *self)
                         format_duration(whole->profile->run.events_from_ns).text);
     SCOPED text_builder command;
     text_write_safe(text_begin(&command), export_main_process(whole)->command);
-    for (size_t i = 0; i < notes.count; i++) {
+    FOR_EACH (const char *, note, notes) {
         fputs("\n  Note:    ", command.out);
-        text_write_safe(command.out, notes.items[i]);
+        text_write_safe(command.out, *note);
     }
     json_string(json, "cmd", text_finish(&command));
 }
@@ -201,13 +198,11 @@ static void write_frames(json_writer *json, const dhat_writer *self)
     json_string(json, NULL, "[root]");
     json_string(json, NULL, UNKNOWN_STACK_NAME);
     json_string(json, NULL, OTHER_STACKS_NAME);
-    for (size_t i = 0; i < self->locations.count; i++) {
-        uint32_t id = self->locations.items[i];
-        for (uint32_t depth = 0; depth < self->catalog->locations.items[id].frame_count; depth++) {
-            SCOPED char *label = export_valgrind_frame(self->whole, id, depth);
+    FOR_EACH (const uint32_t, id, self->locations)
+        for (uint32_t depth = 0; depth < self->catalog->locations.items[*id].frame_count; depth++) {
+            SCOPED char *label = export_valgrind_frame(self->whole, *id, depth);
             json_string(json, NULL, label);
         }
-    }
     json_end_array(json);
 }
 
@@ -228,11 +223,9 @@ static void write_profile(FILE *out, dhat_writer *self)
 bool render_dhat(FILE *out, const report *whole, error *failure)
 {
     const run_catalog *catalog = &whole->profile->catalog;
-    dhat_writer self = {.whole = whole,
-                        .catalog = catalog,
-                        .kind = metric_describe(whole->metric)->kind,
-                        .first_frames = memory_allocate(catalog->locations.count, sizeof(uint32_t)),
-                        .frame_count = FIXED_FRAMES};
+    SCOPED uint32_t *first_frames = memory_allocate(catalog->locations.count, sizeof(uint32_t));
+    dhat_writer self = {whole, catalog, metric_describe(whole->metric)->kind,
+                        .first_frames = first_frames, .frame_count = FIXED_FRAMES};
     find_points(&self);
     bool done = true;
     if (self.kind != ORIGIN_COPY && self.kind != ORIGIN_COUNT) {
@@ -249,6 +242,5 @@ bool render_dhat(FILE *out, const report *whole, error *failure)
     ARRAY_FREE(self.locations);
     free(self.point_ids);
     free(self.lives);
-    free(self.first_frames);
     return done;
 }

@@ -28,9 +28,8 @@ static void write_path(FILE *out, const stack_tree *tree, size_t id, name_list *
     }
 }
 
-bool render_folded(FILE *out, const report *whole, error *failure)
+bool render_folded(FILE *out, const report *whole, UNUSED error *failure)
 {
-    (void)failure;
     SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
     respell_names(&tree);

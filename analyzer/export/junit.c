@@ -39,9 +39,7 @@ static void write_budget(FILE *out, const verdict *shown)
     render_verdict_outcome(text_begin(&texts.outcome), shown);
     FILE *detail = text_begin(&texts.detail);
     explanation_write(detail, &shown->why, 0, false);
-    fputs("from ", detail);
-    text_write_safe(detail, shown->budget->source);
-    fputc('\n', detail);
+    text_write_line(detail, "from %s", shown->budget->source);
     finish_case(out, "budgets", shown->status, &texts);
 }
 

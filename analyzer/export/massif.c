@@ -106,8 +106,7 @@ static void write_tree(const massif_writer *self, share *parts, size_t count, si
 
     size_t small = places - callers.count;
     write_node(self->out, level, callers.count + (small > 0), total, label);
-    /* Each caller's last part is found first, since writing a caller changes its parts' locations.
-     */
+    /* Each caller's last part is found first, since writing a caller moves its parts on. */
     SCOPED size_t *ends = memory_allocate(callers.count, sizeof *ends);
     for (size_t i = 0; i < callers.count; i++)
         ends[i] = group_end(parts, count, callers.items[i].index);
@@ -161,9 +160,7 @@ static void write_snapshot(massif_writer *self, size_t number, const moment *whe
 {
     static const char ROOT[] = "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.";
     SCOPED share_list parts = find_shares(self, when);
-    uint64_t bytes = when->bytes;
-    for (size_t i = 0; i < parts.count; i++)
-        bytes += parts.items[i].bytes;
+    uint64_t bytes = when->bytes + ARRAY_SUM(parts, item->bytes);
     fprintf(self->out,
             "#-----------\nsnapshot=%zu\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
             "\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
@@ -210,8 +207,7 @@ static void add_plain_moments(const massif_writer *self, uint64_t from_ns, momen
     FOR_EACH (const timeline_point, point, sums->timeline) {
         if (point->process != 0 || point->time_ns < from_ns || point->time_ns >= self->end_ns)
             continue;
-        /* A step has its start time, so the step that holds the peak would show the peak too early.
-         */
+        /* A step has its start time, so the step that holds the peak would show it too early. */
         if (point->time_ns <= sums->peak_time_ns &&
             point->live_bytes == sums->totals[ORIGIN_HEAP].peak_bytes)
             continue;
@@ -267,15 +263,12 @@ bool render_massif(FILE *out, const report *whole, error *failure)
                          "the massif format shows the heap over time, and cannot show --metric %s",
                          metric_describe(whole->metric)->name);
     const run_catalog *catalog = &whole->profile->catalog;
-    massif_writer self = {.out = out,
-                          .whole = whole,
-                          .catalog = catalog,
-                          .lasting = memory_allocate(catalog->processes.count, sizeof(bool))};
+    SCOPED bool *lasting = memory_allocate(catalog->processes.count, sizeof *lasting);
+    massif_writer self = {out, whole, catalog, .lasting = lasting};
     write_heading(out, whole);
     find_end(&self);
     SCOPED moment_list moments = choose_moments(&self);
     for (size_t i = 0; i < moments.count && !ferror(out); i++)
         write_snapshot(&self, i, &moments.items[i]);
-    free(self.lasting);
     return true;
 }

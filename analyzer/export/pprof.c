@@ -256,8 +256,7 @@ static bool write_samples(pprof_writer *self)
 
 size_t pprof_write(FILE *out, const report *whole, const pprof_content *content)
 {
-    pprof_writer self = {
-        .whole = whole, .content = content, .tables = pprof_tables_open(out, whole)};
+    pprof_writer self = {whole, content, .tables = pprof_tables_open(out, whole)};
     choose_types(&self);
     write_heading(&self);
     SCOPED name_list notes = export_notes(whole);
@@ -277,9 +276,8 @@ size_t pprof_write(FILE *out, const report *whole, const pprof_content *content)
     return unpacked_bytes;
 }
 
-bool render_pprof(FILE *out, const report *whole, error *failure)
+bool render_pprof(FILE *out, const report *whole, UNUSED error *failure)
 {
-    (void)failure;
     const profile *run = whole->profile;
     /* As Go's own heap profiles do, it has the time of its live figures, and no duration. */
     pprof_content content = {.kind = metric_describe(whole->metric)->kind,

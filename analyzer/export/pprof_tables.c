@@ -90,7 +90,7 @@ uint32_t pprof_tables_location(pprof_tables *self, uint32_t location_id)
     protobuf_number(&self->message, LOCATION_ADDRESS, call->offset);
     for (uint32_t depth = 0; depth < call->frame_count; depth++) {
         const frame *source = &catalog->frames.items[call->first_frame + depth];
-        const char *name = site_index_frame_name(self->whole->index, location_id, depth);
+        const char *name = site_index_frame(self->whole->index, location_id, depth).name;
         add_line(self, function_id(self, name, source), source->line);
     }
     protobuf_write(self->file, PPROF_LOCATION, &self->message);

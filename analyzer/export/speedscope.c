@@ -12,14 +12,9 @@ enum { FRAME_OTHERS, FRAME_GAP, FIXED_FRAMES };
  * order of the file, so they come as in a flame graph, widest first. */
 static ranking order_samples(stack_tree *tree, size_t limit)
 {
-    SCOPED ranking widest = {0}, kept = {.limit = limit};
     stack_tree_sum(tree, offsetof(stack_amount, value));
-    for (size_t id = 1; id < tree->calls.count; id++)
-        ranking_offer(&widest, id, tree->sums[id]);
-    for (size_t i = 0; i < tree->stacks.count; i++)
-        ranking_offer(&kept, i, tree->amounts[i].value);
-    ranking_finish(&widest);
-    ranking_finish(&kept);
+    SCOPED ranking widest = ARRAY_RANK(tree->calls, 0, place > 0, tree->sums[place]);
+    SCOPED ranking kept = ARRAY_RANK(tree->stacks, limit, true, tree->amounts[place].value);
 
     /* A call's callees are laid out from its left edge, and what is left at the end is its own. */
     SCOPED uint64_t *edges = memory_allocate(tree->calls.count, sizeof *edges);
@@ -45,8 +40,7 @@ static void write_frame(json_writer *json, const char *name, const char *file)
     json_end_object(json);
 }
 
-/* Writes the table of frames. Returns each name's index in it, as an array that the caller frees.
- */
+/* Writes the table of frames. Returns each name's index in it; the caller frees the array. */
 static uint32_t *write_frames(json_writer *json, const stack_tree *tree, const ranking *samples)
 {
     const report *whole = tree->whole;
@@ -99,15 +93,12 @@ static void write_name(json_writer *json, const report *whole)
     json_string(json, "name", text_finish(&name));
 }
 
-bool render_speedscope(FILE *out, const report *whole, error *failure)
+bool render_speedscope(FILE *out, const report *whole, UNUSED error *failure)
 {
-    (void)failure;
     SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
     SCOPED ranking samples = order_samples(&tree, whole->options->top);
-    uint64_t others = tree.sums[0];
-    for (size_t i = 0; i < samples.count; i++)
-        others -= tree.amounts[samples.items[i].index].value;
+    uint64_t others = tree.sums[0] - ARRAY_SUM(samples, tree.amounts[item->index].value);
 
     json_writer json = {.out = out};
     json_begin_object(&json, NULL);

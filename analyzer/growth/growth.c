@@ -14,9 +14,7 @@ DEFINE_ORDER(compare_growths, growth, DESCENDING(item->bytes_per_second), item->
  * part that was only the working memory of one phase. */
 static void drop_filled(growth_search *self)
 {
-    size_t latest = 0;
-    for (size_t i = 0; i < self->parts.count; i++)
-        latest = number_max(latest, self->parts.items[i].window.last);
+    size_t latest = ARRAY_MAX(self->parts, item->window.last);
     ARRAY_KEEP(self->parts, !item->was_working_memory &&
                                 (!item->window.stopped ||
                                  latest - item->window.last <= self->period.count / 10));
@@ -35,10 +33,10 @@ static size_t find_named_frame(const growth_search *self, const stack_frame_list
         if (!one->named || one->own != frames->items[start].own ||
             locations[one->location].module != locations[frames->items[start].location].module)
             continue;
-        if (ARRAY_FIND(self->parts,
-                       strcmp(one->function, item->apart.function
-                                                 ?: self->sites->items[item->site - 1].function) ==
-                           0))
+        const site *sites = self->sites->items;
+        if (ARRAY_FIND(
+                self->parts,
+                strcmp(one->function, item->apart.function ?: sites[item->site - 1].function) == 0))
             return i;
         nearest = passed++ == 0 ? i : nearest;
     }
@@ -124,19 +122,10 @@ static bool is_small(uint64_t bytes, uint64_t largest_bytes, uint64_t heap_bytes
     return bytes < SMALL_BYTES && bytes < largest_bytes / 20 && bytes < heap_bytes / 100;
 }
 
-static void drop_small(growth_list *rows, uint64_t heap_bytes)
-{
-    uint64_t largest_bytes = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        largest_bytes = number_max(largest_bytes, rows->items[i].grown_bytes);
-    ARRAY_KEEP(*rows, !is_small(item->grown_bytes, largest_bytes, heap_bytes));
-}
-
 void growth_find(const profile *whole, site_index *index, const site_list *sites, uint64_t from_ns,
                  growth_list *out)
 {
-    growth_search self = {
-        .whole = whole, .catalog = &whole->catalog, .index = index, .sites = sites};
+    growth_search self = {whole, &whole->catalog, .index = index, .sites = sites};
     *out = (growth_list){.judged = trend_period_find(whole, from_ns, &self.period)};
     if (out->judged)
         growth_find_parts(&self);
@@ -149,8 +138,9 @@ void growth_find(const profile *whole, site_index *index, const site_list *sites
         growth row = describe(&self, &self.parts.items[i]);
         add_row(out, &row);
     }
-    if (out->count > 0)
-        drop_small(out, self.period.heap.at[self.period.count - 1]);
+    uint64_t largest_bytes = ARRAY_MAX(*out, item->grown_bytes);
+    ARRAY_KEEP(*out, !is_small(item->grown_bytes, largest_bytes,
+                               self.period.heap.at[self.period.count - 1]));
     ARRAY_SORT(*out, compare_growths);
     ARRAY_FREE(self.lives);
     ARRAY_FREE(self.holders);

@@ -52,13 +52,9 @@ static double mismatch(uint64_t grown_bytes, uint64_t fallen_bytes)
 static bool find_move(const growth_search *self, size_t part_index, move *out)
 {
     const growing_part *part = &self->parts.items[part_index];
-    SCOPED ranking falls = {0}; /* by common caller: a higher id is nearer */
-    for (size_t i = 0; i < self->holders.count; i++) {
-        const holder *one = &self->holders.items[i];
-        if (gradual_fall(self, one, &part->window) > 0)
-            ranking_offer(&falls, i, common_caller(self->catalog, one->stack, part->stack));
-    }
-    ranking_finish(&falls);
+    /* By common caller: a higher id is nearer. */
+    SCOPED ranking falls = ARRAY_RANK(self->holders, 0, gradual_fall(self, item, &part->window) > 0,
+                                      common_caller(self->catalog, item->stack, part->stack));
 
     uint64_t fallen_bytes = 0;
     bool found = false;
@@ -68,10 +64,8 @@ static bool find_move(const growth_search *self, size_t part_index, move *out)
             gradual_fall(self, &self->holders.items[falls.items[i].index], &part->window);
         if (i + 1 < falls.count && falls.items[i + 1].score == caller)
             continue;
-        uint64_t all_grown_bytes = 0;
-        for (size_t other = 0; other < self->parts.count; other++)
-            if (is_under(self, self->parts.items[other].stack, caller))
-                all_grown_bytes += self->parts.items[other].window.grown_bytes;
+        uint64_t all_grown_bytes = ARRAY_SUM(
+            self->parts, is_under(self, item->stack, caller) ? item->window.grown_bytes : 0);
         double alone = mismatch(part->window.grown_bytes, fallen_bytes);
         double shared = mismatch(all_grown_bytes, fallen_bytes);
         *out = (move){part_index, caller, shared < alone, shared < alone ? shared : alone};

@@ -32,8 +32,7 @@ static uint32_t *find_holders(growth_search *self)
 {
     uint32_t *places = memory_allocate(self->catalog->stacks.count, sizeof *places);
     for (size_t point = 0; point < self->period.count; point++) {
-        const snapshot *moment = &self->period.snapshots[point];
-        FOR_EACH (const holding, held, moment->holdings) {
+        FOR_EACH (const holding, held, self->period.snapshots[point].holdings) {
             uint32_t stack = self->catalog->origins.items[held->origin].stack;
             if (places[stack] == 0) {
                 holder added = {.stack = stack,
@@ -254,11 +253,9 @@ static void find_parts(growth_search *self, holder *group, size_t count, int lev
 void growth_find_parts(growth_search *self)
 {
     gather_holders(self);
-    if (self->holders.count == 0)
-        return;
+    ARRAY_SORT(self->holders, compare_sites);
     holder *holders = self->holders.items;
     size_t count = self->holders.count;
-    qsort(holders, count, sizeof *holders, compare_sites);
     SCOPED ranking sites = {0};
     for (size_t start = 0, length; start < count; start += length) {
         length = run_length(holders + start, count - start, compare_sites);

@@ -23,8 +23,7 @@ static size_t points_before_teardown(const series *heap, size_t count)
 static bool has_died(const profile *run)
 {
     bool found = run->run.state == STATE_TRUNCATED;
-    for (size_t id = 1; id < run->catalog.processes.count; id++) {
-        const process *one = &run->catalog.processes.items[id];
+    FOR_EACH_ID (const process, one, id, run->catalog.processes) {
         bool was_asked = one->status == SIGTERM || one->status == SIGINT || one->status == SIGHUP ||
                          one->status == SIGPIPE;
         found |= one->end == END_UNKNOWN || (one->end == END_SIGNAL && !was_asked);
@@ -43,8 +42,7 @@ bool trend_period_find(const profile *run, uint64_t from_ns, trend_period *out)
         out->snapshots[out->count - 1].time_ns < out->snapshots[0].time_ns + MIN_PERIOD_NS)
         return false;
     for (size_t i = 0; i < out->count; i++)
-        for (size_t held = 0; held < out->snapshots[i].holdings.count; held++)
-            out->heap.at[i] += out->snapshots[i].holdings.items[held].live_bytes;
+        out->heap.at[i] = ARRAY_SUM(out->snapshots[i].holdings, item->live_bytes);
     out->count = points_before_teardown(&out->heap, out->count);
     return true;
 }
@@ -92,8 +90,7 @@ static bool rises_evenly(const shape *self, const trend *window, size_t *longest
 }
 
 /* Whether the rise is large beside the series' ups and downs, and no earlier point was as high as
- * its middle.
- */
+ * its middle. */
 static bool stands_out(const shape *self, const trend *window)
 {
     double excess = 0;

@@ -23,8 +23,7 @@ static void write_boxes(sheet *self, const flame_graph *graph, name_numbers *kno
 {
     json_writer *json = self->json;
     json_begin_array(json, "boxes");
-    for (const flame_box *box = graph->boxes.items + 1;
-         box < graph->boxes.items + graph->boxes.count; box++) {
+    FOR_EACH_ID (const flame_box, box, id, graph->boxes) {
         json_unsigned(json, NULL, box->depth);
         if (box->function != NULL)
             json_unsigned(json, NULL, 2 * place_of(known, box->function) + box->own);
@@ -51,9 +50,8 @@ static void write_graph(sheet *self, stack_tree *tree, const breakdown *function
     write_boxes(self, &graph, known);
     json_begin_array(json, "hiding");
     for (size_t i = 0; i < functions->count; i++) {
-        const box_list *boxes = &marks.items[functions->items[i].number];
-        for (size_t at = 0; at < boxes->count; at++)
-            json_unsigned(json, NULL, boxes->items[at]);
+        FOR_EACH (const uint32_t, box, marks.items[functions->items[i].number])
+            json_unsigned(json, NULL, *box);
         json_unsigned(json, NULL, 0);
     }
     json_end_array(json);

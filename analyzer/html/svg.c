@@ -21,7 +21,8 @@ typedef struct {
 /* Writes the user's text as XML, cut to a number of characters. */
 static void write_text(FILE *out, const char *text, size_t most_letters)
 {
-    char *safe = text_copy_safe(text), *last = safe, *end = safe;
+    SCOPED char *safe = text_copy_safe(text);
+    char *last = safe, *end = safe;
     uint32_t letter;
     for (size_t count = 0; *end != '\0' && count < most_letters; count++) {
         last = end;
@@ -32,7 +33,6 @@ static void write_text(FILE *out, const char *text, size_t most_letters)
         *last = '\0';
     text_write_xml(out, safe);
     fputs(is_cut ? "…" : "", out);
-    free(safe);
 }
 
 static quantity figure(const drawing *self, const report *side, uint64_t value)
@@ -83,7 +83,7 @@ static void write_box(const drawing *self, const flame_box *box, uint64_t start)
     char merged[64];
     snprintf(merged, sizeof merged, "[%s small branch%s merged]", format_count(box->merged).text,
              box->merged == 1 ? "" : "es");
-    const char *name = box->depth == 0 ? "all" : box->function != NULL ? box->function : merged;
+    const char *name = box->depth == 0 ? "all" : box->function ?: merged;
     double scale = GRAPH_WIDTH / (double)self->total.width;
     double x = MARGIN + (double)start * scale, width = (double)box->total.width * scale;
     unsigned y = HEADING + box->depth * ROW;
@@ -172,17 +172,14 @@ static void write_functions(FILE *out, stack_tree *tree, const flame_graph *grap
     fputs("</metadata>\n", out);
 }
 
-bool render_svg(FILE *out, const report *whole, error *failure)
+bool render_svg(FILE *out, const report *whole, UNUSED error *failure)
 {
-    (void)failure;
     SCOPED_BY(stack_tree_free)
     stack_tree tree = stack_tree_build(whole, BY_FUNCTION, whole->metric, whole->options->site);
     SCOPED_BY(flame_free)
     flame_graph graph = flame_make(&tree, (flame_bounds){false, MOST_BOXES, LEAST_SHARE});
     drawing self = {out, whole, metric_describe(whole->metric), graph.boxes.items[0].total};
-    uint64_t depth = 0;
-    for (size_t i = 0; i < graph.boxes.count; i++)
-        depth = number_max(depth, graph.boxes.items[i].depth);
+    uint64_t depth = ARRAY_MAX(graph.boxes, item->depth);
     unsigned height = HEADING + ((unsigned)depth + 1) * ROW + FOOTING;
 
     fprintf(out,

@@ -119,14 +119,13 @@ static void write_activity(sheet *self, const span_activity *activity)
 static void write_marks(sheet *self)
 {
     const run_catalog *catalog = &self->whole->profile->catalog;
-    size_t count = 0, seen = 0;
-    for (size_t id = 1; id < catalog->marks.count; id++)
-        count += report_covers(self->whole, catalog->marks.items[id].time_ns);
+    size_t seen = 0,
+           count = ARRAY_SUM(catalog->marks,
+                             item->name != NULL && report_covers(self->whole, item->time_ns));
     size_t stride = number_less(count, 1) / MOST_MARKS + 1;
     json_unsigned(self->json, "mark_count", count);
     json_begin_array(self->json, "marks");
-    for (size_t id = 1; id < catalog->marks.count; id++) {
-        const mark *one = &catalog->marks.items[id];
+    FOR_EACH_ID (const mark, one, id, catalog->marks) {
         if (!report_covers(self->whole, one->time_ns) || seen++ % stride != 0)
             continue;
         json_begin_object(self->json, NULL);

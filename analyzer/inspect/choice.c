@@ -78,15 +78,13 @@ static void charge(figures *sums, uint32_t origin_id, cost found)
 static void charge_all(figures *sums, const inspection *found)
 {
     sums->has_leaks |= found->unmeasured == NULL;
-    FOR_EACH (const leak_group, group, found->leaks) {
+    FOR_EACH (const leak_group, group, found->leaks)
         if (!group->suppressed)
             charge(sums, group->origin,
                    (cost){.leaked_bytes = group->bytes, .leaked_blocks = group->blocks});
-    }
-    FOR_EACH (const page_use, use, found->pages) {
+    FOR_EACH (const page_use, use, found->pages)
         charge(sums, use->origin,
                (cost){.pinned_bytes = use->pinned_bytes, .untouched_bytes = use->untouched_bytes});
-    }
 }
 
 void choice_charge_spans(profile *whole)
@@ -129,8 +127,7 @@ static bool explain_no_such(const profile *whole, const char *name, error *failu
                                     : " (--show inspections lists them)");
 }
 
-/* Whether the inspection was at its process's end, or was a leak check after which no leak counts.
- */
+/* Whether the inspection was at its process's end, or a leak check after which no leak counts. */
 static bool is_final(const profile *whole, const inspection *found)
 {
     end_kind end = whole->catalog.processes.items[found->process].end;
@@ -165,7 +162,7 @@ static bool outranks(const profile *whole, const inspection *earlier, const insp
 
 bool choice_make(profile *whole, const char *name, error *failure)
 {
-    struct {
+    SCOPED struct {
         inspection *last;
         uint32_t seen;
     } *processes = memory_allocate(whole->catalog.processes.count, sizeof *processes);
@@ -187,7 +184,6 @@ bool choice_make(profile *whole, const char *name, error *failure)
             note_if_outdated(whole, processes[id].last);
         charge_all(&whole->figures, processes[id].last);
     }
-    free(processes);
     if (any)
         choice_charge_spans(whole);
     return any || name == NULL || explain_no_such(whole, name, failure);

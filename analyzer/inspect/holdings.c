@@ -184,10 +184,7 @@ holder_list holdings_rank(site_finder sites, const inspection *only, bool as_fie
 
 tree_link *holdings_link(const inspection *found)
 {
-    SCOPED ranking largest = {0};
-    for (size_t i = 0; i < found->holders.count; i++)
-        ranking_offer(&largest, i, found->holders.items[i].held_bytes);
-    ranking_finish(&largest);
+    SCOPED ranking largest = ARRAY_RANK(found->holders, 0, true, item->held_bytes);
     tree_link *links = memory_allocate(found->holders.count + 1, sizeof *links);
     for (size_t i = largest.count; i-- > 0;)
         tree_prepend(links, found->holders.items[largest.items[i].index].parent,

@@ -105,7 +105,7 @@ char *http_account(const http_client *self, const char *url)
     const secrets *known = &self->known;
     if (known->tenant == NULL && known->user == NULL)
         return memory_copy_text(url);
-    return text_format("%s\n%s\n%s", url, known->tenant != NULL ? known->tenant : "",
+    return text_format("%s\n%s\n%s", url, known->tenant ?: "",
                        known->user != NULL ? known->user : "");
 }
 

@@ -1,5 +1,4 @@
-/* Posts to one server through libcurl, which is loaded only now: nothing else needs it installed.
- */
+/* Posts to one server through libcurl, which is loaded only now: nothing else needs it. */
 #pragma once
 
 #include "common/base/base.h"

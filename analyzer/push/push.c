@@ -56,8 +56,7 @@ static cost *costs_since(const receipt *accepted, const profile *run)
 {
     cost *costs = memory_allocate(run->figures.origins.count, sizeof *costs);
     uint64_t since_ns = number_less(accepted->head.until_unix_ns, run->run.started_unix_ns);
-    for (size_t id = 1; id < run->figures.origins.count; id++) {
-        const cost *spent = &run->figures.origins.items[id];
+    FOR_EACH_ID (const cost, spent, id, run->figures.origins) {
         receipt_item sent =
             id < accepted->origins.count ? accepted->origins.items[id] : (receipt_item){0};
         costs[id].calls = number_less(spent->calls, sent.calls);

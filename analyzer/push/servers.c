@@ -81,7 +81,7 @@ static char *application_name(const server *self, const report *whole)
     const char *given = find_label(self, "service_name=") ?: find_label(self, "service=");
     const char *command = export_main_process(whole)->command;
     SCOPED char *program = text_format("%.*s", (int)strcspn(command, " "), command);
-    char *name = text_format("%.200s", given != NULL ? given : text_base_name(program));
+    char *name = text_format("%.200s", given ?: text_base_name(program));
     for (char *at = name; *(at += strspn(at, LETTERS DIGITS "_.-")) != '\0';)
         *at = '_';
     return name;

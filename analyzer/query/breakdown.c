@@ -41,8 +41,7 @@ static uint32_t charged_name(const stack_tree *tree, const bool *is_runtime, uin
     return calls[has_caller ? call : end].name;
 }
 
-/* Returns a row for each name of the tree, in their order. */
-static breakdown make_rows(stack_tree *tree)
+breakdown breakdown_of_tree(stack_tree *tree)
 {
     SCOPED uint64_t *totals = sum_by_name(tree, offsetof(stack_amount, value));
     SCOPED uint64_t *befores =
@@ -63,19 +62,17 @@ static breakdown make_rows(stack_tree *tree)
         row->self += tree->amounts[i].value;
         row->self_before += tree->amounts[i].before;
     }
-    return rows;
+    return breakdown_rank(rows);
 }
 
-static int compare_rows(const void *left_row, const void *right_row)
+DEFINE_ORDER(compare_changes, breakdown_row,
+             DESCENDING(number_distance(item->total, item->total_before)),
+             DESCENDING(number_distance(item->self, item->self_before)), DESCENDING(item->total))
+
+static int compare_rows(const void *left, const void *right)
 {
-    const breakdown_row *left = left_row, *right = right_row;
-    int order = number_order(number_distance(right->total, right->total_before),
-                             number_distance(left->total, left->total_before));
-    order = order
-                ?: number_order(number_distance(right->self, right->self_before),
-                                number_distance(left->self, left->self_before));
-    order = order ?: number_order(right->total, left->total);
-    return order ?: strcmp(left->name, right->name);
+    return compare_changes(left, right)
+               ?: strcmp(((const breakdown_row *)left)->name, ((const breakdown_row *)right)->name);
 }
 
 breakdown breakdown_rank(breakdown rows)
@@ -83,9 +80,4 @@ breakdown breakdown_rank(breakdown rows)
     ARRAY_KEEP(rows, item->total > 0 || item->total_before > 0);
     ARRAY_SORT(rows, compare_rows);
     return rows;
-}
-
-breakdown breakdown_of_tree(stack_tree *tree)
-{
-    return breakdown_rank(make_rows(tree));
 }

@@ -14,8 +14,7 @@ typedef struct {
 
 typedef ARRAY(breakdown_row) breakdown;
 
-/* The rows of a weighed tree, ranked by total, or in a diff by its change. The caller frees them.
- */
+/* The rows of a weighed tree, ranked by total, or in a diff by change. The caller frees them. */
 breakdown breakdown_of_tree(stack_tree *tree);
 
 breakdown breakdown_of_tags(const report *whole); /* the same for --by tag:KEY */

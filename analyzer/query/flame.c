@@ -159,11 +159,9 @@ static void add_callers(grower *self, uint32_t parent)
 
 static void finish_climbing(grower *self)
 {
-    for (uint32_t id = 1; id < self->candidates.count; id++) {
-        const candidate *one = &self->candidates.items[id];
+    FOR_EACH_ID (const candidate, one, id, self->candidates)
         for (uint32_t i = 0; i < one->count && !one->kept; i++)
             self->homes[self->climbers[one->first + i].stack] = id;
-    }
     free(self->climbers);
     free(self->moved);
     free(self->next_boxes);

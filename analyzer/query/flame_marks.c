@@ -81,9 +81,7 @@ static void find_parts(marker *self)
     quota frames = {0};
     SCOPED uint32_t *climbs = memory_allocate(count + 1, sizeof *climbs);
     for (uint32_t i = 0; i < count; i++)
-        climbs[i] = frames_to_climb(self, i);
-    for (uint32_t i = 0; i < count; i++)
-        if (climbs[i] > 0)
+        if ((climbs[i] = frames_to_climb(self, i)) > 0)
             *room_for(&frames, self->tree->amounts[i].width) += climbs[i];
     share_quota(&frames, MOST_FRAMES);
 
@@ -140,16 +138,14 @@ static void mark_the_rest(const marker *self, flame_marks *out)
 flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, size_t most_marks)
 {
     flame_marks marks = {0};
-    marker state = {.tree = tree,
-                    .graph = graph,
-                    .last_parts = memory_allocate(tree->names.count, sizeof(uint32_t))};
+    SCOPED uint32_t *last_parts = memory_allocate(tree->names.count, sizeof *last_parts);
+    marker state = {tree, graph, .last_parts = last_parts};
     ARRAY_EXTEND(marks, tree->names.count);
     ARRAY_EXTEND(state.parts, 1);
     find_parts(&state);
     mark_widest(&state, most_marks, &marks);
     mark_the_rest(&state, &marks);
     ARRAY_FREE(state.parts);
-    free(state.last_parts);
     return marks;
 }
 

@@ -11,10 +11,8 @@ static int compare_groups(const void *left, const void *right)
 {
     const cost_group *a = left, *b = right;
     int order = number_order(b->spent.bytes, a->spent.bytes);
-    order = order ?: number_order(b->spent.calls, a->spent.calls);
-    order = order ?: strcmp(a->name, b->name);
-    order = order ?: number_order(a->span, b->span);
-    return order ?: number_order(a->site, b->site);
+    order = order ?: number_order(b->spent.calls, a->spent.calls) ?: strcmp(a->name, b->name);
+    return order ?: number_order(id_pair(a->span, a->site), id_pair(b->span, b->site));
 }
 
 group_list groups_sum(const profile *whole, const site_index *index, origin_kind kind,
@@ -42,30 +40,20 @@ group_list groups_sum(const profile *whole, const site_index *index, origin_kind
     return groups;
 }
 
-/* Ranks the spans to show. A span scores no less than any inside it and has a lower id, so it ranks
- * before them, and the highest few always make a whole tree. */
-static void rank_spans(const profile *whole, ranking *best)
-{
-    size_t count = whole->figures.spans.count;
-    SCOPED uint64_t *scores = memory_allocate(count, sizeof *scores);
-    for (size_t span = count; span-- > 1;) {
-        const span_figures *spent = &whole->figures.spans.items[span];
-        uint32_t parent = whole->catalog.spans.items[span].parent;
-        if (spent->calls > 0 && spent->total.allocated_bytes >= scores[span])
-            scores[span] = spent->total.allocated_bytes | 1;
-        if (scores[span] > scores[parent])
-            scores[parent] = scores[span];
-        if (scores[span] > 0)
-            ranking_offer(best, span, scores[span]);
-    }
-    ranking_finish(best);
-}
-
 size_t groups_span_tree(const profile *whole, size_t limit, span_tree *out)
 {
+    /* A span scores no less than any inside it and has a lower id, so it ranks before them, and the
+     * highest few always make a whole tree. */
     const span_path *spans = whole->catalog.spans.items;
-    SCOPED ranking best = {.limit = limit};
-    rank_spans(whole, &best);
+    SCOPED uint64_t *scores = memory_allocate(whole->figures.spans.count, sizeof *scores);
+    for (size_t span = whole->figures.spans.count; span-- > 1;) {
+        const span_figures *spent = &whole->figures.spans.items[span];
+        if (spent->calls > 0 && spent->total.allocated_bytes >= scores[span])
+            scores[span] = spent->total.allocated_bytes | 1;
+        scores[spans[span].parent] = number_max(scores[spans[span].parent], scores[span]);
+    }
+    SCOPED ranking best =
+        ARRAY_RANK(whole->figures.spans, limit, place > 0 && scores[place] > 0, scores[place]);
 
     SCOPED tree_link *links = memory_allocate(whole->catalog.spans.count, sizeof *links);
     for (size_t i = best.count; i-- > 0;)

@@ -156,14 +156,9 @@ static void close_step(follower *self)
         moment->time_ns = number_max(moment->time_ns, self->best[track].time_ns);
         moment->live_bytes += self->best[track].live_bytes;
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < self->unwritten.count; i++) {
-        uint32_t id = self->unwritten.items[i];
-        self->sites.items[id].is_unwritten = id != 0 && write_site(self, id);
-        if (self->sites.items[id].is_unwritten)
-            self->unwritten.items[kept++] = id;
-    }
-    self->unwritten.count = kept;
+    FOR_EACH (const uint32_t, id, self->unwritten)
+        self->sites.items[*id].is_unwritten = *id != 0 && write_site(self, *id);
+    ARRAY_KEEP(self->unwritten, self->sites.items[*item].is_unwritten);
 }
 
 static void advance(follower *self, uint64_t time_ns)
@@ -233,9 +228,8 @@ static void offer_history(follower *self, const profile_source *file)
             peak_is_due = false;
         }
         jump_to(self, taken->time_ns);
-        for (size_t held = 0; held < taken->holdings.count; held++)
-            add_holding(self, file, taken->holdings.items[held].origin,
-                        taken->holdings.items[held].live_bytes);
+        FOR_EACH (const holding, held, taken->holdings)
+            add_holding(self, file, held->origin, held->live_bytes);
         for (course_track track = 0; track < COURSE_TRACKS; track++)
             offer(self, track, taken->time_ns);
     }
@@ -263,7 +257,7 @@ static inline void fall(void *context, uint32_t group, sample_weight amount, uin
     change_stack(self, group, -amount.bytes);
 }
 
-static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
+static void begin_file(void *context, size_t file_index, const seed_list *seeds)
 {
     follower *self = context;
     const profile_source *file = &self->whole->sources.items[file_index];
@@ -278,8 +272,7 @@ static void begin_file(void *context, size_t file_index, const live_seed *seeds,
 
     jump_to(self, events_from_ns);
     uint64_t start_ns = number_max(events_from_ns, self->out->from_ns);
-    ledger_begin_file(&self->live, file->loaded.run.sample_bytes, seeds, seed_count, start_ns, rise,
-                      self);
+    ledger_begin_file(&self->live, file->loaded.run.sample_bytes, seeds, start_ns, rise, self);
     offer(self, TRACK_SPIKE, start_ns);
     self->gapless = true;
 }

@@ -62,15 +62,15 @@ static void end_file(watch *self)
                            source_to_ns(self->file), release, self);
 }
 
-static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
+static void begin_file(void *context, size_t file_index, const seed_list *seeds)
 {
     watch *self = context;
     end_file(self);
     self->file = &self->whole->sources.items[file_index];
     self->file_number = file_index + 1;
     self->now_ns = self->file->loaded.run.events_from_ns;
-    ledger_begin_file(&self->live, self->file->loaded.run.sample_bytes, seeds, seed_count,
-                      self->now_ns, hold, self);
+    ledger_begin_file(&self->live, self->file->loaded.run.sample_bytes, seeds, self->now_ns, hold,
+                      self);
 }
 
 static bool watch_events(void *context, const event *events, size_t count)
@@ -85,8 +85,8 @@ bool lifetimes_find(const report *whole, const uint32_t *group_ids, size_t group
                     lifetimes *out, uint64_t *peak_time_ns, error *failure)
 {
     const run_catalog *catalog = &whole->profile->catalog;
-    watch self = {
-        .whole = whole, .groups = memory_allocate(group_count, sizeof(watched_group)), .out = out};
+    SCOPED watched_group *groups = memory_allocate(group_count, sizeof *groups);
+    watch self = {whole, .groups = groups, .out = out};
     ledger_init(&self.live, catalog);
     for (uint32_t id = 1; id < catalog->origins.count; id++) {
         assert(group_ids[id] < group_count);
@@ -97,6 +97,5 @@ bool lifetimes_find(const report *whole, const uint32_t *group_ids, size_t group
     end_file(&self);
     *peak_time_ns = self.peak_time_ns;
     ledger_free(&self.live);
-    free(self.groups);
     return done;
 }

@@ -4,7 +4,6 @@
 #include "analyzer/inspect/choice.h"
 #include "analyzer/inspect/holdings.h"
 #include "analyzer/replay/debuginfod.h"
-#include "analyzer/replay/what_if.h"
 #include "common/base/side_work.h"
 #include "common/symbols/symbols.h"
 
@@ -70,10 +69,8 @@ static bool apply_debug_files(report *self, error *failure)
 
 static bool is_of_each_program(const report_options *options)
 {
-    for (size_t i = 0; options->budgets != NULL && i < options->budgets->count; i++)
-        if (options->budgets->items[i].program != NULL)
-            return true;
-    return options->each_program;
+    return options->each_program ||
+           (options->budgets != NULL && ARRAY_FIND(*options->budgets, item->program != NULL));
 }
 
 static bool open_sources(report *self, const char *const *paths, size_t count, error *failure)
@@ -111,7 +108,7 @@ static bool forgets_ended_processes(const report *self, const profile_source *on
 static bool refigure_sources(report *self, error *failure)
 {
     const report_options *options = self->options;
-    const char *to = options->at != NULL ? options->at : options->filter.to;
+    const char *to = options->at ?: options->filter.to;
     bool has_tags = options->filter.tags.count == 0;
     self->to_ns = 0;
     FOR_EACH (profile_source, one, self->sources) {
@@ -140,10 +137,8 @@ static void leave_out_ends(report *self)
     const report_options *options = self->options;
     run_catalog *catalog = &self->profile->catalog;
     bool has_period = options->at != NULL || options->filter.to != NULL;
-    for (size_t id = 1; id < catalog->processes.count; id++) {
-        process *one = &catalog->processes.items[id];
+    FOR_EACH_ID (process, one, id, catalog->processes)
         one->is_end_left_out = !self->kept.processes[id] || (has_period && one->end == END_NONE);
-    }
 }
 
 static void fold_stacks(void *index)
@@ -187,9 +182,8 @@ static bool choose_inspections(report *self, error *failure)
 {
     const report_options *options = self->options;
     profile *whole = self->profile;
-    bool any = false;
-    for (size_t i = 0; self->sources.count > 1 && i < self->sources.count; i++)
-        any |= self->sources.items[i].loaded.inspections.count > 0;
+    bool any =
+        self->sources.count > 1 && ARRAY_FIND(self->sources, item->loaded.inspections.count > 0);
     for (size_t i = 0; any && i < self->sources.count; i++) {
         const profile_source *one = &self->sources.items[i];
         choice_merge(&one->loaded, one->place.origin_shift, one->place.process_shift, whole);
@@ -258,12 +252,12 @@ static bool ask_what_if(report *self, profile_source *one, error *failure)
     for (size_t id = 1; id < origin_count; id++)
         site_ids[id] = site_index_find(self->index, origins[id].stack);
 
-    what_if *question = what_if_create(&one->loaded, site_ids, self->sites.count, one->seeds.items,
-                                       one->seeds.count);
-    bool done =
-        source_replay_aside(one, "Replaying without each site", what_if_visit, question, failure);
-    what_if_finish(question, self->peak_without_bytes);
-    return done;
+    return what_if_find(one, site_ids, self->sites.count, self->peak_without_bytes, failure);
+}
+
+static compared_run as_compared(const report *self)
+{
+    return (compared_run){self->profile, self->replayed, self->index, &self->sites, self->programs};
 }
 
 static bool compare_with_base(report *self, error *failure)
@@ -283,12 +277,7 @@ static bool compare_with_base(report *self, error *failure)
     for (size_t i = 0; i < self->base->profile->warnings.count; i++)
         profile_warn(self->profile, "%s: %s", self->options->diff_base,
                      self->base->profile->warnings.items[i]);
-    return increase_check(
-        &self->increases,
-        (compared_run){self->base->profile, self->base->replayed, self->base->index,
-                       &self->base->sites, self->base->programs},
-        (compared_run){self->profile, self->replayed, self->index, &self->sites, self->programs},
-        failure);
+    return increase_check(&self->increases, as_compared(self->base), as_compared(self), failure);
 }
 
 static void check_budgets(report *self)
@@ -364,8 +353,7 @@ void report_destroy(report *self)
     while (self != NULL) {
         report *base = self->base;
         programs_destroy(self->programs);
-        if (self->index != NULL)
-            site_index_destroy(self->index);
+        site_index_destroy(self->index);
         if (self->sources.count > 1 && self->profile != NULL) {
             profile_free(self->profile);
             free(self->profile);
@@ -387,19 +375,15 @@ void report_destroy(report *self)
 
 size_t report_failed_limits(const report *self)
 {
-    size_t failed = self->verdicts.count - verdicts_count(&self->verdicts, VERDICT_HELD);
-    FOR_EACH (const increase_limit, limit, self->increases)
-        failed += limit->status != VERDICT_HELD;
-    return failed;
+    return ARRAY_SUM(self->verdicts, item->status != VERDICT_HELD) +
+           ARRAY_SUM(self->increases, item->status != VERDICT_HELD);
 }
 
 bool report_mixes_programs(const report *self)
 {
-    bool applies = false;
-    FOR_EACH (const verdict, one, self->verdicts)
-        applies |= one->budget->span == NULL && one->kind != LIMIT_LEAKED;
-    FOR_EACH (const increase_limit, one, self->increases)
-        applies |= one->span == NULL;
+    bool applies =
+        ARRAY_FIND(self->verdicts, item->budget->span == NULL && item->kind != LIMIT_LEAKED) ||
+        ARRAY_FIND(self->increases, item->span == NULL);
     const char *first = NULL;
     const run_catalog *catalog = &self->profile->catalog;
     for (size_t id = 1; applies && self->programs == NULL && id < catalog->processes.count; id++) {
@@ -442,14 +426,8 @@ quantity report_metric_title(const report *self, metric which)
 
 ranking report_rank_sites(const report *self, metric which, size_t limit)
 {
-    ranking best = {.limit = limit};
-    for (size_t i = 0; i < self->sites.count; i++) {
-        uint64_t value = metric_among(which, self->sites.items[i].costs);
-        if (value > 0)
-            ranking_offer(&best, i, value);
-    }
-    ranking_finish(&best);
-    return best;
+    return ARRAY_RANK(self->sites, limit, metric_among(which, item->costs) > 0,
+                      metric_among(which, item->costs));
 }
 
 bool report_measures(const report *self, metric which)
@@ -498,12 +476,11 @@ bool report_replay(const report *self, const replay_sink *sink, error *failure)
         profile_source *one = &self->sources.items[i];
         state.place = &one->place;
         if (sink->begin_file != NULL && (done = source_seed(one, failure))) {
-            SCOPED live_seed *seeds = memory_allocate(one->seeds.count, sizeof *seeds);
-            for (size_t held = 0; held < one->seeds.count; held++) {
-                seeds[held] = one->seeds.items[held];
-                seeds[held].origin += one->place.origin_shift;
-            }
-            sink->begin_file(sink->context, i, seeds, one->seeds.count);
+            SCOPED seed_list seeds = {0};
+            FOR_EACH (const live_seed, seed, one->seeds)
+                *ARRAY_PUSH(seeds) = (live_seed){seed->origin + one->place.origin_shift,
+                                                 seed->live_bytes, seed->live_blocks};
+            sink->begin_file(sink->context, i, &seeds);
         }
         done = done && source_replay(one, "Replaying events", visit_placed, &state, failure);
     }

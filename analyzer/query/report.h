@@ -123,7 +123,7 @@ typedef struct {
     /* Called before the events of each file, with the blocks that were live before the first of
      * them: none, unless older events gave way. Each file has its own times, blocks and call
      * numbers. May be NULL. */
-    void (*begin_file)(void *context, size_t file_index, const live_seed *seeds, size_t seed_count);
+    void (*begin_file)(void *context, size_t file_index, const seed_list *seeds);
     event_visitor *visit;
     void *context;
 } replay_sink;

@@ -60,9 +60,8 @@ typedef struct {
     id_map remainders; /* what a partial munmap left; a mapping's life ends there */
 } block_watch;
 
-static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
+static void begin_file(void *context, size_t file_index, UNUSED const seed_list *seeds)
 {
-    (void)seeds, (void)seed_count;
     block_watch *self = context;
     self->steps.count = 0;
     id_map_free(&self->remainders);
@@ -135,16 +134,13 @@ bool site_detail_find(const report *whole, uint32_t site_id, bool folded, site_d
         return true;
 
     const run_catalog *catalog = &whole->profile->catalog;
-    block_watch watch = {whole, out, kind,
-                         .wanted = memory_allocate(catalog->origins.count, sizeof(bool))};
-    for (size_t id = 1; id < catalog->origins.count; id++)
-        watch.wanted[id] =
-            catalog->origins.items[id].kind == kind &&
-            site_index_find(whole->index, catalog->origins.items[id].stack) == site_id;
+    SCOPED bool *wanted = memory_allocate(catalog->origins.count, sizeof *wanted);
+    FOR_EACH_ID (const origin, from, id, catalog->origins)
+        wanted[id] = from->kind == kind && site_index_find(whole->index, from->stack) == site_id;
+    block_watch watch = {whole, out, kind, .wanted = wanted};
     bool done = report_replay(whole, &(replay_sink){begin_file, watch_blocks, &watch}, failure);
     ARRAY_FREE(watch.steps);
     id_map_free(&watch.remainders);
-    free(watch.wanted);
     return done;
 }
 

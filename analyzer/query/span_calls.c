@@ -12,7 +12,8 @@ typedef struct {
     uint64_t last_serial;
     uint64_t latest_ns; /* of the begins and ends in this file */
 
-    size_t limit, score_offset;
+    size_t limit;
+    limit_kind score;
     uint64_t least_score; /* that can still be among the highest */
     call_list *out;
 } collector;
@@ -56,7 +57,8 @@ static void end_call(collector *self, const event *end)
     call_table_end(&self->costs, end);
     call->flags = end->flags;
     call->end_thread = end->flags & EVENT_UNFINISHED ? 0 : end->thread;
-    memcpy(&call->score, (const char *)&call->cost + self->score_offset, sizeof call->score);
+    call->score = self->score == LIMIT_KINDS ? call->cost.duration_ns
+                                             : limit_actual(self->score, &call->cost);
 
     bool counts = !(end->flags & EVENT_UNRECORDED);
     self->out->total += counts;
@@ -129,22 +131,20 @@ static void end_file(collector *self)
     self->latest_ns = 0;
 }
 
-static void begin_file(void *context, size_t file_index, const live_seed *seeds, size_t seed_count)
+static void begin_file(void *context, size_t file_index, UNUSED const seed_list *seeds)
 {
-    (void)seeds, (void)seed_count;
     collector *self = context;
     end_file(self);
     self->file = &self->whole->sources.items[file_index];
 }
 
-bool span_calls_find(const report *whole, size_t limit, size_t score_offset, call_list *out,
+bool span_calls_find(const report *whole, size_t limit, limit_kind score, call_list *out,
                      error *failure)
 {
-    assert(score_offset + sizeof(uint64_t) <= sizeof(call_cost));
     *out = (call_list){0};
     if (whole->profile->catalog.spans.count <= 1)
         return true;
-    collector self = {.whole = whole, .limit = limit, .score_offset = score_offset, .out = out};
+    collector self = {.whole = whole, .limit = limit, .score = score, .out = out};
     bool done = report_replay(whole, &(replay_sink){begin_file, collect, &self}, failure);
     end_file(&self);
     if (limit > 0 && out->count > limit)

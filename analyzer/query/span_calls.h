@@ -21,10 +21,10 @@ typedef struct {
     uint64_t total; /* with those that were left out */
 } call_list;
 
-/* Starts `*out` with the `limit` calls that are highest in the field of a call_cost at
- * `score_offset`, or with all for a limit of 0. Memory grows only with those and the open calls.
- * Calls still open end with the period. Free `*out` even after a failure. */
-bool span_calls_find(const report *whole, size_t limit, size_t score_offset, call_list *out,
+/* Starts `*out` with the `limit` calls that are highest in the figure `score`, which for
+ * LIMIT_KINDS is their time, or with all for a limit of 0. Memory grows only with those and the
+ * open calls. Calls still open end with the period. Free `*out` even after a failure. */
+bool span_calls_find(const report *whole, size_t limit, limit_kind score, call_list *out,
                      error *failure);
 
 /* Returns NULL for a call that is not in the list. */

@@ -58,11 +58,11 @@ static void name_location(tree_maker *self, uint32_t location_id)
          depth-- > last;) {
         call_name name = {
             .text = by_module ? self->module_names[call->module]
-                              : site_index_frame_name(self->side->index, location_id, depth),
+                              : site_index_frame(self->side->index, location_id, depth).name,
             .path = call->module != 0 ? catalog->modules.items[call->module].path : "",
             .location = self->side == self->tree->whole ? location_id : 0,
             .frame_depth = depth,
-            .own = site_index_frame_is_own(self->side->index, location_id, depth)};
+            .own = site_index_frame(self->side->index, location_id, depth).is_own};
         *ARRAY_PUSH(self->frames) = (named_frame){add_name(self, name), name.own};
     }
     *ARRAY_PUSH(self->frames) = (named_frame){0};

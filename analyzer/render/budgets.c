@@ -24,9 +24,8 @@ static void write_value(FILE *out, limit_kind kind, uint64_t value)
 
 void render_limit_lead(FILE *out, const char *program, const char *span)
 {
-    SCOPED char *name = program != NULL ? text_copy_safe(program) : NULL;
-    if (name != NULL)
-        fprintf(out, "[%s] ", name);
+    if (program != NULL)
+        text_print(out, "[%s] ", program);
     budget_write_lead(out, span);
 }
 
@@ -55,19 +54,16 @@ void render_verdict_outcome(FILE *out, const verdict *shown)
     if (shown->stopped_ns > 0)
         fprintf(out, ", without the %s for which recording was stopped",
                 format_duration(shown->stopped_ns).text);
-    if (shown->tags != NULL && *shown->tags != '\0') {
-        fputs(", with ", out);
-        text_write_safe(out, shown->tags);
-    }
+    if (shown->tags != NULL && *shown->tags != '\0')
+        text_print(out, ", with %s", shown->tags);
 }
 
 static void write_failure(FILE *out, const verdict *shown)
 {
     fprintf(out, "  %-*s", STATUS_WIDTH, shown->status == VERDICT_BROKEN ? "BROKEN" : "UNMEASURED");
     render_verdict_limit(out, shown);
-    fputs("   (", out);
-    text_write_safe(out, shown->budget->source);
-    fprintf(out, ")\n  %*s", STATUS_WIDTH, "");
+    text_write_line(out, "   (%s)", shown->budget->source);
+    fprintf(out, "  %*s", STATUS_WIDTH, "");
     render_verdict_outcome(out, shown);
     fputc('\n', out);
     explanation_write(out, &shown->why, 2 + STATUS_WIDTH, false);
@@ -153,12 +149,10 @@ static void write_span_budget(FILE *out, const profile *whole, span_index *spans
     measured = measured && evidence_supports(whole, true, LIMIT_PEAK, &reason);
     fputs(measured ? "" : "# ", out);
     budget_write_lead(out, pattern);
-    if (measured) {
+    if (measured)
         write_limits(out, &found, whole, percent);
-    } else {
-        text_write_safe(out, reason.text);
-        fputc('\n', out);
-    }
+    else
+        text_write_line(out, "%s", reason.text);
 }
 
 bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned percent,
@@ -179,8 +173,7 @@ bool render_budget_file(FILE *out, const profile *whole, bool replayed, unsigned
     write_limits(out, &found, whole, percent);
 
     const char *heading = "\n# Each call of a span\n";
-    for (uint32_t span = 1; span < whole->figures.spans.count; span++) {
-        const span_figures *figures_of_span = &whole->figures.spans.items[span];
+    FOR_EACH_ID (const span_figures, figures_of_span, span, whole->figures.spans) {
         if (figures_of_span->calls == 0 && figures_of_span->unmeasured_calls == 0)
             continue;
         fputs(heading, out);

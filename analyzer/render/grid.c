@@ -65,8 +65,7 @@ static bool stands_alone(const char *name)
                                                              !text_starts_with(name, "operator")));
 }
 
-/* Drops a name's leading scopes until it fits: "vector::push_back". Returns NULL if none will do.
- */
+/* Drops a name's leading scopes until it fits: "vector::push_back". NULL if none will do. */
 static const char *without_scopes(const char *safe, size_t width)
 {
     if (safe_width(safe) <= width)

@@ -57,7 +57,7 @@ static void begin_value(json_writer *self, const char *key)
     }
 }
 
-static void begin_container(json_writer *self, const char *key, char bracket)
+void json_open(json_writer *self, const char *key, char bracket)
 {
     begin_value(self, key);
     putc_unlocked(bracket, self->out);
@@ -65,7 +65,7 @@ static void begin_container(json_writer *self, const char *key, char bracket)
     self->has_values = false;
 }
 
-static void end_container(json_writer *self, char bracket)
+void json_close(json_writer *self, char bracket)
 {
     if (self->depth-- <= self->line_depth && self->has_values)
         start_line(self);
@@ -75,36 +75,11 @@ static void end_container(json_writer *self, char bracket)
         putc_unlocked('\n', self->out);
 }
 
-void json_begin_object(json_writer *self, const char *key)
-{
-    begin_container(self, key, '{');
-}
-
-void json_end_object(json_writer *self)
-{
-    end_container(self, '}');
-}
-
-void json_begin_array(json_writer *self, const char *key)
-{
-    begin_container(self, key, '[');
-}
-
-void json_end_array(json_writer *self)
-{
-    end_container(self, ']');
-}
-
 void json_literal(json_writer *self, const char *key, const char *text)
 {
     begin_value(self, key);
     for (; *text != '\0'; text++)
         putc_unlocked(*text, self->out);
-}
-
-void json_null(json_writer *self, const char *key)
-{
-    json_literal(self, key, "null");
 }
 
 /* Steps back to the first byte of a UTF-8 character, which has at most four. */
@@ -125,11 +100,9 @@ void json_string(json_writer *self, const char *key, const char *text)
                  letter_start(text + strlen(text) - KEPT_END_BYTES));
         text = cut;
     }
-    begin_value(self, key);
+    json_literal(self, key, text != NULL ? "" : "null");
     if (text != NULL)
         write_quoted(self->out, text);
-    else
-        fputs("null", self->out);
 }
 
 void json_unsigned(json_writer *self, const char *key, uint64_t value)
@@ -156,9 +129,4 @@ void json_real(json_writer *self, const char *key, double value)
         fprintf(self->out, "%.15g", value);
     else
         fputs("null", self->out);
-}
-
-void json_bool(json_writer *self, const char *key, bool value)
-{
-    json_literal(self, key, value ? "true" : "false");
 }

@@ -16,10 +16,12 @@ typedef struct {
     bool has_values; /* in the innermost open object or array */
 } json_writer;
 
-void json_begin_object(json_writer *self, const char *key);
-void json_end_object(json_writer *self);
-void json_begin_array(json_writer *self, const char *key);
-void json_end_array(json_writer *self);
+void json_open(json_writer *self, const char *key, char bracket);
+void json_close(json_writer *self, char bracket);
+#define json_begin_object(self, key) json_open(self, key, '{')
+#define json_end_object(self) json_close(self, '}')
+#define json_begin_array(self, key) json_open(self, key, '[')
+#define json_end_array(self) json_close(self, ']')
 
 /* NULL gives null. */
 void json_string(json_writer *self, const char *key, const char *text);
@@ -28,8 +30,8 @@ void json_signed(json_writer *self, const char *key, int64_t value);
 
 /* Up to 15 significant digits. Infinity and NaN give null. */
 void json_real(json_writer *self, const char *key, double value);
-void json_bool(json_writer *self, const char *key, bool value);
-void json_null(json_writer *self, const char *key);
 
 /* A value that the caller has already spelt as JSON. */
 void json_literal(json_writer *self, const char *key, const char *text);
+#define json_bool(self, key, value) json_literal(self, key, (value) ? "true" : "false")
+#define json_null(self, key) json_literal(self, key, "null")

@@ -1,5 +1,4 @@
-/* A list that is being written. Private to sheet.c, which lays it out, and row.c, which fills it.
- */
+/* A list that is being written. Private to sheet.c, which lays it out, and to row.c. */
 #pragma once
 
 #include "analyzer/render/sheet.h"

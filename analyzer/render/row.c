@@ -138,14 +138,14 @@ void row_text(sheet *self, const char *key, const char *text)
     if (self->json != NULL)
         json_string(self->json, key, text);
     if (shown_row(self) != NULL)
-        set_body(self, key, CELL_TEXT, text != NULL ? text : "", 0);
+        set_body(self, key, CELL_TEXT, text ?: "", 0);
 }
 
 char *sheet_span_path(const sheet *self, const run_catalog *catalog, uint32_t span)
 {
-    char *path = catalog_span_path(catalog, span);
     if (self->html == NULL)
-        return path;
+        return catalog_span_path(catalog, span);
+    SCOPED char *path = catalog_span_path(catalog, span);
     text_builder plain;
     text_begin(&plain);
     for (const char *next = path; *next != '\0'; next++) {
@@ -154,7 +154,6 @@ char *sheet_span_path(const sheet *self, const run_catalog *catalog, uint32_t sp
         else
             fputc(*(next += *next == '\\'), plain.out);
     }
-    free(path);
     return text_finish(&plain);
 }
 
@@ -176,13 +175,11 @@ void row_source(sheet *self, const char *file, uint32_t line)
 
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span)
 {
-    char *path = self->json != NULL && span != 0 ? catalog_span_path(catalog, span) : NULL;
+    SCOPED char *path = self->json != NULL && span != 0 ? catalog_span_path(catalog, span) : NULL;
     row_text(&(sheet){.json = self->json}, key, path);
-    free(path);
-    if (column_of(self, key) < 0)
-        return;
-    cell_name(self, key, path = sheet_span_path(self, catalog, span), "", "");
-    free(path);
+    SCOPED char *shown = column_of(self, key) >= 0 ? sheet_span_path(self, catalog, span) : NULL;
+    if (shown != NULL)
+        cell_name(self, key, shown, "", "");
 }
 
 void row_null(sheet *self, const char *key, const char *shown)
@@ -190,6 +187,15 @@ void row_null(sheet *self, const char *key, const char *shown)
     if (self->json != NULL)
         json_null(self->json, key);
     set_body(self, key, CELL_FIGURE, shown, 0);
+}
+
+void row_known(sheet *self, const char *key, figure_type type, bool is_known, uint64_t value,
+               const char *shown)
+{
+    if (is_known)
+        row_figure(self, key, type, value);
+    else
+        row_null(self, key, shown);
 }
 
 void row_texts(sheet *self, const char *key, const char *const *texts, size_t count)

@@ -36,8 +36,7 @@ typedef struct {
     list_cut cut;
     bool is_folded; /* a tree that the page opens only along its first branch */
     list_column columns[LIST_COLUMNS];
-    list_column
-        html_columns[GRID_MAX_COLUMNS - LIST_COLUMNS]; /* further ones, in which 0 is blank */
+    list_column html_columns[GRID_MAX_COLUMNS - LIST_COLUMNS]; /* further ones; 0 is blank */
 } list_form;
 
 /* For a list_form: each column's heading and key, from left to right. */
@@ -121,6 +120,9 @@ void row_text(sheet *self, const char *key, const char *text); /* NULL is null *
 void row_place(sheet *self, const char *function, const char *file, uint32_t line); /* 3 fields */
 void row_span(sheet *self, const char *key, const run_catalog *catalog, uint32_t span);
 void row_null(sheet *self, const char *key, const char *shown);
+/* A figure if it `is_known`, and otherwise a null. */
+void row_known(sheet *self, const char *key, figure_type type, bool is_known, uint64_t value,
+               const char *shown);
 void row_texts(sheet *self, const char *key, const char *const *texts, size_t count);
 void row_begin_group(sheet *self, const char *key);
 void row_end_group(sheet *self);

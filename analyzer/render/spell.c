@@ -38,16 +38,6 @@ quantity spell_figure(const report *whole, figure_type type, uint64_t value)
     return is_estimated(whole, type) ? prefixed("~", exact) : exact;
 }
 
-quantity spell_bytes(const report *whole, uint64_t size_bytes)
-{
-    return spell_figure(whole, AS_HEAP_BYTES, size_bytes);
-}
-
-quantity spell_calls(const report *whole, uint64_t count)
-{
-    return spell_figure(whole, AS_HEAP_COUNT, count);
-}
-
 quantity spell_change(const report *whole, figure_type type, uint64_t before, uint64_t after)
 {
     if (before == after)

@@ -16,8 +16,8 @@ typedef enum {
 
 figure_type spell_type(origin_kind kind, bool is_bytes);
 quantity spell_figure(const report *whole, figure_type type, uint64_t value);
-quantity spell_bytes(const report *whole, uint64_t size_bytes); /* of the heap */
-quantity spell_calls(const report *whole, uint64_t count);      /* of the heap */
+#define spell_bytes(whole, size_bytes) spell_figure(whole, AS_HEAP_BYTES, size_bytes)
+#define spell_calls(whole, count) spell_figure(whole, AS_HEAP_COUNT, count)
 
 /* "+1.5 MiB", or "" for no change. Needs --diff. */
 quantity spell_change(const report *whole, figure_type type, uint64_t before, uint64_t after);

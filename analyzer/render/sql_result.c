@@ -26,7 +26,8 @@ static char *spell_value(const sql_value *value)
 
 static void write_held(result_writer *self)
 {
-    size_t count = self->column_count, *widths = memory_allocate(count, sizeof *widths);
+    size_t count = self->column_count;
+    SCOPED size_t *widths = memory_allocate(count, sizeof *widths);
     for (size_t i = 0; self->aligned && i < self->held.count; i++)
         widths[i % count] = number_max(widths[i % count], grid_text_width(self->held.items[i]));
     for (size_t i = 0; i < self->held.count; i++) {
@@ -40,7 +41,6 @@ static void write_held(result_writer *self)
             putc('\t', self->out);
     }
     self->held.count = 0;
-    free(widths);
 }
 
 static bool write_text_row(void *context, size_t column_count, const char *const *names,

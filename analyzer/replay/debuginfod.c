@@ -91,16 +91,12 @@ void debuginfod_name_modules(profile *loaded)
     enum { HAS_CALLS = 1, HAS_LINES = 2 };
     const run_catalog *catalog = &loaded->catalog;
     SCOPED uint8_t *seen = memory_allocate(catalog->modules.count, sizeof *seen);
-    for (size_t id = 1; id < catalog->locations.count; id++) {
-        const location *call = &catalog->locations.items[id];
+    FOR_EACH_ID (const location, call, id, catalog->locations)
         seen[call->module] |= catalog->frames.items[call->first_frame].file ? HAS_LINES : HAS_CALLS;
-    }
     fetcher self = {.loaded = loaded, .asks_servers = variable("DEBUGINFOD_URLS") != NULL};
-    for (size_t id = 1; id < catalog->modules.count; id++) {
-        const module *one = &catalog->modules.items[id];
+    FOR_EACH_ID (const module, one, id, catalog->modules)
         if (seen[id] == HAS_CALLS && one->build_id[0] != '\0' && !runtime_has_module(one->path))
             name_module(&self, one->build_id);
-    }
     if (self.client != NULL)
         self.end(self.client);
 }

@@ -26,16 +26,16 @@ void ledger_follow(ledger *self, uint32_t origin_id, uint32_t group)
     self->first_origins[process_id] = origin_id;
 }
 
-void ledger_begin_file(ledger *self, uint64_t sample_bytes, const live_seed *seeds,
-                       size_t seed_count, uint64_t time_ns, ledger_listener *rise, void *context)
+void ledger_begin_file(ledger *self, uint64_t sample_bytes, const seed_list *seeds,
+                       uint64_t time_ns, ledger_listener *rise, void *context)
 {
     self->sample_bytes = sample_bytes;
-    for (size_t i = 0; i < seed_count; i++) {
-        if (ledger_group(self, seeds[i].origin) == LEDGER_NO_GROUP)
+    FOR_EACH (const live_seed, seed, *seeds) {
+        if (ledger_group(self, seed->origin) == LEDGER_NO_GROUP)
             continue;
-        ledger_entry *entry = &self->entries[seeds[i].origin];
+        ledger_entry *entry = &self->entries[seed->origin];
         assert(entry->held.count == 0); /* an origin belongs to one file, and has one seed */
-        entry->held = (sample_weight){seeds[i].live_blocks, seeds[i].live_bytes};
+        entry->held = (sample_weight){seed->live_blocks, seed->live_bytes};
         rise(context, entry->group, entry->held, time_ns);
     }
 }

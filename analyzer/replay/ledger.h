@@ -16,6 +16,8 @@ typedef struct {
     uint64_t live_bytes, live_blocks;
 } live_seed;
 
+typedef ARRAY(live_seed) seed_list;
+
 typedef struct {
     sample_weight held;
     uint32_t group;
@@ -40,8 +42,8 @@ void ledger_free(ledger *self);
 void ledger_follow(ledger *self, uint32_t origin_id, uint32_t group);
 
 /* Call it before the events of each file. Each seed is a rise at `time_ns`. */
-void ledger_begin_file(ledger *self, uint64_t sample_bytes, const live_seed *seeds,
-                       size_t seed_count, uint64_t time_ns, ledger_listener *rise, void *context);
+void ledger_begin_file(ledger *self, uint64_t sample_bytes, const seed_list *seeds,
+                       uint64_t time_ns, ledger_listener *rise, void *context);
 
 /* Frees all that a process holds. Its later events are ignored. */
 void ledger_end_process(ledger *self, uint32_t process_id, uint64_t time_ns, ledger_listener *fall,

@@ -77,7 +77,7 @@ static bool location_matches(const run_catalog *catalog, site_index *index, uint
     for (uint32_t depth = 0; depth < place->frame_count; depth++) {
         const char *full = catalog->frames.items[place->first_frame + depth].function;
         if ((full != NULL && strcmp(full, pattern) == 0) ||
-            function_matches(pattern, site_index_frame_name(index, id, depth)))
+            function_matches(pattern, site_index_frame(index, id, depth).name))
             return true;
     }
     return false;
@@ -89,7 +89,7 @@ static bool no_such_function(const run_catalog *catalog, site_index *index, cons
     suggestion near = suggest_start(pattern);
     for (uint32_t id = 1; id < catalog->locations.count; id++) {
         for (uint32_t depth = 0; depth < catalog->locations.items[id].frame_count; depth++) {
-            const char *name = site_index_frame_name(index, id, depth);
+            const char *name = site_index_frame(index, id, depth).name;
             const char *colon = strrchr(name, ':');
             suggest_offer(&near, colon != NULL && !strchr(pattern, ':') ? colon + 1 : name);
         }
@@ -153,12 +153,12 @@ static identity identify(const run_catalog *catalog, bool is_thread, size_t id)
     if (is_thread) {
         const thread *one = &catalog->threads.items[id];
         who.system_id = one->tid;
-        who.text = one->name != NULL ? one->name : "";
+        who.text = one->name ?: "";
         snprintf(who.name, sizeof who.name, "%s", who.text);
     } else {
         const process *one = &catalog->processes.items[id];
         who.system_id = one->pid;
-        who.text = one->command != NULL ? one->command : "";
+        who.text = one->command ?: "";
         who.program = one->program;
         who.title = one->title;
         who.rank = one->rank;
@@ -246,8 +246,7 @@ bool selection_make(const run_catalog *catalog, site_index *index, const filter_
         mark_identities(catalog, false, &options->excluded_processes, out->processes, false,
                         options->excluded_may_be_absent, failure) &&
         mark_identities(catalog, true, &options->threads, out->threads, true, false, failure);
-    for (size_t id = 1; id < catalog->origins.count; id++) {
-        const origin *source = &catalog->origins.items[id];
+    FOR_EACH_ID (const origin, source, id, catalog->origins) {
         /* Progress has no stack, and is kept so that a function's cost per unit can be had. */
         bool by_stack = !picks_stacks || source->kind == ORIGIN_PROGRESS ||
                         ((included[source->stack] || options->functions.count == 0) &&

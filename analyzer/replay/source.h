@@ -21,7 +21,7 @@ typedef struct {
     bool filtered;
     event_criteria criteria;  /* in the file's own ids */
     bool seeded, heap_at_end; /* the second as source_refigure was given it */
-    ARRAY(live_seed) seeds;   /* those that the filters keep */
+    seed_list seeds;          /* those that the filters keep */
 } profile_source;
 
 /* `path` must outlive the source. Close it even after a failure. With `will_refigure`, the loaded
@@ -57,6 +57,12 @@ bool source_replay_aside(profile_source *self, const char *label, event_visitor 
 /* Replaces the loaded figures with those of the events that pass the filters. With `heap_at_end`,
  * the live figures are the heap at the last instant: without what ended processes left behind. */
 bool source_refigure(profile_source *self, bool heap_at_end, error *failure);
+
+/* The peak that the file would have had if a site had allocated nothing, for all sites in one
+ * replay. `site_ids` is by the file's origin, with 0 for none and no id above `site_count`. Adds
+ * each site's answer to `peak_without_bytes[id - 1]`. */
+bool what_if_find(profile_source *file, const uint32_t *site_ids, size_t site_count,
+                  uint64_t *peak_without_bytes, error *failure);
 
 /* The period that the filters and the stored events cover. */
 uint64_t source_from_ns(const profile_source *self);

@@ -6,7 +6,7 @@
  * The answer for S is at least the real peak less S's part of that peak. So only the sites that
  * have a part, the "contenders", need any work, and a total below all their bounds is not listed.
  */
-#include "analyzer/replay/what_if.h"
+#include "analyzer/replay/source.h"
 
 typedef struct {
     uint64_t live_bytes;
@@ -18,16 +18,14 @@ typedef struct {
     uint64_t clock, total_bytes;
 } summit;
 
-struct what_if {
+typedef struct {
     ledger live; /* a group is the index of a contender, or 0 for all other sites */
     uint64_t total_bytes, peak_bytes;
     uint64_t floor_bytes; /* a total up to this can improve no contender's answer */
     uint64_t clock;       /* counts summits */
     ARRAY(contender) contenders;
-    uint32_t *contender_of_site;
-    size_t site_count;
     ARRAY(summit) summits;
-};
+} what_if;
 
 /* The first summit at or after `clock`, which is the highest since then. There must be one. */
 static size_t summit_since(const what_if *self, uint64_t clock)
@@ -99,22 +97,28 @@ static inline void fall(void *context, uint32_t group, sample_weight amount, uin
     change_holding(context, group, -amount.bytes);
 }
 
-what_if *what_if_create(const profile *whole, const uint32_t *site_ids, size_t site_count,
-                        const live_seed *seeds, size_t seed_count)
+static bool follow_events(void *context, const event *events, size_t count)
 {
-    const run_catalog *catalog = &whole->catalog;
-    what_if *self = memory_allocate(1, sizeof *self);
-    self->floor_bytes = self->peak_bytes = whole->figures.totals[ORIGIN_HEAP].peak_bytes;
-    self->contender_of_site = memory_allocate(site_count + 1, sizeof(uint32_t));
-    self->site_count = site_count;
-    ARRAY_EXTEND(self->contenders, 1);
+    what_if *self = context;
+    for (const event *next = events; next < events + count; next++)
+        ledger_add(&self->live, next, rise, fall, self);
+    return true;
+}
+
+/* Returns each site's contender, or 0, by id. */
+static uint32_t *find_contenders(what_if *self, const profile *whole, const uint32_t *site_ids,
+                                 size_t site_count)
+{
+    uint32_t *numbers = memory_allocate(site_count + 1, sizeof *numbers);
+    ARRAY_PUSH(self->contenders)->best_bytes = self->peak_bytes;
 
     for (size_t id = 1; id < whole->figures.origins.count; id++) {
         uint64_t part_bytes = whole->figures.origins.items[id].peak_bytes;
-        if (catalog->origins.items[id].kind != ORIGIN_HEAP || part_bytes == 0 || site_ids[id] == 0)
+        if (whole->catalog.origins.items[id].kind != ORIGIN_HEAP || part_bytes == 0 ||
+            site_ids[id] == 0)
             continue;
         assert(site_ids[id] <= site_count);
-        uint32_t *number = &self->contender_of_site[site_ids[id]];
+        uint32_t *number = &numbers[site_ids[id]];
         if (*number == 0) {
             *number = (uint32_t)self->contenders.count;
             ARRAY_PUSH(self->contenders)->best_bytes = self->peak_bytes;
@@ -123,33 +127,29 @@ what_if *what_if_create(const profile *whole, const uint32_t *site_ids, size_t s
         one->best_bytes = number_less(one->best_bytes, part_bytes);
         self->floor_bytes = number_min(self->floor_bytes, one->best_bytes);
     }
-    ledger_init(&self->live, catalog);
-    for (uint32_t id = 1; id < catalog->origins.count; id++)
-        if (catalog->origins.items[id].kind == ORIGIN_HEAP)
-            ledger_follow(&self->live, id, self->contender_of_site[site_ids[id]]);
-    ledger_begin_file(&self->live, whole->run.sample_bytes, seeds, seed_count, 0, rise, self);
-    return self;
+    return numbers;
 }
 
-bool what_if_visit(void *context, const event *events, size_t count)
+bool what_if_find(profile_source *file, const uint32_t *site_ids, size_t site_count,
+                  uint64_t *peak_without_bytes, error *failure)
 {
-    what_if *self = context;
-    for (const event *next = events; next < events + count; next++)
-        ledger_add(&self->live, next, rise, fall, self);
-    return true;
-}
-
-void what_if_finish(what_if *self, uint64_t *peak_without_bytes)
-{
-    self->contenders.items[0].best_bytes = self->peak_bytes;
-    for (size_t i = 1; i < self->contenders.count; i++)
-        catch_up(self, &self->contenders.items[i]);
-    for (size_t id = 1; id <= self->site_count; id++)
-        peak_without_bytes[id - 1] +=
-            self->contenders.items[self->contender_of_site[id]].best_bytes;
-    ledger_free(&self->live);
-    free(self->contender_of_site);
-    ARRAY_FREE(self->contenders);
-    ARRAY_FREE(self->summits);
-    free(self);
+    const profile *whole = &file->loaded;
+    uint64_t peak_bytes = whole->figures.totals[ORIGIN_HEAP].peak_bytes;
+    what_if self = {.peak_bytes = peak_bytes, .floor_bytes = peak_bytes};
+    SCOPED uint32_t *numbers = find_contenders(&self, whole, site_ids, site_count);
+    ledger_init(&self.live, &whole->catalog);
+    FOR_EACH_ID (const origin, from, id, whole->catalog.origins)
+        if (from->kind == ORIGIN_HEAP)
+            ledger_follow(&self.live, id, numbers[site_ids[id]]);
+    ledger_begin_file(&self.live, whole->run.sample_bytes, &file->seeds, 0, rise, &self);
+    bool done =
+        source_replay_aside(file, "Replaying without each site", follow_events, &self, failure);
+    FOR_EACH_ID (contender, one, number, self.contenders)
+        catch_up(&self, one);
+    for (size_t id = 1; id <= site_count; id++)
+        peak_without_bytes[id - 1] += self.contenders.items[numbers[id]].best_bytes;
+    ledger_free(&self.live);
+    ARRAY_FREE(self.contenders);
+    ARRAY_FREE(self.summits);
+    return done;
 }

@@ -54,12 +54,12 @@ static void add_group(sheet *out, const breakdown_row *one)
 
 size_t section_groups(sheet *out)
 {
-    static const list_form FORMS[] = {{"groups", .more = "--top 0",
-                                       COLUMNS({"  ", ""}, {"total", "total"}, {"share", "share"},
-                                               {"self", "self"}, {"share", "self_share"})},
-                                      {"groups", .more = "--top 0",
+    static const list_form PLAIN = {"groups", .more = "--top 0",
+                                    COLUMNS({"  ", ""}, {"total", "total"}, {"share", "share"},
+                                            {"self", "self"}, {"share", "self_share"})};
+    static const list_form COMPARED = {"groups", .more = "--top 0",
                                        COLUMNS({"  ", ""}, {"before", "was"}, {"after", "total"},
-                                               {"change", "change"}, {"of self", "self_change"})}};
+                                               {"change", "change"}, {"of self", "self_change"})};
     const report *whole = out->whole;
     const report_options *options = whole->options;
     if (options->by == BY_NOTHING)
@@ -68,7 +68,7 @@ size_t section_groups(sheet *out)
         [BY_FUNCTION] = "function", [BY_MODULE] = "module", [BY_TYPE] = "type"};
     const char *noun = options->by_tag ?: NOUNS[options->by];
     bool has_callees = options->by == BY_FUNCTION || options->by == BY_MODULE;
-    list_form form = FORMS[whole->base != NULL];
+    list_form form = whole->base != NULL ? COMPARED : PLAIN;
     form.columns[5] = (list_column){noun, "name"};
     form.columns[6] = (list_column){options->by == BY_MODULE ? NULL : "module", "module"};
     if (!has_callees) { /* self equals the total */
@@ -115,10 +115,8 @@ size_t section_groups(sheet *out)
 
 bool section_sites_explain_little(const report *whole)
 {
-    uint64_t leading = 0;
     SCOPED ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
-    for (size_t i = 0; i < best.count; i++)
-        leading += best.items[i].score;
+    uint64_t leading = ARRAY_SUM(best, item->score);
     return leading < metric_among(whole->metric, whole->profile->figures.totals) / 2;
 }
 
@@ -127,8 +125,7 @@ static void write_modules(sheet *out)
 {
     const report *whole = out->whole;
     uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
-    SCOPED uint64_t *sums =
-        memory_allocate(whole->sites.count, sizeof *sums); /* at its first site */
+    SCOPED uint64_t *sums = memory_allocate(whole->sites.count, sizeof *sums); /* at first sites */
     SCOPED id_map first_sites = {0};
     for (uint32_t i = 0; i < whole->sites.count; i++) {
         const site *one = &whole->sites.items[i];
@@ -136,11 +133,8 @@ static void write_modules(sheet *out)
             sums[id_map_add(&first_sites, (uintptr_t)one->module, i + 1) - 1] +=
                 metric_among(whole->metric, one->costs);
     }
-    SCOPED ranking best = {.limit = LEADING_MODULES};
-    for (size_t i = 0; i < whole->sites.count; i++)
-        if (sums[i] > total / 20)
-            ranking_offer(&best, i, sums[i]);
-    ranking_finish(&best);
+    SCOPED ranking best =
+        ARRAY_RANK(whole->sites, LEADING_MODULES, sums[place] > total / 20, sums[place]);
     if (best.count > 1) {
         SCOPED text_builder line;
         text_begin(&line);
@@ -165,7 +159,7 @@ static uint32_t pass_through(const stack_tree *tree, uint32_t call, uint64_t lea
         }
         const call_name *name = &tree->names.items[calls[call = next].name];
         if (name->location != 0 &&
-            site_index_frame_explains(tree->whole->index, name->location, name->frame_depth))
+            site_index_frame(tree->whole->index, name->location, name->frame_depth).explains)
             *named = call;
         next = calls[call].first_child;
     }

@@ -49,8 +49,8 @@ static void add_group(sheet *out, const report *side, origin_kind kind,
     }
 }
 
-static void add_costs(sheet *out, const report *side, const cost costs[ORIGIN_KINDS],
-                      bool always_leaks)
+void section_side_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS],
+                         bool always_leaks)
 {
     add_group(out, side, ORIGIN_HEAP, costs, always_leaks || costs[ORIGIN_HEAP].leaked_blocks > 0);
     for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
@@ -64,12 +64,7 @@ static void add_costs(sheet *out, const report *side, const cost costs[ORIGIN_KI
 
 void section_cost_fields(sheet *out, const cost costs[ORIGIN_KINDS])
 {
-    add_costs(out, NULL, costs, false);
-}
-
-void section_compared_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS])
-{
-    add_costs(out, side, costs, false);
+    section_side_fields(out, NULL, costs, false);
 }
 
 void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
@@ -79,27 +74,20 @@ void section_kind_fields(sheet *out, origin_kind kind, const cost *spent)
     add_group(out, NULL, kind, costs, false);
 }
 
-static void add_recorded(sheet *out, const report *side, const char *key, figure_type type,
-                         uint64_t value)
-{
-    if (profile_snapshot(side->profile) != NULL)
-        row_null(out, key, NOT_MEASURED);
-    else
-        row_figure(out, key, type, value);
-}
-
 void section_total_fields(sheet *out, const char *key, const report *side)
 {
     const figures *sums = &side->profile->figures;
     const cost *heap = &sums->totals[ORIGIN_HEAP];
     row_begin_group(out, key);
-    add_costs(out, side, sums->totals, report_measures(side, METRIC_LEAKED));
+    section_side_fields(out, side, sums->totals, report_measures(side, METRIC_LEAKED));
     if (side->profile->inspections.count > 0 && !report_measures(side, METRIC_LEAKED))
         row_text(out, "leaks_unmeasured", side->why_no_leaks.text);
-    add_recorded(out, side, "frees", AS_HEAP_COUNT, number_less(heap->calls, heap->live_blocks));
-    add_recorded(out, side, "peak_time_ns", AS_TIME, sums->peak_time_ns);
-    add_recorded(out, side, "peak_rss_bytes", AS_BYTES, sums->peak_rss_bytes);
-    add_recorded(out, side, "peak_pss_bytes", AS_BYTES, sums->peak_pss_bytes);
+    bool is_known = profile_snapshot(side->profile) == NULL;
+    uint64_t frees = number_less(heap->calls, heap->live_blocks);
+    row_known(out, "frees", AS_HEAP_COUNT, is_known, frees, NOT_MEASURED);
+    row_known(out, "peak_time_ns", AS_TIME, is_known, sums->peak_time_ns, NOT_MEASURED);
+    row_known(out, "peak_rss_bytes", AS_BYTES, is_known, sums->peak_rss_bytes, NOT_MEASURED);
+    row_known(out, "peak_pss_bytes", AS_BYTES, is_known, sums->peak_pss_bytes, NOT_MEASURED);
     row_end_group(out);
 }
 
@@ -125,7 +113,7 @@ quantity section_metric_key(metric which)
         each++;
     quantity key;
     const char *group = GROUPS[facts->kind];
-    snprintf(key.text, sizeof key.text, "%s%s%s", group != NULL ? group : "",
-             group != NULL ? "." : "", each->json_key);
+    snprintf(key.text, sizeof key.text, "%s%s%s", group ?: "", group != NULL ? "." : "",
+             each->json_key);
     return key;
 }

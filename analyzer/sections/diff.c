@@ -37,7 +37,7 @@ static void add_total(sheet *out, const char *label, metric which)
                        whole->profile->inspections.count + base->profile->inspections.count > 0;
     if ((before == 0 && after == 0 && which != METRIC_PEAK && !lacks_leaks) || !list_row(out))
         return;
-    cell_text(out, "figure", "%s", label != NULL ? label : report_metric_title(whole, which).text);
+    cell_text(out, "figure", "%s", label ?: report_metric_title(whole, which).text);
     section_comparison_cells(out, type_of(which), report_measures(base, which) ? &before : NULL,
                              report_measures(whole, which) ? &after : NULL);
 }
@@ -100,8 +100,8 @@ static void add_change(sheet *out, const site_change *one)
         row_place(out, one->function, one->file, one->line);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
-        section_compared_fields(out, is_after ? out->whole : out->whole->base,
-                                is_after ? one->after : one->before);
+        section_side_fields(out, is_after ? out->whole : out->whole->base,
+                            is_after ? one->after : one->before, false);
         row_end_group(out);
     }
     for (metric which = 0; !sheet_is_json(out) && which < METRIC_KINDS; which++) {
@@ -122,12 +122,9 @@ static bool *choose_changes(const sheet *out, const site_change *changes, size_t
     bool *chosen = memory_allocate(count, sizeof *chosen);
     for (metric which = 0; out->html != NULL && which < METRIC_KINDS; which++) {
         ranking largest = {.limit = out->most_rows};
-        for (size_t i = 0; i < count; i++) {
-            uint64_t before = metric_among(which, changes[i].before),
-                     after = metric_among(which, changes[i].after);
-            if (before != after)
-                ranking_offer(&largest, i, number_distance(before, after));
-        }
+        for (size_t i = 0; i < count; i++)
+            if (site_change_size(&changes[i], which) > 0)
+                ranking_offer(&largest, i, site_change_size(&changes[i], which));
         ranking_mark(&largest, chosen);
     }
     return chosen;
@@ -138,7 +135,7 @@ static bool has_figure(const list_form *form, const site_change *one)
     for (metric which = 0; which < METRIC_KINDS; which++)
         for (const list_column *column = form->columns; column->key != NULL; column++)
             if (strcmp(column->key, metric_describe(which)->name) == 0 &&
-                metric_among(which, one->before) != metric_among(which, one->after))
+                site_change_size(one, which) > 0)
                 return true;
     return false;
 }
@@ -200,10 +197,8 @@ static void list_named_changes(sheet *out)
 static void add_span_change(sheet *out, const span_change *one)
 {
     const call_cost *was = &one->before->total, *is = &one->after->total;
-    if (one->span_after != 0)
-        row_span(out, "path", &out->whole->profile->catalog, one->span_after);
-    else
-        row_span(out, "path", &out->whole->base->profile->catalog, one->span_before);
+    const report *side = one->span_after != 0 ? out->whole : out->whole->base;
+    row_span(out, "path", &side->profile->catalog, one->span_after ?: one->span_before);
     for (int is_after = 0; out->json != NULL && is_after <= 1; is_after++) {
         row_begin_group(out, is_after ? "after" : "before");
         section_span_fields(
@@ -229,13 +224,11 @@ static void list_span_changes(sheet *out)
                 {"allocated", "allocated_bytes"}, {"peak", "peak_bytes"},
                 {"retained", "retained_bytes"}, {"copied", "copied_bytes"})};
     const diff *changes = &out->whole->changes;
-    size_t count = 0;
+    size_t count = ARRAY_SUM(changes->spans, item->changed);
     list_begin(out, &SPANS);
-    FOR_EACH (const span_change, one, changes->spans) {
-        count += one->changed;
+    FOR_EACH (const span_change, one, changes->spans)
         if (one->changed && list_row(out))
             add_span_change(out, one);
-    }
     if (count > 0)
         sheet_gap(out); /* the table is written at its end */
     list_end(out, count);

@@ -58,29 +58,33 @@ static void write_title(sheet *out)
     sheet_title(out, command, "    %s", facts);
 }
 
-static void write_option(FILE *out, const char *option, const char *const *values, size_t count)
+/* `value` may be NULL. */
+static void write_option(FILE *out, const char *option, const char *value)
 {
-    for (size_t i = 0; i < count && values[i] != NULL; i++) {
-        fprintf(out, " %s", option);
-        putc(' ', out);
-        text_write_shell_word(out, values[i]);
-    }
+    if (value == NULL)
+        return;
+    fprintf(out, " %s ", option);
+    text_write_shell_word(out, value);
+}
+
+static void write_options(FILE *out, const char *option, name_list values)
+{
+    FOR_EACH (const char *, value, values)
+        write_option(out, option, *value);
 }
 
 void section_write_filters(FILE *out, const filter_options *filter)
 {
-    write_option(out, "--span", filter->spans.items, filter->spans.count);
-    write_option(out, "--exclude-span", filter->excluded_spans.items, filter->excluded_spans.count);
-    write_option(out, "--function", filter->functions.items, filter->functions.count);
-    write_option(out, "--exclude-function", filter->excluded_functions.items,
-                 filter->excluded_functions.count);
-    write_option(out, "--process", filter->processes.items, filter->processes.count);
-    write_option(out, "--exclude-process", filter->excluded_processes.items,
-                 filter->excluded_processes.count);
-    write_option(out, "--tag", filter->tags.items, filter->tags.count);
-    write_option(out, "--thread", filter->threads.items, filter->threads.count);
-    write_option(out, "--from", &filter->from, 1);
-    write_option(out, "--to", &filter->to, 1);
+    write_options(out, "--span", filter->spans);
+    write_options(out, "--exclude-span", filter->excluded_spans);
+    write_options(out, "--function", filter->functions);
+    write_options(out, "--exclude-function", filter->excluded_functions);
+    write_options(out, "--process", filter->processes);
+    write_options(out, "--exclude-process", filter->excluded_processes);
+    write_options(out, "--tag", filter->tags);
+    write_options(out, "--thread", filter->threads);
+    write_option(out, "--from", filter->from);
+    write_option(out, "--to", filter->to);
 }
 
 /* Of the keys of the JSON report. It is independent of the version of the profile file. */
@@ -333,9 +337,8 @@ static void explain_missing_names(sheet *out)
 {
     enum { LEADING_SITES = 3 };
     const report *whole = out->whole;
-    for (size_t i = 0; i < whole->profile->warnings.count; i++)
-        if (strcmp(whole->profile->warnings.items[i], SYMBOLS_DESCRIPTOR_WARNING) == 0)
-            return;
+    if (ARRAY_FIND(whole->profile->warnings, strcmp(*item, SYMBOLS_DESCRIPTOR_WARNING) == 0))
+        return;
     uint64_t total = metric_among(whole->metric, whole->profile->figures.totals);
     SCOPED ranking best = report_rank_sites(whole, whole->metric, LEADING_SITES);
     for (size_t i = 0; i < best.count && best.items[i].score >= total / 10; i++) {
@@ -360,16 +363,14 @@ void section_next(sheet *out, const char *further_options)
         text_write_shell_word(command.out, options->paths.items[i]);
     }
     section_write_filters(command.out, &options->filter);
-    write_option(command.out, "--inspection", &options->inspection, 1);
-    write_option(command.out, "--suppress", options->suppression_paths.items,
-                 options->suppression_paths.count);
-    write_option(command.out, "--at", &options->at, 1);
-    write_option(command.out, "--wrapper", options->wrappers.items, options->wrappers.count);
-    write_option(command.out, "--library", options->libraries.items, options->libraries.count);
-    write_option(command.out, "--debug-file", options->debug_files.items,
-                 options->debug_files.count);
+    write_option(command.out, "--inspection", options->inspection);
+    write_options(command.out, "--suppress", options->suppression_paths);
+    write_option(command.out, "--at", options->at);
+    write_options(command.out, "--wrapper", options->wrappers);
+    write_options(command.out, "--library", options->libraries);
+    write_options(command.out, "--debug-file", options->debug_files);
     if (options->has_metric)
-        write_option(command.out, "--metric", &metric_describe(options->metric)->name, 1);
+        write_option(command.out, "--metric", metric_describe(options->metric)->name);
     fprintf(command.out, "%s%s%s", options->no_fold ? " --no-fold" : "",
             further_options[0] != '\0' ? " " : "", further_options);
     SCOPED char *text = text_finish(&command);

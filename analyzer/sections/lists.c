@@ -54,11 +54,10 @@ static size_t list_groups(sheet *out, const list_form *form, origin_kind kind, b
     return list_end(out, groups.count);
 }
 
-#define BLOCK_COLUMNS                                                                              \
-    {"calls", "allocations"}, {"bytes", "allocated_bytes"}, {"at peak", "peak_bytes"},             \
-    {                                                                                              \
-        "live", "live_bytes"                                                                       \
-    }
+/* clang-format off */
+#define BLOCK_COLUMNS {"calls", "allocations"}, {"bytes", "allocated_bytes"},                      \
+                      {"at peak", "peak_bytes"}, {"live", "live_bytes"}
+/* clang-format on */
 
 size_t section_counts(sheet *out)
 {
@@ -97,8 +96,7 @@ size_t section_marks(sheet *out)
     const run_catalog *catalog = &out->whole->profile->catalog;
     size_t count = 0;
     list_begin(out, &MARKS);
-    for (size_t id = 1; id < catalog->marks.count; id++) {
-        const mark *one = &catalog->marks.items[id];
+    FOR_EACH_ID (const mark, one, id, catalog->marks) {
         bool is_listed = sheet_is_json(out) || report_covers(out->whole, one->time_ns);
         count += is_listed;
         if (!is_listed || !list_row(out))
@@ -112,7 +110,7 @@ size_t section_marks(sheet *out)
 
 const char *section_command(const process *one, size_t width)
 {
-    const char *command = one->command != NULL ? one->command : "(no process)";
+    const char *command = one->command ?: "(no process)";
     const char *slash = memrchr(command, '/', strcspn(command, " '"));
     return slash != NULL && grid_text_width(command) > width ? slash + 1 : command;
 }
@@ -165,10 +163,7 @@ static void add_process(sheet *out, uint32_t id)
     const process *one = &whole->catalog.processes.items[id];
     const process_figures *spent = &whole->figures.processes.items[id];
     row_figure(out, "id", AS_ID, id);
-    if (one->parent != 0)
-        row_figure(out, "parent", AS_NUMBER, one->parent);
-    else
-        row_null(out, "parent", "");
+    row_known(out, "parent", AS_NUMBER, one->parent != 0, one->parent, "");
     row_signed(out, "pid", one->pid);
     row_text(out, "end", end_kind_names[one->end]);
     if (one->end == END_EXIT || one->end == END_SIGNAL)
@@ -182,7 +177,7 @@ static void add_process(sheet *out, uint32_t id)
     row_figure(out, "peak_bytes", AS_HEAP_BYTES, spent->peak_bytes);
     row_figure(out, "live_bytes", AS_HEAP_BYTES, spent->live_bytes);
     row_figure(out, "peak_rss_bytes", AS_BYTES, spent->peak_rss_bytes);
-    row_text(out, "command", one->command != NULL ? one->command : "");
+    row_text(out, "command", one->command ?: "");
     if (spent->peak_rss_bytes == 0)
         cell_spelt(out, "peak_rss_bytes", 0, "%s", "");
     cell_spelt(out, "ending", one->status, "%s", process_describe_end(one).text);
@@ -211,11 +206,8 @@ size_t section_processes(sheet *out)
                      {"allocated", "allocated_bytes"}, {"live", "live_bytes"})};
     const figures *sums = &out->whole->profile->figures;
     const bool *kept = out->whole->kept.processes;
-    SCOPED ranking best = {0};
-    for (size_t id = 1; id < sums->processes.count; id++)
-        if (kept == NULL || kept[id])
-            ranking_offer(&best, id, sheet_is_json(out) ? 0 : sums->processes.items[id].peak_bytes);
-    ranking_finish(&best);
+    SCOPED ranking best = ARRAY_RANK(sums->processes, 0, place > 0 && (kept == NULL || kept[place]),
+                                     sheet_is_json(out) ? 0 : item->peak_bytes);
 
     size_t count = best.count > 1 || out->detailed ? best.count : 0;
     list_form form = PROCESSES;
@@ -247,7 +239,7 @@ size_t section_threads(sheet *out)
         row_figure(out, "id", AS_ID, id);
         row_figure(out, "process", AS_NUMBER, one->process);
         row_signed(out, "tid", one->tid);
-        row_text(out, "name", one->name != NULL ? one->name : "");
+        row_text(out, "name", one->name ?: "");
     }
     return list_end(out, count);
 }

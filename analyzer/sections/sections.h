@@ -78,7 +78,8 @@ void section_margin_fields(sheet *out, const cost costs[ORIGIN_KINDS]); /* if it
 /* The same for the totals of `side`, which is the report or its base, and for a row of a diff. What
  * that run did not measure is null. */
 void section_total_fields(sheet *out, const char *key, const report *side);
-void section_compared_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS]);
+void section_side_fields(sheet *out, const report *side, const cost costs[ORIGIN_KINDS],
+                         bool always_leaks);
 
 #define NOT_MEASURED "not measured"
 
@@ -108,10 +109,7 @@ void section_leak_total(sheet *out);
 
 static inline size_t section_count_chosen(const profile *whole)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < whole->inspections.count; i++)
-        count += whole->inspections.items[i].is_chosen;
-    return count;
+    return ARRAY_SUM(whole->inspections, item->is_chosen);
 }
 
 /* Whether no inspection is chosen. A section that was asked for by name then says so. */

@@ -232,11 +232,10 @@ DEFINE_ORDER(compare_failures, failed_allocation, ~item->largest_bytes, item->or
 /* Sums the profile's failures by stack, largest first. Each keeps its first origin. */
 static void sum_failures(const profile *whole, failure_list *out)
 {
-    SCOPED_BY(id_map_free) id_map numbers = {0};
+    SCOPED id_map numbers = {0};
     FOR_EACH (const failed_allocation, one, whole->failures) {
-        uint32_t number = id_map_number(&numbers, whole->catalog.origins.items[one->origin].stack);
-        ARRAY_EXTEND(*out, number);
-        failed_allocation *sum = &out->items[number - 1];
+        uint32_t stack = whole->catalog.origins.items[one->origin].stack;
+        failed_allocation *sum = ITEM_BY_KEY(*out, numbers, stack, (failed_allocation){0});
         *sum = (failed_allocation){sum->origin ?: one->origin, sum->calls + one->calls,
                                    number_max(sum->largest_bytes, one->largest_bytes)};
     }

@@ -1,5 +1,6 @@
 /* The sections that list sites. */
 #include <ctype.h>
+#include <math.h>
 
 #include "analyzer/sections/sections.h"
 #include "common/base/number.h"
@@ -53,9 +54,7 @@ site_list section_sites_described_by(const report *whole, metric which)
 {
     const figures *sums = &whole->profile->figures;
     size_t count = whole->sites.count;
-    site_list sites = {memory_allocate(count, sizeof(site)), count, count};
-    for (size_t i = 0; i < count; i++)
-        sites.items[i] = whole->sites.items[i];
+    site_list sites = {memory_copy(whole->sites.items, count, sizeof(site)), count, count};
     if (which != whole->metric)
         site_index_describe(whole->index, sums->origins.items, sums->origins.count, which, &sites);
     return sites;
@@ -131,14 +130,10 @@ static size_t list_sites(sheet *out)
                                             {"new peak", "peak_without_bytes"},
                                             {"held at peak", "peak_bytes"}, {"site", "place"})};
     const report *whole = out->whole;
-    SCOPED ranking best = {.limit = out->most_rows};
-    for (size_t i = 0; i < whole->sites.count; i++)
-        if (sheet_is_json(out) || whole->sites.items[i].costs[ORIGIN_HEAP].peak_bytes > 0)
-            ranking_offer(&best, i,
-                          whole->peak_without_bytes != NULL
-                              ? report_saving(whole, i)
-                              : metric_among(whole->metric, whole->sites.items[i].costs));
-    ranking_finish(&best);
+    SCOPED ranking best = ARRAY_RANK(
+        whole->sites, out->most_rows, sheet_is_json(out) || item->costs[ORIGIN_HEAP].peak_bytes > 0,
+        whole->peak_without_bytes != NULL ? report_saving(whole, place)
+                                          : metric_among(whole->metric, item->costs));
 
     bool moves = false;
     sheet_title(out, "WHAT IF A SITE HAD ALLOCATED NOTHING", "%s", "");
@@ -212,9 +207,7 @@ size_t section_hot_sites(sheet *out)
         double of_calls = (double)heap->calls / ((double)total->calls + 1);
         double of_bytes = (double)heap->bytes / ((double)total->bytes + 1);
         if (heap->calls > 0)
-            ranking_offer(
-                &best, i,
-                spell_round((double)WHOLE_SCORE * (of_calls > of_bytes ? of_calls : of_bytes)));
+            ranking_offer(&best, i, spell_round((double)WHOLE_SCORE * fmax(of_calls, of_bytes)));
     }
     ranking_finish(&best);
     drop_trifles(out, &best, WHOLE_SCORE);

@@ -6,23 +6,14 @@ static uint64_t mean(uint64_t total, uint64_t calls)
     return spell_round(spell_divide(total, calls));
 }
 
-static void add_copies(sheet *out, bool are_known, const char *key, figure_type type,
-                       uint64_t value)
-{
-    if (are_known)
-        row_figure(out, key, type, value);
-    else
-        row_null(out, key, NOT_MEASURED);
-}
-
 static void add_call_cost(sheet *out, const call_cost *spent, bool knows_copies)
 {
     row_figure(out, "allocations", AS_HEAP_COUNT, spent->allocations);
     row_figure(out, "allocated_bytes", AS_HEAP_BYTES, spent->allocated_bytes);
     row_figure(out, "peak_bytes", AS_HEAP_BYTES, spent->peak_bytes);
     row_figure(out, "retained_bytes", AS_HEAP_BYTES, spent->retained_bytes);
-    add_copies(out, knows_copies, "copies", AS_HEAP_COUNT, spent->copies);
-    add_copies(out, knows_copies, "copied_bytes", AS_HEAP_BYTES, spent->copied_bytes);
+    row_known(out, "copies", AS_HEAP_COUNT, knows_copies, spent->copies, NOT_MEASURED);
+    row_known(out, "copied_bytes", AS_HEAP_BYTES, knows_copies, spent->copied_bytes, NOT_MEASURED);
 }
 
 static void add_distribution(sheet *out, const char *key, figure_type type,
@@ -47,8 +38,9 @@ void section_span_fields(sheet *out, const span_figures *spent, bool knows_copie
     add_call_cost(out, &spent->total, knows_copies);
     row_figure(out, "self_allocations", AS_HEAP_COUNT, spent->self_allocations);
     row_figure(out, "self_allocated_bytes", AS_HEAP_BYTES, spent->self_allocated_bytes);
-    add_copies(out, knows_copies, "self_copies", AS_HEAP_COUNT, spent->self_copies);
-    add_copies(out, knows_copies, "self_copied_bytes", AS_HEAP_BYTES, spent->self_copied_bytes);
+    row_known(out, "self_copies", AS_HEAP_COUNT, knows_copies, spent->self_copies, NOT_MEASURED);
+    row_known(out, "self_copied_bytes", AS_HEAP_BYTES, knows_copies, spent->self_copied_bytes,
+              NOT_MEASURED);
     row_begin_group(out, "worst");
     add_call_cost(out, &spent->worst, knows_copies);
     row_figure(out, "duration_ns", AS_TIME, spent->worst.duration_ns);
@@ -94,7 +86,7 @@ static void add_call(sheet *out, const span_call *call)
     row_figure(out, "duration_ns", AS_TIME, call->cost.duration_ns);
     row_figure(out, "work_bytes", AS_BYTES, call->work_bytes);
     row_figure(out, "thread", AS_NUMBER, call->thread);
-    row_text(out, "tags", call->tags != NULL ? call->tags : "");
+    row_text(out, "tags", call->tags ?: "");
 }
 
 static void list_calls(sheet *out, const span_figures *spent)
@@ -210,11 +202,8 @@ size_t section_throughput(sheet *out)
                                                  {"allocated per byte", "per_byte"},
                                                  {"span", "path"})};
     const profile *whole = out->whole->profile;
-    SCOPED ranking best = {.limit = out->most_rows};
-    for (size_t span = 1; span < whole->figures.spans.count; span++)
-        if (whole->figures.spans.items[span].work_bytes > 0)
-            ranking_offer(&best, span, whole->figures.spans.items[span].work_bytes);
-    ranking_finish(&best);
+    SCOPED ranking best =
+        ARRAY_RANK(whole->figures.spans, out->most_rows, item->work_bytes > 0, item->work_bytes);
 
     list_begin(out, &THROUGHPUT);
     for (size_t i = 0; i < best.count && list_row(out); i++) {
@@ -231,8 +220,7 @@ size_t section_worst_calls(sheet *out)
                                             {"at", "start_ns"}, {"span and tags", "tags"})};
     const profile *whole = out->whole->profile;
     SCOPED ranking best = {.limit = out->most_rows};
-    for (size_t span = 1; span < whole->figures.spans.count; span++) {
-        const span_figures *spent = &whole->figures.spans.items[span];
+    FOR_EACH_ID (const span_figures, spent, span, whole->figures.spans) {
         /* Without its tags, a call says little more than its span's row does. */
         for (size_t place = 0; place < spent->worst_call_count; place++)
             if (spent->worst_calls[place].tags != NULL || (out->detailed && spent->calls > 1))
@@ -248,7 +236,7 @@ size_t section_worst_calls(sheet *out)
             &whole->figures.spans.items[span].worst_calls[best.items[i].index % WORST_CALLS];
         add_call(out, call);
         cell_text(out, "tags", "%s%s%s", whole->catalog.spans.items[span].name,
-                  call->tags != NULL ? "  " : "", call->tags != NULL ? call->tags : "");
+                  call->tags != NULL ? "  " : "", call->tags ?: "");
     }
     return list_end(out, best.offered);
 }

@@ -8,25 +8,10 @@ typedef struct {
     uint64_t bytes, blocks;
 } accepted;
 
-typedef ARRAY(accepted) accepted_list;
-
 static int compare_accepted(const void *first, const void *second)
 {
     const accepted *left = first, *right = second;
     return number_order(right->bytes, left->bytes) ?: strcmp(left->label, right->label);
-}
-
-/* `numbers` finds a row of `sums` by its label, which is a pooled string. */
-static void add_accepted(const inspection *found, id_map *numbers, accepted_list *sums)
-{
-    FOR_EACH (const leak_group, group, found->leaks) {
-        if (group->suppression == NULL || group->blocks == 0)
-            continue;
-        accepted *sum = ITEM_BY_KEY(*sums, *numbers, (uintptr_t)group->suppression,
-                                    (accepted){.label = group->suppression});
-        sum->bytes += group->bytes;
-        sum->blocks += group->blocks;
-    }
 }
 
 size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_rows)
@@ -38,10 +23,17 @@ size_t section_list_suppressed(sheet *out, const inspection *only, bool follows_
     /* Format 2 does not say what accepted its leaks, so its list may lack some. */
     if (whole->format_version == 2 && (out->text == NULL || !out->detailed))
         return 0;
-    SCOPED accepted_list sums = {0};
-    SCOPED id_map numbers = {0};
+    SCOPED ARRAY(accepted) sums = {0};
+    SCOPED id_map numbers = {0}; /* by label, which is a pooled string */
     FOR_EACH_CHOSEN (found, whole, only)
-        add_accepted(found, &numbers, &sums);
+        FOR_EACH (const leak_group, group, found->leaks) {
+            if (group->suppression == NULL || group->blocks == 0)
+                continue;
+            accepted *sum = ITEM_BY_KEY(sums, numbers, (uintptr_t)group->suppression,
+                                        (accepted){.label = group->suppression});
+            sum->bytes += group->bytes;
+            sum->blocks += group->blocks;
+        }
     if (sums.count == 0)
         return 0;
     qsort(sums.items, sums.count, sizeof *sums.items, compare_accepted);

@@ -24,14 +24,6 @@ static void add_words(sheet *out, const char *key, void (*write)(FILE *, const v
     cell_text(out, key, "%s", text_finish(&words));
 }
 
-static void add_if_known(sheet *out, const char *key, const uint64_t *figure)
-{
-    if (figure != NULL)
-        row_figure(out, key, AS_NUMBER, *figure);
-    else
-        row_null(out, key, "");
-}
-
 size_t section_budgets(sheet *out)
 {
     static const list_form BUDGETS = {"budgets", "Budgets", .cut = CUT_NEVER,
@@ -41,10 +33,9 @@ size_t section_budgets(sheet *out)
     if (out->text != NULL)
         render_verdicts(out->text, verdicts, out->most_rows);
     list_begin(out, &BUDGETS);
-    SCOPED ranking order = {0}; /* the page puts failures first */
-    for (size_t i = 0; i < verdicts->count; i++)
-        ranking_offer(&order, i, out->html != NULL && verdicts->items[i].status != VERDICT_HELD);
-    ranking_finish(&order);
+    /* The page puts failures first. */
+    SCOPED ranking order =
+        ARRAY_RANK(*verdicts, 0, true, out->html != NULL && item->status != VERDICT_HELD);
     for (size_t i = 0; i < order.count && list_row(out); i++) {
         const verdict *one = &verdicts->items[order.items[i].index];
         if (one->program != NULL)
@@ -52,7 +43,7 @@ size_t section_budgets(sheet *out)
         row_text(out, "span", one->budget->span);
         row_text(out, "limit", limit_name(one->kind));
         row_figure(out, "most", AS_NUMBER, one->most);
-        add_if_known(out, "actual", one->status != VERDICT_UNMEASURED ? &one->actual : NULL);
+        row_known(out, "actual", AS_NUMBER, one->status != VERDICT_UNMEASURED, one->actual, "");
         row_text(out, "status", verdict_status_name(one->status));
         row_text(out, "reason", one->reason);
         if (one->stopped_ns > 0)
@@ -84,8 +75,7 @@ static void write_causes(FILE *out, const increase_list *given, size_t width)
             continue;
         fputs("  Behind ", out);
         render_limit_lead(out, limit->program, limit->span);
-        text_write_safe(out, limit->text);
-        fputc('\n', out);
+        text_write_line(out, "%s", limit->text);
         explanation_write(out, &limit->why, 2, false);
     }
     const char *said = "";
@@ -128,8 +118,8 @@ size_t section_limits(sheet *out)
         row_text(out, "span", limit->span);
         const uint64_t *before = limit->knows_before ? &limit->before : NULL;
         const uint64_t *after = limit->knows_after ? &limit->after : NULL;
-        add_if_known(out, "before", before);
-        add_if_known(out, "after", after);
+        row_known(out, "before", AS_NUMBER, limit->knows_before, limit->before, "");
+        row_known(out, "after", AS_NUMBER, limit->knows_after, limit->after, "");
         if (out->json != NULL)
             json_bool(out->json, "held", limit->status == VERDICT_HELD);
         row_text(out, "unmeasured", limit->unmeasured);
@@ -140,7 +130,7 @@ size_t section_limits(sheet *out)
                   limit->span != NULL ? ": " : "", limit->text);
         section_comparison_cells(out, spell_type(ORIGIN_HEAP, limit_is_bytes(limit->kind)), before,
                                  after);
-        cell_text(out, "outcome", "%s", limit->unmeasured != NULL ? limit->unmeasured : "");
+        cell_text(out, "outcome", "%s", limit->unmeasured ?: "");
         add_explanation(out, &limit->why);
     }
     size_t shown = list_end(out, given->count);

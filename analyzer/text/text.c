@@ -76,21 +76,15 @@ static bool fit_screen(const sheet *settings, draft *drafts)
 
 static bool breaks_leak_budget(const report *whole)
 {
-    FOR_EACH (const verdict, one, whole->verdicts)
-        if (one->kind == LIMIT_LEAKED && one->status == VERDICT_BROKEN)
-            return true;
-    return false;
+    return ARRAY_FIND(whole->verdicts,
+                      item->kind == LIMIT_LEAKED && item->status == VERDICT_BROKEN);
 }
 
 static bool is_wanted(const report_options *options, const section *part)
 {
-    for (size_t i = 0; part->name != NULL && i < options->sections.count; i++)
-        if (strcmp(options->sections.items[i], part->name) == 0)
-            return true;
     if (part->name == NULL || options->sections.count > 0)
-        return part->name == NULL;
-    /* With budgets, --what-if or --at, the report answers that and leaves the other sections out.
-     */
+        return part->name == NULL || ARRAY_FIND(options->sections, strcmp(*item, part->name) == 0);
+    /* With budgets, --what-if or --at, the report answers that and leaves out the rest. */
     if (options->budgets != NULL)
         return false;
     return strcmp(part->name, "sites") == 0 || !(options->what_if || options->at != NULL) ||

@@ -10,12 +10,11 @@
 /* Returns a site's id in a newer moment, or 0. Ids are ranks, so they change. */
 static uint32_t find_again(const moment *next, const site *wanted)
 {
-    FOR_EACH (const site, one, next->whole->sites) {
-        if (one->line == wanted->line && strcmp(one->function, wanted->function) == 0 &&
-            strcmp(one->file, wanted->file) == 0)
-            return one->id;
-    }
-    return 0;
+    const site *found =
+        ARRAY_FIND(next->whole->sites, item->line == wanted->line &&
+                                           strcmp(item->function, wanted->function) == 0 &&
+                                           strcmp(item->file, wanted->file) == 0);
+    return found != NULL ? found->id : 0;
 }
 
 static void list_rows(view *self, uint32_t chosen_id)
@@ -78,12 +77,11 @@ void view_free(view *self)
 
 static quantity spell_gain(const report *whole, int64_t gained_bytes)
 {
-    quantity result = {"0"};
+    quantity result = {"0"},
+             size = spell_bytes(whole, number_min((uint64_t)gained_bytes, -(uint64_t)gained_bytes));
     if (gained_bytes != 0)
-        snprintf(
-            result.text, sizeof result.text, "%c%.30s", gained_bytes > 0 ? '+' : '-',
-            spell_bytes(whole, gained_bytes > 0 ? (uint64_t)gained_bytes : -(uint64_t)gained_bytes)
-                .text);
+        snprintf(result.text, sizeof result.text, "%c%.30s", gained_bytes > 0 ? '+' : '-',
+                 size.text);
     return result;
 }
 
@@ -105,13 +103,10 @@ void view_write_line(const view *self, FILE *out)
     moment_rank(self->shown, LISTING_SITES, 0, ORDER_GROWTH, &sites);
     if (sites.count > 0 && sites.items[0].gained_bytes > 0) {
         const site *where = report_site(self->shown->whole, sites.items[0].id);
-        fprintf(out, "  %s in ", spell_gain(self->shown->whole, sites.items[0].gained_bytes).text);
-        text_write_safe(out, where->function);
-        if (where->file[0] != '\0') {
-            fputc(' ', out);
-            text_write_safe(out, text_base_name(where->file));
-            fprintf(out, ":%u", where->line);
-        }
+        quantity gain = spell_gain(self->shown->whole, sites.items[0].gained_bytes);
+        text_print(out, "  %s in %s", gain.text, where->function);
+        if (where->file[0] != '\0')
+            text_print(out, " %s:%u", text_base_name(where->file), where->line);
     }
     fputc('\n', out);
 }

@@ -75,7 +75,7 @@ static inline void descriptor_close_scoped(const int *descriptor)
         (array).items[high - 1] = low_item;                                                        \
     }
 
-/* Keeps, in their order, the items for which such a condition holds. */
+/* Keeps, in their order, the items for which such a condition holds; `kept_count` are so far. */
 #define ARRAY_KEEP(array, condition)                                                               \
     do {                                                                                           \
         size_t kept_count = 0;                                                                     \

@@ -23,13 +23,15 @@ void ranking_offer(ranking *self, size_t index, uint64_t score);
 void ranking_finish(ranking *self);
 
 /* Gives a finished ranking of the places in an ARRAY at which `condition` holds. The condition and
- * the score are expressions in `item`, which points at one. */
+ * the score are expressions in `place`, and in `item`, which points at what is there. */
 #define ARRAY_RANK(array, most, condition, score)                                                  \
     __extension__({                                                                                \
         ranking made_ranking = {.limit = (most)};                                                  \
-        FOR_EACH (*(array).items, item, array)                                                     \
+        for (size_t place = 0; place < (array).count; place++) {                                   \
+            UNUSED __auto_type item = &(array).items[place];                                       \
             if (condition)                                                                         \
-                ranking_offer(&made_ranking, (size_t)(item - (array).items), score);               \
+                ranking_offer(&made_ranking, place, score);                                        \
+        }                                                                                          \
         ranking_finish(&made_ranking);                                                             \
         made_ranking;                                                                              \
     })

@@ -15,6 +15,12 @@ const char *string_pool_add(string_pool *self, const char *text);
 /* The same for an allocated text, which it frees. */
 const char *string_pool_take(string_pool *self, char *text);
 
+/* Replaces each of the texts that the further arguments point at by the pool's copy. */
+#define STRING_POOL_ADOPT(self, ...)                                                               \
+    for (const char ***adopted = (const char **[]){__VA_ARGS__, NULL}; *adopted != NULL;           \
+         adopted++)                                                                                \
+    **adopted = string_pool_add(self, **adopted)
+
 /* Adds the text, and returns its index in `texts` plus 1. NULL gives 0. */
 uint32_t string_pool_number(string_pool *self, const char *text);
 

@@ -58,6 +58,12 @@ void text_write_safe(FILE *out, const char *text)
     }
 }
 
+void text_print(FILE *out, const char *format, ...)
+{
+    SCOPED char *text = TEXT_OF_ARGUMENTS(format);
+    text_write_safe(out, text);
+}
+
 void text_write_line(FILE *out, const char *format, ...)
 {
     SCOPED char *text = TEXT_OF_ARGUMENTS(format);

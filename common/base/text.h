@@ -11,7 +11,8 @@
 /* Writes `text` for a terminal: control characters and invalid UTF-8 become visible escapes. */
 void text_write_safe(FILE *out, const char *text);
 
-/* The same for what printf would write, with a line ending after it. */
+/* The same for what printf would write. The second adds a line ending. */
+void text_print(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void text_write_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Returns what text_write_safe would write. The caller frees it. */

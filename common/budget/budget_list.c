@@ -10,11 +10,6 @@ static bool is_surrogate(uint32_t unit, uint32_t first)
     return unit >= first && unit < first + SURROGATES;
 }
 
-static uint32_t join_surrogates(uint32_t high, uint32_t low)
-{
-    return 0x10000 + (high - HIGH_SURROGATE) * SURROGATES + (low - LOW_SURROGATE);
-}
-
 static bool starts_comment(const char *text)
 {
     return *text == '#' || text_starts_with(text, "//");
@@ -45,7 +40,7 @@ static bool read_escape(const char **text, FILE *name, error *failure)
     read_unicode_escape(text, &unit);
     if (is_surrogate(unit, HIGH_SURROGATE) && read_unicode_escape(text, &low) &&
         is_surrogate(low, LOW_SURROGATE))
-        text_encode(name, join_surrogates(unit, low));
+        text_encode(name, 0x10000 + (unit - HIGH_SURROGATE) * SURROGATES + (low - LOW_SURROGATE));
     else if (unit >= LOW_SURROGATE + 0x80 && unit <= LOW_SURROGATE + 0xff)
         fputc((int)(unit - LOW_SURROGATE), name); /* a raw byte: see budget_write_lead */
     else if (unit != 0 && !is_surrogate(unit, HIGH_SURROGATE) && !is_surrogate(unit, LOW_SURROGATE))

@@ -17,6 +17,14 @@ origin_kind explanation_origin_kind(limit_kind limit)
     return metric_describe(FIGURES[limit].ranked_by)->kind;
 }
 
+limit_kind explanation_limit(metric which)
+{
+    limit_kind limit = 0;
+    while (limit < LIMIT_KINDS && FIGURES[limit].ranked_by != which)
+        limit++;
+    return limit;
+}
+
 static explanation rank_by(limit_kind limit, const site_share_list *shares)
 {
     explanation out = FIGURES[limit];
@@ -57,20 +65,15 @@ void explanation_write(FILE *out, const explanation *self, int indent, bool in_f
     for (size_t i = 0; i < self->site_count; i++) {
         const site *where = self->sites[i].where;
         bool is_bytes = metric_describe(self->ranked_by)->is_bytes;
-        fprintf(out, "%*s%10s %s%s%s  ", indent, "",
-                (is_bytes ? format_bytes : format_count)(self->sites[i].amount).text,
-                self->is_rise ? "more " : "", self->label,
-                self->is_of_many_calls ? ", all calls" : "");
-        text_write_safe(out, where->function);
-        if (*where->file != '\0') {
-            fputs("  ", out);
-            text_write_safe(out, in_full ? where->file : text_base_name(where->file));
-            fprintf(out, ":%" PRIu32, where->line);
-        }
-        if (in_full && *where->via != '\0') {
-            fputs("  via ", out);
-            text_write_safe(out, where->via);
-        }
+        text_print(out, "%*s%10s %s%s%s  %s", indent, "",
+                   (is_bytes ? format_bytes : format_count)(self->sites[i].amount).text,
+                   self->is_rise ? "more " : "", self->label,
+                   self->is_of_many_calls ? ", all calls" : "", where->function);
+        if (*where->file != '\0')
+            text_print(out, "  %s:%" PRIu32, in_full ? where->file : text_base_name(where->file),
+                       where->line);
+        if (in_full && *where->via != '\0')
+            text_print(out, "  via %s", where->via);
         fputc('\n', out);
     }
     explanation_write_started(out, &self->total, indent);

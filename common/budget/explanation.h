@@ -31,6 +31,7 @@ typedef struct {
 } explanation;
 
 origin_kind explanation_origin_kind(limit_kind limit);
+limit_kind explanation_limit(metric which); /* the one on that figure, or LIMIT_KINDS */
 
 /* Ranks the shares by the limit's own figure. Bytes allocated stand in if no site has any of that
  * figure, and for a peak unless `has_peak`: a profile keeps no sites for the peak of a span. */

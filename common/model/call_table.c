@@ -229,7 +229,7 @@ void call_table_read(call_table *self, size_t span_count, uint64_t now_ns, figur
         span_statistics_add(copies[call->span], &so_far, EVENT_UNFINISHED);
     }
     for (size_t span = 0; span < span_count; span++) {
-        span_statistics *path = copies[span] != NULL ? copies[span] : self->paths.items[span];
+        span_statistics *path = copies[span] ?: self->paths.items[span];
         if (path != NULL)
             span_statistics_read(path, &out->spans.items[span]);
         span_statistics_destroy(copies[span]);

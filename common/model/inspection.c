@@ -34,14 +34,6 @@ void inspection_free(inspection *self)
     EACH_LIST(FREE)
 }
 
-/* Replaces each text by the pool's copy. */
-#define POOL(strings, ...) pool_texts(strings, (const char **[]){__VA_ARGS__, NULL})
-static void pool_texts(string_pool *strings, const char **const *texts)
-{
-    for (; *texts != NULL; texts++)
-        **texts = string_pool_add(strings, **texts);
-}
-
 void inspection_copy(inspection *out, const inspection *from, string_pool *strings)
 {
     *out = *from;
@@ -50,28 +42,28 @@ void inspection_copy(inspection *out, const inspection *from, string_pool *strin
     out->list.capacity = from->list.count;
     EACH_LIST(UNSHARE)
     sanitizer_settings *set = &out->sanitizer;
-    POOL(strings, &set->suppressions, &set->default_options, &set->options, &set->folder,
-         &set->program);
-    POOL(strings, &out->name, &out->unmeasured, &out->hides_leaks, &out->allocator);
+    STRING_POOL_ADOPT(strings, &set->suppressions, &set->default_options, &set->options,
+                      &set->folder, &set->program);
+    STRING_POOL_ADOPT(strings, &out->name, &out->unmeasured, &out->hides_leaks, &out->allocator);
     FOR_EACH (const char *, text, out->advice)
-        POOL(strings, text);
+        STRING_POOL_ADOPT(strings, text);
     FOR_EACH (const char *, text, out->notes)
-        POOL(strings, text);
+        STRING_POOL_ADOPT(strings, text);
     FOR_EACH (leak_group, group, out->leaks)
-        POOL(strings, &group->suppression, &group->cycle, &group->tags);
+        STRING_POOL_ADOPT(strings, &group->suppression, &group->cycle, &group->tags);
     FOR_EACH (block_use, use, out->uses)
-        POOL(strings, &use->type, &use->path);
+        STRING_POOL_ADOPT(strings, &use->type, &use->path);
     FOR_EACH (page_use, use, out->pages)
-        POOL(strings, &use->tags);
+        STRING_POOL_ADOPT(strings, &use->tags);
     FOR_EACH (holder_node, node, out->holders)
-        POOL(strings, &node->root, &node->file, &node->member, &node->container, &node->type);
+        STRING_POOL_ADOPT(strings, &node->root, &node->file, &node->member, &node->container,
+                          &node->type);
 }
 
 leak_totals inspection_leak_totals(const inspection *self)
 {
     leak_totals sum = {.suppressed_bytes = self->ignored_bytes};
-    for (size_t i = 0; i < self->leaks.count; i++) {
-        const leak_group *group = &self->leaks.items[i];
+    FOR_EACH (const leak_group, group, self->leaks) {
         *(group->suppressed ? &sum.suppressed_bytes : &sum.bytes) += group->bytes;
         sum.blocks += group->suppressed ? 0 : group->blocks;
     }

@@ -32,7 +32,7 @@ process_label process_describe(const run_catalog *catalog, uint32_t id)
 {
     enum { MOST_COMMAND_BYTES = 60 };
     const process *one = &catalog->processes.items[id];
-    const char *command = one->command != NULL ? one->command : "";
+    const char *command = one->command ?: "";
     const char *slash = memrchr(command, '/', strcspn(command, " '"));
     command = slash != NULL ? slash + 1 : command;
     size_t length = strnlen(command, MOST_COMMAND_BYTES);

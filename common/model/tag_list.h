@@ -33,13 +33,13 @@ static inline bool tag_is_among(const char *tag, const char *const *wanted, size
 static inline void tag_list_append(char **list, const char *further)
 {
     SCOPED char *old = *list;
-    *list = text_format("%s%s", old != NULL ? old : "", further);
+    *list = text_format("%s%s", old ?: "", further);
 }
 
 /* Adds a tag in place of any with its key. Past 4 KiB, the oldest tags are cut off. */
 static inline void tag_list_set(char **list, const char *tag)
 {
-    SCOPED char *old = *list != NULL ? *list : memory_copy_text("");
+    SCOPED char *old = *list ?: memory_copy_text("");
     const char *same = tag_list_find(old, tag) ?: strchr(old, '\0');
     const char *rest = strchrnul(same, *TAG_END);
     *list = text_format("%s" TAG_END "%.*s%s", tag, (int)(same - old), old, rest + (*rest != '\0'));

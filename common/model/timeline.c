@@ -200,8 +200,7 @@ void timeline_read(const timeline *self, figures *out)
     out->timeline.count = 0;
     read_run(self, out);
     uint64_t open_ns = self->process_step.start_ns;
-    for (uint32_t id = 1; id < self->processes.count; id++) {
-        const track *own = &self->processes.items[id];
+    FOR_EACH_ID (const track, own, id, self->processes) {
         for (size_t i = 0; i < own->points.count && own->points.items[i].time_ns <= open_ns; i++) {
             timeline_point point = own->points.items[i];
             point.process = id;

@@ -105,7 +105,7 @@ bool options_have(const option_parser *self, const char *name)
 static bool take(option_parser *self, const option_spec *spec, const char *value, error *failure)
 {
     if (spec->value_name == NULL)
-        value = spec->implied != NULL ? spec->implied : "1";
+        value = spec->implied ?: "1";
     else if (value == NULL || (*value == '\0' && spec->variable != NULL))
         return error_set(failure, "%s needs a value: %s %s", spec->name, spec->name,
                          spec->value_name);
@@ -117,7 +117,7 @@ static bool take(option_parser *self, const option_spec *spec, const char *value
     else if (spec->once)
         return error_set(failure, "%s is given twice", spec->name);
     if (spec->variable != NULL)
-        setenv(spec->variable, list != NULL ? list : value, 1);
+        setenv(spec->variable, list ?: value, 1);
     return spec->read(spec, value, (char *)self->values + spec->offset, failure);
 }
 

@@ -71,7 +71,7 @@ static stack_place skip(block_typer *self, stack_place at, call_role skipped)
     for (; at.stack != 0; at = (stack_place){.stack = catalog->stacks.items[at.stack].parent}) {
         at.location = catalog->stacks.items[at.stack].location;
         for (; at.depth < catalog->locations.items[at.location].frame_count; at.depth++) {
-            const char *name = site_index_frame_name(self->index, at.location, at.depth);
+            const char *name = site_index_frame(self->index, at.location, at.depth).name;
             at.role = id_map_find(&self->roles, (uintptr_t)name)
                           ?: id_map_add(&self->roles, (uintptr_t)name, judge(name));
             if (at.role != CALL_PASSES_ON && at.role != skipped)
@@ -101,7 +101,7 @@ void block_types_resolve(block_typer *self, symbolizer *symbols)
         module_reader *reader = symbolizer_reader(symbols, self->catalog, call->module);
         if (reader != NULL)
             module_reader_type_call(reader, call, asker.depth, asker.role == CALL_GENERIC);
-        if (text_starts_with(site_index_frame_name(self->index, asker.location, asker.depth),
+        if (text_starts_with(site_index_frame(self->index, asker.location, asker.depth).name,
                              "hashbrown::"))
             call->unit_bytes = 1; /* a table has keys and control bytes too, so any size fits */
         self->catalog->renamings += call->type != NULL && asker.location < old_locations;

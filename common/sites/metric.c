@@ -21,25 +21,4 @@ enum { COST_TABLE(MEMBER, ALIAS) };
      IS_BYTES_HEAP_##companion,                                                                    \
      offsetof(cost, member),                                                                       \
      offsetof(cost, companion)},
-static const metric_facts METRICS[METRIC_KINDS] = {COST_METRICS(FACTS)};
-
-const metric_facts *metric_describe(metric which)
-{
-    assert(which < METRIC_KINDS);
-    return &METRICS[which];
-}
-
-uint64_t metric_value(metric which, const cost *spent)
-{
-    return cost_at(spent, METRICS[which].offset);
-}
-
-uint64_t metric_companion(metric which, const cost *spent)
-{
-    return cost_at(spent, METRICS[which].companion_offset);
-}
-
-uint64_t metric_among(metric which, const cost costs[ORIGIN_KINDS])
-{
-    return metric_value(which, &costs[METRICS[which].kind]);
-}
+const metric_facts metric_table[METRIC_KINDS] = {COST_METRICS(FACTS)};

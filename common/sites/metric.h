@@ -18,11 +18,15 @@ typedef struct {
     size_t offset, companion_offset; /* within a cost */
 } metric_facts;
 
-const metric_facts *metric_describe(metric which);
+extern const metric_facts metric_table[METRIC_KINDS];
+#define metric_describe(which) (&metric_table[which])
 
 /* `spent` must be a cost of the metric's kind of origin. */
-uint64_t metric_value(metric which, const cost *spent);
-uint64_t metric_companion(metric which, const cost *spent);
+#define metric_value(which, spent) cost_at(spent, metric_table[which].offset)
+#define metric_companion(which, spent) cost_at(spent, metric_table[which].companion_offset)
 
 /* The value among costs by kind of origin, such as a site's `costs` or the figures' `totals`. */
-uint64_t metric_among(metric which, const cost costs[ORIGIN_KINDS]);
+static inline uint64_t metric_among(metric which, const cost costs[ORIGIN_KINDS])
+{
+    return metric_value(which, &costs[metric_table[which].kind]);
+}

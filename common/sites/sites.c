@@ -104,21 +104,17 @@ void site_index_destroy(site_index *self)
     free(self);
 }
 
-static uint32_t depth_of(const location *call)
-{
-    return call->frame_count > 0 ? call->frame_count : 1;
-}
-
 static void judge_location(site_index *self, uint32_t location_id)
 {
     const location *call = &self->catalog->locations.items[location_id];
     const frame *sources = &self->catalog->frames.items[call->first_frame];
     ARRAY_EXTEND(self->first_frames, self->catalog->locations.count);
     self->first_frames.items[location_id] = (uint32_t)self->frames.count;
-    for (uint32_t depth = 0; depth < depth_of(call); depth++)
+    uint32_t count = call->frame_count ?: 1;
+    for (uint32_t depth = 0; depth < count; depth++)
         *ARRAY_PUSH(self->frames) =
             (known_frame){frame_judge_frame(self->judge, call, &sources[depth]),
-                          .location = location_id, .frame_count = depth_of(call)};
+                          .location = location_id, .frame_count = count};
 }
 
 static inline uint32_t first_frame_of(site_index *self, uint32_t location_id)
@@ -262,9 +258,9 @@ static site site_at(site_index *self, uint32_t frame_id)
     const judged_frame *source = frame_at(self, frame_id);
     const char *path = self->catalog->modules.items[source->module].path;
     return (site){.function = source->name,
-                  .file = source->file != NULL ? source->file : "",
+                  .file = source->file ?: "",
                   .line = source->line,
-                  .module = path != NULL ? path : "",
+                  .module = path ?: "",
                   .named = source->named};
 }
 
@@ -286,22 +282,15 @@ static site *site_of(site_index *self, place *where, site_list *out)
     return &out->items[where->id - 1];
 }
 
-static bool is_heavier(const weight *left, const weight *right)
-{
-    int order = number_order(left->peak_bytes, right->peak_bytes);
-    order = order ?: number_order(left->bytes, right->bytes);
-    order = order ?: number_order(left->other_bytes, right->other_bytes);
-    return (order ?: number_order(left->calls, right->calls)) > 0;
-}
+DEFINE_ORDER(compare_weights, weight, item->peak_bytes, item->bytes, item->other_bytes, item->calls)
 
 static void describe_by_heaviest_route(const site_index *self, site_list *out)
 {
     SCOPED weight *heaviest = memory_allocate(out->count, sizeof *heaviest);
-    for (size_t i = 1; i < self->routes.count; i++) {
-        const route *way = &self->routes.items[i];
+    FOR_EACH_ID (const route, way, i, self->routes) {
         uint32_t id = self->places.items[way->key.place].id;
-        if (id != 0 &&
-            (out->items[id - 1].via == NULL || is_heavier(&way->load, &heaviest[id - 1]))) {
+        if (id != 0 && (out->items[id - 1].via == NULL ||
+                        compare_weights(&way->load, &heaviest[id - 1]) > 0)) {
             heaviest[id - 1] = way->load;
             out->items[id - 1].caller = way->key.caller;
             out->items[id - 1].via = way->key.via;
@@ -368,10 +357,8 @@ void site_index_add(site_index *self, const origin *origins, const cost *changes
         route *way = route_of(self, origins[i].stack);
         weigh(&way->standing, origins[i].kind, &changes[i]);
         place *where = &self->places.items[way->key.place];
-        if (where->standing == 0) {
-            (void)ARRAY_PUSH(self->standing);
-            where->standing = (uint32_t)self->standing.count;
-        }
+        where->standing = where->standing ?: (uint32_t)self->standing.count + 1;
+        ARRAY_EXTEND(self->standing, where->standing);
         cost_add(&self->standing.items[where->standing - 1].costs[origins[i].kind], &changes[i]);
     }
 }
@@ -427,23 +414,11 @@ uint32_t site_index_location(const site_index *self, uint32_t site_id)
     return where != NULL ? self->frames.items[where->frame].location : 0;
 }
 
-const char *site_index_frame_name(site_index *self, uint32_t location_id, uint32_t depth)
+frame_verdict site_index_frame(site_index *self, uint32_t location_id, uint32_t depth)
 {
-    uint32_t first = first_frame_of(self, location_id);
-    return frame_at(self, first + depth)->name;
-}
-
-bool site_index_frame_is_own(site_index *self, uint32_t location_id, uint32_t depth)
-{
-    uint32_t first = first_frame_of(self, location_id);
-    return frame_at(self, first + depth)->role >= ROLE_INSTALLED;
-}
-
-bool site_index_frame_explains(site_index *self, uint32_t location_id, uint32_t depth)
-{
-    uint32_t first = first_frame_of(self, location_id);
-    const judged_frame *judged = frame_at(self, first + depth);
-    return judged->named && judged->role >= ROLE_INTERPRETER;
+    const judged_frame *judged = frame_at(self, first_frame_of(self, location_id) + depth);
+    return (frame_verdict){judged->name, judged->role >= ROLE_INSTALLED,
+                           judged->named && judged->role >= ROLE_INTERPRETER};
 }
 
 bool site_index_has_library(site_index *self, size_t library)

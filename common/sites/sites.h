@@ -47,14 +47,14 @@ site site_index_name(site_index *self, uint32_t stack);
 /* A location that is in a site of the last site_index_sum; 0 for the site with no stack. */
 uint32_t site_index_location(const site_index *self, uint32_t site_id);
 
-/* The short name of one frame of a location, as a site would have it. `depth` 0 is innermost. */
-const char *site_index_frame_name(site_index *self, uint32_t location_id, uint32_t depth);
+typedef struct {
+    const char *name; /* short, as a site would have it */
+    bool is_own;      /* the user's own code */
+    bool explains;    /* what memory is for: it has a name, and is no wrapper or runtime */
+} frame_verdict;
 
-/* Whether that frame is the user's own code. */
-bool site_index_frame_is_own(site_index *self, uint32_t location_id, uint32_t depth);
-
-/* Whether its name tells a reader what memory is for: it has one, and is no wrapper or runtime. */
-bool site_index_frame_explains(site_index *self, uint32_t location_id, uint32_t depth);
+/* On one frame of a location. `depth` 0 is innermost. */
+frame_verdict site_index_frame(site_index *self, uint32_t location_id, uint32_t depth);
 
 /* Whether a pattern of `libraries` matches any frame of the catalog. */
 bool site_index_has_library(site_index *self, size_t library);

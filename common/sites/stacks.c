@@ -5,13 +5,11 @@
 void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
 {
     const run_catalog *catalog = &whole->catalog;
+    const origin *origins = catalog->origins.items;
     const cost *costs = whole->figures.origins.items;
     SCOPED uint32_t *places = memory_allocate(catalog->stacks.count, sizeof *places);
-    for (size_t id = 1; id < whole->figures.origins.count; id++) {
-        const origin *source = &catalog->origins.items[id];
-        if (source->kind == kind && cost_any(&costs[id]))
-            places[source->stack] = 1;
-    }
+    for (size_t id = 1; id < whole->figures.origins.count; id++)
+        places[origins[id].stack] |= origins[id].kind == kind && cost_any(&costs[id]);
     out->count = 0;
     for (uint32_t stack = 0; stack < catalog->stacks.count; stack++) {
         if (places[stack] != 0) {
@@ -19,11 +17,9 @@ void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
             places[stack] = (uint32_t)out->count;
         }
     }
-    for (size_t id = 1; id < whole->figures.origins.count; id++) {
-        const origin *source = &catalog->origins.items[id];
-        if (source->kind == kind && places[source->stack] != 0)
-            cost_add(&out->items[places[source->stack] - 1].spent, &costs[id]);
-    }
+    for (size_t id = 1; id < whole->figures.origins.count; id++)
+        if (origins[id].kind == kind && places[origins[id].stack] != 0)
+            cost_add(&out->items[places[origins[id].stack] - 1].spent, &costs[id]);
 }
 
 stack_frame stack_frame_at(const run_catalog *catalog, site_index *index, uint32_t location_id,
@@ -31,12 +27,13 @@ stack_frame stack_frame_at(const run_catalog *catalog, site_index *index, uint32
 {
     assert(location_id < catalog->locations.count);
     frame source = catalog->frames.items[catalog->locations.items[location_id].first_frame + depth];
-    return (stack_frame){.function = site_index_frame_name(index, location_id, depth),
-                         .file = source.file != NULL ? source.file : "",
-                         .line = source.line,
-                         .location = location_id,
-                         .depth = depth,
-                         .own = site_index_frame_is_own(index, location_id, depth),
+    frame_verdict judged = site_index_frame(index, location_id, depth);
+    return (stack_frame){judged.name,
+                         source.file ?: "",
+                         source.line,
+                         location_id,
+                         depth,
+                         .own = judged.is_own,
                          .named = source.function != NULL};
 }
 

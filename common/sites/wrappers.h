@@ -5,8 +5,7 @@
 
 typedef enum {
     WRAPPER_NO,
-    WRAPPER_IN_LIBRARY, /* "foo_malloc" is a wrapper in libfoo, and could be anything in a program
-                         */
+    WRAPPER_IN_LIBRARY, /* "foo_malloc" is one in libfoo, and could be anything in a program */
     WRAPPER_YES,
 } wrapper_likeness;
 

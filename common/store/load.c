@@ -304,13 +304,11 @@ static bool code_is_sound(const run_catalog *catalog)
 
 static bool origins_are_sound(const run_catalog *catalog)
 {
-    for (size_t id = 1; id < catalog->origins.count; id++) {
-        const origin *source = &catalog->origins.items[id];
+    FOR_EACH_ID (const origin, source, id, catalog->origins)
         if (source->process == 0 || source->process >= catalog->processes.count ||
             source->stack >= catalog->stacks.count || source->span >= catalog->spans.count ||
             source->kind >= ORIGIN_KINDS || (source->kind >= ORIGIN_POOL && source->name == NULL))
             return false;
-    }
     return true;
 }
 

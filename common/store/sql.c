@@ -1,5 +1,5 @@
-#include "common/store/sql.h"
 #include "common/base/staged_file.h"
+#include "common/store/sql.h"
 
 #include <sys/stat.h>
 
@@ -75,9 +75,8 @@ static int events_plan(sqlite3_vtab *self, sqlite3_index_info *plan)
     return SQLITE_OK;
 }
 
-static int events_open(sqlite3_vtab *self, sqlite3_vtab_cursor **out)
+static int events_open(UNUSED sqlite3_vtab *self, sqlite3_vtab_cursor **out)
 {
-    (void)self;
     *out = memory_allocate(1, sizeof(events_cursor));
     return SQLITE_OK;
 }
@@ -101,10 +100,9 @@ static int events_next(sqlite3_vtab_cursor *cursor)
     return owner->events_failed ? SQLITE_ERROR : SQLITE_OK;
 }
 
-static int events_rewind(sqlite3_vtab_cursor *cursor, int plan, const char *plan_text, int count,
-                         sqlite3_value **arguments)
+static int events_rewind(sqlite3_vtab_cursor *cursor, UNUSED int plan, UNUSED const char *plan_text,
+                         UNUSED int count, UNUSED sqlite3_value **arguments)
 {
-    (void)plan, (void)plan_text, (void)count, (void)arguments;
     query *owner = ((events_table *)cursor->pVtab)->owner;
     event_rows_close(rows_of(cursor));
     *rows_of(cursor) = event_rows_open(owner->source, &owner->loaded->catalog);
@@ -148,10 +146,9 @@ static const sqlite3_module events_module = {
 /* ---- Running statements. */
 
 /* Refuses what sqlite3_stmt_readonly lets through. A pragma can act while it is being prepared. */
-static int authorize(void *context, int action, const char *first, const char *second,
-                     const char *schema, const char *trigger)
+static int authorize(void *context, int action, const char *first, UNUSED const char *second,
+                     UNUSED const char *schema, UNUSED const char *trigger)
 {
-    (void)second, (void)schema, (void)trigger;
     static const char *const harmless[] = {"table_info", "table_xinfo", "table_list",
                                            "integrity_check"};
     bool allowed = action != SQLITE_ATTACH && action != SQLITE_DETACH && action != SQLITE_PRAGMA &&

@@ -46,6 +46,6 @@ void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_
                  "%s, which has no usable unwind rule or frame pointer; callers beyond are missing",
                  format_count(cut.total.calls).text, format_count(heap->calls).text,
                  format_bytes(cut.total.peak_bytes).text,
-                 site_index_frame_name(index, cut.commonest, call->frame_count - 1),
+                 site_index_frame(index, cut.commonest, call->frame_count - 1).name,
                  runtime_is_generated(path) ? "generated code" : text_base_name(path));
 }

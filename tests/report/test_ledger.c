@@ -99,8 +99,8 @@ static void the_end_of_a_process_frees_its_blocks_once_and_no_others(void **stat
     ledger_follow(&live, ending, 0);
     ledger_follow(&live, staying, 1);
     uint64_t held_bytes[2] = {0};
-    ledger_begin_file(&live, 0, (live_seed[]){{ending, 70, 2}, {staying, 5, 1}}, 2, 0, rise,
-                      held_bytes);
+    ledger_begin_file(&live, 0, &(seed_list){(live_seed[]){{ending, 70, 2}, {staying, 5, 1}}, 2, 2},
+                      0, rise, held_bytes);
     ledger_add(&live, &(event){EVENT_FREE, .origin = ending, .size = 30}, rise, fall, held_bytes);
     assert_int_equal(held_bytes[0], 40);
 
