@@ -1,5 +1,7 @@
 #include "common/wire/chars.h"
 
+#include <stdarg.h>
+
 #include "common/wire/system.h"
 
 line line_over(char *buffer, size_t capacity)
@@ -31,6 +33,22 @@ void line_add_number(line *self, uint64_t number, unsigned base, unsigned min_di
     line_add_bytes(self, digits + sizeof digits - count, count);
 }
 
+const char *line_print(line *self, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    for (; *format != '\0'; format++) {
+        if (*format != '%')
+            line_add_bytes(self, format, 1);
+        else if (*++format == 's')
+            line_add(self, va_arg(values, const char *));
+        else
+            line_add_number(self, va_arg(values, uint64_t), *++format == 'x' ? 16 : 10, 1);
+    }
+    va_end(values);
+    return self->start;
+}
+
 /* strerror translates, so it may lock and allocate, and strerrordesc_np needs glibc 2.32. These are
  * the errors of getting memory and of starting a program. */
 void line_add_errno(line *self, long negative_errno)
@@ -51,11 +69,10 @@ void line_add_errno(line *self, long negative_errno)
         [ENOSYS] = "Function not implemented",
     };
     size_t number = (size_t)-negative_errno;
-    bool is_known = number < sizeof descriptions / sizeof *descriptions && descriptions[number];
-    line_add(self, ": ");
-    line_add(self, is_known ? descriptions[number] : "errno ");
-    if (!is_known)
-        line_add_number(self, number, 10, 1);
+    if (number < sizeof descriptions / sizeof *descriptions && descriptions[number] != NULL)
+        line_print(self, ": %s", descriptions[number]);
+    else
+        line_print(self, ": errno %lu", number);
 }
 
 void *bytes_copy(void *target, const void *source, size_t count)
@@ -117,6 +134,14 @@ const char *chars_base_name(const char *path)
     return name;
 }
 
+size_t chars_count(char *const *list)
+{
+    size_t count = 0;
+    while (list != NULL && list[count] != NULL)
+        count++;
+    return count;
+}
+
 const char *environment_find(char *const *environment, const char *prefix)
 {
     for (; environment != NULL && *environment != NULL; environment++) {
@@ -129,9 +154,7 @@ const char *environment_find(char *const *environment, const char *prefix)
 
 char **environment_edit(char *const *environment, const char *prefix, char *added)
 {
-    size_t count = 0, kept = 0;
-    while (environment != NULL && environment[count] != NULL)
-        count++;
+    size_t count = chars_count(environment), kept = 0;
     char **edited = system_map((count + 2 + ENVIRONMENT_SPARE_WORDS) * sizeof *edited);
     if (edited == NULL)
         return NULL;

@@ -20,6 +20,10 @@ void line_add_bytes(line *self, const char *bytes, size_t count);
 void line_add_number(line *self, uint64_t number, unsigned base, unsigned min_digits);
 void line_add_errno(line *self, long negative_errno);
 
+/* Adds what printf would write, but knows only %s, %lu and %lx. Returns the whole text. */
+const char *line_print(line *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define PRINT_IN(array, ...) line_print(&(line){array, 0, sizeof(array)}, __VA_ARGS__)
+
 /* As memmove, but it passes no hook, so the profile never counts it. */
 void *bytes_copy(void *target, const void *source, size_t count);
 
@@ -33,6 +37,9 @@ const char *chars_after(const char *text, const char *prefix);
 
 /* Returns what follows the last slash. */
 const char *chars_base_name(const char *path);
+
+/* How many texts come before the NULL that ends a list. The list itself may be NULL. */
+size_t chars_count(char *const *list);
 
 /* Returns the value of a variable. `prefix` is its name and "="; `environment` may be NULL. */
 const char *environment_find(char *const *environment, const char *prefix);

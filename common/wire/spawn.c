@@ -119,8 +119,7 @@ static bool is_starting(const wire_control *control)
 static void fail_start(launch *self, const char *what, long negative_errno)
 {
     line message = LINE_IN(self->control->message);
-    line_add(&message, what);
-    line_add(&message, self->path);
+    line_print(&message, "%s%s", what, self->path);
     if (negative_errno != 0)
         line_add_errno(&message, negative_errno);
     control_set_state(self->control, RUN_FAILED);
@@ -196,8 +195,7 @@ static void describe_run(const run_plan *plan, wire_control *control)
     control->start_ticks = control_ticks(control);
     SYSCALL(getrandom, &control->token, sizeof control->token, GRND_NONBLOCK);
     control->token = (control->token ^ control->start_ticks) | 1;
-    line program = LINE_IN(control->program);
-    line_add(&program, chars_base_name(plan->program));
+    PRINT_IN(control->program, "%s", chars_base_name(plan->program));
 }
 
 wire_control *spawn_run(const run_plan *plan, run_address *address, line *failure)
@@ -211,16 +209,16 @@ wire_control *spawn_run(const run_plan *plan, run_address *address, line *failur
         return NULL;
     }
     void *shared = NULL;
-    int id = system_share(sizeof(wire_control), (uint32_t)SYSCALL(geteuid), &shared);
+    int id = system_share(NULL, sizeof(wire_control), (uint32_t)SYSCALL(geteuid), &shared);
     wire_control *control = self->control = shared;
     if (control == NULL) {
         system_explain_share(id, failure);
     } else {
-        line path = LINE_IN(self->path), segment = LINE_IN(self->segment);
+        line path = LINE_IN(self->path);
         line_add_bytes(&path, plan->library_path,
                        (size_t)(chars_base_name(plan->library_path) - plan->library_path));
         line_add(&path, "heapprof-recorder");
-        line_add_number(&segment, (uint64_t)id, 10, 1);
+        PRINT_IN(self->segment, "%lu", (long)id);
         self->environment = environment;
         describe_run(plan, control);
         start_recorder(self);

@@ -56,7 +56,7 @@ static bool leaves_a_reserve(size_t size_bytes)
            used.shm_tot + size_bytes / arch_page_bytes() < most.shmall - most.shmall / 4;
 }
 
-int system_share_at(void *place, size_t size_bytes, uint32_t owner_uid, void **memory)
+int system_share(void *place, size_t size_bytes, uint32_t owner_uid, void **memory)
 {
     if (!leaves_a_reserve(size_bytes))
         return -ENOSPC;
@@ -114,6 +114,13 @@ uint64_t system_now_ns(void)
     struct timespec now = {0};
     SYSCALL(clock_gettime, CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+system_action system_read_action(int number)
+{
+    system_action now = {0};
+    SYSCALL(rt_sigaction, number, NULL, &now, sizeof now.mask);
+    return now;
 }
 
 uint64_t system_block_signals(void)

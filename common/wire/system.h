@@ -1,10 +1,21 @@
 /* The shim's layer over the kernel. Nothing here allocates, takes a lock, changes errno, is a
- * cancellation point, or calls a function that the program may have replaced. */
+ * cancellation point, or calls a function that the program may have replaced. It also gives the
+ * constants and the structs of the usual system calls. */
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
 
 #include "common/wire/arch/arch.h"
 #include "common/wire/chars.h"
@@ -47,12 +58,7 @@ void system_unmap(void *memory, size_t size_bytes);
  * vanishes with its last user. Returns its id, or a negative errno, which system_explain_share puts
  * into words. Never takes from the last quarter of the segments or pages that the system allows.
  * It replaces the mapping at `place`, unless that is NULL. */
-int system_share_at(void *place, size_t size_bytes, uint32_t owner_uid, void **memory);
-
-static inline int system_share(size_t size_bytes, uint32_t owner_uid, void **memory)
-{
-    return system_share_at(NULL, size_bytes, owner_uid, memory);
-}
+int system_share(void *place, size_t size_bytes, uint32_t owner_uid, void **memory);
 
 static inline void system_explain_share(int negative_errno, line *out)
 {
@@ -86,6 +92,8 @@ typedef struct {
 } system_action;
 
 enum { SYSTEM_HAS_RESTORER = 0x04000000 };
+
+system_action system_read_action(int number);
 
 /* Returns the mask to restore. */
 uint64_t system_block_signals(void);

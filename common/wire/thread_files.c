@@ -23,17 +23,6 @@ void thread_read_lines(const char *path, void (*visit)(void *out, const char *te
     SYSCALL(close, file);
 }
 
-static const char *path_of(char path[PATH_BYTES], int32_t pid, int32_t tid, const char *name)
-{
-    line out = line_over(path, PATH_BYTES);
-    line_add(&out, "/proc/");
-    line_add_number(&out, (uint64_t)pid, 10, 1);
-    line_add(&out, "/task/");
-    line_add_number(&out, (uint64_t)tid, 10, 1);
-    line_add(&out, name);
-    return path;
-}
-
 uint64_t thread_read_number(const char **text, unsigned base)
 {
     uint64_t number = 0;
@@ -67,7 +56,8 @@ thread_status thread_parse_status(const char *path)
 thread_status thread_read_status(int32_t pid, int32_t tid)
 {
     char path[PATH_BYTES];
-    thread_status status = thread_parse_status(path_of(path, pid, tid, "/status"));
+    thread_status status =
+        thread_parse_status(PRINT_IN(path, "/proc/%lu/task/%lu/status", (long)pid, (long)tid));
     status.dead |= status.name[0] == '\0' && SYSCALL(tgkill, pid, tid, 0) == -ESRCH;
     return status;
 }
@@ -94,5 +84,5 @@ thread_call thread_parse_call(const char *path)
 thread_call thread_read_call(int32_t pid, int32_t tid)
 {
     char path[PATH_BYTES];
-    return thread_parse_call(path_of(path, pid, tid, "/syscall"));
+    return thread_parse_call(PRINT_IN(path, "/proc/%lu/task/%lu/syscall", (long)pid, (long)tid));
 }

@@ -211,7 +211,7 @@ bool snapshot_take(pid_t pid, const char *core_path, const char *library, char *
     if (core_path == NULL && !host_find(pid, &host, failure))
         return false;
     outside_job *job = NULL;
-    int ends[2], id = system_share(sizeof *job, geteuid(), (void **)&job);
+    int ends[2], id = system_share(NULL, sizeof *job, geteuid(), (void **)&job);
     if (job == NULL || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return error_set(failure, "cannot get System V shared memory or a socket: %s",
                          strerror(job == NULL ? -id : errno));

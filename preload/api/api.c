@@ -20,9 +20,7 @@ static void span_tag(heapprof_span span, const char *key, const char *value)
         return;
     char buffer[MAX_TAG_BYTES];
     line tag = LINE_IN(buffer);
-    line_add(&tag, key != NULL ? key : "(null)");
-    line_add(&tag, "=");
-    line_add(&tag, value != NULL ? value : "(null)");
+    line_print(&tag, "%s=%s", key != NULL ? key : "(null)", value != NULL ? value : "(null)");
     producer_post(
         &(message){MESSAGE_SPAN_TAG, .arguments = {span}, .text = buffer, .length = tag.length});
 }
@@ -52,7 +50,7 @@ static bool judge(heapprof_span span, const char *budget, heapprof_cost *cost, c
 {
     const char *reason = "heapprof: the budget fails unmeasured: nothing is being recorded\n";
     bool success = false;
-    producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
+    ENTERED producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
     if (owner != NULL) {
         message request = {REQUEST_MEASURE, .arguments = {span, budget != NULL}, .text = budget,
                            .length = budget != NULL ? chars_length(budget, WIRE_MAX_TEXT) : 0};
@@ -66,8 +64,6 @@ static bool judge(heapprof_span span, const char *budget, heapprof_cost *cost, c
     }
     if (!success && budget != NULL)
         explain(reason, text, text_size);
-    if (owner != NULL)
-        producer_leave(owner);
     return success;
 }
 
@@ -132,11 +128,9 @@ static bool is_counting(void)
 
 static void set_recording(bool on)
 {
-    producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
-    if (owner != NULL) {
+    ENTERED producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
+    if (owner != NULL)
         switch_set(&owner->lane, on);
-        producer_leave(owner);
-    }
 }
 
 static void start(void)
@@ -151,11 +145,10 @@ static void stop(void)
 
 static void flush(void)
 {
-    producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
+    ENTERED producer *owner = start_and_follow(FOLLOW_RUN) ? producer_enter() : NULL;
     if (owner != NULL) {
         coz_report(&owner->lane);
         lane_request(&owner->lane, &(message){.kind = REQUEST_FLUSH});
-        producer_leave(owner);
     }
 }
 
@@ -170,28 +163,23 @@ static void mark(const char *name)
 static void progress(const char *name)
 {
     uint32_t id;
-    producer *owner = is_counting() ? producer_enter() : NULL;
-    if (owner == NULL)
-        return;
-    if (names_find(&owner->lane, &owner->names, name, &id)) {
+    ENTERED producer *owner = is_counting() ? producer_enter() : NULL;
+    if (owner != NULL && names_find(&owner->lane, &owner->names, name, &id)) {
         owner->lane.cursor[0] = wire_header(RECORD_PROGRESS, 0, id);
         lane_publish(&owner->lane, 1);
     }
-    producer_leave(owner);
 }
 
 /* Sends a message whose first argument is a name. `caller` may be NULL for one with no stack. */
 static void send_named(message *content, const char *name, const frame_registers *caller)
 {
     uint32_t id;
-    producer *owner = caller != NULL ? record_enter(*caller, &content->stack) : producer_enter();
-    if (owner == NULL)
-        return;
-    if (names_find(&owner->lane, &owner->names, name, &id)) {
+    ENTERED producer *owner =
+        caller != NULL ? record_enter(*caller, &content->stack) : producer_enter();
+    if (owner != NULL && names_find(&owner->lane, &owner->names, name, &id)) {
         content->arguments[0] = id;
         lane_send(&owner->lane, content);
     }
-    producer_leave(owner);
 }
 
 static void count(const char *name, uint64_t weight)
@@ -226,7 +214,7 @@ static bool active(void)
 static void probe(void (*allocate_and_free)(void))
 {
     bool is_exact = start_and_follow(FOLLOW_ALLOCATIONS) && shim.sample_bytes == 0;
-    producer *owner = is_exact ? producer_enter() : NULL;
+    ENTERED producer *owner = is_exact ? producer_enter() : NULL;
     if (owner == NULL)
         return;
     uint64_t signals = system_block_signals();
@@ -242,7 +230,6 @@ static void probe(void (*allocate_and_free)(void))
     system_restore_signals(signals);
     if (!seen)
         notice_send(&owner->lane, NOTICE_PROBE_UNSEEN, "");
-    producer_leave(owner);
 }
 
 /* Weak, because heapprof.h has declared it so, and Clang lets no symbol change its binding. */

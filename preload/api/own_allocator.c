@@ -34,11 +34,9 @@ static void introduce(void *argument)
 
 static NOINLINE void introduce_slowly(const void *caller)
 {
-    producer *owner = producer_enter();
-    if (owner != NULL) {
+    ENTERED producer *owner = producer_enter();
+    if (owner != NULL)
         shim_guarded(introduce, &(introduction){&owner->lane, caller});
-        producer_leave(owner);
-    }
 }
 
 ALWAYS_INLINE bool enter(void)

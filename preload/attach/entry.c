@@ -21,8 +21,7 @@ static size_t move_count;
 
 static attach_result refuse(attach_request *request, const char *reason)
 {
-    line failure = LINE_IN(request->failure);
-    line_add(&failure, reason);
+    PRINT_IN(request->failure, "%s", reason);
     return ATTACH_FAILED;
 }
 

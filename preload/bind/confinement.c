@@ -27,10 +27,7 @@ static void leave_if_fatal(void *filter)
     if (fatal == NULL)
         return;
     char text[128];
-    line reason = LINE_IN(text);
-    line_add(&reason, "the program's seccomp filter would kill it for ");
-    line_add(&reason, fatal);
-    run_give_up(text);
+    run_give_up(PRINT_IN(text, "the program's seccomp filter would kill it for %s", fatal));
     run_address_revoke(shim_environment());
 }
 

@@ -8,38 +8,20 @@
 static allocator libc;
 
 #define IN_RUN following(FOLLOW_RUN)
-
-static void *deep_malloc(size_t size)
-{
-    return hook_malloc(&libc, IN_RUN, size);
-}
-
-static void deep_free(void *block)
-{
-    hook_free(&libc, IN_RUN, block, false);
-}
-
-static void *deep_calloc(size_t count, size_t size)
-{
-    return hook_calloc(&libc, IN_RUN, count, size);
-}
-
-static void *deep_realloc(void *old, size_t size)
-{
-    return hook_realloc(&libc, IN_RUN, old, size);
-}
-
-static int deep_posix_memalign(void **result, size_t alignment, size_t size)
-{
-    return hook_posix_memalign(&libc, IN_RUN, result, alignment, size);
-}
-
-#define DEEP_ALIGNED(name, parameters, arguments)                                                  \
-    static void *deep_##name parameters                                                            \
+#define DEEP(type, name, parameters, hook)                                                         \
+    static type deep_##name parameters                                                             \
     {                                                                                              \
-        return HOOK_ALIGNED(&libc, IN_RUN, name, arguments, size);                                 \
+        return hook;                                                                               \
     }
+#define DEEP_ALIGNED(name, parameters, arguments)                                                  \
+    DEEP(void *, name, parameters, HOOK_ALIGNED(&libc, IN_RUN, name, arguments, size))
 
+DEEP(void *, malloc, (size_t size), hook_malloc(&libc, IN_RUN, size))
+DEEP(void, free, (void *block), hook_free(&libc, IN_RUN, block, false))
+DEEP(void *, calloc, (size_t count, size_t size), hook_calloc(&libc, IN_RUN, count, size))
+DEEP(void *, realloc, (void *old, size_t size), hook_realloc(&libc, IN_RUN, old, size))
+DEEP(int, posix_memalign, (void **result, size_t alignment, size_t size),
+     hook_posix_memalign(&libc, IN_RUN, result, alignment, size))
 DEEP_ALIGNED(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 DEEP_ALIGNED(memalign, (size_t alignment, size_t size), (alignment, size))
 DEEP_ALIGNED(valloc, (size_t size), (size))
@@ -60,33 +42,27 @@ static bool redirect_to_export(const char *name, const void *next_function, void
            lookup_redirect(name, resolver(), resolver);
 }
 
-static bool redirect_all(void)
+static bool was_tried, done;
+
+static void redirect_all(void *unused)
 {
-    bool done = true;
+    (void)unused;
+    if (was_tried)
+        return;
+    was_tried = done = true;
 #define FIND(name) libc.name = lookup_find_in_libc(#name);
     ALLOCATOR_FUNCTIONS(FIND)
 #define REDIRECT(name) done &= lookup_redirect(#name, deep_##name, NULL);
     ALLOCATOR_FUNCTIONS(REDIRECT)
 #define REDIRECT_TO_EXPORT(name) done &= redirect_to_export(#name, next.name, resolve_##name);
     NEXT_FUNCTIONS(REDIRECT_TO_EXPORT)
-    return done;
-}
-
-static void redirect_once(void *result)
-{
-    static bool tried, done;
-    if (!tried)
-        done = redirect_all();
-    tried = true;
-    *(bool *)result = done;
 }
 
 bool deep_bind_follow(void)
 {
-    bool redirected;
-    shim_guarded(redirect_once, &redirected);
+    shim_guarded(redirect_all, NULL);
     /* The plugin may also need the library of the next malloc, and bind straight to that. It is
      * seen if it has been patched, and the shim then forwards to a trampoline, in no module. */
-    return redirected && (range_holds(next.libc, (uintptr_t)next_allocator.malloc) ||
-                          lookup_object_at(next_allocator.malloc) == NULL);
+    return done && (range_holds(next.libc, (uintptr_t)next_allocator.malloc) ||
+                    lookup_object_at(next_allocator.malloc) == NULL);
 }

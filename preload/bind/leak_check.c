@@ -32,16 +32,13 @@ DEFINE_SPILLING(int, leak_check_recoverable, uintptr_t stack_start)
     if (!start_and_follow(FOLLOW_RUN) || !shim.inspects)
         return 0;
     inspect_now(CAUSE_LEAK_QUERY, "__lsan_do_leak_check", 0, stack_start);
-    producer *owner = producer_enter();
-    if (owner == NULL)
+    ENTERED producer *owner = producer_enter();
+    if (owner == NULL || !lane_request(&owner->lane, &(message){.kind = REQUEST_LEAKS}))
         return 0;
     const wire_ring *reply = owner->lane.ring;
-    bool is_answered = lane_request(&owner->lane, &(message){.kind = REQUEST_LEAKS});
-    bool has_leaks = is_answered && !reply->success;
-    if (is_answered && reply->text[0] != '\0')
+    if (reply->text[0] != '\0')
         shim_write_to_stderr(reply->text, chars_length(reply->text, sizeof reply->text));
-    producer_leave(owner);
-    return has_leaks;
+    return !reply->success;
 }
 
 EXPORT void __lsan_do_leak_check(void)

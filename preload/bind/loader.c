@@ -34,7 +34,11 @@ EXPORT_FORWARDER(dlmopen, Lmid_t namespace, const char *path, int flags)
 
 EXPORT int dlclose(void *handle)
 {
-    return hook_dlclose(NEXT(dlclose), handle);
+    bool in_run = start_and_follow(FOLLOW_RUN);
+    int result = next.dlclose(handle);
+    if (in_run)
+        hook_after_dlclose();
+    return result;
 }
 
 /* The start-up code of each module calls this if anyone defines it, for gprof's sake. It comes
@@ -62,13 +66,10 @@ EXPORT coz_counter *_coz_get_counter(int type, const char *name)
 {
     coz_counter *counter =
         NEXT(_coz_get_counter) != NULL ? next._coz_get_counter(type, name) : NULL;
-    producer *owner = following(FOLLOW_RUN) ? producer_enter() : NULL;
-    if (owner != NULL) {
-        uint32_t id;
-        if (names_find(&owner->lane, &owner->names, name, &id))
-            counter = coz_watch(type, id, counter);
-        producer_leave(owner);
-    }
+    ENTERED producer *owner = following(FOLLOW_RUN) ? producer_enter() : NULL;
+    uint32_t id;
+    if (owner != NULL && names_find(&owner->lane, &owner->names, name, &id))
+        counter = coz_watch(type, id, counter);
     return counter;
 }
 

@@ -5,31 +5,20 @@
 allocator next_allocator;
 next_functions next;
 
+/* The exports that are to be withdrawn. */
+typedef struct {
+    const char *names[(sizeof next_allocator + sizeof next) / sizeof(void *)];
+    size_t count;
+} export_list;
+
 /* A program that has no operator new must not get ours: a plugin that it loads later would bind to
  * that, rather than to its own or to its C++ library's. */
-static void resolve_optional(void)
+static optional_function find_optional(const char *name, export_list *absent)
 {
-    static const struct {
-        const char *name;
-        optional_function *target;
-    } optional[] = {
-#define ROW(name, flags) {#name, &next_allocator.name},
-        NEW_FORMS(ROW) DELETE_FORMS(ROW) SIZED_FREES(ROW)
-#undef ROW
-    };
-    enum { COUNT = sizeof optional / sizeof *optional };
-    const char *absent[COUNT];
-    size_t absent_count = 0;
-    for (size_t i = 0; i < COUNT; i++) {
-        void *function = lookup_find_next(optional[i].name);
-        *optional[i].target =
-            (optional_function){function, range_holds(next_allocator.code, (uintptr_t)function)};
-        if (function == NULL)
-            absent[absent_count++] = optional[i].name;
-    }
-    /* A program that was linked against the shim may have got its operators from there. */
-    if (!lookup_shim_is_linked())
-        lookup_withdraw(absent, absent_count);
+    void *function = lookup_find_next(name);
+    if (function == NULL)
+        absent->names[absent->count++] = name;
+    return (optional_function){function, range_holds(next_allocator.code, (uintptr_t)function)};
 }
 
 static int return_error(void)
@@ -51,35 +40,23 @@ static void *return_nothing(void)
 /* An older libc lacks these, or has them in libdl or libpthread, which may be loaded only later. A
  * program must then not find ours. A weak reference is bound before the shim can withdraw them, so
  * its caller gets the error that a newer libc gives on an older kernel. */
-static void withdraw_newer_than_libc(void)
+static void replace_newer_than_libc(export_list *absent)
 {
-    static const struct {
-        const char *name;
-        void **target, *failure;
-    } newer[] = {
-#define ROW(name, failure) {#name, (void **)&next.name, failure}
-        ROW(pidfd_spawn, return_error),
-        ROW(pidfd_spawnp, return_error),
-        ROW(pthread_setname_np, return_error),
-        ROW(pthread_create, return_error),
-        ROW(thrd_create, return_error),
-        ROW(_Fork, set_error),
-        ROW(execveat, set_error),
-        ROW(dlopen, return_nothing),
-        ROW(dlmopen, return_nothing),
-        ROW(dlclose, set_error),
-#undef ROW
-    };
-    enum { COUNT = sizeof newer / sizeof *newer };
-    const char *absent[COUNT];
-    size_t absent_count = 0;
-    for (size_t i = 0; i < COUNT; i++) {
-        if (*newer[i].target == NULL) {
-            *newer[i].target = newer[i].failure;
-            absent[absent_count++] = newer[i].name;
-        }
+#define REPLACE(name, failure)                                                                     \
+    if (next.name == NULL) {                                                                       \
+        next.name = (void *)(failure);                                                             \
+        absent->names[absent->count++] = #name;                                                    \
     }
-    lookup_withdraw(absent, absent_count);
+    REPLACE(pidfd_spawn, return_error)
+    REPLACE(pidfd_spawnp, return_error)
+    REPLACE(pthread_setname_np, return_error)
+    REPLACE(pthread_create, return_error)
+    REPLACE(thrd_create, return_error)
+    REPLACE(_Fork, set_error)
+    REPLACE(execveat, set_error)
+    REPLACE(dlopen, return_nothing)
+    REPLACE(dlmopen, return_nothing)
+    REPLACE(dlclose, set_error)
 }
 
 /* musl lacks some of the functions that the shim exports, so there is nothing to forward them to.
@@ -112,8 +89,14 @@ void next_resolve(void)
         next_allocator.usable_size = (size_t(*)(void *))usable_size;
     next_allocator.may_nest = !is_libcs(next_allocator.malloc) ||
                               !is_libcs(next_allocator.realloc) || !is_libcs(next_allocator.free);
-    resolve_optional();
-    withdraw_newer_than_libc();
+    export_list absent = {0};
+#define RESOLVE(name, flags) next_allocator.name = find_optional(#name, &absent);
+    OPTIONAL_FUNCTIONS(RESOLVE)
+    /* A program that was linked against the shim may have got its operators from there. */
+    if (lookup_shim_is_linked())
+        absent.count = 0;
+    replace_newer_than_libc(&absent);
+    lookup_withdraw(absent.names, absent.count);
     if (lookup_loader_is_musl())
         withdraw_exports();
 }

@@ -17,7 +17,7 @@ static void skip_patches(void)
 #define SKIP(name, flags)                                                                          \
     if (next_allocator.name.is_allocators)                                                         \
         next_allocator.name.function = allocators_original(next_allocator.name.function);
-    NEW_FORMS(SKIP) DELETE_FORMS(SKIP) SIZED_FREES(SKIP)
+    OPTIONAL_FUNCTIONS(SKIP)
 #undef SKIP
 }
 

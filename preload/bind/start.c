@@ -37,12 +37,10 @@ NOINLINE uint32_t start_shim(void)
 static void append_auxiliary_vector(char **environment)
 {
     char **original = shim_first_environment();
-    while (*original != NULL)
-        original++;
+    original += chars_count(original);
     while (*original == NULL) /* unsetenv leaves more than one */
         original++;
-    while (*environment++ != NULL)
-        continue;
+    environment += chars_count(environment) + 1;
     for (size_t i = 0; i < ENVIRONMENT_SPARE_WORDS - 2 && original[i & ~1U] != NULL; i++)
         environment[i] = original[i];
 }

@@ -109,7 +109,7 @@ wire_segment *run_add_segment(uint32_t ring_count, uint32_t ring_bytes)
     SHIM_ASSERT(this_thread.guarded);
     size_t size_bytes = wire_ring_offset(ring_bytes, ring_count);
     void *memory = NULL;
-    int id = system_share(size_bytes, shim.control->recorder_uid, &memory);
+    int id = system_share(NULL, size_bytes, shim.control->recorder_uid, &memory);
     if (memory == NULL && (ring_count > 1 || ring_bytes > SMALLEST_RING_BYTES))
         return run_add_segment(1, SMALLEST_RING_BYTES);
     if (memory == NULL) {

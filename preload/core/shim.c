@@ -67,10 +67,7 @@ bool shim_is_locked(void)
 
 char **shim_first_environment(void)
 {
-    char **end = shim.arguments;
-    while (*end != NULL)
-        end++;
-    return end + 1;
+    return shim.arguments + chars_count(shim.arguments) + 1;
 }
 
 char **shim_environment(void)
@@ -100,9 +97,7 @@ void shim_say(const char *text, const char *rest)
         return;
     char buffer[1280];
     line said = line_over(buffer, sizeof buffer - 1);
-    line_add(&said, "heapprof: ");
-    line_add(&said, text);
-    line_add(&said, rest);
+    line_print(&said, "heapprof: %s%s", text, rest);
     for (size_t i = 0; i < said.length; i++)
         if ((unsigned char)buffer[i] < ' ' || buffer[i] == 0x7f)
             buffer[i] = '?';
@@ -144,15 +139,9 @@ bool shim_prepare(void)
 void shim_assertion_failed(const char *file, unsigned line_number, const char *condition)
 {
     char buffer[256];
-    line said = LINE_IN(buffer);
-    line_add(&said, "heapprof: ");
-    line_add(&said, file);
-    line_add(&said, ":");
-    line_add_number(&said, line_number, 10, 1);
-    line_add(&said, ": assertion failed: ");
-    line_add(&said, condition);
-    line_add(&said, "\n");
-    shim_write_to_stderr(buffer, said.length);
+    PRINT_IN(buffer, "heapprof: %s:%lu: assertion failed: %s\n", file, (long)line_number,
+             condition);
+    shim_write_to_stderr(buffer, chars_length(buffer, sizeof buffer));
     __builtin_trap();
 }
 

@@ -4,6 +4,7 @@
 #include "common/wire/range.h"
 #include "common/wire/system.h"
 #include "heapprof.h"
+#include "preload/elf/lookup.h"
 
 enum {
     FOLLOW_RESOLVED = 1, /* the shim has started, so hooks can forward their calls */

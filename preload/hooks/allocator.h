@@ -29,6 +29,7 @@
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
 /* C's sized frees, which newer C libraries and some allocators have. */
 #define SIZED_FREES(X) X(free_sized, 0) X(free_aligned_sized, 0) X(sdallocx, 0)
+#define OPTIONAL_FUNCTIONS(X) NEW_FORMS(X) DELETE_FORMS(X) SIZED_FREES(X)
 /* clang-format on */
 
 enum { NEW_NOTHROW = 1, NEW_ALIGNED = 2, NEW_ARRAY = 4 };
@@ -44,9 +45,7 @@ typedef struct {
     ALLOCATOR_FUNCTIONS(FIELD)
 #undef FIELD
 #define FIELD(name, flags) optional_function name;
-    NEW_FORMS(FIELD)
-    DELETE_FORMS(FIELD)
-    SIZED_FREES(FIELD)
+    OPTIONAL_FUNCTIONS(FIELD)
 #undef FIELD
     size_t (*usable_size)(void *block); /* NULL if it has none of its own */
     address_range code;                 /* the module that holds it */

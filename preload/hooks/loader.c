@@ -22,14 +22,13 @@ static bool is_announced_early(const struct link_map *map)
  * the new ones that were loaded before it, which tend to start after it. */
 static void announce_up_to(const struct link_map *last)
 {
-    producer *owner = producer_enter();
+    ENTERED producer *owner = producer_enter();
     if (owner == NULL)
         return;
     for (const struct link_map *map = last; map && !modules_have_record(map); map = map->l_prev)
         if (is_announced_early(map))
             modules_track((uintptr_t)map->l_ld);
     announce_modules_slowly(&owner->lane);
-    producer_leave(owner);
 }
 
 void hook_modules_at_start(void)
@@ -88,13 +87,9 @@ static void drop_unloaded(void *freed_record)
     }
 }
 
-int hook_dlclose(__typeof__(dlclose) *original, void *handle)
+void hook_after_dlclose(void)
 {
-    bool in_run = following(FOLLOW_RUN);
-    int result = original(handle);
-    if (in_run)
-        shim_guarded(drop_unloaded, NULL);
-    return result;
+    shim_guarded(drop_unloaded, NULL);
 }
 
 void hook_loader_free(const void *block)

@@ -1,10 +1,8 @@
 /* The bodies of the hooks on the dynamic loader. */
 #pragma once
 
-#include <dlfcn.h>
-
 /* Notices unloads in programs whose own free never reaches the shim. */
-int hook_dlclose(__typeof__(dlclose) *original, void *handle);
+void hook_after_dlclose(void);
 
 /* Call when the loader frees a block. It frees a module's record after unmapping it, and before
  * any other thread can load another in its place. libc's own unloads are seen this way too. */

@@ -13,7 +13,7 @@ __thread size_t nesting_new_bytes;
 /* Moves `*caller` out to the frame of a hook, if there is one. */
 static bool find_hook(frame_registers *caller)
 {
-    producer *self = producer_enter();
+    ENTERED producer *self = producer_enter();
     if (self == NULL)
         return this_thread.in_allocator;
     address_range hooks = shim_object_range(&shim);
@@ -24,7 +24,6 @@ static bool find_hook(frame_registers *caller)
         if (in_handler || !walk_step(&walk, &(frame_step){.at = *caller}, caller))
             break;
     }
-    producer_leave(self);
     return !in_handler && (this_thread.in_allocator || range_holds(hooks, caller->ip));
 }
 

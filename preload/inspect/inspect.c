@@ -117,8 +117,8 @@ static void reserve_window(wire_window *window)
 
 static bool open_window(inspect_request *request)
 {
-    request->window_id = system_share_at(shim.window_place, sizeof *request->window,
-                                         shim.control->recorder_uid, (void **)&request->window);
+    request->window_id = system_share(shim.window_place, sizeof *request->window,
+                                      shim.control->recorder_uid, (void **)&request->window);
     if (request->window_id == -ENOMEM) /* the kernel may have unmapped the place all the same */
         shim.window_place = NULL;
     if (request->window != NULL)

@@ -102,7 +102,7 @@ typedef struct {
     const struct link_map *map;
     uint32_t flags;
     bool applies;
-    lane *out;
+    producer *sender;
     bool is_patched, has_failed;
 } patch_job;
 
@@ -111,7 +111,7 @@ static bool fill_entry(patched_module *entry, const patch_job *job, address_rang
                        line *failure)
 {
     patch_set *patches = &entry->patches;
-    if (!patch_fetch(patches, job->out, range, job->flags, failure))
+    if (!patch_fetch(patches, &job->sender->lane, range, job->flags, failure))
         return false;
     for (uint32_t i = 0; i < patches->count; i++)
         entry_hooks_bind(&patches->sites[i]);
@@ -131,7 +131,7 @@ static void do_job(void *argument)
     address_range range = shim_object_range(job->map->l_ld);
     if (!modules_track(range.start))
         return;
-    announce_modules_slowly(job->out);
+    announce_modules_slowly(&job->sender->lane);
     char reason[512];
     line failure = LINE_IN(reason);
     patched_module *entry = entry_for(job->map);
@@ -146,19 +146,18 @@ static void do_job(void *argument)
     }
     job->has_failed = failure.length > 0;
     if (job->is_patched || job->has_failed)
-        lane_send(job->out, &(message){MESSAGE_PATCHED, .arguments = {range.start, job->flags},
-                                       .text = reason, .length = failure.length});
+        lane_send(&job->sender->lane,
+                  &(message){MESSAGE_PATCHED, .arguments = {range.start, job->flags},
+                             .text = reason, .length = failure.length});
 }
 
 static patch_job run_job(const struct link_map *map, int flags, bool applies)
 {
-    patch_job job = {map, (uint32_t)flags, .applies = applies};
-    producer *owner = flags != NOT_WORTH_ASKING && following(FOLLOW_RUN) ? producer_enter() : NULL;
-    if (owner != NULL) {
-        job.out = &owner->lane;
+    ENTERED producer *sender =
+        flags != NOT_WORTH_ASKING && following(FOLLOW_RUN) ? producer_enter() : NULL;
+    patch_job job = {map, (uint32_t)flags, applies, .sender = sender};
+    if (sender != NULL)
         shim_guarded(do_job, &job);
-        producer_leave(owner);
-    }
     return job;
 }
 

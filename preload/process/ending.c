@@ -34,8 +34,7 @@ static void disarm_fatal_signals(void)
     fatal_stop();
     for (size_t i = 0; i < sizeof faults + sizeof others; i++) {
         int number = i < sizeof faults ? faults[i] : others[i - sizeof faults];
-        system_action old = {0};
-        SYSCALL(rt_sigaction, number, NULL, &old, sizeof old.mask);
+        system_action old = system_read_action(number);
         system_action parking = {(void *)park, (old.flags & SA_ONSTACK) | SYSTEM_HAS_RESTORER,
                                  (void *)park, UINT64_MAX};
         if (i < sizeof faults || old.handler == (void *)SIG_DFL)

@@ -20,16 +20,9 @@ static _Atomic uint32_t never_woken; /* only a futex to sleep on */
 
 static void on_signal(int number, siginfo_t *details, void *context);
 
-static system_action action_of(int number)
-{
-    system_action now = {0};
-    SYSCALL(rt_sigaction, number, NULL, &now, sizeof now.mask);
-    return now;
-}
-
 static void watch(int number)
 {
-    system_action now = action_of(number);
+    system_action now = system_read_action(number);
     if (now.handler != (void *)SIG_DFL)
         return;
     defaults[number] = now;
@@ -47,7 +40,7 @@ static void on_signal(int number, siginfo_t *details, void *context)
     ucontext_t *interrupted = context;
     long pid = SYSCALL(getpid);
     /* A handler that read the old action past the hooks may call this one as a function. */
-    void *handler = action_of(number).handler;
+    void *handler = system_read_action(number).handler;
     if (handler != (void *)on_signal && handler != (void *)SIG_DFL)
         return;
     if (pid == 1 && !(BIT(number) & FAULTS && details->si_code > 0)) /* it ignores all others */
@@ -83,7 +76,7 @@ void fatal_start(void)
 void fatal_stop(void)
 {
     for (int number = 1; number <= SIGNALS; number++)
-        if (watched & BIT(number) && action_of(number).handler == (void *)on_signal)
+        if (watched & BIT(number) && system_read_action(number).handler == (void *)on_signal)
             SYSCALL(rt_sigaction, number, &defaults[number], NULL, sizeof defaults->mask);
     watched = 0;
 }
@@ -105,7 +98,8 @@ void fatal_after_action(int number, sighandler_t given, struct sigaction *old)
 void fatal_after_kill(int number)
 {
     uint64_t blocked = 0;
-    if (watched == 0 || action_of(number).handler != (void *)on_signal || SYSCALL(getpid) == 1)
+    if (watched == 0 || system_read_action(number).handler != (void *)on_signal ||
+        SYSCALL(getpid) == 1)
         return;
     SYSCALL(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
     if (!(blocked & BIT(number)))

@@ -31,10 +31,7 @@ bool inherit_is_offered(void)
 
 static size_t list_bytes(char *const *environment)
 {
-    size_t count = 0;
-    while (environment[count] != NULL)
-        count++;
-    return (count + 3) * sizeof *environment;
+    return (chars_count(environment) + 3) * sizeof *environment;
 }
 
 size_t inherit_size_bytes(char *const *environment)
@@ -53,12 +50,12 @@ char *const *inherit_copy(char *const *environment, void *room, size_t size_byte
     size_t text_offset = list_bytes(environment);
     line preload = line_over((char *)room + text_offset, size_bytes - text_offset);
     const char *others = environment_find(environment, PRELOAD);
-    line_add(&preload, PRELOAD);
-    if (others == NULL || !chars_contain(others, chars_base_name(library))) {
-        line_add(&preload, library);
-        line_add(&preload, others != NULL ? ":" : "");
-    }
-    line_add(&preload, others != NULL ? others : "");
+    if (others == NULL)
+        line_print(&preload, PRELOAD "%s", library);
+    else if (chars_contain(others, chars_base_name(library)))
+        line_print(&preload, PRELOAD "%s", others);
+    else
+        line_print(&preload, PRELOAD "%s:%s", library, others);
     char **end = room;
     for (; *environment != NULL; environment++)
         if (!chars_after(*environment, PRELOAD) && !chars_after(*environment, RUN_VARIABLE))

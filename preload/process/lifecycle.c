@@ -102,10 +102,7 @@ static void begin_recording(bool glibc_alone)
 static void enter_run(void *glibc_alone)
 {
     preloaded = is_preloaded_by(shim_environment()) || !lookup_shim_is_linked();
-    if (!run_address_find(shim_environment(), &address))
-        shim.control = create_run();
-    else
-        shim.control = attach_run();
+    shim.control = run_address_find(shim_environment(), &address) ? attach_run() : create_run();
     if (shim.control != NULL)
         begin_recording(*(bool *)glibc_alone);
 }
@@ -126,14 +123,13 @@ static bool replace_control(void)
 
 attach_result lifecycle_join(attach_request *request)
 {
-    line failure = LINE_IN(request->failure);
     run_stop_following();
     if (!join_forget_run())
         return ATTACH_LATER;
     address = request->run;
     preloaded = true;
     if (!replace_control()) {
-        line_add(&failure, "it cannot attach the recorder's System V shared memory");
+        PRINT_IN(request->failure, "it cannot attach the recorder's System V shared memory");
         return ATTACH_FAILED;
     }
     inherit_offer(&address);
@@ -141,7 +137,7 @@ attach_result lifecycle_join(attach_request *request)
     begin_recording(false);
     if (following(FOLLOW_RUN))
         return ATTACH_DONE;
-    line_add(&failure, "it cannot get memory, or System V shared memory, for its events");
+    PRINT_IN(request->failure, "it cannot get memory, or System V shared memory, for its events");
     return ATTACH_FAILED;
 }
 
@@ -191,9 +187,9 @@ static bool may_make_calls(void)
     line said = LINE_IN(text), variable = LINE_IN(run_variable);
     address = run_address_unstarted(shim_environment());
     run_address_write(&address, &variable);
-    line_add(&said, "heapprof: a seccomp filter would kill the program for ");
-    line_add(&said, fatal);
-    line_add(&said, RUN_UNPROFILED "\n");
+    line_print(&said,
+               "heapprof: a seccomp filter would kill the program for %s" RUN_UNPROFILED "\n",
+               fatal);
     if (filter_find_fatal(CALLS_TO_SPEAK) == NULL)
         shim_write_to_stderr(text, said.length);
     return false;

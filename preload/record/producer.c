@@ -68,11 +68,9 @@ NOINLINE void producer_follow_switch(void)
 
 void producer_post(const message *content)
 {
-    producer *self = producer_enter();
-    if (self != NULL) {
+    ENTERED producer *self = producer_enter();
+    if (self != NULL)
         lane_send(&self->lane, content);
-        producer_leave(self);
-    }
 }
 
 void producer_set_context(heapprof_context context)
@@ -94,12 +92,8 @@ void producer_set_context(heapprof_context context)
 
 bool producer_request(message *request)
 {
-    producer *self = producer_enter();
-    if (self == NULL)
-        return false;
-    bool success = lane_request(&self->lane, request) && self->lane.ring->success;
-    producer_leave(self);
-    return success;
+    ENTERED producer *self = producer_enter();
+    return self != NULL && lane_request(&self->lane, request) && self->lane.ring->success;
 }
 
 void producer_notice(wire_notice kind, const char *subject)

@@ -22,23 +22,19 @@ ALWAYS_INLINE producer *producer_try_to_enter(void)
     return NULL;
 }
 
-ALWAYS_INLINE producer *producer_enter_or(producer *(*slowly)(void))
-{
-    producer *self = producer_try_to_enter();
-    return LIKELY(self != NULL) ? self : slowly();
-}
-
 /* Returns this thread's producer, with its lane busy and ready for one record; or NULL if nothing
  * can be recorded. */
 ALWAYS_INLINE producer *producer_enter(void)
 {
-    return producer_enter_or(producer_enter_slowly);
+    producer *self = producer_try_to_enter();
+    return LIKELY(self != NULL) ? self : producer_enter_slowly();
 }
 
 /* The same, but also NULL if the run turns out to have been stopped from outside. */
 ALWAYS_INLINE producer *producer_enter_to_count(void)
 {
-    return producer_enter_or(producer_enter_to_count_slowly);
+    producer *self = producer_try_to_enter();
+    return LIKELY(self != NULL) ? self : producer_enter_to_count_slowly();
 }
 
 /* Like `following`, but first follows a start or a stop from outside. */
@@ -58,6 +54,15 @@ ALWAYS_INLINE bool producer_may_count(uint32_t kind)
 ALWAYS_INLINE void producer_leave(producer *self)
 {
     lane_leave(&self->lane);
+}
+
+/* Marks a local variable whose producer, unless it is NULL, is left at the end of the scope. */
+#define ENTERED __attribute__((cleanup(producer_leave_scoped)))
+
+ALWAYS_INLINE void producer_leave_scoped(producer *const *self)
+{
+    if (*self != NULL)
+        producer_leave(*self);
 }
 
 /* Each of these enters, sends and leaves. */

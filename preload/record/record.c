@@ -176,11 +176,9 @@ void record_bare_realloc(uint64_t replaced, size_t size)
 
 void record_message(message *content, frame_registers caller)
 {
-    producer *self = record_identify(producer_enter(), caller, &content->stack);
-    if (self != NULL) {
+    ENTERED producer *self = record_identify(producer_enter(), caller, &content->stack);
+    if (self != NULL)
         lane_send(&self->lane, content);
-        producer_leave(self);
-    }
 }
 
 void record_failure_of(size_t size, frame_registers caller)

@@ -17,12 +17,6 @@ static int refuse(void)
     return -1;
 }
 
-/* libunwind's only allocation is its unw_addr_space_t, which is never freed. */
-static void *allocate(size_t size_bytes)
-{
-    return system_map(size_bytes);
-}
-
 static void *allocate_zeroed(size_t count, size_t size_bytes)
 {
     return system_map(count * size_bytes);
@@ -49,7 +43,7 @@ static void *bind_import(const char *name)
         {"pthread_mutex_unlock", succeed},
         {"free", succeed},
         {"calloc", allocate_zeroed},
-        {"malloc", allocate},
+        {"malloc", system_map}, /* only for its unw_addr_space_t, which is never freed */
         {"pipe", refuse},
         {"pipe2", refuse},
         {"close", refuse},
@@ -90,12 +84,8 @@ static bool load_from(const char *path, loaded_object *out)
     char name[80];
     line unbound = LINE_IN(name);
     bool loaded = private_library_load(path, bind_import, out, &unbound);
-    if (unbound.length > 0) {
-        line said = LINE_IN(refused);
-        line_add(&said, ARCH_LIBUNWIND " (unknown import: ");
-        line_add(&said, name);
-        line_add(&said, ")");
-    }
+    if (unbound.length > 0)
+        PRINT_IN(refused, ARCH_LIBUNWIND " (unknown import: %s)", name);
     return loaded;
 }
 

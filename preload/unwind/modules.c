@@ -77,21 +77,15 @@ static bool write_mapped_path(segment_list segments, uintptr_t bias, line *out)
         segment++;
     if (segment == segments.end)
         return false;
-    char buffer[96];
-    line link = LINE_IN(buffer);
     uintptr_t start = bias + segment->p_vaddr, page_mask = arch_page_bytes() - 1;
     /* Not through "self", whose view is empty once the main thread has ended. */
-    char task[40];
+    char task[40], link[96];
     line own_task = LINE_IN(task);
     if (!write_link_target("/proc/thread-self", &own_task))
         return false;
-    line_add(&link, "/proc/");
-    line_add(&link, chars_base_name(task));
-    line_add(&link, "/map_files/");
-    line_add_number(&link, start & ~page_mask, 16, 1);
-    line_add(&link, "-");
-    line_add_number(&link, (start + segment->p_filesz + page_mask) & ~page_mask, 16, 1);
-    return write_link_target(buffer, out);
+    PRINT_IN(link, "/proc/%s/map_files/%lx-%lx", chars_base_name(task), start & ~page_mask,
+             (start + segment->p_filesz + page_mask) & ~page_mask);
+    return write_link_target(link, out);
 }
 
 static void write_path(const found_object *object, bool resolve_links, line *out)

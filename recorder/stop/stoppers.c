@@ -39,7 +39,7 @@ static stopper *find_or_start(stopper_list *list, const image *owner)
     self->owner = owner;
     char id[16];
     snprintf(id, sizeof id, "%d",
-             system_share(sizeof *self->orders, geteuid(), (void **)&self->orders));
+             system_share(NULL, sizeof *self->orders, geteuid(), (void **)&self->orders));
     if (self->orders == NULL)
         return self;
     *self->orders = (tracer_orders){getpid(), owner->pid, .foreign_pids = owner->foreign_pids};
