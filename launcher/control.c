@@ -35,21 +35,19 @@ static bool check_operand(const verb *chosen, char *const *operands, error *fail
            error_set(failure, "a name has at most %d bytes", WIRE_MAX_NAME);
 }
 
-static const verb *read_command(char *const *words, error *failure)
+static bool read_command(char *const *words, steer_command *out, error *failure)
 {
-    if (words[0] == NULL) {
-        error_set(failure, "--control PROFILE needs a command: " COMMANDS);
-        return NULL;
-    }
+    if (words[0] == NULL)
+        return error_set(failure, "--control PROFILE needs a command: " COMMANDS);
     suggestion near = suggest_start(words[0]);
     for (const verb *next = verbs; next < verbs + COUNT_OF(verbs); next++) {
+        *out = next->command;
         if (strcmp(words[0], next->word) == 0)
-            return check_operand(next, words + 1, failure) ? next : NULL;
+            return check_operand(next, words + 1, failure);
         suggest_offer(&near, next->word);
     }
-    error_set(failure, "unknown command %.64s%s; --control takes " COMMANDS, words[0],
-              suggest_hint(&near).text);
-    return NULL;
+    return error_set(failure, "unknown command %.64s%s; --control takes " COMMANDS, words[0],
+                     suggest_hint(&near).text);
 }
 
 static wire_control *attach_segment(int id, const struct stat *profile)
@@ -64,28 +62,24 @@ static wire_control *attach_segment(int id, const struct stat *profile)
     return NULL;
 }
 
-static wire_control *find_run(const char *path, int profile, error *failure)
+static bool find_run(const char *path, int profile, wire_control **out, error *failure)
 {
     struct stat status;
     struct flock address = {.l_type = F_WRLCK, .l_start = STEERING_ADDRESS_OFFSET};
-    if (fstat(profile, &status) != 0 || (geteuid() != 0 && geteuid() != status.st_uid)) {
-        error_set(failure, "%s is another user's; only its owner and root may steer the run", path);
-        return NULL;
-    }
-    if (fcntl(profile, F_OFD_GETLK, &address) != 0 || address.l_type == F_UNLCK) {
-        error_set(failure, "no run is writing %s", path);
-        return NULL;
-    }
+    if (fstat(profile, &status) != 0 || (geteuid() != 0 && geteuid() != status.st_uid))
+        return error_set(failure, "%s is another user's; only its owner and root may steer the run",
+                         path);
+    if (fcntl(profile, F_OFD_GETLK, &address) != 0 || address.l_type == F_UNLCK)
+        return error_set(failure, "no run is writing %s", path);
     int id = (int)(address.l_start - STEERING_ADDRESS_OFFSET);
-    wire_control *control = attach_segment(id, &status);
-    if (control == NULL && proc_share_ipc((int)address.l_len))
-        control = attach_segment(id, &status);
-    if (control == NULL)
-        error_set(failure,
-                  "the run that is writing %s is out of reach: it is in another container, or of "
-                  "another version; use the heapprof that started it, from where it ran",
-                  path);
-    return control;
+    if ((*out = attach_segment(id, &status)) == NULL && proc_share_ipc((int)address.l_len))
+        *out = attach_segment(id, &status);
+    return *out != NULL ||
+           error_set(
+               failure,
+               "the run that is writing %s is out of reach: it is in another container, or of "
+               "another version; use the heapprof that started it, from where it ran",
+               path);
 }
 
 /* Returns false if the run ends first. */
@@ -125,8 +119,7 @@ bool control_send(wire_control *control, int profile, steer_command command, con
                   error *failure)
 {
     struct flock turn = {.l_type = F_WRLCK, .l_start = STEERING_TURN_OFFSET, .l_len = 1};
-    while (fcntl(profile, F_OFD_SETLKW, &turn) != 0 && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(fcntl(profile, F_OFD_SETLKW, &turn));
     bool answered = exchange(control, command, name);
     const char *reason = answered ? control->steering.refusal : control_failure(control);
     /* A finished file holds all that a flush or a detach asks for. */
@@ -140,17 +133,17 @@ bool control_send(wire_control *control, int profile, steer_command command, con
 
 bool control_steer(const char *profile_path, char *const *words, error *failure)
 {
-    const verb *chosen = read_command(words, failure);
-    if (chosen == NULL)
+    steer_command command = STEER_FLUSH;
+    if (!read_command(words, &command, failure))
         return false;
     SCOPED_DESCRIPTOR profile = open(profile_path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (profile < 0)
         return error_set(failure, "cannot open %s: %s%s", profile_path, strerror(errno),
                          errno == EACCES ? "; only its owner and root may steer the run" : "");
-    wire_control *control = find_run(profile_path, profile, failure);
-    bool done = control != NULL && control_send(control, profile, chosen->command,
-                                                words[1] != NULL ? words[1] : "", failure);
-    if (control != NULL)
-        shmdt(control);
+    wire_control *control = NULL;
+    if (!find_run(profile_path, profile, &control, failure))
+        return false;
+    bool done = control_send(control, profile, command, words[1] ?: "", failure);
+    shmdt(control);
     return done;
 }

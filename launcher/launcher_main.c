@@ -39,10 +39,9 @@ static int complain(const char *text, const char *rest, int status)
 static int exec_program(const char *path, char **command)
 {
     execvp(path, command);
-    error failure;
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    error_set(&failure, "cannot run %s: %s", command[0], strerror(errno));
-    return complain(failure.text, "", status);
+    text_write_line(stderr, "heapprof: cannot run %s: %s", command[0], strerror(errno));
+    return status;
 }
 
 /* Waits for HEAPPROF_RUN to come down the pipe. If none does, the run has failed to start. */
@@ -133,7 +132,7 @@ static void wait_for_helpers(const run_address *run)
 static bool summarize(const char *path, bool quiet)
 {
     error failure;
-    profile loaded;
+    SCOPED_BY(profile_free) profile loaded;
     profile_init(&loaded);
     store *file = store_open(path, &failure);
     bool readable = file != NULL && store_load(file, &loaded, &failure);
@@ -143,18 +142,15 @@ static bool summarize(const char *path, bool quiet)
         render_summary(stderr, &loaded, path);
     else if (loaded.blind_spots.count > 0)
         complain(loaded.blind_spots.items[0].reason, "", 0);
-    bool running = readable && loaded.run.state == STATE_RUNNING;
     store_close(file);
-    profile_free(&loaded);
-    return running;
+    return readable && loaded.run.state == STATE_RUNNING;
 }
 
 static int end_like(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
-    sigset_t none;
-    sigemptyset(&none);
+    sigset_t none = SIGNAL_SET(0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(WTERMSIG(status), SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -43,14 +43,12 @@ static bool read_suppress(const option_spec *spec, const char *path, void *unuse
         (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return error_set(failure, "%s %s: must be a regular file with no \":\" in its path",
                          spec->name, path);
-    suppression_list patterns = {0};
-    bool valid = suppressions_add_file(&patterns, path, failure);
-    suppressions_free(&patterns);
     const char *others = getenv("HEAPPROF_SUPPRESS");
-    char *paths = others != NULL ? text_format("%s:%s", others, path) : memory_copy_text(path);
+    SCOPED char *paths =
+        others != NULL ? text_format("%s:%s", others, path) : memory_copy_text(path);
     setenv("HEAPPROF_SUPPRESS", paths, 1);
-    free(paths);
-    return valid;
+    SCOPED_BY(suppressions_free) suppression_list patterns = {0};
+    return suppressions_add_file(&patterns, path, failure);
 }
 
 #define FIELD(member) OPTION_FIELD(launcher_options, member)

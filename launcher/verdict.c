@@ -9,28 +9,24 @@ static void suggest_choosing(const launcher_options *asked, const char *path, co
 {
     const profile *run = whole->profile;
     error reason;
-    bool lacks_evidence = false;
-    for (size_t i = 0; i < whole->verdicts.count && !lacks_evidence; i++) {
-        const verdict *one = &whole->verdicts.items[i];
-        lacks_evidence = one->status == VERDICT_UNMEASURED &&
-                         !evidence_supports(run, one->budget->span != NULL, one->kind, &reason);
-    }
-    bool has_others = run->catalog.processes.count > 2;
-    FOR_EACH (const blind_spot, spot, run->blind_spots)
-        has_others |= spot->kind == BLIND_ABSENT_CHILD;
+    bool lacks_evidence =
+        ARRAY_FIND(whole->verdicts,
+                   item->status == VERDICT_UNMEASURED &&
+                       !evidence_supports(run, item->budget->span != NULL, item->kind, &reason));
+    bool has_others = run->catalog.processes.count > 2 ||
+                      ARRAY_FIND(run->blind_spots, item->kind == BLIND_ABSENT_CHILD);
     if (!lacks_evidence || !has_others || !evidence_is_exact(run, false, &reason))
         return;
-    text_builder command;
+    SCOPED text_builder command = {0};
     fputs("heapprof-analyze ", text_begin(&command));
     text_write_shell_word(command.out, path);
     for (size_t i = 0; i < asked->budget_words.count; i++) {
         fputc(' ', command.out);
         text_write_shell_word(command.out, asked->budget_words.items[i]);
     }
-    fputs("To check the first process alone (--show processes lists the others):\n  ", stderr);
-    text_write_safe(stderr, text_finish(&command));
-    fprintf(stderr, " --process pid:%d\n", run->catalog.processes.items[1].pid);
-    free(command.text);
+    fputs("To check the first process alone (--show processes lists the others):\n", stderr);
+    text_write_line(stderr, "  %s --process pid:%d", text_finish(&command),
+                    run->catalog.processes.items[1].pid);
 }
 
 bool verdict_check(const launcher_options *asked, const char *path)
@@ -46,9 +42,7 @@ bool verdict_check(const launcher_options *asked, const char *path)
                                                             asked->excluded_processes.count, 0}};
     report *whole = path != NULL ? report_create(&options, &failure) : NULL;
     if (whole == NULL) {
-        fputs("heapprof: the budgets are unmeasured: ", stderr);
-        text_write_safe(stderr, failure.text);
-        fputs("\n", stderr);
+        text_write_line(stderr, "heapprof: the budgets are unmeasured: %s", failure.text);
         return false;
     }
     bool held = report_failed_limits(whole) == 0;

@@ -125,7 +125,7 @@ static uint64_t idle_commit_ns(const recorder *self)
 {
     enum { ORIGINS_PER_SECOND = 20000, LONGEST_SECONDS = 10 };
     size_t seconds = 1 + self->draft.profile.catalog.origins.count / ORIGINS_PER_SECOND;
-    return (seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * COMMIT_NS;
+    return number_min(seconds, LONGEST_SECONDS) * COMMIT_NS;
 }
 
 static void do_chores(recorder *self, schedule *times)

@@ -43,6 +43,20 @@ static inline void descriptor_close_scoped(const int *descriptor)
     for (__typeof__(type) *(item) = (array).items; (item) != NULL; (item) = NULL)                  \
         for (uint32_t id = 1; (id) < (array).count && ((item) = (array).items + (id), 1); (id)++)
 
+/* The same for an ARRAY of pointers, none of them NULL, with `item` being each of those. */
+#define FOR_EACH_POINTER(item, array)                                                              \
+    for (__typeof__(*(array).items) item, *item##_at = (array).items;                              \
+         (array).count > 0 && item##_at < (array).items + (array).count && ((item) = *item##_at);  \
+         item##_at++)
+
+/* Frees an ARRAY, after evaluating `release` for each of its items, with `item` pointing at it. */
+#define ARRAY_FREE_WITH(array, release)                                                            \
+    do {                                                                                           \
+        FOR_EACH (*(array).items, item, array)                                                     \
+            release;                                                                               \
+        ARRAY_FREE(array);                                                                         \
+    } while (0)
+
 /* Gives the first item for which `condition` holds, or NULL. The condition is an expression in
  * `item`, which points at one. */
 #define ARRAY_FIND(array, condition)                                                               \

@@ -44,6 +44,16 @@ void memory_prefer_huge_pages(void);
     ((array).count < (array).capacity ? NULL : ARRAY_RESERVE(array, (array).count + 1),            \
      (__typeof__((array).items))memset(&(array).items[(array).count++], 0, sizeof *(array).items))
 
+/* Each moves the later items along. The first gives the address of the new item, to be filled. */
+#define ARRAY_INSERT(array, index)                                                                 \
+    (ARRAY_EXTEND(array, (array).count + 1),                                                       \
+     (__typeof__((array).items))memmove((array).items + (index) + 1, (array).items + (index),      \
+                                        ((array).count - 1 - (index)) * sizeof *(array).items) -   \
+         1)
+#define ARRAY_REMOVE(array, index)                                                                 \
+    memmove((array).items + (index), (array).items + (index) + 1,                                  \
+            (--(array).count - (index)) * sizeof *(array).items)
+
 #define ARRAY_RELEASE(array, first, how_many)                                                      \
     memory_release((array).items, (array).count, (first), (how_many), sizeof *(array).items)
 

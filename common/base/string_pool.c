@@ -29,8 +29,6 @@ const char *string_pool_take(string_pool *self, char *text)
 
 void string_pool_free(string_pool *self)
 {
-    for (size_t i = 0; i < self->texts.count; i++)
-        free(self->texts.items[i]);
-    ARRAY_FREE(self->texts);
+    ARRAY_FREE_WITH(self->texts, free(*item));
     id_map_free(&self->numbers);
 }

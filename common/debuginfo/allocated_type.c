@@ -6,24 +6,19 @@
 
 enum { MOST_STEPS = 8 }; /* ends a loop of references in damaged DWARF */
 
-static bool follow(Dwarf_Die *entry, unsigned reference, Dwarf_Die *out)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(entry, reference, &attribute), out) != NULL;
-}
-
 /* Finds the first child with that tag and, unless `name` is NULL, that name. The child may belong
  * to the entry's declaration. */
-static bool find_child(Dwarf_Die entry, int tag, const char *name, Dwarf_Die *child)
+static bool find_child(Dwarf_Die entry, int tag, const char *name, Dwarf_Die *out)
 {
     for (int step = 0; step < MOST_STEPS; step++) {
-        for (bool more = dwarf_child(&entry, child) == 0; more;
-             more = dwarf_siblingof(child, child) == 0)
-            if (dwarf_tag(child) == tag &&
-                (name == NULL || strcmp(dwarf_diename(child) ?: "", name) == 0))
+        FOR_EACH_CHILD (child, &entry) {
+            *out = child;
+            if (dwarf_tag(out) == tag &&
+                (name == NULL || strcmp(dwarf_diename(out) ?: "", name) == 0))
                 return true;
-        if (!follow(&entry, DW_AT_abstract_origin, &entry) &&
-            !follow(&entry, DW_AT_specification, &entry))
+        }
+        if (!dwarf_follow(&entry, DW_AT_abstract_origin, &entry) &&
+            !dwarf_follow(&entry, DW_AT_specification, &entry))
             break;
     }
     return false;
@@ -35,7 +30,7 @@ static bool find_element(Dwarf_Die generic, Dwarf_Die *out)
     static const char *const NAMES[] = {"V", "K", "T", "_Tp", "_Val", "_Value", "_T2"};
     for (size_t i = 0; i < COUNT_OF(NAMES); i++)
         if (find_child(generic, DW_TAG_template_type_parameter, NAMES[i], out) &&
-            follow(out, DW_AT_type, out) && dwarf_bytesize(out) != 0)
+            dwarf_follow(out, DW_AT_type, out) && dwarf_bytesize(out) != 0)
             return true;
     return false;
 }
@@ -43,8 +38,8 @@ static bool find_element(Dwarf_Die generic, Dwarf_Die *out)
 /* What a function's result, or a parameter, points to. */
 static bool find_target(Dwarf_Die *entry, Dwarf_Die *out)
 {
-    return follow(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0 &&
-           dwarf_tag(out) == DW_TAG_pointer_type && follow(out, DW_AT_type, out) &&
+    return dwarf_follow(entry, DW_AT_type, out) && dwarf_peel_type(out, out) == 0 &&
+           dwarf_tag(out) == DW_TAG_pointer_type && dwarf_follow(out, DW_AT_type, out) &&
            dwarf_peel_type(out, out) == 0;
 }
 
@@ -53,12 +48,12 @@ bool allocated_type_of_generic(Dwarf_Die function, Dwarf_Die *out)
     if (strcmp(dwarf_diename(&function) ?: "", "allocate") == 0)
         return find_target(&function, out);
     return find_element(function, out) &&
-           (dwarf_tag(out) != DW_TAG_array_type || follow(out, DW_AT_type, out));
+           (dwarf_tag(out) != DW_TAG_array_type || dwarf_follow(out, DW_AT_type, out));
 }
 
 bool allocated_type_of_constructor(Dwarf_Die function, Dwarf_Die *out)
 {
-    follow(&function, DW_AT_abstract_origin, &function); /* whose parameters are in order */
+    dwarf_follow(&function, DW_AT_abstract_origin, &function); /* whose parameters are in order */
     const char *name = dwarf_diename(&function);
     Dwarf_Die parameter;
     if (name == NULL || !find_child(function, DW_TAG_formal_parameter, NULL, &parameter) ||
@@ -67,7 +62,7 @@ bool allocated_type_of_constructor(Dwarf_Die function, Dwarf_Die *out)
     /* A small class that is made from a pointer may be a handle that takes the block over. */
     if (dwarf_bytesize(out) <= 2 * (int)sizeof(void *) &&
         dwarf_siblingof(&parameter, &parameter) == 0 &&
-        follow(&parameter, DW_AT_type, &parameter) &&
+        dwarf_follow(&parameter, DW_AT_type, &parameter) &&
         dwarf_peel_type(&parameter, &parameter) == 0 &&
         dwarf_tag(&parameter) == DW_TAG_pointer_type)
         return false;

@@ -173,9 +173,7 @@ void dwarf_file_close(dwarf_file *self)
     dwarf_end(self->dwarf);
     if (self->assembled)
         elf_end(self->elf);
-    for (size_t i = 0; i < self->blocks.count; i++)
-        free(self->blocks.items[i]);
-    ARRAY_FREE(self->blocks);
+    ARRAY_FREE_WITH(self->blocks, free(*item));
     *self = (dwarf_file){0};
 }
 

@@ -2,6 +2,7 @@
  * libdw is then given an ELF file in memory, whose sections point at the plain bytes. */
 #pragma once
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 
 #include "common/base/base.h"
@@ -37,6 +38,27 @@ static inline const char *dwarf_text_of(Dwarf_Die *entry, unsigned name)
     Dwarf_Attribute attribute;
     return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 }
+
+/* The same for a reference to another entry, such as DW_AT_type. `out` may be `entry`. */
+static inline bool dwarf_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *out)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(entry, name, &attribute), out) != NULL;
+}
+
+/* The type of a variable or a member, or what a pointer points to. */
+#define dwarf_type_of(entry, out) dwarf_follow(entry, DW_AT_type, out)
+
+/* A number among the entry's own attributes. */
+static inline bool dwarf_number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *out)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), out) == 0;
+}
+
+#define FOR_EACH_CHILD(child, parent)                                                              \
+    for (Dwarf_Die child, *more = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL;            \
+         more != NULL; more = dwarf_siblingof(more, more) == 0 ? more : NULL)
 
 /* The section of that name that has contents, or NULL. */
 Elf_Scn *section_named(Elf *elf, const char *name);

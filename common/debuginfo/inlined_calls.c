@@ -10,22 +10,21 @@ enum { MAX_DEPTH = 64 };
 static const char *search(Dwarf_Die *parent, const char *caller, function_filter *accepts,
                           int depth)
 {
-    Dwarf_Die child;
-    if (depth == MAX_DEPTH || dwarf_child(parent, &child) != 0)
-        return NULL;
-    const char *found = NULL;
-    do {
+    FOR_EACH_CHILD (child, parent) {
+        const char *found = NULL;
         int tag = dwarf_tag(&child);
         bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
         const char *name = is_function ? dwarf_diename(&child) : NULL;
         /* A method may have the name of a function, but not its symbol. */
         const char *symbol = name != NULL ? dwarf_text_of(&child, DW_AT_linkage_name) : NULL;
-        if (name == NULL || !accepts(symbol != NULL ? symbol : name))
+        if (name != NULL && accepts(symbol ?: name))
+            found = tag == DW_TAG_inlined_subroutine ? caller : NULL;
+        else if (depth + 1 < MAX_DEPTH)
             found = search(&child, tag == DW_TAG_subprogram ? name : caller, accepts, depth + 1);
-        else if (tag == DW_TAG_inlined_subroutine)
-            found = caller;
-    } while (found == NULL && dwarf_siblingof(&child, &child) == 0);
-    return found;
+        if (found != NULL)
+            return found;
+    }
+    return NULL;
 }
 
 bool inlined_calls_find_caller(Dwarf *dwarf, uint64_t address, function_filter *accepts,

@@ -121,12 +121,10 @@ static uint32_t judge_innermost_call(matcher *self, uint32_t stack)
 /* The innermost frame that matches decides. */
 static uint32_t judge_stack(matcher *self, uint32_t stack)
 {
-    uint32_t verdict = NO_MATCH;
     for (; stack != 0 && id_map_find(&self->stacks, stack) == NOT_KNOWN;
          stack = self->catalog->stacks.items[stack].parent)
         *ARRAY_PUSH(self->unknown) = stack;
-    if (stack != 0)
-        verdict = id_map_find(&self->stacks, stack);
+    uint32_t verdict = stack != 0 ? id_map_find(&self->stacks, stack) : NO_MATCH;
     while (self->unknown.count > 0) {
         stack = self->unknown.items[--self->unknown.count];
         uint32_t own = judge_innermost_call(self, stack);
@@ -273,12 +271,10 @@ void suppressions_apply(const suppression_list *self, run_catalog *catalog, insp
                 judge_group(&known, &groups[i],
                             groups[i].parent != 0 ? &groups[groups[i].parent - 1] : NULL);
     }
-    for (size_t i = 0; i < known.names.count; i++)
-        function_names_free(&known.names.items[i]);
+    ARRAY_FREE_WITH(known.names, function_names_free(item));
     id_map_free(&known.texts);
     id_map_free(&known.stacks);
     id_map_free(&known.name_numbers);
     ARRAY_FREE(known.unknown);
-    ARRAY_FREE(known.names);
     ARRAY_FREE(known.frames);
 }

@@ -46,9 +46,7 @@ static char *value_of(char *line, const char *key)
 
 static void free_suppression(suppression *self)
 {
-    for (size_t i = 0; i < self->frames.count; i++)
-        frame_pattern_free(&self->frames.items[i]);
-    ARRAY_FREE(self->frames);
+    ARRAY_FREE_WITH(self->frames, frame_pattern_free(item));
     free(self->label);
 }
 
@@ -170,9 +168,7 @@ bool suppressions_add_file(suppression_list *self, const char *path, error *fail
 
 void suppressions_free(suppression_list *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        free_suppression(&self->items[i]);
-    ARRAY_FREE(*self);
+    ARRAY_FREE_WITH(*self, free_suppression(item));
 }
 
 char *suppressions_file_in_options(const char *options)

@@ -117,18 +117,14 @@ void dwarf_index_destroy(dwarf_index *self)
 {
     if (self == NULL)
         return;
-    for (size_t i = 0; i < self->scopes.count; i++)
-        ARRAY_FREE(self->scopes.items[i].inner);
-    ARRAY_FREE(self->scopes);
+    ARRAY_FREE_WITH(self->scopes, ARRAY_FREE(item->inner));
     ARRAY_FREE(self->units);
     dwarf_variables_free(&self->variables);
     dwarf_names_free(&self->names);
     while (self->split_files.count > 0)
         dwarf_file_close(&self->split_files.items[--self->split_files.count]);
     ARRAY_FREE(self->split_files);
-    for (size_t i = 0; i < self->packed_files.count; i++)
-        elf_end(self->packed_files.items[i]);
-    ARRAY_FREE(self->packed_files);
+    ARRAY_FREE_WITH(self->packed_files, elf_end(*item));
     dwarf_file_close(&self->package);
     dwarf_file_close(&self->own);
     dwarf_file_close(&self->shared);
@@ -169,18 +165,14 @@ static bool may_hold_scopes(const search *self, int tag)
 
 static void search_children(dwarf_index *self, search *job, Dwarf_Die *parent, int nesting)
 {
-    Dwarf_Die child;
-    if (nesting > MOST_NESTING || dwarf_child(parent, &child) != 0)
-        return;
-    do {
+    FOR_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(&child);
-        uint64_t dropped_end =
-            tag == job->wanted_tag ? add_scope(self, &job->found, &child, job->range_base) : 0;
-        if (dropped_end > job->dropped_end)
-            job->dropped_end = dropped_end;
-        if (may_hold_scopes(job, tag))
+        if (tag == job->wanted_tag)
+            job->dropped_end =
+                number_max(job->dropped_end, add_scope(self, &job->found, &child, job->range_base));
+        if (nesting < MOST_NESTING && may_hold_scopes(job, tag))
             search_children(self, job, &child, nesting + 1);
-    } while (dwarf_siblingof(&child, &child) == 0);
+    }
 }
 
 static bool find_in_package(dwarf_index *self, const dwarf_file *package, scope *unit)
@@ -200,8 +192,8 @@ static bool find_in_package(dwarf_index *self, const dwarf_file *package, scope 
  * have more of them than a process has descriptors. */
 static bool find_in_packed_file(dwarf_index *self, scope *unit)
 {
-    const char *name = dwarf_text_of(&unit->die, DW_AT_dwo_name);
-    name = name != NULL ? name : dwarf_text_of(&unit->die, DW_AT_GNU_dwo_name);
+    const char *name =
+        dwarf_text_of(&unit->die, DW_AT_dwo_name) ?: dwarf_text_of(&unit->die, DW_AT_GNU_dwo_name);
     const char *folder = dwarf_text_of(&unit->die, DW_AT_comp_dir);
     if (name == NULL || folder == NULL)
         return false;
@@ -265,14 +257,13 @@ static void place_at_address(dwarf_index *self, Dwarf_Die *unit, uint64_t addres
 
 static void place_at_call(dwarf_index *self, Dwarf_Die *unit, Dwarf_Die *call, frame *out)
 {
-    Dwarf_Attribute attribute;
     Dwarf_Word file, line;
     Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
+    if (!dwarf_number_of(call, DW_AT_call_file, &file) ||
         dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return;
     out->file = dwarf_names_file(&self->names, unit, dwarf_filesrc(files, file, NULL, NULL));
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0)
+    if (dwarf_number_of(call, DW_AT_call_line, &line))
         out->line = (uint32_t)line;
 }
 
@@ -365,11 +356,10 @@ bool dwarf_index_constructed(dwarf_index *self, uint64_t address, uint64_t site,
                allocated_type_of_constructor(self->scopes.items[chain.items[0]].die, out);
     FOR_EACH (const range, inlined, self->scopes.items[chain.items[chain.count - 1]].inner) {
         Dwarf_Die call = self->scopes.items[inlined->item].die;
-        Dwarf_Attribute attribute;
         Dwarf_Word line, column;
-        if (dwarf_formudata(dwarf_attr(&call, DW_AT_call_line, &attribute), &line) == 0 &&
-            dwarf_formudata(dwarf_attr(&call, DW_AT_call_column, &attribute), &column) == 0 &&
-            (line << 32 | column) == wanted && allocated_type_of_constructor(call, out))
+        if (dwarf_number_of(&call, DW_AT_call_line, &line) &&
+            dwarf_number_of(&call, DW_AT_call_column, &column) && (line << 32 | column) == wanted &&
+            allocated_type_of_constructor(call, out))
             return true;
     }
     return false;

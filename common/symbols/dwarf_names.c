@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "common/base/hash.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"
@@ -12,41 +11,29 @@ enum { MOST_REFERENCES = 8, MOST_NESTING = 32 };
 
 /* libdw cannot step from an entry to its parent, so the way down is indexed. */
 typedef struct known_parent {
-    UT_hash_handle hh;
-    const void *key;
     ARRAY(Dwarf_Die) children; /* those with children of their own */
     range_table contents;      /* where the descendants of each lie */
 } known_parent;
 
 void dwarf_names_free(dwarf_names *self)
 {
-    for (known_parent *parent = self->parents; parent != NULL; parent = parent->hh.next) {
-        ARRAY_FREE(parent->children);
-        ARRAY_FREE(parent->contents);
-    }
-    HASH_FREE_ALL(self->parents);
+    ARRAY_FREE_WITH(self->parents, (ARRAY_FREE(item->children), ARRAY_FREE(item->contents)));
+    id_map_free(&self->parent_numbers);
     id_map_free(&self->functions);
     id_map_free(&self->files);
     ARRAY_FREE(self->names);
 }
 
-static known_parent *index_children(dwarf_names *self, Dwarf_Die *die)
+static known_parent index_children(Dwarf_Die *die)
 {
-    known_parent *parent;
-    HASH_FIND_PTR(self->parents, &die->addr, parent);
-    if (parent != NULL)
-        return parent;
-    parent = memory_allocate(1, sizeof *parent);
-    parent->key = die->addr;
-    HASH_ADD_PTR(self->parents, key, parent);
-
+    known_parent parent = {0};
     Dwarf_Die child, next;
     for (bool more = dwarf_child(die, &child) == 0; more; child = next) {
         more = dwarf_siblingof(&child, &next) == 0;
         if (dwarf_haschildren(&child) > 0) {
-            range_table_add(&parent->contents, (uintptr_t)child.addr + 1,
-                            more ? (uintptr_t)next.addr : UINTPTR_MAX, parent->children.count);
-            *ARRAY_PUSH(parent->children) = child;
+            range_table_add(&parent.contents, (uintptr_t)child.addr + 1,
+                            more ? (uintptr_t)next.addr : UINTPTR_MAX, parent.children.count);
+            *ARRAY_PUSH(parent.children) = child;
         }
     }
     return parent;
@@ -96,7 +83,8 @@ static void write_scopes(dwarf_names *self, FILE *out, Dwarf_Die *die, const cha
         return;
     Dwarf_Die innermost = {0};
     for (int depth = 0; depth < MOST_NESTING; depth++) {
-        known_parent *known = index_children(self, &parent);
+        known_parent *known = ITEM_BY_KEY(self->parents, self->parent_numbers,
+                                          (uintptr_t)parent.addr, index_children(&parent));
         const range *inside = range_table_find(&known->contents, (uintptr_t)die->addr);
         if (inside == NULL)
             break;

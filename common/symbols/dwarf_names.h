@@ -10,9 +10,9 @@ typedef struct {
     string_pool *strings;
     /* Keyed by where libdw holds the thing. Unlike an offset, that also tells apart the files of
      * split DWARF and dwz. */
-    id_map functions, files;
-    ARRAY(const char *) names; /* of both */
-    struct known_parent *parents;
+    id_map functions, files, parent_numbers;
+    ARRAY(const char *) names; /* of functions and files */
+    ARRAY(struct known_parent) parents;
 } dwarf_names;
 
 void dwarf_names_free(dwarf_names *self);

@@ -60,17 +60,16 @@ static void add_variable(dwarf_variables *self, Dwarf_Die *entry)
 
 static void add_variables_in(dwarf_variables *self, Dwarf_Die *parent, int nesting)
 {
-    Dwarf_Die child;
-    if (nesting > MOST_NESTING || dwarf_child(parent, &child) != 0)
+    if (nesting > MOST_NESTING)
         return;
-    do {
+    FOR_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable)
             add_variable(self, &child);
         else if (tag == DW_TAG_namespace || tag == DW_TAG_module ||
                  (self->searches > 1 && (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)))
             add_variables_in(self, &child, nesting + 1);
-    } while (dwarf_siblingof(&child, &child) == 0);
+    }
 }
 
 static void search_further(dwarf_variables *self)
@@ -93,12 +92,6 @@ bool dwarf_variables_find(dwarf_variables *self, uint64_t start, bool is_thread_
     if (found != NULL)
         *out = self->entries.items[found->item];
     return found != NULL;
-}
-
-bool dwarf_type_of(Dwarf_Die *entry, Dwarf_Die *out)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &attribute), out) != NULL;
 }
 
 static uint64_t stem_key(const char *name)

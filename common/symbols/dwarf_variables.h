@@ -1,14 +1,9 @@
 /* What DWARF says of variables and their types. Addresses are as in variables.h. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "common/base/id_map.h"
+#include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/range_table.h"
-
-#define FOR_EACH_CHILD(child, parent)                                                              \
-    for (Dwarf_Die child, *more = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL;            \
-         more != NULL; more = dwarf_siblingof(more, more) == 0 ? more : NULL)
 
 typedef struct {
     Dwarf_Die entry;
@@ -32,9 +27,6 @@ void dwarf_variables_free(dwarf_variables *self);
 /* Finds the entry of the variable that starts at an address. */
 bool dwarf_variables_find(dwarf_variables *self, uint64_t start, bool is_thread_local,
                           Dwarf_Die *out);
-
-/* The type of a variable or a member, or what a pointer points to. */
-bool dwarf_type_of(Dwarf_Die *entry, Dwarf_Die *out);
 
 /* The number of the last of `types` that has this name, with any scope and any template arguments;
  * or 0. */

@@ -153,20 +153,22 @@ static bool has_section(const elf_file *file, const char *name)
     return section_named(file->elf, name) != NULL;
 }
 
-unwind_answer module_reader_unwind(module_reader *self, uint64_t address, int frame_pointer,
-                                   frame_rule *out)
+wire_unwind_answer module_reader_unwind(module_reader *self, uint64_t address, int frame_pointer,
+                                        frame_rule *out)
 {
     if (has_section(&self->binary, ".go.buildinfo"))
-        return UNWIND_GO;
+        return WIRE_GO_CODE;
     const elf_file *holder =
         has_section(&self->debug, ".debug_frame") ? &self->debug : &self->binary;
     if (!has_section(holder, ".debug_frame") && !has_section(holder, ".zdebug_frame"))
-        return UNWIND_NO_RULES;
+        return WIRE_NO_RULES;
     if (self->dwarf == NULL && self->unwind_rules.dwarf == NULL &&
         !dwarf_file_open(&self->unwind_rules, holder->elf))
-        return UNWIND_NO_RULES;
+        return WIRE_NO_RULES;
     Dwarf *dwarf = self->dwarf != NULL ? dwarf_index_dwarf(self->dwarf) : self->unwind_rules.dwarf;
-    return frame_rule_find(dwarf, address, frame_pointer, out) ? UNWIND_RULE : UNWIND_NO_RULE;
+    if (!frame_rule_find(dwarf, address, frame_pointer, out))
+        return WIRE_NO_RULE;
+    return out->is_outermost ? WIRE_OUTERMOST : WIRE_RULE;
 }
 
 lines_lack module_reader_lack(const module_reader *self)

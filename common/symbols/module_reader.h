@@ -4,6 +4,7 @@
 #include "common/debuginfo/frame_rule.h"
 #include "common/symbols/dwarf_index.h"
 #include "common/symbols/variables.h"
+#include "common/wire/wire.h"
 
 typedef struct module_reader module_reader;
 
@@ -36,17 +37,9 @@ const variable_table *module_reader_variables(module_reader *self);
 dwarf_index *module_reader_dwarf(module_reader *self);
 Dwarf_CFI *module_reader_frames(module_reader *self); /* its .eh_frame, or NULL */
 
-typedef enum {
-    UNWIND_NO_RULES, /* for any address of the module */
-    UNWIND_NO_RULE,
-    UNWIND_RULE,
-    UNWIND_GO, /* its code keeps frame pointers, which are truer than its rules where it switches
-                  stacks */
-} unwind_answer;
-
 /* How to unwind from an address that .eh_frame does not cover. See frame_rule_find. */
-unwind_answer module_reader_unwind(module_reader *self, uint64_t address, int frame_pointer,
-                                   frame_rule *out);
+wire_unwind_answer module_reader_unwind(module_reader *self, uint64_t address, int frame_pointer,
+                                        frame_rule *out);
 
 typedef enum {
     LACK_SYMBOLS,        /* it is stripped */

@@ -9,18 +9,17 @@ bool symbol_table_load(symbol_table *self, const elf_file *file, uint32_t type)
     *self = (symbol_table){0};
     if (!elf_file_symbols(file, type, &self->symbols))
         return false;
-    range *ranges = memory_resize(NULL, self->symbols.count, sizeof *ranges);
-    size_t count = 0;
+    ARRAY_RESERVE(self->functions, self->symbols.count);
     for (size_t i = 0; i < self->symbols.count; i++) {
         const Elf64_Sym *symbol = &self->symbols.entries[i];
         int kind = ELF64_ST_TYPE(symbol->st_info);
-        if (symbol->st_size > 0 && symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0 &&
+        if (symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0 &&
             (kind == STT_FUNC || kind == STT_GNU_IFUNC || kind == STT_NOTYPE))
-            ranges[count++] = (range){symbol->st_value, symbol->st_value + symbol->st_size, i};
+            range_table_add(&self->functions, symbol->st_value, symbol->st_value + symbol->st_size,
+                            i);
     }
-    self->functions = (range_table){ranges, count, count};
     range_table_sort(&self->functions);
-    self->names = memory_allocate(count, sizeof *self->names);
+    self->names = memory_allocate(self->functions.count, sizeof *self->names);
     return true;
 }
 

@@ -196,14 +196,6 @@ module_reader *symbolizer_reader(symbolizer *self, run_catalog *catalog, uint32_
     return reader_of(self, catalog, module_id);
 }
 
-unwind_answer symbolizer_unwind(symbolizer *self, run_catalog *catalog, uint32_t module_id,
-                                uint64_t address, int frame_pointer, frame_rule *out)
-{
-    module_reader *reader = symbolizer_reader(self, catalog, module_id);
-    return reader != NULL ? module_reader_unwind(reader, address, frame_pointer, out)
-                          : UNWIND_NO_RULES;
-}
-
 void symbolizer_resolve(symbolizer *self, run_catalog *catalog)
 {
     ARRAY_EXTEND(self->modules, catalog->modules.count);

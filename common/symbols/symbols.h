@@ -30,12 +30,8 @@ bool symbolizer_lacked_descriptors(const symbolizer *self);
 /* Gives frames to the locations added to `catalog` since the last call, appending to its frames. */
 void symbolizer_resolve(symbolizer *self, run_catalog *catalog);
 
-/* For this folder: a module's reader, or NULL. It lasts until another is asked for. */
-struct module_reader *symbolizer_reader(symbolizer *self, run_catalog *catalog, uint32_t module_id);
-
-/* See module_reader_unwind. */
-unwind_answer symbolizer_unwind(symbolizer *self, run_catalog *catalog, uint32_t module_id,
-                                uint64_t address, int frame_pointer, frame_rule *out);
+/* A module's reader, or NULL. It lasts until another is asked for. */
+module_reader *symbolizer_reader(symbolizer *self, run_catalog *catalog, uint32_t module_id);
 
 /* Why a location has no line, and the way out, judged by the module's file as it is now. It is a
  * static text, to follow "MODULE has no line numbers: ". */

@@ -1,11 +1,14 @@
 /* What tracing needs to know of the processor. Each file in arch/ implements it for one. */
 #pragma once
 
-#include <sys/types.h>
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
 #include "common/base/base.h"
 #include "common/wire/range.h"
+#include "common/wire/system.h"
 
 enum { CPU_STUB_BYTES = 48, CPU_CALL_ARGUMENTS = 4, CPU_VECTOR_BYTES = 16384 };
 

@@ -174,7 +174,7 @@ typedef enum {
     WIRE_OUTERMOST,
     /* These two hold for the whole module. */
     WIRE_NO_RULES,
-    WIRE_GO_CODE,
+    WIRE_GO_CODE, /* its frame pointers are truer than its rules where it switches stacks */
 } wire_unwind_answer;
 
 /* What the environment given to a new program means for it. */

@@ -28,12 +28,11 @@ static bool has_ancestor_with_our_filters(pid_t pid)
     for (int64_t next = getppid(); next > 0 && ours.count < MAX_ANCESTORS;
          next = proc_stat((int)next, STAT_PARENT))
         *ARRAY_PUSH(ours) = (int)next;
-    int64_t common = 0;
-    for (int depth = 0;
-         common == 0 && depth < MAX_ANCESTORS && (pid = (pid_t)proc_stat(pid, STAT_PARENT)) > 0;
+    for (int depth = 0; depth < MAX_ANCESTORS && (pid = (pid_t)proc_stat(pid, STAT_PARENT)) > 0;
          depth++)
-        common = ARRAY_FIND(ours, *item == pid) ? pid : 0;
-    return common != 0 && count_filters(common) == count_filters(getpid());
+        if (ARRAY_FIND(ours, *item == pid))
+            return count_filters(pid) == count_filters(getpid());
+    return false;
 }
 
 /* Whether a thread is known to have no filter, or only the harmless ones. A status with no Seccomp

@@ -55,8 +55,8 @@ static void update_facts(const message_targets *self, bool final)
     run->waited_ns = clock_duration_ns(self->clock, read_statistic(&self->control->waited_ticks));
     run->recorder_bytes = rss_own_peak_bytes();
     images_update_facts(self->images);
-    for (size_t i = 0; i < self->images->all.count; i++)
-        identity_read_title(self->draft, self->images->all.items[i]);
+    FOR_EACH_POINTER (owner, self->images->all)
+        identity_read_title(self->draft, owner);
     if (warn_of_losses(self, final))
         run->state = STATE_TRUNCATED;
     else if (final)
@@ -93,6 +93,7 @@ void commit_profile(const message_targets *self, bool final, const reply *answer
     atomic_store_explicit(&shown->allocations, heap_cost->calls, memory_order_relaxed);
     atomic_store_explicit(&shown->live_bytes, heap_cost->live_bytes, memory_order_relaxed);
     rss_raise_peaks(self->rss, sums);
-    writer_commit(self->draft->writer, &self->draft->profile.run, sums, final, answers,
-                  answer_count);
+    writer_submit(self->draft->writer,
+                  (writer_job){JOB_COMMIT, .commit = {self->draft->profile.run, sums, final},
+                               answers, answer_count});
 }

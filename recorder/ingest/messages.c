@@ -39,35 +39,13 @@ static bool introduce_thread(const message_targets *self, ring *source, const me
 static void rename_thread(const message_targets *self, const image *owner, int32_t tid,
                           const char *name)
 {
-    for (size_t i = 0; i < owner->rings.count; i++) {
-        uint32_t id = owner->rings.items[i]->own_thread.id;
+    FOR_EACH_POINTER (source, owner->rings) {
+        uint32_t id = source->own_thread.id;
         thread *named = &self->draft->profile.catalog.threads.items[id];
         if (id != 0 && named->tid == tid) {
             named->name = draft_text(self->draft, name);
             update_marks_change(&self->draft->sent.threads, id);
         }
-    }
-}
-
-/* The blind spot that a notice tells of, or BLIND_KINDS. */
-static blind_kind blind_kind_of(wire_notice notice)
-{
-    switch (notice) {
-    case NOTICE_SPAN_TOO_DEEP:
-    case NOTICE_TOO_MANY_SPANS:
-        return BLIND_SPAN_CALLS;
-    case NOTICE_SHELL_UNPROFILED:
-        return BLIND_ABSENT_CHILD;
-    case NOTICE_PROBE_UNSEEN:
-        return BLIND_GLOBAL_ALLOCATOR;
-    case NOTICE_DEEP_BIND:
-        return BLIND_DEEP_BIND;
-    case NOTICE_NAMESPACE:
-        return BLIND_NAMESPACE;
-    case NOTICE_OWN_MALLOC:
-        return BLIND_OWN_MALLOC;
-    default:
-        return BLIND_KINDS;
     }
 }
 
@@ -102,6 +80,18 @@ static void give_notice(const message_targets *self, image *owner, uint64_t kind
                                " comes before the profiler's; calls that end there are not seen"},
         [NOTICE_NO_LIBUNWIND] = {"stacks may end early, because", " cannot be loaded"},
     };
+    static const struct {
+        bool is_blind;
+        blind_kind kind;
+    } spots[NOTICE_KINDS] = {
+        [NOTICE_SPAN_TOO_DEEP] = {true, BLIND_SPAN_CALLS},
+        [NOTICE_TOO_MANY_SPANS] = {true, BLIND_SPAN_CALLS},
+        [NOTICE_SHELL_UNPROFILED] = {true, BLIND_ABSENT_CHILD},
+        [NOTICE_PROBE_UNSEEN] = {true, BLIND_GLOBAL_ALLOCATOR},
+        [NOTICE_DEEP_BIND] = {true, BLIND_DEEP_BIND},
+        [NOTICE_NAMESPACE] = {true, BLIND_NAMESPACE},
+        [NOTICE_OWN_MALLOC] = {true, BLIND_OWN_MALLOC},
+    };
     if (kind >= NOTICE_KINDS)
         return;
     if (kind == NOTICE_OWN_MALLOC && *subject == '\0')
@@ -110,9 +100,8 @@ static void give_notice(const message_targets *self, image *owner, uint64_t kind
     char text[512];
     snprintf(text, sizeof text, "%s%s%.*s%s%s", texts[kind].before, quoted ? " \"" : "",
              is_path ? 255 : 60, subject, quoted ? "\"" : "", texts[kind].after);
-    blind_kind blind = blind_kind_of((wire_notice)kind);
-    if (blind != BLIND_KINDS)
-        draft_add_blind_spot(self->draft, owner->id, blind, subject, "%s", text);
+    if (spots[kind].is_blind)
+        draft_add_blind_spot(self->draft, owner->id, spots[kind].kind, subject, "%s", text);
     else
         draft_warn(self->draft, "%s", text);
 }

@@ -11,8 +11,7 @@ enum { MOST_WORDS_PER_THIRD_TURN = 12, LEAST_THIRD_TURNS = 64 };
 static void list_unread(ring_merger *self)
 {
     self->unread.count = 0;
-    for (size_t i = 0; i < self->images->all.count; i++) {
-        const image *owner = self->images->all.items[i];
+    FOR_EACH_POINTER (owner, self->images->all) {
         for (size_t j = 0; j < owner->rings.count && !owner->ended; j++) {
             ring *source = owner->rings.items[j];
             source->head = atomic_load_explicit(&source->shared->head, memory_order_seq_cst);

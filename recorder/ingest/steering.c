@@ -35,34 +35,19 @@ static void switch_all(const steering_desk *self, bool on)
     atomic_store_explicit(&control->switches, (earlier | 1) + 1 + on, memory_order_relaxed);
     /* Pairs with the increment by which a thread takes its next stamp. */
     atomic_fetch_add_explicit(&control->counter, WIRE_STAMP_ROUND, memory_order_release);
-    for (size_t i = 0; i < images->all.count; i++)
-        if (images->all.items[i]->began && !images->all.items[i]->ended)
-            images_set_recording(images, images->all.items[i], on);
+    FOR_EACH_POINTER (owner, images->all)
+        if (owner->began && !owner->ended)
+            images_set_recording(images, owner, on);
 }
 
 /* The oldest image that is running, or NULL. */
 static const image *first_running(const image_table *images)
 {
     const image *first = NULL;
-    for (size_t i = 0; i < images->all.count; i++) {
-        const image *next = images->all.items[i];
+    FOR_EACH_POINTER (next, images->all)
         if (next->began && !next->ended && (first == NULL || next->id < first->id))
             first = next;
-    }
     return first;
-}
-
-/* Returns why the run cannot be inspected, or NULL. */
-static const char *begin_inspection(steering_desk *self, bool has_process, const char *name)
-{
-    if (!self->control->inspect)
-        return "the run does not inspect: start it with --inspect";
-    if (!has_process)
-        return "no profiled process is running";
-    inspector_knock(self->targets->inspector,
-                    draft_text(self->targets->draft, *name != '\0' ? name : "request"));
-    self->awaits_inspection = true;
-    return NULL;
 }
 
 static void answer_inspection(steering_desk *self, const char *refusal)
@@ -104,8 +89,14 @@ void steering_obey(steering_desk *self)
             snprintf(mailbox->refusal, sizeof mailbox->refusal, "no profiled process is running");
         break;
     case STEER_INSPECT:
-        if ((refusal = begin_inspection(self, first != NULL, name)) != NULL)
-            answer_inspection(self, refusal);
+        self->awaits_inspection = true;
+        if (!self->control->inspect)
+            answer_inspection(self, "the run does not inspect: start it with --inspect");
+        else if (first == NULL)
+            answer_inspection(self, "no profiled process is running");
+        else
+            inspector_knock(targets->inspector,
+                            draft_text(targets->draft, *name != '\0' ? name : "request"));
         return;
     case STEER_DETACH:
         /* The end of the run is the answer. */

@@ -146,7 +146,7 @@ void verdict_give(profile_draft *draft, event_sink *sink, ring *source, uint64_t
     }
     sink_seal(sink);
     draft_send(draft);
-    writer_explain(draft->writer, &broken, answer);
+    writer_submit(draft->writer, (writer_job){JOB_EXPLAIN, .budget = broken, &answer, 1});
 }
 
 void verdict_tell_if_limits_leaks(ring *source, const char *budget, uint64_t ticket)

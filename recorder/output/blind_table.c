@@ -16,9 +16,7 @@ typedef struct blind_process {
 
 void blind_table_free(blind_table *self)
 {
-    for (size_t id = 0; id < self->processes.count; id++)
-        ARRAY_FREE(self->processes.items[id].entries);
-    ARRAY_FREE(self->processes);
+    ARRAY_FREE_WITH(self->processes, ARRAY_FREE(item->entries));
 }
 
 static blind_process *process_at(blind_table *self, uint32_t id)

@@ -4,10 +4,9 @@ enum { MAX_WARNINGS = 40 };
 
 void draft_init(profile_draft *self, writer *output)
 {
-    *self = (profile_draft){.writer = output};
+    *self = (profile_draft){.sent = UPDATE_FIRST_MARKS, .writer = output};
     profile_init(&self->profile);
     interner_init(&self->ids, &self->profile.catalog);
-    update_marks_init(&self->sent);
 }
 
 void draft_free(profile_draft *self)
@@ -68,14 +67,15 @@ void draft_send(profile_draft *self)
         blind_table_list(&self->blind, &self->profile.blind_spots);
         self->sent.blind_spots = 0;
     }
-    writer_update(self->writer, &self->profile, &self->sent);
+    writer_submit(self->writer,
+                  (writer_job){JOB_UPDATE, .news = update_take(&self->profile, &self->sent)});
 }
 
 void draft_send_costs(profile_draft *self, cost_page page)
 {
     run_catalog *catalog = &self->profile.catalog;
     assert(page.first + page.count <= self->sent.origins);
-    writer_update_costs(self->writer, page);
+    writer_submit(self->writer, (writer_job){JOB_COSTS, .page = page});
     bool is_needed = !page.is_final || self->keeps_origins;
     /* At the end of the run, guards_warn looks at the origins that are in spans. */
     for (size_t i = 0; i < page.count && !is_needed; i++)
@@ -90,7 +90,7 @@ void draft_add_inspection(profile_draft *self, inspection *found)
         inspection *copy = memory_allocate(1, sizeof *copy);
         inspection_copy(copy, found, &self->profile.catalog.strings);
         draft_send(self);
-        writer_add_inspection(self->writer, copy);
+        writer_submit(self->writer, (writer_job){JOB_INSPECTION, .found = copy});
         self->changed = true;
     }
     inspection_free(found);

@@ -32,9 +32,9 @@ void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_
         stack_node node = catalog->stacks.items[id];
         end_of[id] = node.parent != 0 ? end_of[node.parent] : id_map_find(ends, node.location);
     }
-    cut_stacks cut = {end_of, .calls = memory_allocate(catalog->locations.count, sizeof(uint64_t))};
+    SCOPED uint64_t *calls = memory_allocate(catalog->locations.count, sizeof *calls);
+    cut_stacks cut = {end_of, .calls = calls};
     cost_book_visit(costs, catalog, add_cut, &cut);
-    free(cut.calls);
 
     const cost *heap = &saved->figures.totals[ORIGIN_HEAP];
     if (cut.total.calls <= heap->calls / 100 && cut.total.peak_bytes <= heap->peak_bytes / 100)

@@ -26,9 +26,7 @@ void generated_add_module(generated_names *self, uint32_t module_id, uint32_t pr
 
 void generated_free(generated_names *self)
 {
-    for (size_t i = 0; i < self->maps.count; i++)
-        ARRAY_FREE(self->maps.items[i].waiting);
-    ARRAY_FREE(self->maps);
+    ARRAY_FREE_WITH(self->maps, ARRAY_FREE(item->waiting));
     id_map_free(&self->by_module);
     id_map_free(&self->by_process);
 }

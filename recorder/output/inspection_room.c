@@ -30,22 +30,19 @@ static uint64_t stored_bytes(const inspection *found)
                   found->pages.count + found->groups.count;
     uint64_t bytes =
         HEAD_BYTES + text_bytes(found->name) + text_bytes(found->unmeasured) + rows * ROW_BYTES;
-    for (size_t i = 0; i < found->notes.count; i++)
-        bytes += text_bytes(found->notes.items[i]);
-    for (size_t i = 0; i < found->leaks.count; i++)
-        bytes +=
-            text_bytes(found->leaks.items[i].suppression) + text_bytes(found->leaks.items[i].tags);
+    FOR_EACH (const char *const, text, found->notes)
+        bytes += text_bytes(*text);
+    FOR_EACH (const leak_group, leak, found->leaks)
+        bytes += text_bytes(leak->suppression) + text_bytes(leak->tags);
     FOR_EACH (const char *const, text, found->advice)
         bytes += ROW_BYTES + text_bytes(*text);
     FOR_EACH (const block_use, use, found->uses)
         bytes += ROW_BYTES + text_bytes(use->type) + text_bytes(use->path);
     FOR_EACH (const page_use, use, found->pages)
         bytes += text_bytes(use->tags);
-    for (size_t i = 0; i < found->holders.count; i++) {
-        const holder_node *node = &found->holders.items[i];
+    FOR_EACH (const holder_node, node, found->holders)
         bytes += HOLDER_BYTES + text_bytes(node->root) + text_bytes(node->file) +
                  text_bytes(node->member) + text_bytes(node->type) + text_bytes(node->container);
-    }
     return found->stands_for > 0 ? 0 : bytes;
 }
 

@@ -23,9 +23,7 @@ void interner_free(interner *self)
     ARRAY_FREE(self->links);
     id_table_free(&self->locations);
     id_table_free(&self->callees);
-    for (uint32_t id = 0; id < self->origins.count; id++)
-        interner_end_process(self, id);
-    ARRAY_FREE(self->origins);
+    ARRAY_FREE_WITH(self->origins, id_table_free(item));
     id_table_free(&self->paths);
 }
 

@@ -6,11 +6,6 @@ struct update {
     profile news;
 };
 
-void update_marks_init(update_marks *self)
-{
-    *self = (update_marks){1, 1, 1, 1, 1, 1, 1, 1, .warnings = 0};
-}
-
 #define TAKE(news, live, first)                                                                    \
     do {                                                                                           \
         (news).count = (live).count - (first);                                                     \

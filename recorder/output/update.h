@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct update update;
 
-void update_marks_init(update_marks *self);
+/* Item 0 of each table of the catalog is a placeholder, which the writer has too. */
+#define UPDATE_FIRST_MARKS ((update_marks){1, 1, 1, 1, 1, 1, 1, 1, .warnings = 0})
 
 /* Has the next update send an item again, because it was changed in place. */
 static inline void update_marks_change(size_t *mark_of_table, size_t id)

@@ -14,58 +14,17 @@
 enum { MAX_QUEUED_CHUNKS = 64, MAX_SPARE_CHUNKS = 2 };
 enum { MAX_QUEUED_RETIREMENTS = 8 };
 
-typedef enum {
-    JOB_CHUNK,
-    JOB_MODULE,
-    JOB_RETIRE,
-    JOB_REPLY,
-    JOB_GENERATED,
-    JOB_EARLY_END,
-    JOB_UNWIND,
-    JOB_UPDATE,
-    JOB_COSTS,
-    JOB_COMMIT,
-    JOB_INSPECTION,
-    JOB_EXPLAIN
-} job_kind;
-
-typedef struct job {
-    struct job *next;
-    job_kind kind;
-    union {
-        chunk *events;
-        struct {
-            uint32_t id;
-            int descriptor;
-        } module_file;
-        struct {
-            uint32_t id;
-            bool may_return;
-        } retired;
-        struct {
-            uint32_t module, process;
-        } generated;
-        uint32_t early_end;
-        unwind_question unwind;
-        update *news;
-        cost_page page;
-        inspection *found;
-        struct {
-            run_facts run;
-            figures *sums;
-            bool final;
-        } commit;
-        broken_budget budget;
-    };
-    size_t answer_count;
+typedef struct queued_job {
+    struct queued_job *next;
+    writer_job work;
     reply answers[];
-} job;
+} queued_job;
 
 struct writer {
     pthread_t thread;
     pthread_mutex_t lock; /* guards this group */
     pthread_cond_t work_added, work_done;
-    job *first, **last; /* the first is the one being done */
+    queued_job *first, **last; /* the first is the one being done */
     size_t queued_chunks;
     ARRAY(chunk *) spare_chunks;
     figures *spare_figures;
@@ -151,10 +110,9 @@ static void update_costs(writer *self, cost_page *page)
     free(page->costs);
 }
 
-static void commit(writer *self, job *work)
+static void commit(writer *self, const writer_job *work)
 {
-    self->saved.figures =
-        *work->commit.sums; /* borrowed from the job until the end of this function */
+    self->saved.figures = *work->commit.sums; /* borrowed until the end of this function */
     self->saved.run = work->commit.run;
     symbolizer_close_deleted(self->symbols, &self->saved.catalog);
     if (symbolizer_lacked_descriptors(self->symbols))
@@ -186,37 +144,36 @@ static void name_generated_code(writer *self)
     self->lacks_site_sums = true;
 }
 
-static void find_rule(writer *self, const unwind_question *asked)
+static void find_rule(writer *self, const writer_job *asked)
 {
-    static const wire_unwind_answer ANSWERS[] = {[UNWIND_NO_RULES] = WIRE_NO_RULES,
-                                                 [UNWIND_NO_RULE] = WIRE_NO_RULE,
-                                                 [UNWIND_RULE] = WIRE_RULE,
-                                                 [UNWIND_GO] = WIRE_GO_CODE};
     frame_rule rule = {0};
-    unwind_answer found = symbolizer_unwind(self->symbols, &self->saved.catalog, asked->module,
-                                            asked->offset, asked->frame_pointer, &rule);
-    asked->figures[WIRE_UNWIND_ANSWER] = rule.is_outermost ? WIRE_OUTERMOST : ANSWERS[found];
-    asked->figures[WIRE_CFA_REGISTER] = rule.cfa_register;
-    asked->figures[WIRE_CFA_OFFSET] = (uint64_t)rule.cfa_offset;
-    asked->figures[WIRE_RETURN_OFFSET] = (uint64_t)rule.return_offset;
-    asked->figures[WIRE_FRAME_POINTER_OFFSET] = (uint64_t)rule.frame_pointer_offset;
+    uint64_t *out = asked->unwind.figures;
+    module_reader *reader = symbolizer_reader(self->symbols, &self->saved.catalog, asked->module);
+    out[WIRE_UNWIND_ANSWER] = reader == NULL
+                                  ? WIRE_NO_RULES
+                                  : module_reader_unwind(reader, asked->unwind.offset,
+                                                         asked->unwind.frame_pointer, &rule);
+    out[WIRE_CFA_REGISTER] = rule.cfa_register;
+    out[WIRE_CFA_OFFSET] = (uint64_t)rule.cfa_offset;
+    out[WIRE_RETURN_OFFSET] = (uint64_t)rule.return_offset;
+    out[WIRE_FRAME_POINTER_OFFSET] = (uint64_t)rule.frame_pointer_offset;
 }
 
-static void perform(writer *self, job *work)
+static void perform(writer *self, writer_job *work)
 {
     if (work->kind == JOB_MODULE) {
-        if (work->module_file.id >= self->saved.catalog.modules.count)
+        if (work->module >= self->saved.catalog.modules.count)
             symbolizer_close_deleted(self->symbols, &self->saved.catalog);
-        symbolizer_adopt(self->symbols, work->module_file.id, work->module_file.descriptor);
+        symbolizer_adopt(self->symbols, work->module, work->descriptor);
     } else if (work->kind == JOB_RETIRE) {
-        symbolizer_retire(self->symbols, work->retired.id, work->retired.may_return);
+        symbolizer_retire(self->symbols, work->module, work->may_return);
         atomic_fetch_sub_explicit(&self->queued_retirements, 1, memory_order_relaxed);
     } else if (work->kind == JOB_GENERATED) {
-        generated_add_module(&self->generated, work->generated.module, work->generated.process);
+        generated_add_module(&self->generated, work->module, work->process);
     } else if (work->kind == JOB_EARLY_END) {
-        id_map_add(&self->early_ends, work->early_end, work->early_end);
+        id_map_add(&self->early_ends, work->location, work->location);
     } else if (work->kind == JOB_UNWIND) {
-        find_rule(self, &work->unwind);
+        find_rule(self, work);
     } else if (work->kind == JOB_UPDATE) {
         update_apply(work->news, &self->saved);
         symbolizer_resolve(self->symbols, &self->saved.catalog);
@@ -255,8 +212,9 @@ static void destroy_figures(figures *sums)
 }
 
 /* Takes the finished job off the queue, and keeps its buffers for reuse. Call it under the lock. */
-static void recycle(writer *self, job *done)
+static void recycle(writer *self, queued_job *first)
 {
+    const writer_job *done = &first->work;
     if (done->kind == JOB_CHUNK) {
         self->queued_chunks--;
         if (self->spare_chunks.count < MAX_SPARE_CHUNKS)
@@ -268,10 +226,10 @@ static void recycle(writer *self, job *done)
         self->spare_figures = done->commit.sums;
         atomic_fetch_sub_explicit(&self->queued_commits, 1, memory_order_relaxed);
     }
-    self->first = done->next;
+    self->first = first->next;
     if (self->first == NULL)
         self->last = &self->first;
-    free(done);
+    free(first);
 }
 
 static void *work_loop(void *argument)
@@ -279,32 +237,36 @@ static void *work_loop(void *argument)
     writer *self = argument;
     pthread_mutex_lock(&self->lock);
     while (self->first != NULL || !self->ending) {
-        job *work = self->first;
-        if (work == NULL) {
+        queued_job *first = self->first;
+        if (first == NULL) {
             pthread_cond_wait(&self->work_added, &self->lock);
             continue;
         }
         pthread_mutex_unlock(&self->lock);
         pulse_begin_job();
-        perform(self, work);
+        perform(self, &first->work);
         pulse_end_job();
         pthread_mutex_lock(&self->lock);
-        recycle(self, work);
+        recycle(self, first);
         pthread_cond_signal(&self->work_done);
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
 }
 
-static void submit(writer *self, const job *work, const reply *answers, size_t answer_count)
+void writer_submit(writer *self, writer_job work)
 {
-    job *copy = memory_allocate(1, sizeof *copy + answer_count * sizeof *answers);
-    *copy = *work;
-    copy->answer_count = answer_count;
-    for (size_t i = 0; i < answer_count; i++)
-        copy->answers[i] = answers[i];
+    queued_job *copy = memory_allocate(1, sizeof *copy + work.answer_count * sizeof *work.answers);
+    for (size_t i = 0; i < work.answer_count; i++)
+        copy->answers[i] = work.answers[i];
+    copy->work = work;
+    copy->work.answers = copy->answers;
+    atomic_fetch_add_explicit(&self->queued_commits, work.kind == JOB_COMMIT, memory_order_relaxed);
+    atomic_fetch_add_explicit(&self->queued_retirements, work.kind == JOB_RETIRE,
+                              memory_order_relaxed);
+
     pthread_mutex_lock(&self->lock);
-    self->queued_chunks += work->kind == JOB_CHUNK;
+    self->queued_chunks += work.kind == JOB_CHUNK;
     *self->last = copy;
     self->last = &copy->next;
     pthread_mutex_unlock(&self->lock);
@@ -314,9 +276,7 @@ static void submit(writer *self, const job *work, const reply *answers, size_t a
 static void free_writer(writer *self)
 {
     close_file(self);
-    for (size_t i = 0; i < self->spare_chunks.count; i++)
-        chunk_destroy(self->spare_chunks.items[i]);
-    free(self->spare_chunks.items);
+    ARRAY_FREE_WITH(self->spare_chunks, chunk_destroy(*item));
     destroy_figures(self->spare_figures);
     findings_free_suppressions(&self->suppressions);
     free(self->sites.items);
@@ -371,7 +331,7 @@ chunk *writer_new_chunk(const writer *self)
 
 chunk *writer_exchange_chunk(writer *self, chunk *full)
 {
-    submit(self, &(job){.kind = JOB_CHUNK, .events = full}, NULL, 0);
+    writer_submit(self, (writer_job){JOB_CHUNK, .events = full});
     pthread_mutex_lock(&self->lock);
     while (self->queued_chunks >= MAX_QUEUED_CHUNKS)
         pthread_cond_wait(&self->work_done, &self->lock);
@@ -381,54 +341,13 @@ chunk *writer_exchange_chunk(writer *self, chunk *full)
     return spare != NULL ? spare : writer_new_chunk(self);
 }
 
-void writer_adopt_module(writer *self, uint32_t id, int descriptor)
-{
-    submit(self, &(job){.kind = JOB_MODULE, .module_file = {id, descriptor}}, NULL, 0);
-}
-
-void writer_retire_module(writer *self, uint32_t id, bool may_return)
-{
-    atomic_fetch_add_explicit(&self->queued_retirements, 1, memory_order_relaxed);
-    submit(self, &(job){.kind = JOB_RETIRE, .retired = {id, may_return}}, NULL, 0);
-}
-
 void writer_reply_in_step(writer *self, reply answer)
 {
     if (self != NULL && atomic_load_explicit(&self->queued_retirements, memory_order_relaxed) >=
                             MAX_QUEUED_RETIREMENTS)
-        submit(self, &(job){.kind = JOB_REPLY}, &answer, 1);
+        writer_submit(self, (writer_job){JOB_REPLY, .answers = &answer, 1});
     else
         reply_give(answer);
-}
-
-void writer_add_generated(writer *self, uint32_t module_id, uint32_t process_id)
-{
-    submit(self, &(job){.kind = JOB_GENERATED, .generated = {module_id, process_id}}, NULL, 0);
-}
-
-void writer_note_early_end(writer *self, uint32_t location_id)
-{
-    submit(self, &(job){.kind = JOB_EARLY_END, .early_end = location_id}, NULL, 0);
-}
-
-void writer_unwind(writer *self, const unwind_question *question, reply answer)
-{
-    submit(self, &(job){.kind = JOB_UNWIND, .unwind = *question}, &answer, 1);
-}
-
-void writer_update(writer *self, const profile *live, update_marks *sent)
-{
-    submit(self, &(job){.kind = JOB_UPDATE, .news = update_take(live, sent)}, NULL, 0);
-}
-
-void writer_add_inspection(writer *self, inspection *found)
-{
-    submit(self, &(job){.kind = JOB_INSPECTION, .found = found}, NULL, 0);
-}
-
-void writer_update_costs(writer *self, cost_page page)
-{
-    submit(self, &(job){.kind = JOB_COSTS, .page = page}, NULL, 0);
 }
 
 figures *writer_spare_figures(writer *self)
@@ -438,18 +357,6 @@ figures *writer_spare_figures(writer *self)
     self->spare_figures = NULL;
     pthread_mutex_unlock(&self->lock);
     return spare != NULL ? spare : memory_allocate(1, sizeof *spare);
-}
-
-void writer_commit(writer *self, const run_facts *run, figures *sums, bool final,
-                   const reply *answers, size_t answer_count)
-{
-    atomic_fetch_add_explicit(&self->queued_commits, 1, memory_order_relaxed);
-    submit(self, &(job){.kind = JOB_COMMIT, .commit = {*run, sums, final}}, answers, answer_count);
-}
-
-void writer_explain(writer *self, const broken_budget *budget, reply answer)
-{
-    submit(self, &(job){.kind = JOB_EXPLAIN, .budget = *budget}, &answer, 1);
 }
 
 void writer_wait_until_idle(writer *self)

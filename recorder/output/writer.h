@@ -23,61 +23,69 @@ void writer_destroy(writer *self);
  * many are queued. */
 chunk *writer_exchange_chunk(writer *self, chunk *full);
 
-/* Takes over the open file of a module, whose catalog row follows in a later update. */
-void writer_adopt_module(writer *self, uint32_t id, int descriptor);
+/* Each is followed by the members of writer_job that it needs. */
+typedef enum {
+    JOB_CHUNK,     /* events: see writer_exchange_chunk */
+    JOB_MODULE,    /* module, descriptor: takes over its open file; its row follows in an update */
+    JOB_RETIRE,    /* module, may_return: see symbolizer_retire */
+    JOB_GENERATED, /* module, process: who generates its code; before any update has its locations
+                    */
+    JOB_EARLY_END, /* location: the stacks that start there have lost their callers */
+    JOB_UNWIND,    /* module, unwind: looks for a rule in the module's debug data */
+    JOB_UPDATE,    /* news: takes that over, and resolves its symbols */
+    JOB_EXPLAIN,   /* budget: adds the sites behind it to its text */
+    JOB_REPLY,     /* only gives its answers */
+    /* These take over what they are given, for the next commit. The catalog must be up to date. */
+    JOB_COSTS,      /* page, from tally_read_changes */
+    JOB_INSPECTION, /* found, which is allocated, and whose strings must outlast the writer */
+    JOB_COMMIT,     /* commit: also closes the file if `final` */
+} job_kind;
 
-/* See symbolizer_retire. */
-void writer_retire_module(writer *self, uint32_t id, bool may_return);
+typedef struct {
+    job_kind kind;
+    uint32_t module;
+    union {
+        chunk *events;
+        int descriptor;
+        bool may_return;
+        uint32_t process, location;
+        struct {
+            uint64_t offset;
+            int frame_pointer;
+            uint64_t *figures; /* of the reply to REQUEST_UNWIND */
+        } unwind;
+        update *news;
+        broken_budget budget;
+        cost_page page;
+        inspection *found;
+        struct {
+            run_facts run;
+            figures *sums; /* from writer_spare_figures */
+            bool final;
+        } commit;
+    };
+    /* Given once the job is done. After a failure none is: those who wait learn of that from the
+     * run's state. */
+    const reply *answers;
+    size_t answer_count;
+} writer_job;
+
+/* Queues a copy of the job and of its answers, and returns without waiting. */
+void writer_submit(writer *self, writer_job work);
+void writer_wait_until_idle(writer *self);
 
 /* Lets a program go on that has loaded a module: at once, unless the files of many that it is done
  * with are still open here. `self` may be NULL. */
 void writer_reply_in_step(writer *self, reply answer);
 
-/* Sends what is new in the catalog, and has its symbols resolved. */
-void writer_update(writer *self, const profile *live, update_marks *sent);
-
-/* Takes over an allocated inspection, for the next commit. The catalog must be up to date, and the
- * strings must outlast the writer. */
-void writer_add_inspection(writer *self, inspection *found);
-
-/* Takes over a page from tally_read_changes, for the next commit. The catalog must be up to date.
- */
-void writer_update_costs(writer *self, cost_page page);
-
-/* Returns figures to fill and pass to writer_commit. */
+/* Returns figures to fill for a JOB_COMMIT. */
 figures *writer_spare_figures(writer *self);
-
-/* Commits, closes the file if `final`, and then gives the replies. After a failure it gives none:
- * those who wait learn of it from the run's state. */
-void writer_commit(writer *self, const run_facts *run, figures *sums, bool final,
-                   const reply *answers, size_t answer_count);
-
-/* Adds the sites behind a broken budget to its text, and then gives the reply. */
-void writer_explain(writer *self, const broken_budget *budget, reply answer);
 
 /* Applies the suppressions to the leaks of one call, and writes the sites of the rest as text. The
  * catalog must be up to date. Waits for the writer, and then works on the caller's thread. */
 void writer_judge_leaks(writer *self, inspection *found, char *text, size_t text_bytes);
-
-void writer_wait_until_idle(writer *self);
 bool writer_is_committing(writer *self);
 bool writer_wants_commit(writer *self);
 
 /* Why the file could not be written and has been closed; or NULL. */
 const char *writer_failure(writer *self);
-
-/* Says which process generates the code of a module, before any update has its locations. */
-void writer_add_generated(writer *self, uint32_t module_id, uint32_t process_id);
-
-/* Says that the stacks which start at a location have lost their callers. */
-void writer_note_early_end(writer *self, uint32_t location_id);
-
-typedef struct {
-    uint32_t module;
-    int frame_pointer;
-    uint64_t offset;
-    uint64_t *figures; /* of the reply to REQUEST_UNWIND */
-} unwind_question;
-
-/* Looks for a rule in the module's debug data, and then gives the answer. */
-void writer_unwind(writer *self, const unwind_question *question, reply answer);

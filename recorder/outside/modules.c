@@ -111,7 +111,8 @@ static void add_module(memory_source *source, profile_draft *draft, code_map *co
         note_allocator(window, &file, range, is_program);
         found.readable_path =
             draft_text(draft, proc_path(getpid(), "fd/%d", dup(file.descriptor)).text);
-        writer_adopt_module(draft->writer, found.range.module, dup(file.descriptor));
+        writer_submit(draft->writer, (writer_job){JOB_MODULE, found.range.module,
+                                                  .descriptor = dup(file.descriptor)});
         elf_file_close(&file);
     } else if (path[0] != '\0') {
         draft_warn(draft,

@@ -18,10 +18,7 @@ static code_segment section_bytes(const module_code *self, const char *name)
 static void add_start(module_code *self, uint64_t address)
 {
     size_t index = SEARCH(0, self->starts.count, at, self->starts.items[at] < address);
-    size_t later = self->starts.count - index;
-    ARRAY_PUSH(self->starts);
-    memmove(self->starts.items + index + 1, self->starts.items + index, later * sizeof address);
-    self->starts.items[index] = address;
+    *ARRAY_INSERT(self->starts, index) = address;
 }
 
 module_code module_code_read(const elf_file *file, const entry_list *entries)

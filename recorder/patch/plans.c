@@ -180,10 +180,6 @@ void plans_note_outcome(plan_table *self, code_map *map, uint64_t module_start, 
 
 void plans_free(plan_table *self)
 {
-    for (size_t i = 0; i < self->plans.count; i++)
-        study_free(&self->plans.items[i]);
-    for (size_t i = 0; i < self->early.count; i++)
-        study_free(&self->early.items[i]);
-    ARRAY_FREE(self->plans);
-    ARRAY_FREE(self->early);
+    ARRAY_FREE_WITH(self->plans, study_free(item));
+    ARRAY_FREE_WITH(self->early, study_free(item));
 }

@@ -165,8 +165,8 @@ void children_check_at_exit(task_table *self, const image *leaving)
 
 void children_check_at_end(task_table *self)
 {
-    for (size_t i = 0; i < self->watched.count; i++)
-        tasks_note_absent(self, self->watched.items[i]->spawner, self->watched.items[i]->expected);
+    FOR_EACH_POINTER (watched, self->watched)
+        tasks_note_absent(self, watched->spawner, watched->expected);
     if (self->unmatched_starts > 0)
         draft_add_blind_spot(self->draft, 0, BLIND_ABSENT_CHILD, "",
                              "the first program, a shell, or a program in another pid namespace "

@@ -9,16 +9,16 @@ image *images_add(image_table *self, int32_t pid, uint32_t forked_from)
 {
     run_catalog *catalog = &self->draft->profile.catalog;
     image *added = memory_allocate(1, sizeof *added);
-    added->id = (uint32_t)catalog->processes.count;
-    added->pid = pid;
-    added->own_pid = pid;
-    added->is_forked = forked_from != 0;
-    added->spans.stopped = true; /* until it begins */
-    added->first_segment = -1;
-    added->blocks = (process_blocks){.id = added->id, .live = heap_create()};
-    added->blocks.quickly_freed = added->blocks.live;
-    added->code.pid = pid;
-    added->code.process = added->id;
+    uint32_t id = (uint32_t)catalog->processes.count;
+    heap *live = heap_create();
+    *added = (image){.blocks = {id, live, .quickly_freed = live},
+                     .spans.stopped = true, /* until it begins */
+                     .code = {.process = id, .pid = pid},
+                     .id = id,
+                     .pid = pid,
+                     .own_pid = pid,
+                     .is_forked = forked_from != 0,
+                     .first_segment = -1};
     uint32_t parent = forked_from < added->id ? forked_from : 0;
     blind_table_inherit(&self->draft->blind, added->id, parent);
     process row = {.parent = parent,
@@ -91,10 +91,8 @@ void images_set_recording(image_table *self, image *owner, bool recording)
 static void account_rings(image_table *self)
 {
     uint64_t total_bytes = 0;
-    for (size_t i = 0; i < self->all.count; i++) {
-        const image *owner = self->all.items[i];
-        for (size_t j = 0; j < owner->rings.count; j++) {
-            const ring *source = owner->rings.items[j];
+    FOR_EACH_POINTER (owner, self->all) {
+        FOR_EACH_POINTER (source, owner->rings) {
             uint32_t words =
                 atomic_load_explicit(&source->shared->extent_words, memory_order_relaxed);
             if (words == 0 || words > source->capacity_words)
@@ -113,10 +111,10 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     account_rings(self);
     sink_flush_copies(self->sink);
     scopes_end_all(self->spans, &owner->spans, end == END_EXIT);
-    for (size_t i = 0; i < owner->rings.count; i++) {
-        owner->rings.items[i]->pause = NULL; /* no more of its records are read */
-        scopes_end_thread(self->spans, &owner->rings.items[i]->own_thread);
-        atomic_store_explicit(&owner->rings.items[i]->shared->closed, true, memory_order_relaxed);
+    FOR_EACH_POINTER (source, owner->rings) {
+        source->pause = NULL; /* no more of its records are read */
+        scopes_end_thread(self->spans, &source->own_thread);
+        atomic_store_explicit(&source->shared->closed, true, memory_order_relaxed);
     }
     self->draft->keeps_origins |= owner->blocks.family != NULL;
     forks_leave(&owner->blocks);
@@ -145,12 +143,10 @@ void images_note_followed(image_table *self, uint32_t id)
 
 bool images_is_drained(const image *owner)
 {
-    for (size_t i = 0; i < owner->rings.count; i++) {
-        const ring *source = owner->rings.items[i];
-        /* Pairs with the release by which the shim publishes records. */
+    /* Pairs with the release by which the shim publishes records. */
+    FOR_EACH_POINTER (source, owner->rings)
         if (atomic_load_explicit(&source->shared->head, memory_order_acquire) != source->tail)
             return false;
-    }
     return true;
 }
 
@@ -171,21 +167,20 @@ void images_update_facts(image_table *self)
     account_rings(self);
 }
 
+static void free_ring(ring *self)
+{
+    free(self->stacks.items);
+    free(self->frames.items);
+    inspection_free(&self->span_leaks);
+    free(self);
+}
+
 static void free_image(image *owner)
 {
     assert(owner->ended);
-    for (size_t i = 0; i < owner->rings.count; i++) {
-        free(owner->rings.items[i]->stacks.items);
-        free(owner->rings.items[i]->frames.items);
-        inspection_free(&owner->rings.items[i]->span_leaks);
-        free(owner->rings.items[i]);
-    }
-    for (size_t i = 0; i < owner->segments.count; i++)
-        shmdt(owner->segments.items[i]);
-    free(owner->rings.items);
-    free(owner->segments.items);
+    ARRAY_FREE_WITH(owner->rings, free_ring(*item));
+    ARRAY_FREE_WITH(owner->segments, shmdt(*item));
     annotations_free(&owner->annotations);
-    free(owner->code.ranges.items);
     free(owner->spans.names.items);
     free(owner);
 }
@@ -204,9 +199,7 @@ void images_free_ended(image_table *self)
 
 void images_free_all(image_table *self)
 {
-    for (size_t i = 0; i < self->all.count; i++)
-        images_end(self, self->all.items[i], END_UNKNOWN, 0);
-    for (size_t i = 0; i < self->all.count; i++)
-        free_image(self->all.items[i]);
-    ARRAY_FREE(self->all);
+    FOR_EACH_POINTER (owner, self->all)
+        images_end(self, owner, END_UNKNOWN, 0);
+    ARRAY_FREE_WITH(self->all, free_image(*item));
 }

@@ -43,8 +43,7 @@ static void start_reading(pss_monitor *self, const image_table *images)
 {
     uint64_t rss_bytes = 0;
     self->shares.count = 0;
-    for (size_t i = 0; i < images->all.count; i++) {
-        const image *owner = images->all.items[i];
+    FOR_EACH_POINTER (owner, images->all) {
         if (owner->ended || owner->execing)
             continue;
         *ARRAY_PUSH(self->shares) = (pss_share){owner->id, owner->pid, owner->rss_bytes};

@@ -21,8 +21,7 @@ static void report(rss_monitor *self, image *owner, uint64_t rss_bytes)
 
 void rss_sample(rss_monitor *self, const image_table *images)
 {
-    for (size_t i = 0; i < images->all.count; i++) {
-        image *owner = images->all.items[i];
+    FOR_EACH_POINTER (owner, images->all) {
         if (owner->ended || owner->execing)
             continue;
         SCOPED char *sizes = proc_read(proc_path(owner->pid, "statm").text, NULL);

@@ -225,19 +225,17 @@ void tasks_reaped(task_table *self, int32_t pid, int status)
         return;
     }
     poll_deaths(self);
-    for (size_t i = 0; i < self->watched.count; i++)
-        if (self->watched.items[i]->state != TASK_ALIVE)
-            end_images(self, self->watched.items[i]);
+    FOR_EACH_POINTER (watched, self->watched)
+        if (watched->state != TASK_ALIVE)
+            end_images(self, watched);
 }
 
 void tasks_notice_deaths(task_table *self)
 {
     poll_deaths(self);
-    for (size_t i = 0; i < self->watched.count; i++) {
-        task *watched = self->watched.items[i];
+    FOR_EACH_POINTER (watched, self->watched)
         if (watched->state == TASK_DYING || (watched->pidfd < 0 && !proc_is_alive(watched->pid)))
             watched->state = TASK_DEAD;
-    }
 }
 
 /* Ends the current image if its process has gone on to another program. */
@@ -293,13 +291,11 @@ void tasks_hold_open(task_table *self, int32_t pid, bool held)
 
 bool tasks_keep_run_open(const task_table *self)
 {
-    for (size_t i = 0; i < self->watched.count; i++) {
-        const task *watched = self->watched.items[i];
+    FOR_EACH_POINTER (watched, self->watched)
         if (watched->state == TASK_ALIVE &&
             (watched->held ||
              (watched->expected.program != NULL && watched->expected.fate == FATE_JOINS)))
             return true;
-    }
     return false;
 }
 
@@ -311,10 +307,7 @@ bool tasks_is_alive(const task_table *self, int32_t pid)
 
 void tasks_free(task_table *self)
 {
-    for (size_t i = 0; i < self->watched.count; i++)
-        if (self->watched.items[i]->pidfd >= 0)
-            close(self->watched.items[i]->pidfd);
-    ARRAY_FREE(self->watched);
+    ARRAY_FREE_WITH(self->watched, descriptor_close_scoped(&(*item)->pidfd));
     HASH_FREE_ALL(self->by_pid);
     id_map_free(&self->foreign_pids);
     close(self->deaths);

@@ -27,10 +27,7 @@ static void count_root(annotation_set *self, address_range range, int64_t change
 
 static void ignore(annotation_set *self, ignored_address added)
 {
-    uint32_t number =
-        id_map_add(&self->ignored_numbers, added.address, (uint32_t)self->ignored.count + 1);
-    ARRAY_EXTEND(self->ignored, number);
-    self->ignored.items[number - 1] = added;
+    *ITEM_BY_KEY(self->ignored, self->ignored_numbers, added.address, added) = added;
 }
 
 void annotations_add(annotation_set *self, uint64_t kind, address_range range, uint64_t last_block)

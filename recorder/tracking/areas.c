@@ -52,8 +52,6 @@ void areas_repaint(area_list *self, area painted, uint64_t end, bool (*may_chang
 
 area_list areas_copy(const area_list *self)
 {
-    area_list copy = {0};
-    for (size_t i = 0; i < self->count; i++)
-        *ARRAY_PUSH(copy) = self->items[i];
-    return copy;
+    return (area_list){memory_copy(self->items, self->count, sizeof(area)), self->count,
+                       self->count};
 }

@@ -54,7 +54,7 @@ static module_key key_of(module_table *self, const code_map *map, const code_ran
 {
     module_key key = {.path = draft_text(self->draft, path),
                       .build_id = draft_text(self->draft, id_text)};
-    int descriptor = *id_text == '\0' ? code_open(map, path, range->start) : -1;
+    SCOPED_DESCRIPTOR descriptor = *id_text == '\0' ? code_open(map, path, range->start) : -1;
     struct stat status;
     if (descriptor >= 0 && fstat(descriptor, &status) == 0) {
         key.inode = status.st_ino;
@@ -62,8 +62,6 @@ static module_key key_of(module_table *self, const code_map *map, const code_ran
         key.changed_ns =
             (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     }
-    if (descriptor >= 0)
-        close(descriptor);
     return key;
 }
 
@@ -87,22 +85,23 @@ static known_module *find_module(module_table *self, module_key key)
 static void add_mapping(const code_map *map, const code_range *range)
 {
     known_module *known = range->known;
-    writer *output = map->draft->writer;
+    writer *output = map->table->draft->writer;
     if (known->mappings++ > 0 || output == NULL || range->is_shim)
         return;
     int descriptor = code_open(map, known->key.path, range->start);
     if (descriptor < 0)
         return;
     known->has_lost_api = range->start == map->program_start && elf_has_lost_api(descriptor);
-    writer_adopt_module(output, known->id, descriptor);
+    writer_submit(output, (writer_job){JOB_MODULE, known->id, .descriptor = descriptor});
 }
 
 static void drop_mapping(const code_map *map, known_module *known, bool may_return)
 {
-    if (known == NULL || --known->mappings > 0 || map->draft->writer == NULL)
+    if (known == NULL || --known->mappings > 0 || map->table->draft->writer == NULL)
         return;
-    draft_send(map->draft); /* its addresses are named while the file is still open */
-    writer_retire_module(map->draft->writer, known->id, may_return);
+    draft_send(map->table->draft); /* its addresses are named while the file is still open */
+    writer_submit(map->table->draft->writer,
+                  (writer_job){JOB_RETIRE, known->id, .may_return = may_return});
 }
 
 void code_free_modules(module_table *self)
@@ -124,7 +123,8 @@ static uint32_t generated_module(code_map *map)
     map->generated_module = (uint32_t)draft->profile.catalog.modules.count;
     module added = {draft_text(draft, path), draft_text(draft, "")};
     *ARRAY_PUSH(draft->profile.catalog.modules) = added;
-    writer_add_generated(draft->writer, map->generated_module, map->process);
+    writer_submit(draft->writer,
+                  (writer_job){JOB_GENERATED, map->generated_module, .process = map->process});
     return map->generated_module;
 }
 
@@ -148,9 +148,10 @@ void code_unwind(code_map *map, uint64_t return_address, int frame_pointer, uint
         return;
     }
     draft_send(map->table->draft);
-    unwind_question question = {map->recent.module, frame_pointer,
-                                return_address - 1 - map->recent.bias, figures_out};
-    writer_unwind(map->table->draft->writer, &question, answer);
+    uint64_t offset = return_address - 1 - map->recent.bias;
+    writer_submit(map->table->draft->writer,
+                  (writer_job){JOB_UNWIND, map->recent.module,
+                               .unwind = {offset, frame_pointer, figures_out}, &answer, 1});
 }
 
 void code_note_early_end(code_map *map, uint32_t stack)
@@ -158,9 +159,10 @@ void code_note_early_end(code_map *map, uint32_t stack)
     if (stack == 0 || map->table == NULL || map->table->draft->writer == NULL)
         return;
     uint32_t location_id = map->table->draft->profile.catalog.stacks.items[stack].location;
-    if (id_map_find(&map->table->early_ends, location_id) == 0)
-        writer_note_early_end(map->table->draft->writer,
-                              id_map_add(&map->table->early_ends, location_id, location_id));
+    size_t known = map->table->early_ends.count;
+    if (id_map_number(&map->table->early_ends, location_id) > known)
+        writer_submit(map->table->draft->writer,
+                      (writer_job){JOB_EARLY_END, .location = location_id});
 }
 
 void code_unload(code_map *map, uint64_t start)
@@ -169,16 +171,13 @@ void code_unload(code_map *map, uint64_t start)
     map->recent = (code_range){0};
     if (count == 0 || map->ranges.items[count - 1].start != start)
         return;
-    code_range *place = &map->ranges.items[count - 1];
-    drop_mapping(map, place->known, false);
-    memmove(place, place + 1, (map->ranges.count-- - count) * sizeof *place);
+    drop_mapping(map, map->ranges.items[count - 1].known, false);
+    ARRAY_REMOVE(map->ranges, count - 1);
 }
 
 void code_unload_all(code_map *map)
 {
-    for (size_t i = 0; i < map->ranges.count; i++)
-        drop_mapping(map, map->ranges.items[i].known, true);
-    map->ranges.count = 0;
+    ARRAY_FREE_WITH(map->ranges, drop_mapping(map, item->known, true));
     map->recent = (code_range){0};
 }
 
@@ -189,7 +188,6 @@ void code_load(module_table *self, code_map *map, code_range range, const char *
     if (map->ranges.count == 0) /* a process reports its program first */
         map->program_start = range.start;
     range.is_shim = map->shim_address - range.start < range.size;
-    map->draft = self->draft;
     const known_module *loaded = range.known =
         find_module(self, key_of(self, map, &range, id_text, path));
     range.module = loaded != NULL ? loaded->id : 0;
@@ -203,9 +201,6 @@ void code_load(module_table *self, code_map *map, code_range range, const char *
                              path);
     }
     code_unload(map, range.start);
-    size_t index = SEARCH_UP_TO(map->ranges, start, range.start), later = map->ranges.count - index;
-    ARRAY_EXTEND(map->ranges, map->ranges.count + 1);
-    code_range *place = &map->ranges.items[index];
-    memmove(place + 1, place, later * sizeof *place);
-    *place = range;
+    size_t index = SEARCH_UP_TO(map->ranges, start, range.start);
+    *ARRAY_INSERT(map->ranges, index) = range;
 }

@@ -21,7 +21,6 @@ typedef struct {
     struct module_table *table; /* NULL until it has a module */
     uint32_t generated_module;  /* 0 until a stack has passed through generated code */
     uint64_t shim_address, program_start;
-    profile_draft *draft;
     ARRAY(code_range) ranges; /* by address */
     code_range recent;        /* the result of the last search */
 } code_map;

@@ -54,9 +54,7 @@ static void count_heirs(lineage *self)
 static lineage *drop_inheritance(inheritance *dropped)
 {
     lineage *parent = dropped->parent;
-    for (size_t i = parent->heirs.count; i-- > 0;)
-        if (parent->heirs.items[i] == dropped)
-            parent->heirs.items[i] = parent->heirs.items[--parent->heirs.count];
+    ARRAY_KEEP(parent->heirs, *item != dropped);
     count_heirs(parent);
     annotations_free(&dropped->annotations);
     free(dropped);
@@ -79,8 +77,7 @@ static void free_if_unused(lineage *self)
 static inheritance *take_unclaimed(fork_list *self, size_t index)
 {
     inheritance *taken = self->items[index];
-    memmove(self->items + index, self->items + index + 1,
-            (--self->count - index) * sizeof(inheritance *));
+    ARRAY_REMOVE(*self, index);
     return taken;
 }
 
@@ -127,18 +124,9 @@ static bool has_inherited(const inheritance *heir, const logged_free *entry)
     return entry->forks_before >= heir->number && entry->freed.number <= heir->last_block;
 }
 
-static void prune_log(lineage *self)
+static bool is_needed(const lineage *self, const logged_free *entry)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < self->log.count; i++) {
-        bool is_needed = false;
-        for (size_t j = 0; j < self->heirs.count && !is_needed; j++)
-            is_needed = has_inherited(self->heirs.items[j], &self->log.items[i]);
-        if (is_needed)
-            self->log.items[kept++] = self->log.items[i];
-    }
-    self->log.count = kept;
-    self->log_limit = 2 * kept + FIRST_LOG_LIMIT;
+    return ARRAY_FIND(self->heirs, has_inherited(*item, entry)) != NULL;
 }
 
 static void log_free(void *family, uint64_t address, const block *freed)
@@ -146,8 +134,10 @@ static void log_free(void *family, uint64_t address, const block *freed)
     lineage *self = family;
     if (freed->number > self->last_inherited)
         return;
-    if (self->log.count == self->log_limit)
-        prune_log(self);
+    if (self->log.count == self->log_limit) {
+        ARRAY_KEEP(self->log, is_needed(self, item));
+        self->log_limit = 2 * self->log.count + FIRST_LOG_LIMIT;
+    }
     *ARRAY_PUSH(self->log) = (logged_free){address, *freed, self->fork_count};
 }
 
@@ -191,10 +181,9 @@ void forks_visit_inherited(const process_blocks *child, block_visitor *visit, vo
         const lineage *parent = walk.from->parent;
         if (parent->process != NULL)
             heap_visit(parent->process->live, visit_unless_freed, &walk);
-        for (size_t i = 0; i < parent->log.count; i++)
-            if (has_inherited(walk.from, &parent->log.items[i]))
-                visit_unless_freed(&walk, parent->log.items[i].address,
-                                   &parent->log.items[i].freed);
+        FOR_EACH (const logged_free, entry, parent->log)
+            if (has_inherited(walk.from, entry))
+                visit_unless_freed(&walk, entry->address, &entry->freed);
     }
 }
 
@@ -212,7 +201,5 @@ void forks_leave(process_blocks *ended)
 
 void forks_free(fork_list *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        free_if_unused(drop_inheritance(self->items[i]));
-    ARRAY_FREE(*self);
+    ARRAY_FREE_WITH(*self, free_if_unused(drop_inheritance(*item)));
 }

@@ -23,9 +23,8 @@ static bool is_on_stack(const guarded_path *guarded, const run_catalog *catalog,
     bool found = false;
     for (*root = 0; stack != 0; *root = stack, stack = catalog->stacks.items[stack].parent) {
         const location *call = &catalog->locations.items[catalog->stacks.items[stack].location];
-        FOR_EACH (const function_code, code, guarded->functions) {
+        FOR_EACH (const function_code, code, guarded->functions)
             found |= call->module == code->module && call->offset - code->offset < code->size;
-        }
     }
     return found;
 }
@@ -40,11 +39,8 @@ void guards_note_end(guard_table *self, const run_catalog *catalog, code_map *co
         return;
     code_find(code, start);
     function_code opener = {code->recent.module, start - code->recent.bias, end - start};
-    bool is_known = false;
-    for (size_t i = 0; i < guarded->functions.count; i++)
-        is_known |= guarded->functions.items[i].module == opener.module &&
-                    guarded->functions.items[i].offset == opener.offset;
-    if (!is_known)
+    if (!ARRAY_FIND(guarded->functions,
+                    item->module == opener.module && item->offset == opener.offset))
         *ARRAY_PUSH(guarded->functions) = opener;
     guarded->checked_stack = stack;
     guarded->exempt = guarded->functions.count > MAX_FUNCTIONS ||
@@ -73,7 +69,5 @@ void guards_warn(guard_table *self, profile_draft *draft)
 
 void guards_free(guard_table *self)
 {
-    for (size_t path = 0; path < self->paths.count; path++)
-        ARRAY_FREE(self->paths.items[path].functions);
-    ARRAY_FREE(self->paths);
+    ARRAY_FREE_WITH(self->paths, ARRAY_FREE(item->functions));
 }

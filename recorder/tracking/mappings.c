@@ -20,11 +20,9 @@ static int compare_ranges(const void *left_item, const void *right_item)
            (right->start >= left->start + left->record.size);
 }
 
-static void insert(mapping_list *list, mapping new_mapping)
+static void insert(mapping_list *list, mapping added)
 {
-    mapping *added = memory_allocate(1, sizeof *added);
-    *added = new_mapping;
-    if (tsearch(added, &list->root, compare_ranges) == NULL)
+    if (tsearch(memory_copy(&added, 1, sizeof added), &list->root, compare_ranges) == NULL)
         memory_exhausted();
 }
 

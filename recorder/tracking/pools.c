@@ -4,12 +4,10 @@
 
 static heap *pool_named(pool_list *pools, const char *name)
 {
-    for (size_t i = 0; i < pools->count; i++)
-        if (pools->items[i].name == name)
-            return pools->items[i].blocks;
-    pool added = {name, heap_create()};
-    *ARRAY_PUSH(*pools) = added;
-    return added.blocks;
+    pool *found = ARRAY_FIND(*pools, item->name == name);
+    if (found == NULL)
+        *(found = ARRAY_PUSH(*pools)) = (pool){name, heap_create()};
+    return found->blocks;
 }
 
 void pools_release(event_accounts *accounts, pool_list *pools, const thread_view *view,
@@ -32,7 +30,5 @@ void pools_allocate(event_accounts *accounts, pool_list *pools, const thread_vie
 
 void pools_drop(span_tracker *spans, pool_list *pools)
 {
-    for (size_t i = 0; i < pools->count; i++)
-        blocks_drop_table(spans, pools->items[i].blocks);
-    ARRAY_FREE(*pools);
+    ARRAY_FREE_WITH(*pools, blocks_drop_table(spans, item->blocks));
 }

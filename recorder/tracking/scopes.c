@@ -20,9 +20,7 @@ void scopes_init(span_tracker *self, profile_draft *draft, event_sink *sink, con
 
 void scopes_free(span_tracker *self)
 {
-    FOR_EACH (char *, list, self->tags)
-        free(*list);
-    ARRAY_FREE(self->tags);
+    ARRAY_FREE_WITH(self->tags, free(*item));
     ARRAY_FREE(self->scopes);
     ARRAY_FREE(self->calls);
     id_map_free(&self->names_in_paths);

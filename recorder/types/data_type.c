@@ -19,12 +19,6 @@ void type_table_free(type_table *self)
     id_map_free(&self->numbers);
 }
 
-static bool read_number(Dwarf_Die *entry, unsigned name, uint64_t *out)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(entry, name, &attribute), out) == 0;
-}
-
 /* Drops typedefs and qualifiers, and returns the tag of what is left, or 0 for void. */
 static int peel(Dwarf_Die *type)
 {
@@ -74,7 +68,7 @@ static bool read_member(data_type *self, Dwarf_Die *entry, int nesting, type_mem
     *out = (type_member){string_pool_add(self->table->strings, dwarf_diename(entry)),
                          type_of(self, entry, nesting), .entry = *entry};
     return out->type != NULL && out->type->is_finished && !dwarf_hasattr(entry, DW_AT_bit_size) &&
-           (read_number(entry, DW_AT_data_member_location, &out->offset) ||
+           (dwarf_number_of(entry, DW_AT_data_member_location, &out->offset) ||
             self->kind == TYPE_UNION);
 }
 
@@ -88,7 +82,7 @@ static void read_variants(data_type *self, Dwarf_Die *part, int nesting)
             read_member(self, &child, nesting, &self->tag);
         } else if (dwarf_child(&child, &inner) == 0 &&
                    read_member(self, &inner, nesting, &variant)) {
-            variant.has_tag = read_number(&child, DW_AT_discr_value, &variant.tag);
+            variant.has_tag = dwarf_number_of(&child, DW_AT_discr_value, &variant.tag);
             self->has_pointers |= variant.type->has_pointers;
             *ARRAY_PUSH(self->members) = variant;
         }
@@ -162,7 +156,7 @@ static void read_layout(data_type *self, int tag, int nesting)
         self->alignment = number_max(number_min(self->size_bytes, sizeof(long double)), 1);
     }
     uint64_t alignment;
-    if (read_number(&self->entry, DW_AT_alignment, &alignment) && alignment > 0)
+    if (dwarf_number_of(&self->entry, DW_AT_alignment, &alignment) && alignment > 0)
         self->alignment = alignment;
 }
 

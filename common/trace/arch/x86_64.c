@@ -175,25 +175,10 @@ uint64_t cpu_write_frame(int memory, const cpu_context *context, uint64_t top, u
     size_t vector_bytes = mark_for_sigreturn(vector);
     uint64_t vector_address = (top - vector_bytes) & -(uint64_t)64;
     const cpu_registers at = rewound(context->registers);
-    const uint64_t in_order[NGREG] = {at.r8,
-                                      at.r9,
-                                      at.r10,
-                                      at.r11,
-                                      at.r12,
-                                      at.r13,
-                                      at.r14,
-                                      at.r15,
-                                      at.rdi,
-                                      at.rsi,
-                                      at.rbp,
-                                      at.rbx,
-                                      at.rdx,
-                                      at.rax,
-                                      at.rcx,
-                                      at.rsp,
-                                      at.rip,
-                                      at.eflags,
-                                      at.cs | at.ss << 48};
+    uint64_t selectors = at.cs | at.ss << 48;
+    const uint64_t in_order[NGREG] = {at.r8,  at.r9,  at.r10, at.r11,    at.r12,   at.r13, at.r14,
+                                      at.r15, at.rdi, at.rsi, at.rbp,    at.rbx,   at.rdx, at.rax,
+                                      at.rcx, at.rsp, at.rip, at.eflags, selectors};
     /* sigreturn ignores an alternate stack whose flags are invalid. */
     struct {
         uint64_t return_address;
