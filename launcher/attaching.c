@@ -1,8 +1,5 @@
 #include "launcher/attaching.h"
 
-#include <sys/shm.h>
-
-#include "common/base/proc.h"
 #include "common/base/signal_set.h"
 #include "common/wire/system.h"
 #include "launcher/attach/host.h"

@@ -1,8 +1,5 @@
 #include "launcher/control.h"
 
-#include <sys/shm.h>
-#include <sys/stat.h>
-
 #include "common/base/proc.h"
 #include "common/base/suggest.h"
 #include "common/wire/system.h"

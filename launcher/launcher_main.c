@@ -2,19 +2,14 @@
  *
  * The launcher starts the run itself, while its child waits to exec. So it knows the profile's
  * name, and can tell the recorder how the program ended. */
-#include <sys/resource.h>
-#include <sys/shm.h>
-#include <sys/wait.h>
 
 #include "analyzer/text/text.h"
 #include "common/base/signal_set.h"
-#include "common/store/store.h"
 #include "common/wire/spawn.h"
 #include "common/wire/system.h"
 #include "launcher/attach/snapshot.h"
 #include "launcher/attaching.h"
 #include "launcher/control.h"
-#include "launcher/options.h"
 #include "launcher/signals.h"
 #include "launcher/target.h"
 #include "launcher/verdict.h"

@@ -1,6 +1,5 @@
 #include "launcher/options.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "common/options/options.h"

@@ -1,9 +1,6 @@
 /* The command line of heapprof. An option that is a setting sets its HEAPPROF_ variable. */
 #pragma once
 
-#include <stdint.h>
-#include <stdio.h>
-
 #include "common/budget/budget_list.h"
 #include "common/wire/moments.h"
 

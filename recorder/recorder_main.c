@@ -1,13 +1,8 @@
 /* heapprof-recorder SEGMENT: started by the shim or the launcher, never by hand. */
-#include <linux/futex.h>
 #include <malloc.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "common/base/signal_set.h"
-#include "common/symbols/elf_file.h"
 #include "common/wire/filter.h"
-#include "common/wire/system.h"
 #include "recorder/output/claim.h"
 #include "recorder/output/pulse.h"
 #include "recorder/serve.h"

@@ -1,7 +1,5 @@
 #include "recorder/serve.h"
 
-#include <sys/shm.h>
-
 #include "recorder/commit_times.h"
 #include "recorder/ingest/commit.h"
 #include "recorder/output/pulse.h"

@@ -1,7 +1,5 @@
 #include "common/debuginfo/allocated_type.h"
 
-#include <dwarf.h>
-
 #include "common/debuginfo/dwarf_file.h"
 
 enum { MOST_STEPS = 8 }; /* ends a loop of references in damaged DWARF */

@@ -2,8 +2,6 @@
 
 #include "common/debuginfo/dwarf_file.h"
 
-#include <dwarf.h>
-
 enum { MAX_DEPTH = 64 };
 
 /* `caller` is the function that `parent` is or is in, or NULL. */

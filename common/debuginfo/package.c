@@ -1,7 +1,5 @@
 #include "common/debuginfo/package.h"
 
-#include <dwarf.h>
-
 #define WHOLE_SECTION UINT32_MAX /* as a part's size */
 
 typedef struct {

@@ -5,7 +5,6 @@
  * name. */
 #include <fnmatch.h>
 
-#include "common/base/id_map.h"
 #include "common/suppress/suppressions.h"
 #include "common/symbols/runtime.h"
 

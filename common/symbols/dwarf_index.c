@@ -1,12 +1,9 @@
 #include "common/symbols/dwarf_index.h"
 
-#include <dwarf.h>
-
 #include "common/debuginfo/allocated_type.h"
 #include "common/debuginfo/package.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/dwarf_names.h"
-#include "common/symbols/range_table.h"
 #include "common/symbols/type_names.h"
 
 enum { MOST_NESTING = 256 };

@@ -1,7 +1,5 @@
 #include "common/symbols/dwarf_names.h"
 
-#include <dwarf.h>
-
 #include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/range_table.h"

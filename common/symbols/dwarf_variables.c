@@ -1,7 +1,5 @@
 #include "common/symbols/dwarf_variables.h"
 
-#include <dwarf.h>
-
 /* Bounds what damaged DWARF, whose references may form a loop, can cost. */
 enum { MOST_NESTING = 64 };
 

@@ -1,7 +1,6 @@
 #include "common/symbols/module_reader.h"
 
 #include "common/debuginfo/allocated_type.h"
-#include "common/debuginfo/dwarf_file.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/symbol_table.h"
 #include "common/wire/arch/arch.h"

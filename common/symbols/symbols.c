@@ -2,7 +2,6 @@
 
 #include <sys/resource.h>
 
-#include "common/symbols/module_reader.h"
 #include "common/symbols/runtime.h"
 
 /* A process tree may run thousands of programs. Beyond these bounds, the module that was used

@@ -1,6 +1,4 @@
 /* The part of tracer.h that stops and releases all threads together, in a safe order. */
-#include <sys/ptrace.h>
-#include <sys/wait.h>
 
 #include "common/base/signal_set.h"
 #include "common/trace/calls.h"

@@ -1,11 +1,5 @@
 #include "common/trace/borrow.h"
 
-#include <linux/futex.h>
-#include <signal.h>
-#include <sys/ptrace.h>
-
-#include "common/wire/system.h"
-
 /* A call that makes no system call for this long may be spinning on a stopped thread's lock. */
 #define SPIN_PATIENCE_NS ((uint64_t)100000000)
 

@@ -1,12 +1,8 @@
 #include "common/trace/calls.h"
 
-#include <linux/futex.h>
 #include <linux/major.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
 #include <sys/xattr.h>
 
 #include "common/base/proc.h"

@@ -1,7 +1,6 @@
 #include "common/trace/follow.h"
 
 #include "common/trace/calls.h"
-#include "common/wire/system.h"
 
 void follow_note_deadline(traced_thread *thread, int memory)
 {

@@ -1,16 +1,9 @@
 #include "common/trace/tracer.h"
 
-#include <elf.h>
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
-
 #include "common/base/clock.h"
 #include "common/base/signal_set.h"
 #include "common/trace/calls.h"
 #include "common/trace/follow.h"
-#include "common/wire/system.h"
 
 enum { SYSCALL_STOP = SIGTRAP | 0x80, WAIT_SLICE_NS = 1000000 };
 

@@ -2,8 +2,6 @@
  * comes back short for it, and every signal arrives. */
 #pragma once
 
-#include <signal.h>
-
 #include "common/base/proc.h"
 #include "common/trace/cpu.h"
 #include "common/wire/inspect.h"

@@ -2,8 +2,6 @@
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "common/wire/thread_files.h"
 

@@ -7,7 +7,6 @@
 
 #include "common/wire/range.h"
 #include "common/wire/system.h"
-#include "common/wire/wire.h"
 
 #define COPY_NAME "heapprof-copy"
 

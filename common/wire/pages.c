@@ -1,8 +1,6 @@
 #include "common/wire/pages.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 
 enum { PAGES_PER_READ = 4096 };
 

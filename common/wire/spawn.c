@@ -1,11 +1,7 @@
 #include "common/wire/spawn.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "common/wire/system.h"
 

@@ -1,12 +1,6 @@
 #include "common/wire/system.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/shm.h>
-#include <time.h>
 
 enum { POLL_NS = 20000000, MOST_SILENT_POLLS = 350 };
 

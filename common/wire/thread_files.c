@@ -1,7 +1,5 @@
 #include "common/wire/thread_files.h"
 
-#include <fcntl.h>
-
 enum { READ_BYTES = 1024, LINE_BYTES = 192, PATH_BYTES = 64 };
 
 void thread_read_lines(const char *path, void (*visit)(void *out, const char *text), void *out)

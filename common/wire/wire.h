@@ -33,10 +33,7 @@
  * is visible to all, so the recorder sees it too. POWER would need a full fence in each hook. */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #include "common/wire/moments.h"
 #include "common/wire/steering.h"

@@ -1,10 +1,6 @@
 #include "launcher/attach/inject.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-
 #include "common/wire/attach.h"
-#include "common/wire/system.h"
 #include "launcher/attach/delivery.h"
 #include "launcher/attach/host.h"
 #include "launcher/attach/safe_point.h"

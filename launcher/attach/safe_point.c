@@ -1,10 +1,8 @@
 #include "launcher/attach/safe_point.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 
 #include "common/trace/borrow.h"
-#include "common/wire/system.h"
 
 enum {
     MAX_LOADER_STATE_BYTES = 16384,

@@ -1,11 +1,8 @@
 #include "launcher/attach/seccomp.h"
 
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
 
 #include "common/wire/filter.h"
-#include "common/wire/system.h"
 
 #define WAY_OUT "; start it under heapprof instead, or without the filter"
 #define UNREADABLE                                                                                 \

@@ -6,7 +6,6 @@
 
 #include "common/symbols/allocator_names.h"
 #include "common/symbols/elf_file.h"
-#include "common/wire/arch/arch.h"
 
 enum { MAX_FRAMES = 512, MAX_LISTED_MODULES = 4096 };
 

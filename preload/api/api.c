@@ -1,5 +1,4 @@
 /* The table of calls behind heapprof.h. */
-#include "common/wire/chars.h"
 #include "preload/api/own_allocator.h"
 #include "preload/api/spans.h"
 #include "preload/bind/start.h"

@@ -1,13 +1,10 @@
 /* The entry point by which the launcher starts the shim in a running process: see
  * common/wire/attach.h. Other threads are stopped anywhere, so nothing here may wait for one. */
-#include "common/wire/attach.h"
 #include "preload/attach/rebind.h"
 #include "preload/bind/next.h"
 #include "preload/core/run.h"
-#include "preload/elf/lookup.h"
 #include "preload/patch/allocators.h"
 #include "preload/process/lifecycle.h"
-#include "preload/record/producer.h"
 
 enum { MAX_MOVES = 8192 };
 

@@ -1,6 +1,5 @@
 #include "preload/attach/rebind.h"
 
-#include "common/wire/chars.h"
 #include "preload/bind/next.h"
 #include "preload/elf/slots.h"
 

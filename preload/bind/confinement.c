@@ -1,6 +1,5 @@
 /* Exports the calls by which a program can make itself a place where the shim would do harm. */
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 
 #include "common/wire/filter.h"
 #include "common/wire/spawn.h"

@@ -1,5 +1,4 @@
 /* Exports memcpy and its family. */
-#include "common/wire/chars.h"
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
 #include "preload/hooks/nesting.h"

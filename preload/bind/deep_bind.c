@@ -1,7 +1,6 @@
 #include "preload/bind/deep_bind.h"
 
 #include "preload/bind/next.h"
-#include "preload/elf/lookup.h"
 #include "preload/hooks/heap.h"
 
 /* The plugin keeps libc's allocator even where the program has another, as it would unprofiled. */

@@ -1,5 +1,4 @@
 /* Exports malloc and its family. */
-#include <errno.h>
 
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"

@@ -1,6 +1,5 @@
 /* Exports LeakSanitizer's calls for a leak check. They reach the sanitizer if that is loaded too,
  * and otherwise do nothing unless the run inspects. Neither ever ends the program. */
-#include "common/wire/chars.h"
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
 #include "preload/core/run.h"

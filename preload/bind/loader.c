@@ -4,7 +4,6 @@
 #include "preload/bind/next.h"
 #include "preload/bind/patching.h"
 #include "preload/bind/start.h"
-#include "preload/elf/lookup.h"
 #include "preload/record/producer.h"
 
 /* Has a plugin's calls followed, or warns that they will not be seen. */

@@ -1,16 +1,11 @@
 /* Exports mmap and its family, which follow the program's mappings of memory: anonymous ones, and
  * shared memory of each kind. The allocator's own are left out. A function here that looks at its
  * caller is ALWAYS_INLINE, so that the caller is the program. */
-#include <fcntl.h>
 #include <stdarg.h>
-#include <sys/mman.h>
-#include <sys/shm.h>
-#include <sys/stat.h>
 
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
 #include "preload/core/gate.h"
-#include "preload/hooks/allocator.h"
 #include "preload/hooks/nesting.h"
 #include "preload/record/annotate.h"
 #include "preload/record/record.h"

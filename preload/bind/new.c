@@ -5,7 +5,6 @@
  * What hooks/heap.h says of `in_run` and of inlining holds here too. */
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
-#include "preload/hooks/allocator.h"
 #include "preload/hooks/nesting.h"
 #include "preload/record/clear.h"
 #include "preload/record/record.h"

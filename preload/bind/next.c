@@ -1,7 +1,5 @@
 #include "preload/bind/next.h"
 
-#include "preload/elf/lookup.h"
-
 allocator next_allocator;
 next_functions next;
 

@@ -3,16 +3,9 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/shm.h>
-#include <sys/wait.h>
 #include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>

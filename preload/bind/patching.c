@@ -1,7 +1,6 @@
 #include "preload/bind/patching.h"
 
 #include "preload/bind/next.h"
-#include "preload/elf/lookup.h"
 #include "preload/patch/allocators.h"
 
 static size_t first_module_count; /* how many patching_start has seen */

@@ -1,8 +1,6 @@
 /* Exports the calls that start a program: exec, posix_spawn, system and popen. The recorder learns
  * from them which programs to expect. */
 #include <alloca.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 
 #include "preload/bind/next.h"

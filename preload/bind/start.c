@@ -1,8 +1,5 @@
 #include "preload/bind/start.h"
 
-#include <sys/auxv.h>
-
-#include "common/wire/spawn.h"
 #include "preload/bind/next.h"
 #include "preload/bind/patching.h"
 #include "preload/elf/slots.h"

@@ -1,6 +1,5 @@
 /* Exports the calls that start threads. A new thread inherits its creator's span. Outside
  * any span, the call jumps straight to libc. */
-#include <errno.h>
 
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"

@@ -1,8 +1,5 @@
 #include "preload/core/gate.h"
 
-#include <linux/futex.h>
-#include <signal.h>
-
 enum { REALLOC_POLL_NS = 100000 };
 
 /* The gate is the head of the list of its waiters, and is NULL while it is open. The gate and the

@@ -1,8 +1,5 @@
 #include "preload/core/lane.h"
 
-#include <sys/mman.h>
-
-#include "common/wire/chars.h"
 #include "preload/core/run.h"
 
 enum {

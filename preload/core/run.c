@@ -1,12 +1,5 @@
 #include "preload/core/run.h"
 
-#include <linux/futex.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/shm.h>
-
-#include "common/wire/chars.h"
-
 enum { SMALLEST_RING_BYTES = 128 * 1024 };
 
 static uint32_t parent_id; /* this process's id, which a forked child inherits as its parent's */

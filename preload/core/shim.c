@@ -1,14 +1,6 @@
 #include "preload/core/shim.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
-
-#include "common/wire/chars.h"
-#include "preload/elf/lookup.h"
 
 enum { UNLOCKED, LOCKED, CONTENDED, LOCK_SPINS = 200, LOCK_SLEEP_NS = 100000000 };
 

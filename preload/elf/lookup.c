@@ -1,9 +1,5 @@
 #include "preload/elf/lookup.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
-#include "common/wire/chars.h"
 #include "common/wire/system.h"
 
 enum { VERSION_HIDDEN = 0x8000 };

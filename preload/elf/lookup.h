@@ -2,9 +2,6 @@
  * leaves dlerror alone. The list of objects is walked only at start-up, when it cannot change. */
 #pragma once
 
-#include <link.h>
-#include <stdbool.h>
-
 #include "preload/elf/loader_records.h"
 
 /* An object as the loader or private_library_load has mapped it. */

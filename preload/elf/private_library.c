@@ -1,8 +1,5 @@
 #include "preload/elf/private_library.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include "common/wire/system.h"
 
 enum { MAX_HEADERS = 24, RELR_TABLE = 36, RELR_SIZE = 35 };

@@ -1,9 +1,5 @@
 #include "preload/elf/slots.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
-#include "common/wire/chars.h"
 #include "common/wire/system.h"
 
 /* As heapprof.h and the Rust crate write it. */

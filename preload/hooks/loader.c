@@ -1,10 +1,8 @@
 #include "preload/hooks/loader.h"
 
-#include "preload/elf/lookup.h"
 #include "preload/record/announce.h"
 #include "preload/record/join.h"
 #include "preload/record/producer.h"
-#include "preload/unwind/modules.h"
 #include "preload/unwind/rules.h"
 
 /* A module that only uses an allocator other than libc's is on no stack, so nothing would announce

@@ -1,7 +1,6 @@
 #include "preload/hooks/nesting.h"
 
 #include "preload/record/record.h"
-#include "preload/unwind/rules.h"
 #include "preload/unwind/walk.h"
 
 /* Bounds the search for a hook's frame, since an allocator that reports its own calls has none on

@@ -1,7 +1,6 @@
 #include "preload/patch/allocators.h"
 
 #include "common/wire/known_allocators.h"
-#include "preload/elf/lookup.h"
 #include "preload/patch/entry_hooks.h"
 #include "preload/patch/patch.h"
 #include "preload/record/announce.h"

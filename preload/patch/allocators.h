@@ -2,9 +2,6 @@
  * patches. The recorder hears of each outcome. Nothing happens outside a run. */
 #pragma once
 
-#include <link.h>
-
-#include "common/wire/chars.h"
 #include "preload/core/shim.h"
 
 /* Patches a module that no other thread can be running in, if it needs that. `is_interposed`: its

@@ -1,6 +1,5 @@
 #include "preload/patch/entry_hooks.h"
 
-#include "common/wire/chars.h"
 #include "preload/hooks/heap.h"
 #include "preload/hooks/nesting.h"
 #include "preload/patch/arch/arch.h"

@@ -1,8 +1,5 @@
 #include "preload/patch/patch.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "preload/patch/arch/arch.h"
 
 enum { FIRST_GAP_BYTES = 64 * 1024, CODE = PROT_READ | PROT_EXEC };

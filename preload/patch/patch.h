@@ -2,7 +2,6 @@
  * It knows nothing of what the hooks do. */
 #pragma once
 
-#include "common/wire/chars.h"
 #include "common/wire/patch_plan.h"
 #include "preload/core/lane.h"
 

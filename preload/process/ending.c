@@ -1,7 +1,5 @@
 #include "preload/process/ending.h"
 
-#include <linux/futex.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 #include "preload/process/fatal.h"
 
-#include "preload/elf/lookup.h"
 #include "preload/inspect/inspect.h"
 
 #define BIT(number) ((uint64_t)1 << ((number)-1))

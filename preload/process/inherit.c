@@ -2,7 +2,6 @@
 
 #include "common/wire/attach.h"
 #include "preload/core/shim.h"
-#include "preload/elf/lookup.h"
 
 #define PRELOAD "LD_PRELOAD="
 

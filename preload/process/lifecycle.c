@@ -1,19 +1,14 @@
 #include "preload/process/lifecycle.h"
 
-#include <sys/auxv.h>
-#include <sys/shm.h>
 #include <unistd.h>
 
 #include "common/wire/filter.h"
-#include "common/wire/spawn.h"
 #include "preload/core/run.h"
-#include "preload/elf/lookup.h"
 #include "preload/inspect/inspect.h"
 #include "preload/process/fatal.h"
 #include "preload/process/inherit.h"
 #include "preload/record/coz.h"
 #include "preload/record/join.h"
-#include "preload/record/switch.h"
 #include "preload/unwind/cfi.h"
 #include "preload/unwind/libunwind.h"
 #include "preload/unwind/modules.h"

@@ -1,7 +1,5 @@
 #include "preload/record/announce.h"
 
-#include <sys/auxv.h>
-
 static void send_module(lane *out, const known_module *module)
 {
     address_range range = module->range;

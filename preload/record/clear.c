@@ -1,7 +1,5 @@
 #include "preload/record/clear.h"
 
-#include <sys/prctl.h>
-
 /* In a larger range, asking which pages are resident is cheaper than faulting them in to look. */
 enum { ASK_FROM_BYTES = 32 * 1024, PAGES_PER_QUESTION = 256, STEP_BYTES = 512 };
 /* Where mincore may not be called, a larger range is not cleared. It is nearly always a new

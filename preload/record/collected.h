@@ -3,8 +3,6 @@
  * collected unseen. So the shim must tell of its own helper processes too. */
 #pragma once
 
-#include <sys/resource.h>
-
 #include "preload/record/producer.h"
 
 static inline uint64_t collected_faults_of(const struct rusage *usage)

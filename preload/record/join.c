@@ -1,7 +1,5 @@
 #include "preload/record/join.h"
 
-#include <sys/auxv.h>
-
 #include "preload/core/run.h"
 #include "preload/record/announce.h"
 #include "preload/record/coz.h"

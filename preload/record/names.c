@@ -1,6 +1,5 @@
 #include "preload/record/names.h"
 
-#include "common/wire/chars.h"
 #include "preload/record/notice.h"
 
 enum { INDEX_SIZE = 2 * WIRE_NAMES, TEXT_BATCH_BYTES = 64 * 1024 };

@@ -1,7 +1,5 @@
 #include "preload/record/notice.h"
 
-#include "common/wire/chars.h"
-
 bool notice_is_due(wire_notice kind)
 {
     /* After an attach, the program may end a span that it began in an earlier run. That is no

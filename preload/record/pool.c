@@ -1,10 +1,5 @@
 #include "preload/record/pool.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-
-#include "common/wire/chars.h"
 #include "preload/core/run.h"
 
 enum {

@@ -6,7 +6,6 @@
  * too. A forked child finds its parent's producers zeroed. */
 #pragma once
 
-#include "preload/core/lane.h"
 #include "preload/record/names.h"
 #include "preload/record/span_table.h"
 #include "preload/unwind/stack.h"

@@ -3,8 +3,6 @@
  * register of the caller comes back as a marker plus an offset, which tells how it was computed. */
 #include "preload/unwind/cfi.h"
 
-#include "preload/core/shim.h"
-#include "preload/elf/lookup.h"
 #include "preload/unwind/arch/frames.h"
 #include "preload/unwind/eh_frame.h"
 #include "preload/unwind/libunwind.h"

@@ -1,6 +1,5 @@
 #include "preload/unwind/libunwind.h"
 
-#include "common/wire/chars.h"
 #include "common/wire/system.h"
 #include "preload/elf/private_library.h"
 

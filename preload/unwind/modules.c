@@ -1,10 +1,5 @@
 #include "preload/unwind/modules.h"
 
-#include <fcntl.h>
-#include <link.h>
-#include <sys/auxv.h>
-
-#include "preload/elf/lookup.h"
 #include "preload/unwind/run_rules.h"
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };

@@ -2,7 +2,6 @@
  * the shim notice when one is unloaded, and holds what the recorder needs to find its symbols. */
 #pragma once
 
-#include "common/wire/chars.h"
 #include "preload/core/shim.h"
 
 struct link_map;

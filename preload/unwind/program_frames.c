@@ -1,6 +1,5 @@
 #include "preload/unwind/program_frames.h"
 
-#include "preload/elf/lookup.h"
 #include "preload/unwind/cfi.h"
 
 /* An exit handler is called by a function of libc's that has no name, and that by `exit`. */

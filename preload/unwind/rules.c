@@ -1,6 +1,5 @@
 #include "preload/unwind/rules.h"
 
-#include "preload/elf/lookup.h"
 #include "preload/unwind/arch/frames.h"
 #include "preload/unwind/modules.h"
 #include "preload/unwind/run_rules.h"

@@ -2,7 +2,6 @@
  * learning the rule of an ordinary frame. */
 #pragma once
 
-#include "preload/core/shim.h"
 #include "preload/unwind/cfi.h"
 
 enum { RULE_NUMBER_BITS = 16 };

@@ -1,8 +1,5 @@
 #include "preload/unwind/walk.h"
 
-#include <sys/resource.h>
-
-#include "preload/elf/lookup.h"
 #include "preload/unwind/arch/frames.h"
 
 extern void *__libc_stack_end;

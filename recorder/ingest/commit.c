@@ -1,8 +1,5 @@
 #include "recorder/ingest/commit.h"
 
-#include <assert.h>
-
-#include "common/base/units.h"
 #include "recorder/processes/identity.h"
 
 /* A stop gets a warning if it is longer than this, and than a tenth of the run. */

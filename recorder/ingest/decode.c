@@ -1,10 +1,5 @@
 #include "recorder/ingest/decode.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
-#include "common/wire/arch/arch.h"
-
 enum { PUBLISH_WORDS = 8192, PREFETCH_WORDS = 256, STRETCH_WORDS = 128, LINE_WORDS = 8 };
 
 #define RARE __attribute__((noinline))

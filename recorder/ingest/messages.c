@@ -1,8 +1,5 @@
 #include "recorder/ingest/messages.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "recorder/ingest/commit.h"
 #include "recorder/ingest/verdict.h"
 #include "recorder/processes/children.h"

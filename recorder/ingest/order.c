@@ -1,7 +1,5 @@
 #include "recorder/ingest/order.h"
 
-#include "common/wire/arch/arch.h"
-
 #define NO_KEY UINT64_MAX
 
 /* Two threads pass the counter between them for less than reading the clock would cost. Among more

@@ -1,10 +1,5 @@
 #include "recorder/ingest/steering.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "recorder/ingest/commit.h"
 
 void steering_publish(wire_control *control, int control_id, int profile_descriptor)

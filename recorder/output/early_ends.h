@@ -1,7 +1,6 @@
 /* Counts the allocations whose stacks end before the start of their thread. */
 #pragma once
 
-#include "common/base/id_map.h"
 #include "common/sites/sites.h"
 #include "common/store/cost_book.h"
 

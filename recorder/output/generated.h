@@ -4,7 +4,6 @@
 
 #include <time.h>
 
-#include "common/base/id_map.h"
 #include "common/model/profile.h"
 
 typedef struct {

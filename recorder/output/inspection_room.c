@@ -1,7 +1,5 @@
 #include "recorder/output/inspection_room.h"
 
-#include "common/base/id_map.h"
-
 /* The order in which inspections give way. Within each class the oldest goes first, so the last of
  * a name or of a process is never dropped while an earlier one stays. */
 typedef enum {

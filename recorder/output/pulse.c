@@ -1,7 +1,6 @@
 #include "recorder/output/pulse.h"
 
 #include <pthread.h>
-#include <time.h>
 
 #include "common/base/clock.h"
 #include "common/wire/system.h"

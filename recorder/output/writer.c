@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "common/sites/block_types.h"
-#include "common/wire/wire.h"
 #include "recorder/output/early_ends.h"
 #include "recorder/output/findings.h"
 #include "recorder/output/generated.h"

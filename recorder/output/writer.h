@@ -2,7 +2,6 @@
  * never leaves the rings for long. Jobs are done in the order given. */
 #pragma once
 
-#include "common/store/store.h"
 #include "recorder/output/explain.h"
 #include "recorder/output/reply.h"
 #include "recorder/output/update.h"

@@ -2,8 +2,6 @@
  * spots that follow from both. A file is studied once, however many processes load it. */
 #pragma once
 
-#include "common/wire/patch_plan.h"
-#include "common/wire/wire.h"
 #include "recorder/patch/study.h"
 #include "recorder/tracking/code.h"
 

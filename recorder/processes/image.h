@@ -2,10 +2,7 @@
  * an exec ends one and starts the next. Its tables belong to the modules of recorder/tracking. */
 #pragma once
 
-#include "common/model/inspection.h"
-#include "recorder/tracking/annotations.h"
 #include "recorder/tracking/blocks.h"
-#include "recorder/tracking/code.h"
 #include "recorder/tracking/mappings.h"
 #include "recorder/tracking/pools.h"
 

@@ -1,8 +1,5 @@
 #include "recorder/processes/images.h"
 
-#include <sys/shm.h>
-
-#include "common/wire/arch/arch.h"
 #include "recorder/processes/identity.h"
 
 image *images_add(image_table *self, int32_t pid, uint32_t forked_from)

@@ -1,11 +1,8 @@
 #include "recorder/processes/kernel_words.h"
 
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/id_map.h"
-#include "common/base/locals.h"
 #include "common/base/proc.h"
 
 /* Takes the number after `label` from each line of `text` that has `heading`. `text` may be NULL.

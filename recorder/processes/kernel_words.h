@@ -3,10 +3,6 @@
  * block's only pointer. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "common/base/memory.h"
 #include "common/base/text.h"
 
 typedef ARRAY(uint64_t) word_list;

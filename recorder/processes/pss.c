@@ -1,7 +1,5 @@
 #include "recorder/processes/pss.h"
 
-#include <time.h>
-
 #include "common/base/clock.h"
 #include "common/base/proc.h"
 

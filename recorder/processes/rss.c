@@ -1,7 +1,6 @@
 #include "recorder/processes/rss.h"
 
 #include "common/base/proc.h"
-#include "common/wire/arch/arch.h"
 
 void rss_free(rss_monitor *self)
 {

@@ -1,7 +1,5 @@
 #include "recorder/processes/segments.h"
 
-#include <sys/shm.h>
-
 #include "recorder/processes/children.h"
 
 enum { MIN_RING_BYTES = 64 * 1024 };

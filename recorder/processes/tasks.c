@@ -2,11 +2,8 @@
 
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "common/base/proc.h"
-#include "common/wire/system.h"
 #include "recorder/processes/task.h"
 
 /* A process may be killed at any time, so what it does behind the hooks' back is looked for while

@@ -2,7 +2,6 @@
  * program that has been started and is expected to join keeps the run open. */
 #pragma once
 
-#include "common/base/id_map.h"
 #include "recorder/processes/images.h"
 
 typedef struct {

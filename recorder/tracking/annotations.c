@@ -1,8 +1,6 @@
 #include "recorder/tracking/annotations.h"
 
 #include "common/base/hash.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 
 typedef struct root_region {
     address_range range;

@@ -1,7 +1,5 @@
 #include "recorder/tracking/areas.h"
 
-#include <string.h>
-
 #include "common/base/number.h"
 #include "common/base/search.h"
 

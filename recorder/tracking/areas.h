@@ -1,8 +1,6 @@
 /* Divides an address space by what each part is used for. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "common/base/memory.h"
 #include "common/wire/range.h"
 

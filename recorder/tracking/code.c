@@ -1,15 +1,9 @@
 #include "recorder/tracking/code.h"
 
 #include <glob.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/hash.h"
 #include "common/base/proc.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
 #include "common/symbols/elf_file.h"
 #include "common/symbols/elf_traits.h"
 #include "common/symbols/runtime.h"

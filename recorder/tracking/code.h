@@ -1,8 +1,6 @@
 /* Where each process has its modules, and so what its return addresses mean. */
 #pragma once
 
-#include "common/base/id_map.h"
-#include "common/wire/wire.h"
 #include "recorder/output/draft.h"
 
 typedef struct {

@@ -1,7 +1,5 @@
 #include "recorder/tracking/forks.h"
 
-#include "common/base/number.h"
-
 /* A fork that failed, or whose child was killed at once, is never claimed. */
 enum { MOST_UNCLAIMED = 1024, FIRST_LOG_LIMIT = 1024 };
 

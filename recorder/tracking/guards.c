@@ -1,7 +1,5 @@
 #include "recorder/tracking/guards.h"
 
-#include "common/base/locals.h"
-
 enum { MAX_FUNCTIONS = 16 }; /* of one path; a generic function has many copies */
 
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include <search.h>
 
-#include "common/wire/arch/arch.h"
 #include "recorder/tracking/blocks.h"
 
 #define ADDRESS_LIMIT ((uint64_t)1 << 57)

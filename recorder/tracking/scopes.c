@@ -1,8 +1,5 @@
 #include "recorder/tracking/scopes.h"
 
-#include <assert.h>
-
-#include "common/base/number.h"
 #include "common/model/tag_list.h"
 
 enum { MAX_PATHS = 1 << 14 };

@@ -6,7 +6,6 @@
  * ended, and links to the scope around it. Scope 0 and call 0 mean "outside all spans". */
 #pragma once
 
-#include "common/base/id_map.h"
 #include "recorder/output/sink.h"
 #include "recorder/tracking/clock.h"
 #include "recorder/tracking/names.h"

@@ -2,19 +2,11 @@
  * before it tells the tracer of a stop. By then it has stepped back to the `svc` of a call that it
  * will restart, and has forgotten the number of any call. So the code at the program counter tells
  * whether there is one, and x8 tells which. */
-#include "common/trace/cpu.h"
 
-#include <elf.h>
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
 #include <ucontext.h>
 
 #include "common/base/proc.h"
 #include "common/trace/calls.h"
-#include "common/wire/system.h"
 
 enum { WORD = 4, NUMBER_REGISTER = 8, LINK_REGISTER = 30, BRANCH_TYPE_BITS = 3 << 10 };
 enum { RETURNED_OFFSET = 3 * WORD, TRANSFER_OFFSET = 5 * WORD };

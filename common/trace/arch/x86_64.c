@@ -1,11 +1,6 @@
 #include "common/trace/cpu.h"
 
 #include <cpuid.h>
-#include <elf.h>
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <ucontext.h>
 
 enum { RED_ZONE_BYTES = 128, SYSCALL_BYTES = 2, DIRECTION_FLAG = 0x400 };

@@ -1,6 +1,5 @@
 #include "preload/unwind/arch/frames.h"
 
-#include <signal.h>
 #include <ucontext.h>
 
 enum { NEGATE_RETURN_SIGNING = 0x2d, ADDRESS_BYTES = 4 };

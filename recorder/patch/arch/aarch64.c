@@ -1,7 +1,6 @@
 /* Every instruction is one word, and only a few kinds depend on where they are. So this needs no
  * decoder. */
 
-#include "common/base/base.h"
 #include "recorder/patch/arch/instructions.h"
 
 enum { WORD = 4, TRAMPOLINE_OFFSET = 32 };

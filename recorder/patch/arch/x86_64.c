@@ -1,7 +1,6 @@
 #include <Zydis/Zydis.h>
 #include <dlfcn.h>
 
-#include "common/base/base.h"
 #include "recorder/patch/arch/instructions.h"
 
 enum { TRAMPOLINE_OFFSET = 16, TRAP = 0xcc };
