@@ -25,18 +25,18 @@ static bool read_budgets(const option_spec *spec, const char *path, void *option
     return budget_list_add_file(note_budget_option(options, spec->name, path), path, failure);
 }
 
-static bool read_excluded(const option_spec *spec, const char *name, void *options, error *failure)
+static bool read_excluded(const option_spec *spec, const char *name, void *options,
+                          UNUSED error *failure)
 {
-    (void)failure;
     note_budget_option(options, spec->name, name);
     *ARRAY_PUSH(((launcher_options *)options)->excluded_processes) = name;
     return true;
 }
 
 /* Only checks the file. The recorder reads it again, since heapprof_span_check needs it too. */
-static bool read_suppress(const option_spec *spec, const char *path, void *unused, error *failure)
+static bool read_suppress(const option_spec *spec, const char *path, UNUSED void *unused,
+                          error *failure)
 {
-    (void)unused;
     struct stat status;
     if (strchr(path, ':') != NULL || strcmp(path, "-") == 0 ||
         (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))

@@ -84,9 +84,8 @@ static bool is_own_fault(int number, const siginfo_t *details)
  * two signals that would have gone to the program in the launcher's place: the hangup of a
  * terminal, which goes to the leader of its session alone, and an alarm that was set before the
  * exec. */
-static void forward_signal(int number, siginfo_t *details, void *unused)
+static void forward_signal(int number, siginfo_t *details, UNUSED void *unused)
 {
-    (void)unused;
     if (is_own_fault(number, details)) {
         signal(number, SIG_DFL);
         raise(number);

@@ -78,9 +78,8 @@ bool elf_file_is_readable(const elf_file *self)
 }
 
 /* The page is read-only, so a fault in anything but mapped data still ends the process. */
-static void replace_missing_page(int number, siginfo_t *fault, void *context)
+static void replace_missing_page(int number, siginfo_t *fault, UNUSED void *context)
 {
-    (void)context;
     uintptr_t page_bytes = (uintptr_t)getpagesize();
     char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_bytes;
     if (fault->si_code == BUS_ADRERR &&

@@ -9,9 +9,8 @@ static const tracer *seizing;
 
 /* An exec waits for the tracer to collect the threads that it has ended, and meanwhile holds a lock
  * that PTRACE_SEIZE waits for. So this handler of SIGCHLD collects them. */
-static void collect_ended(int number)
+static void collect_ended(UNUSED int number)
 {
-    (void)number;
     int saved_errno = errno;
     for (size_t i = 0; i < seizing->threads.count; i++) {
         pid_t tid = seizing->threads.items[i].tid;

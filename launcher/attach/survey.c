@@ -20,11 +20,11 @@ static int find_elf(Dwfl_Module *module, void **survey, const char *name, Dwarf_
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): the type is libdw's. */
-static int find_no_debug_file(Dwfl_Module *module, void **survey, const char *name, Dwarf_Addr base,
-                              const char *file, const char *link, GElf_Word checksum, char **found)
+static int find_no_debug_file(UNUSED Dwfl_Module *module, UNUSED void **survey,
+                              UNUSED const char *name, UNUSED Dwarf_Addr base,
+                              UNUSED const char *file, UNUSED const char *link,
+                              UNUSED GElf_Word checksum, UNUSED char **found)
 {
-    (void)module, (void)survey, (void)name, (void)base, (void)file, (void)link, (void)checksum;
-    (void)found;
     return -1;
 }
 /* NOLINTEND(readability-non-const-parameter) */
@@ -79,10 +79,9 @@ static bool is_glibc(const char *name)
     return fnmatch("libc.so.6*", name, 0) == 0 || fnmatch("libc-2.*", name, 0) == 0;
 }
 
-static int adopt_module(Dwfl_Module *module, void **user_data, const char *path, Dwarf_Addr start,
-                        void *survey)
+static int adopt_module(UNUSED Dwfl_Module *module, void **user_data, UNUSED const char *path,
+                        UNUSED Dwarf_Addr start, void *survey)
 {
-    (void)module, (void)path, (void)start;
     *user_data = survey;
     return DWARF_CB_OK;
 }

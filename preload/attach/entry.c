@@ -22,9 +22,8 @@ static attach_result refuse(attach_request *request, const char *reason)
     return ATTACH_FAILED;
 }
 
-static void restore_program(void *unused)
+static void restore_program(UNUSED void *unused)
 {
-    (void)unused;
     /* A new run may have begun while this thread was on its way here. Its patches must stay. */
     if (following(FOLLOW_RUN))
         return;

@@ -87,9 +87,8 @@ static void rebind_module(const slot_module *module)
 }
 
 /* What comes before the loader in its list came with the program, and is never unloaded. */
-static int visit_module(struct dl_phdr_info *found, size_t size, void *past_loader)
+static int visit_module(struct dl_phdr_info *found, UNUSED size_t size, void *past_loader)
 {
-    (void)size;
     slot_module module = slots_of(found->dlpi_addr, found->dlpi_phdr, found->dlpi_phnum);
     *(bool *)past_loader |= found->dlpi_addr == _r_debug.r_ldbase;
     if (module.object.dynamic == NULL || module.object.dynamic == _DYNAMIC)

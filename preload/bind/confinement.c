@@ -75,9 +75,8 @@ EXPORT_FORWARDER(syscall, long number, int operation, long flags, void *filter)
 }
 
 /* A thread that shares its creator's thread-local storage would write to that thread's ring. */
-EXPORT_FORWARDER(clone, void *function, void *stack, int flags)
+EXPORT_FORWARDER(clone, UNUSED void *function, UNUSED void *stack, int flags)
 {
-    (void)function, (void)stack;
     if (start_and_follow(FOLLOW_RUN) &&
         (flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)
         run_give_up("the program makes a thread that has no thread-local storage of its own");

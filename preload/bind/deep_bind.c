@@ -43,9 +43,8 @@ static bool redirect_to_export(const char *name, const void *next_function, void
 
 static bool was_tried, done;
 
-static void redirect_all(void *unused)
+static void redirect_all(UNUSED void *unused)
 {
-    (void)unused;
     if (was_tried)
         return;
     was_tried = done = true;

@@ -10,9 +10,8 @@
 #include "preload/record/join.h"
 
 /* Patches what passes the shim by, and tells the recorder what it needs to find the rest. */
-static void follow_other_allocators(void *unused)
+static void follow_other_allocators(UNUSED void *unused)
 {
-    (void)unused;
     if (!patching_start())
         producer_notice(NOTICE_OWN_MALLOC, lookup_first_definer("malloc")->l_name);
     hook_modules_at_start();

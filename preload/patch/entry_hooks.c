@@ -58,10 +58,9 @@ static void *forward_as_allocator(entry_call *call)
 
 /* The personality routine of forward_to_arena, which the unwinder calls as an exception passes. */
 __attribute__((used, visibility("hidden"))) int entry_hooks_on_throw(int version, int phase);
-int entry_hooks_on_throw(int version, int phase)
+int entry_hooks_on_throw(UNUSED int version, int phase)
 {
     enum { CLEANUP_PHASE = 2, CONTINUE_UNWINDING = 8 };
-    (void)version;
     if (phase & CLEANUP_PHASE)
         leave_allocator(NULL);
     return CONTINUE_UNWINDING;
@@ -190,9 +189,9 @@ static void *reallocate_or_throw(entry_call *call, void *old, size_t size)
     return allocate_or_throw(call, size);
 }
 
-static bool free_visited(const void *heap, const void *area, void *block, size_t size, void *unused)
+static bool free_visited(UNUSED const void *heap, UNUSED const void *area, void *block,
+                         UNUSED size_t size, UNUSED void *unused)
 {
-    (void)heap, (void)area, (void)size, (void)unused;
     if (block != NULL)
         record_free(block);
     return true;

@@ -14,9 +14,8 @@ void _IO_list_lock(void);
 
 static __thread int quick_exit_status;
 
-static void park(int number)
+static void park(UNUSED int number)
 {
-    (void)number;
     for (;;)
         SYSCALL(futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0, NULL);
 }
@@ -75,9 +74,8 @@ void ending_report(int status, bool final)
 
 /* A parked thread may hold any lock, so exit cannot go on after the report. What it has left to do,
  * the last destructors and the flush of stdio, is therefore done here first. */
-static void at_exit(int status, void *unused)
+static void at_exit(int status, UNUSED void *unused)
 {
-    (void)unused;
     if (!is_recorded_process())
         return;
     __cxa_finalize(NULL);
@@ -105,9 +103,8 @@ void ending_register(on_exit_function *unhooked_on_exit)
     }
 }
 
-static void at_exit_early(int status, void *unused)
+static void at_exit_early(UNUSED int status, UNUSED void *unused)
 {
-    (void)status, (void)unused;
     if (is_recorded_process())
         lifecycle_announce_exit();
 }

@@ -54,9 +54,8 @@ static void on_signal(int number, siginfo_t *details, void *context)
     bytes_copy(&interrupted->uc_sigmask, &(uint64_t){~BIT(number)}, sizeof defaults->mask);
 }
 
-static void stop_after_run(void *unused)
+static void stop_after_run(UNUSED void *unused)
 {
-    (void)unused;
     fatal_stop();
 }
 

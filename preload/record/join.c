@@ -65,9 +65,8 @@ bool join_forget_run(void)
     return true;
 }
 
-static void join_child(void *unused)
+static void join_child(UNUSED void *unused)
 {
-    (void)unused;
     if (shim.process->pid != 0 || !following(FOLLOW_RUN))
         return;
     this_thread.random = 0; /* or every child would pick the same samples */

@@ -169,9 +169,8 @@ producer *pool_take(void)
     return found;
 }
 
-static void keep_busy_producers(void *unused)
+static void keep_busy_producers(UNUSED void *unused)
 {
-    (void)unused;
     const producer_pool *pool = shim.process->pool;
     for (uint32_t i = 0; pool != NULL && i < pool->count; i++) {
         producer *own = pool->owners[i].producer;

@@ -131,10 +131,9 @@ static bool starts_last_record(uintptr_t address)
            lookup_object_at((const void *)arch_code_address(record[1])) != NULL;
 }
 
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                         void *argument)
+static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
+                         int write, void *argument)
 {
-    (void)space;
     inquiry *self = argument;
     if (write)
         return -UNW_EINVAL;
@@ -163,10 +162,9 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     return 0;
 }
 
-static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
                            int write, void *argument)
 {
-    (void)space;
     const inquiry *self = argument;
     if (write || number < 0 || number >= ARCH_REGISTERS)
         return -UNW_EBADREG;
@@ -174,24 +172,24 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
-static void release_procedure(unw_addr_space_t space, unw_proc_info_t *procedure, void *argument)
+static void release_procedure(UNUSED unw_addr_space_t space, UNUSED unw_proc_info_t *procedure,
+                              UNUSED void *argument)
 {
-    (void)space, (void)procedure, (void)argument;
 }
 
-static int find_no_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *argument)
+static int find_no_dynamic_list(UNUSED unw_addr_space_t space, unw_word_t *list,
+                                UNUSED void *argument)
 {
-    (void)space, (void)argument;
     *list = 0;
     return -UNW_ENOINFO;
 }
 
 /* On AArch64, version 1.8 calls this for a frame with no unwind data, even if it is NULL. */
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
-static int find_no_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
-                        unw_word_t *offset, void *argument) /* NOLINT: as above */
+static int find_no_name(UNUSED unw_addr_space_t space, UNUSED unw_word_t ip, UNUSED char *name,
+                        UNUSED size_t size, UNUSED unw_word_t *offset,
+                        UNUSED void *argument) /* NOLINT: as above */
 {
-    (void)space, (void)ip, (void)name, (void)size, (void)offset, (void)argument;
     return -UNW_ENOINFO;
 }
 

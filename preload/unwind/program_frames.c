@@ -27,10 +27,9 @@ static bool judge_frame(void *context, uintptr_t ip, uintptr_t sp)
     return self->kept_frames < FRAMES_OF_EXIT;
 }
 
-static bool is_before_kept(void *context, uintptr_t ip, uintptr_t sp)
+static bool is_before_kept(void *context, UNUSED uintptr_t ip, uintptr_t sp)
 {
     frame_search *self = context;
-    (void)ip;
     self->is_found = sp == self->first_kept_sp;
     return !self->is_found;
 }

@@ -17,9 +17,8 @@ static wire_control *run_control;
 /* The processor clock of the thread that has a job, or 0. Relaxed, since it publishes nothing. */
 static _Atomic clockid_t job_clock;
 
-static _Noreturn void *beat(void *unused)
+static _Noreturn void *beat(UNUSED void *unused)
 {
-    (void)unused;
     for (int64_t last_ns = 0;; nanosleep(&(struct timespec){0, PERIOD_NS}, NULL)) {
         clockid_t job = atomic_load_explicit(&job_clock, memory_order_relaxed);
         int64_t work_ns = job != 0 ? (int64_t)clock_read_ns(job)

@@ -16,9 +16,9 @@ static bool has_target(const instruction *found)
     return found->flow == FLOW_BRANCH || found->flow == FLOW_JUMP || found->flow == FLOW_CALL;
 }
 
-static walk_choice leaves_module(void *context, uint64_t address, const instruction *found)
+static walk_choice leaves_module(UNUSED void *context, UNUSED uint64_t address,
+                                 const instruction *found)
 {
-    (void)context, (void)address;
     return found->flow == FLOW_POINTER_CALL || found->flow == FLOW_IMPORT_JUMP ? WALK_END : WALK_ON;
 }
 

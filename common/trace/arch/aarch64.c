@@ -82,9 +82,8 @@ uint64_t cpu_sp(const cpu_registers *self)
     return self->sp;
 }
 
-uint64_t cpu_thread_pointer(pid_t tid, const cpu_registers *self)
+uint64_t cpu_thread_pointer(pid_t tid, UNUSED const cpu_registers *self)
 {
-    (void)self;
     uint64_t pointer = 0;
     read_set(tid, NT_ARM_TLS, &pointer, sizeof pointer);
     return pointer;
@@ -310,9 +309,9 @@ static size_t put_vector_records(const cpu_context *context, uint8_t *records)
     return sizeof first + header.size_bytes;
 }
 
-uint64_t cpu_write_frame(int memory, const cpu_context *context, uint64_t top, uint64_t stubs)
+uint64_t cpu_write_frame(int memory, const cpu_context *context, uint64_t top,
+                         UNUSED uint64_t stubs)
 {
-    (void)stubs;
     enum { KEEP_ALTERNATE_STACK = -1, LAST_RECORD_BYTES = 16, MIN_ADDRESS_BITS = 36 };
     /* sigreturn ignores an alternate stack whose flags are invalid. */
     signal_frame frame = {.saved.uc_stack.ss_flags = KEEP_ALTERNATE_STACK};

@@ -44,9 +44,8 @@ uint64_t cpu_sp(const cpu_registers *self)
     return self->rsp;
 }
 
-uint64_t cpu_thread_pointer(pid_t tid, const cpu_registers *self)
+uint64_t cpu_thread_pointer(UNUSED pid_t tid, const cpu_registers *self)
 {
-    (void)tid;
     return self->fs_base;
 }
 
@@ -70,10 +69,9 @@ static cpu_syscall syscall_of(const cpu_registers *self)
                          {self->rdi, self->rsi, self->rdx, self->r10, self->r8, self->r9}};
 }
 
-cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self,
-                             const cpu_syscall *earlier)
+cpu_syscall cpu_find_syscall(UNUSED pid_t tid, UNUSED int memory, const cpu_registers *self,
+                             UNUSED const cpu_syscall *earlier)
 {
-    (void)tid, (void)memory, (void)earlier;
     return syscall_of(self);
 }
 
@@ -93,27 +91,24 @@ void cpu_set_result(cpu_registers *self, long result)
     self->rax = (uint64_t)result;
 }
 
-void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall)
+void cpu_restart_syscall(cpu_registers *self, UNUSED const cpu_syscall *call,
+                         UNUSED bool at_syscall)
 {
-    (void)call, (void)at_syscall;
     self->rax = (uint64_t)RESTART_UNLESS_HANDLED;
 }
 
-bool cpu_is_signal_return(int memory, uint64_t address)
+bool cpu_is_signal_return(UNUSED int memory, UNUSED uint64_t address)
 {
-    (void)memory, (void)address;
     return false;
 }
 
-bool cpu_has_shadow_stack(pid_t tid)
+bool cpu_has_shadow_stack(UNUSED pid_t tid)
 {
-    (void)tid;
     return false;
 }
 
-bool cpu_can_call(pid_t tid)
+bool cpu_can_call(UNUSED pid_t tid)
 {
-    (void)tid;
     return true;
 }
 
@@ -217,10 +212,9 @@ bool cpu_call_has_returned(const cpu_registers *self, uint64_t stubs, uint64_t *
     return self->rip == stubs + RETURNED_OFFSET;
 }
 
-bool cpu_continue_transfer(pid_t tid, int memory, cpu_registers *self, const cpu_syscall *call,
-                           uint64_t stubs, bool in_libc)
+bool cpu_continue_transfer(UNUSED pid_t tid, int memory, cpu_registers *self,
+                           UNUSED const cpu_syscall *call, uint64_t stubs, UNUSED bool in_libc)
 {
-    (void)tid, (void)call, (void)in_libc;
     struct transfer_frame {
         uint64_t moved_bytes, buffer, size, pc;
     } frame = {0, self->rsi, self->rdx, self->rip};

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define UNUSED __attribute__((unused)) /* as in common/base/locals.h, which the shim may not use   \
+                                        */
+
 /* Where a frame is: its return address, and the stack and frame pointers after that return. */
 typedef struct {
     uintptr_t ip, sp, bp;

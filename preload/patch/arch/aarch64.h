@@ -4,9 +4,8 @@
 #define ARCH_PATCH_REACH_BYTES ((uintptr_t)127 << 20)
 
 /* A jump is one instruction. */
-static inline bool arch_store_is_whole(uintptr_t address, unsigned count)
+static inline bool arch_store_is_whole(UNUSED uintptr_t address, UNUSED unsigned count)
 {
-    (void)address, (void)count;
     return true;
 }
 

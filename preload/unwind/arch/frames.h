@@ -24,9 +24,8 @@ uintptr_t frames_filter(frames_reader *self, uintptr_t address, uintptr_t word);
 /* Python's trampolines keep the chain of frame pointers here. */
 enum { FRAMES_BARE_TRAMPOLINE_BYTES = 0 };
 
-static inline bool frames_is_bare_trampoline(uintptr_t return_address)
+static inline bool frames_is_bare_trampoline(UNUSED uintptr_t return_address)
 {
-    (void)return_address;
     return false;
 }
 #else
@@ -44,21 +43,19 @@ static inline bool frames_is_bare_trampoline(uintptr_t return_address)
            code[2] == 0xc4 && code[3] == 0x08 && code[4] == 0xc3;
 }
 
-static inline bool frames_signal_rule(uintptr_t return_address, unwind_rule *out)
+static inline bool frames_signal_rule(UNUSED uintptr_t return_address, UNUSED unwind_rule *out)
 {
-    (void)return_address, (void)out;
     return false;
 }
 
-static inline frames_reader frames_open(const uint8_t *entry)
+static inline frames_reader frames_open(UNUSED const uint8_t *entry)
 {
-    (void)entry;
     return (frames_reader){0};
 }
 
-static inline uintptr_t frames_filter(frames_reader *self, uintptr_t address, uintptr_t word)
+static inline uintptr_t frames_filter(UNUSED frames_reader *self, UNUSED uintptr_t address,
+                                      uintptr_t word)
 {
-    (void)self, (void)address;
     return word;
 }
 #endif

@@ -19,9 +19,8 @@ enum { WORD = 4, TRAMPOLINE_OFFSET = 32 };
 
 const uint8_t instructions_jump_bytes = WORD;
 
-bool instructions_start(error *failure)
+bool instructions_start(UNUSED error *failure)
 {
-    (void)failure;
     return true;
 }
 

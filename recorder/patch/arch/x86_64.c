@@ -26,9 +26,8 @@ bool instructions_start(error *failure)
     return true;
 }
 
-bool instructions_need_landing_pads(const uint8_t *properties, size_t size)
+bool instructions_need_landing_pads(UNUSED const uint8_t *properties, UNUSED size_t size)
 {
-    (void)properties, (void)size;
     return false;
 }
 
@@ -206,9 +205,8 @@ static bool put_moved(code_writer *self, const instruction *moved, const uint8_t
     return instruction_goes_on(moved);
 }
 
-bool instructions_write_site(patch_site *site, uint32_t landing_pad)
+bool instructions_write_site(patch_site *site, UNUSED uint32_t landing_pad)
 {
-    (void)landing_pad;
     memset(site->code, TRAP, sizeof site->code);
     code_writer code = {site->code, site->self, .reaches = true};
     put_relative(&code, site->keeps_registers ? PUSH_FROM : LOAD_XMM0,
