@@ -38,7 +38,7 @@ int main(void)
         pthread_key_t key;
         if (letter == 'k' && pthread_key_create(&key, NULL) == 0) {
             void **middle = a_one;
-            for (int i = 0; i < ENTRIES / 2; i++)
+            for (int i = 0; i < ENTRIES / 2 && middle != NULL; i++)
                 middle = *middle;
             pthread_setspecific(key, middle);
         }
