@@ -1,13 +1,8 @@
 #include "analyzer/cli/analyze_options.h"
 
-#include <string.h>
-
 #include "analyzer/render/budgets.h"
-#include "analyzer/render/grid.h"
 #include "analyzer/text/text.h"
 #include "common/base/suggest.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/options/options.h"
 
 static const char *metric_name_at(size_t index)

@@ -1,7 +1,6 @@
 #include "analyzer/compare/diff.h"
 
 #include "analyzer/compare/blame.h"
-#include "common/base/id_map.h"
 
 typedef struct {
     site_change change;

@@ -1,12 +1,5 @@
 #include "analyzer/compare/merge.h"
 
-#include <string.h>
-
-#include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
-
 /* A build is a merged module's id. Build 0 is unknown, and never matched. */
 typedef struct {
     uint32_t function, line, build;

@@ -1,8 +1,5 @@
 #include "analyzer/compare/merge.h"
 
-#include "common/base/number.h"
-#include "common/base/order.h"
-
 static void add_distribution(distribution *sum, const distribution *part, bool first)
 {
     *sum = (distribution){.total = sum->total + part->total,

@@ -3,11 +3,6 @@
  * cost is unchanged go first, so that a changed or new neighbour is never blamed on them. */
 #include "analyzer/compare/blame.h"
 
-#include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
-
 enum {
     SAME_FUNCTION = 1 << 0,
     SAME_FILE = 1 << 1, /* its name alone, since the build folder may differ */

@@ -4,7 +4,6 @@
 #include "analyzer/export/chrome_lanes.h"
 #include "analyzer/export/export.h"
 #include "analyzer/render/json_writer.h"
-#include "common/base/id_map.h"
 
 enum {
     DEFAULT_CALLS = 100000,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analyzer/export/export.h"
-#include "common/base/ranking.h"
 
 /* The heap's first types are Go's: two of what was allocated, then two of what is live. */
 enum { PPROF_GO_TYPES = 4 };

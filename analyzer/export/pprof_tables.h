@@ -4,7 +4,6 @@
 
 #include "analyzer/export/protobuf.h"
 #include "analyzer/query/report.h"
-#include "common/base/id_map.h"
 
 /* The fields of the outermost message. */
 enum {

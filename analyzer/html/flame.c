@@ -2,7 +2,6 @@
  * totals that a search gives. */
 #include "analyzer/query/flame.h"
 #include "analyzer/html/html.h"
-#include "common/base/id_map.h"
 
 /* All graphs together have at most ALL_BOXES. With their merged branches, that is about 2 MB. */
 enum { ALL_BOXES = 100000, MOST_BOXES = 8000, MOST_TOTALS = 10000 };

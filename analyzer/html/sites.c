@@ -1,7 +1,5 @@
 /* The data of the HTML report's sites: their figures, their main stacks and their source lines. */
 #include "analyzer/html/html.h"
-#include "common/base/id_map.h"
-#include "common/sites/stacks.h"
 
 enum {
     SITES_PER_METRIC = 100,

@@ -2,7 +2,6 @@
  * and search. */
 
 #include "analyzer/html/html.h"
-#include "analyzer/query/breakdown.h"
 #include "analyzer/query/flame.h"
 
 /* In pixels. page/svg/flame.js reads the width of the graph from the root's box. */

@@ -1,8 +1,5 @@
 #include "analyzer/inspect/by_site.h"
 
-#include "common/base/id_map.h"
-#include "common/base/order.h"
-
 uint32_t site_finder_find(site_finder self, uint32_t origin_id)
 {
     return origin_id != 0

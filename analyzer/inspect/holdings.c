@@ -1,8 +1,6 @@
 #include "analyzer/inspect/holdings.h"
 
-#include "common/base/id_map.h"
 #include "common/base/ranking.h"
-#include "common/base/units.h"
 #include "common/symbols/type_names.h"
 
 typedef struct {

@@ -1,8 +1,5 @@
 #include "analyzer/push/push.h"
 
-#include <signal.h>
-#include <time.h>
-
 #include "analyzer/export/pprof.h"
 #include "analyzer/push/receipt.h"
 #include "analyzer/push/servers.h"

@@ -1,9 +1,5 @@
 #include "analyzer/query/breakdown.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/symbols/runtime.h"
 
 /* Returns, by name, what the stacks that hold it have of one field of stack_amount. */

@@ -3,8 +3,6 @@
  * the long stretches after start-up, comes before the hundredth site of start-up itself. */
 #include "analyzer/query/heap_course.h"
 
-#include "common/base/number.h"
-
 /* A binary tree: stretch 1 is the whole run, N has the halves 2N and 2N + 1, and the last are the
  * steps. */
 enum { LEAVES = 512, STRETCHES = 2 * LEAVES, LEADERS = 20 };

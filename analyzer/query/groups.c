@@ -1,9 +1,5 @@
 #include "analyzer/query/groups.h"
 
-#include <string.h>
-
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/base/ranking.h"
 #include "common/base/tree.h"
 

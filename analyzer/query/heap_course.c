@@ -4,12 +4,6 @@
  * still holds what it held then. Each stack is followed in the same way, as a site of its own. */
 #include "analyzer/query/heap_course.h"
 
-#include <string.h>
-
-#include "analyzer/replay/ledger.h"
-#include "common/base/id_map.h"
-#include "common/base/number.h"
-
 enum { SHORTEST_STEP_NS = 100000 }; /* event times are no finer */
 
 typedef struct {

@@ -1,7 +1,5 @@
 #include "analyzer/query/lifetimes.h"
 
-#include "analyzer/replay/ledger.h"
-
 typedef struct {
     sample_weight live, highest; /* in the file being replayed */
     size_t file_number;          /* of that file, from 1 */

@@ -4,7 +4,6 @@
  * the site index's caches, and change nothing else. */
 #pragma once
 
-#include "analyzer/compare/budgets.h"
 #include "analyzer/compare/diff.h"
 #include "analyzer/compare/increase.h"
 #include "analyzer/growth/growth.h"

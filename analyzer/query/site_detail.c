@@ -1,11 +1,5 @@
 #include "analyzer/query/site_detail.h"
 
-#include "common/base/id_map.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/search.h"
-#include "common/model/counting.h"
-
 uint64_t lifetime_bound_ns(size_t class_index)
 {
     uint64_t bound_ns = 1000000; /* event times are too coarse for less */

@@ -1,6 +1,5 @@
 #include "analyzer/query/stack_tree.h"
 
-#include "common/base/id_map.h"
 #include "common/sites/block_types.h"
 #include "common/sites/stacks.h"
 #include "common/symbols/runtime.h"

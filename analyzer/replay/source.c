@@ -5,7 +5,6 @@
 #include <semaphore.h>
 
 #include "common/base/progress.h"
-#include "common/model/counting.h"
 #include "common/model/tag_list.h"
 #include "common/model/tally.h"
 

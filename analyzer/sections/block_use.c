@@ -1,7 +1,6 @@
 /* The sections on the types that an inspection found, the paths to blocks, and the waste inside
  * them. */
 #include "analyzer/sections/sections.h"
-#include "common/base/order.h"
 #include "common/sites/block_types.h"
 #include "common/symbols/type_names.h"
 

@@ -1,6 +1,5 @@
 /* The list of --by, and the tree of calls that explains a heap whose sites are many and small. */
 #include "analyzer/sections/sections.h"
-#include "common/base/id_map.h"
 
 enum { DEFAULT_GROUPS = 25, LEADING_SITES = 10, LEADING_MODULES = 3, FINEST_PARTS = 200 };
 

@@ -1,7 +1,5 @@
 /* The fields of costs, which sites, stacks, totals and diffs share. */
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/model/sampling.h"
 
 /* The group that holds each kind's figures. Those of the heap and of copies are in none. */
 static const char *const GROUPS[ORIGIN_KINDS] = {

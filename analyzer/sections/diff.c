@@ -1,6 +1,5 @@
 /* The section of --diff: totals, sites and spans, before and after. */
 #include "analyzer/sections/sections.h"
-#include "common/base/id_map.h"
 
 static figure_type type_of(metric which)
 {

@@ -2,7 +2,6 @@
 
 #include "analyzer/sections/sections.h"
 #include "common/model/process_text.h"
-#include "common/model/sampling.h"
 #include "common/symbols/runtime.h"
 #include "common/symbols/symbols.h"
 

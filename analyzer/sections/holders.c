@@ -1,8 +1,6 @@
 /* The sections on the fields that hold the heap, and those that grew. */
 #include "analyzer/inspect/holdings.h"
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* Each step is as ".rows[] > 500 x Image from decode". */
 static void write_path(json_writer *json, const report *whole, const ranked_holder *holder)

@@ -3,8 +3,6 @@
  * Text sums the chosen inspections, one for each process. JSON and the page have the same lists for
  * each inspection by itself. `only` is that inspection, or NULL for the sum. */
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/model/process_text.h"
 
 enum { HTML_INSPECTIONS = 20, HTML_ROWS = 50 };

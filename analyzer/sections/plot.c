@@ -1,8 +1,6 @@
 /* A small plot of the heap over time. Each column is the highest heap in its stretch of time. */
-#include <string.h>
 
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
 
 enum { LABEL_COLUMNS = 11, TIME_COLUMNS = 11, MAX_COLUMNS = 400, HEIGHT = 4, DETAILED_HEIGHT = 12 };
 

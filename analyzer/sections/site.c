@@ -1,9 +1,7 @@
 /* What is shown with whole stacks: the report of --site, and the allocations that failed. */
-#include <string.h>
 
 #include "analyzer/query/excerpt.h"
 #include "analyzer/sections/sections.h"
-#include "common/base/id_map.h"
 
 enum { DEFAULT_STACKS = 3, DEFAULT_FRAMES = 12, BAR_COLUMNS = 30 };
 

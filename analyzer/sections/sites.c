@@ -3,8 +3,6 @@
 #include <math.h>
 
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
 
 /* Of a `via` that is a module and an offset, only the module helps the reader, and only if it is
  * not the site's own. */

@@ -1,7 +1,5 @@
 /* The list of what each suppression accepted. */
 #include "analyzer/sections/sections.h"
-#include "common/base/id_map.h"
-#include "common/base/number.h"
 
 typedef struct {
     const char *label;

@@ -1,6 +1,5 @@
 /* The section on work and memory that a site could plainly do without. */
 #include "analyzer/sections/sections.h"
-#include "common/base/order.h"
 
 enum {
     MANY_CALLS = 100,

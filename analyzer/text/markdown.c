@@ -1,10 +1,7 @@
 /* The text report as GitHub's Markdown, under a line with the verdict. Its tables become real ones,
  * and the lines between them code blocks, so the user's text is only ever code. */
-#include <string.h>
 
-#include "analyzer/render/sheet.h"
 #include "analyzer/text/text.h"
-#include "common/base/text.h"
 
 static void write_verdict(FILE *out, const report *whole)
 {

@@ -1,10 +1,7 @@
 /* Puts the text report together, and keeps the default one to a screen. */
 #include "analyzer/text/text.h"
 
-#include <string.h>
-
 #include "analyzer/sections/sections.h"
-#include "common/base/text.h"
 
 enum { SCREEN_LINES = 70 };
 

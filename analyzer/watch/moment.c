@@ -1,7 +1,6 @@
 #include "analyzer/watch/moment.h"
 
 #include "analyzer/render/spell.h"
-#include "common/base/id_map.h"
 
 #define GAIN_PERIOD_NS 10000000000ULL
 

@@ -1,11 +1,6 @@
 #include "analyzer/watch/view.h"
 
-#include <string.h>
-
 #include "analyzer/sections/sections.h"
-#include "common/base/number.h"
-#include "common/base/text.h"
-#include "common/sites/stacks.h"
 
 /* Returns a site's id in a newer moment, or 0. Ids are ranks, so they change. */
 static uint32_t find_again(const moment *next, const site *wanted)

@@ -4,7 +4,6 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
-#include <time.h>
 
 #include "analyzer/text/text.h"
 #include "analyzer/watch/view.h"

@@ -2,8 +2,6 @@
  * "program NAME:" says that the budgets after it are on that program. */
 #pragma once
 
-#include <stdio.h>
-
 #include "common/budget/budget.h"
 
 typedef struct {

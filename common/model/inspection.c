@@ -1,7 +1,5 @@
 #include "common/model/inspection.h"
 
-#include <assert.h>
-
 /* A lost graph of many origins has nearly as many trails as blocks. Past these bounds a trail stops
  * growing, so a suppression of an origin in the middle of it covers only that origin's blocks. */
 enum { MAX_TRAIL_ORIGINS = 16, MAX_TRAIL_GROUPS = 100000 };

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "common/sites/sites.h"
-#include "common/symbols/module_reader.h"
 #include "common/symbols/symbols.h"
 
 /* Start one as `{catalog, .index = ...}`, with an index of that catalog. */

@@ -1,6 +1,5 @@
 #include "common/sites/sites.h"
 
-#include "common/base/id_map.h"
 #include "common/sites/frame_roles.h"
 
 /* The frames that an allocator's wrapper calls, such as the hook behind CRYPTO_malloc, are never

@@ -1,7 +1,6 @@
 /* Charges each stack to its site: the innermost line of the user's own code on it. */
 #pragma once
 
-#include "common/model/profile.h"
 #include "common/sites/metric.h"
 
 typedef struct {

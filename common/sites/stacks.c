@@ -1,7 +1,5 @@
 #include "common/sites/stacks.h"
 
-#include "common/base/id_map.h"
-
 void stacks_sum(const profile *whole, origin_kind kind, stack_cost_list *out)
 {
     const run_catalog *catalog = &whole->catalog;

@@ -1,7 +1,6 @@
 /* Walks over a profile's stacks. Nothing here recurses, since a stack can be thousands deep. */
 #pragma once
 
-#include "common/sites/metric.h"
 #include "common/sites/sites.h"
 
 /* The name of the one frame that stands for an empty stack. */

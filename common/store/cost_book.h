@@ -2,7 +2,6 @@
  * Sums follow each page's changes, so nothing has to visit the pages that stay the same. */
 #pragma once
 
-#include "common/base/id_map.h"
 #include "common/store/packed_page.h"
 
 typedef struct {
