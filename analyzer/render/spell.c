@@ -70,3 +70,14 @@ quantity spell_share(uint64_t part, uint64_t whole)
         snprintf(result.text, sizeof result.text, "%.0f%%", percent);
     return result;
 }
+
+quantity spell_rise(double percent)
+{
+    quantity result;
+    if (percent > -0.05 && percent < 0.05)
+        strcpy(result.text, "<0.1%");
+    else
+        snprintf(result.text, sizeof result.text, "%+.1f%%",
+                 percent > -100 && percent < -99.9 ? -99.9 : percent);
+    return result;
+}

@@ -26,6 +26,9 @@ quantity spell_change(const report *whole, figure_type type, uint64_t before, ui
 quantity spell_ratio(double value, bool is_estimate);
 quantity spell_share(uint64_t part, uint64_t whole);
 
+/* A change in percent, which is never rounded to none, nor to the loss of everything. */
+quantity spell_rise(double percent);
+
 /* A rate that has no meaning, for want of anything to divide by, is 0. */
 static inline double spell_divide(uint64_t amount, uint64_t divisor)
 {

@@ -23,7 +23,7 @@ void section_comparison_cells(sheet *out, figure_type type, const uint64_t *befo
     if (*before == *after)
         cell_spelt(out, "change", 0, "same");
     else if (*before > 0)
-        cell_spelt(out, "rise", rise, "%+.1f%%", rise);
+        cell_spelt(out, "rise", rise, "%s", spell_rise(rise).text);
 }
 
 static void add_total(sheet *out, const char *label, metric which)

@@ -118,8 +118,9 @@ static void explain_mappings(adviser *self)
         "is charged for it.",
         format_count(self->capture->in_kernel.memory_files).text);
     SAY(self, self->found->resident_bytes[RESIDENT_MAPPED],
-        "is in the program's own mappings, such as pools. A run with %s has their sites.",
-        "--mmap");
+        "is in the program's own mappings, such as pools. After a run with --mmap, %s "
+        "lists their sites.",
+        "--metric mapped");
 }
 
 DEFINE_ORDER(compare_sentences, sentence, DESCENDING(item->bytes))

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "analyzer/render/spell.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -118,6 +119,15 @@ static void text_cannot_steer_a_terminal(void **state)
     }
 }
 
+static void a_change_is_not_rounded_to_none_or_to_all(void **state)
+{
+    (void)state;
+    assert_string_equal(spell_rise(-0.01).text, "<0.1%");
+    assert_string_equal(spell_rise(12.34).text, "+12.3%");
+    assert_string_equal(spell_rise(-99.99).text, "-99.9%");
+    assert_string_equal(spell_rise(-100).text, "-100.0%");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +137,7 @@ int main(void)
         cmocka_unit_test(sizes_are_read_as_people_type_them),
         cmocka_unit_test(an_ambiguous_size_offers_only_spellings_that_are_read),
         cmocka_unit_test(a_bad_size_is_quoted_with_its_cause),
+        cmocka_unit_test(a_change_is_not_rounded_to_none_or_to_all),
         cmocka_unit_test(text_cannot_steer_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
