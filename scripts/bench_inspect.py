@@ -56,7 +56,8 @@ def inspection(run: Runner, size: Callable[[int], int], heading: Row, show: Row)
 def fields(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> None:
     """An inspection without fields, types and waste is the one that HEAPPROF_TYPES=0 gives."""
     blocks = size(2000000)
-    bare = {"HEAPPROF_INSPECT": "1", "HEAPPROF_TYPES": "0"}
+    full = {"HEAPPROF_INSPECT": "1"}
+    bare = {**full, "HEAPPROF_TYPES": "0"}
     containers = Workload("containers", ["./owning", blocks],
                           prepare="g++ -O2 -g -I. owning.cpp -o owning")
 
@@ -71,15 +72,16 @@ def fields(run: Runner, size: Callable[[int], int], heading: Row, show: Row) -> 
     for work in (own_workload("list", "linked", blocks, 32), containers):
         recorded, without, whole, gate = run.fastest(
             lambda: run.heapprof(work), lambda: run.heapprof(work, **bare),
-            lambda: run.heapprof(work, HEAPPROF_INSPECT="1"), lambda: only_leaks(work))
+            lambda: run.heapprof(work, **full), lambda: only_leaks(work))
         expect_the_leak(run)
-        without_s, whole_s = max(without.wall_s - recorded.wall_s, 1e-6), whole.wall_s - recorded.wall_s
+        without_s = max(without.wall_s - recorded.wall_s, 1e-6)
+        whole_s = whole.wall_s - recorded.wall_s
         show(work.name, f"{without_s:.3f}", f"{whole_s:.3f}", f"{whole_s / without_s:.2f}x",
              f"{(whole.cpu_s - recorded.cpu_s) / max(without.cpu_s - recorded.cpu_s, 1e-6):.2f}x",
              f"{gate.wall_s - recorded.wall_s:.3f}")
 
     heading("The pause of that inspection", "without ms", "with ms")
     pausing = dataclasses.replace(containers, command=[*containers.command, "inspect"])
-    rounds = [[float(run.heapprof(pausing, **env).stdout) for env in (bare, {"HEAPPROF_INSPECT": "1"})]
+    rounds = [[float(run.heapprof(pausing, **env).stdout) for env in (bare, full)]
               for _ in range(run.runs)]
     show("pause", *(f"{min(pauses_ms):.1f}" for pauses_ms in zip(*rounds)))

@@ -40,13 +40,7 @@ static void consider(waste_list *out, waste finding, const cost *total, uint64_t
         *ARRAY_PUSH(*out) = finding;
 }
 
-static int compare_findings(const void *left, const void *right)
-{
-    const waste *a = left, *b = right;
-    if (a->share != b->share)
-        return a->share > b->share ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
+DEFINE_ORDER(compare_findings, waste, DESCENDING((uint64_t)(item->share * 1e15)), item->number)
 
 /* A vector's regrowth shows in two calls in a row, and sampling keeps both only of large blocks.
  * Otherwise the copies of a site that allocates as much may well be regrowth. */

@@ -150,6 +150,8 @@ static void read_layout(data_type *self, int tag, int nesting)
             self->alignment = sizeof(uint64_t);
         }
         read_members(self, nesting);
+        /* libstdc++ keeps a variant's value in an array of bytes. */
+        self->has_pointers |= self->is_library && text_starts_with(self->name, "__aligned_membuf<");
         self->is_open |=
             self->is_counted && fnmatch("*<@(str|\\[*([!;]))>", self->name, FNM_EXTMATCH) == 0;
     } else {

@@ -252,19 +252,18 @@ static void visit_words(heap_types *self, uint64_t address, uint64_t size_bytes,
         follow(self, (pointer){.address = view_word(self->view, address + done)}, at);
 }
 
-static void visit_elements(heap_types *self, data_type *type, uint64_t address, const trail *at)
+/* Returns false if the memory is not as the container's description says. */
+static bool visit_elements(heap_types *self, data_type *type, uint64_t address, const trail *at)
 {
     const container *known = type->container;
     container_contents *contents = &self->walk->contents;
-    if (!container_read(known, self->view, address, contents)) {
-        visit_words(self, address, type->size_bytes, at);
-        return;
-    }
+    if (!container_read(known, self->view, address, contents))
+        return false;
     uint32_t first = contents->blocks.count > 0 ? contents->blocks.items[0].block : CENSUS_NONE;
     if (first == CENSUS_NONE ||
         !add_edge(self, self->walk->current.source,
                   (typed_edge){first, step_of(self, at, known), .claim = owner_claim(self)}))
-        return;
+        return true;
     FOR_EACH (const storage_block, part, contents->blocks) {
         add_edge(self, first, (typed_edge){part->block, STEP_WITHIN, .claim = CLAIM_OWNER});
         set_type(self, part->block,
@@ -274,6 +273,7 @@ static void visit_elements(heap_types *self, data_type *type, uint64_t address, 
     }
     FOR_EACH (const object_run, run, contents->runs)
         *ARRAY_PUSH(self->walk->runs) = (waiting_run){*run, first, run->is_key ? "[key]" : "[]"};
+    return true;
 }
 
 /* make_shared puts the object into its control block. Any other control block goes with it. */
@@ -326,10 +326,8 @@ static void visit_container(heap_types *self, data_type *type, uint64_t address,
 {
     const container *known = type->container;
     if (known->shape < SHAPE_UNIQUE || known->shape == SHAPE_OPAQUE) {
-        if (known->shape == SHAPE_OPAQUE)
+        if (known->shape == SHAPE_OPAQUE || !visit_elements(self, type, address, at))
             visit_words(self, address, type->size_bytes, at);
-        else
-            visit_elements(self, type, address, at);
         return;
     }
     uint64_t first = address + known->places[0], second = address + known->places[1];

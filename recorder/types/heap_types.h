@@ -51,12 +51,6 @@ typedef struct {
     struct type_walk *walk;
 } heap_types;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `edge` is a name that the loop declares. */
-#define FOR_EACH_TYPED_EDGE(edge, types, source)                                                   \
-    for (const typed_edge *edge = &(types)->edges.items[(types)->nodes[source].last_edge];         \
-         (edge) != (types)->edges.items; (edge) = &(types)->edges.items[(edge)->next])
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 /* Starts with no block typed. `view` must outlive the result. */
 void heap_types_begin(heap_types *out, process_view *view);
 void heap_types_free(heap_types *self);

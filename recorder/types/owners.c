@@ -4,8 +4,14 @@ typedef struct {
     uint32_t source, target, step;
 } weak_edge;
 
+/* What is asked of the target of every edge. One byte a node stays in the cache. */
+typedef struct {
+    uint8_t claim : 3, is_reached : 1, is_reached_weakly : 1;
+} node_state;
+
 typedef struct {
     const heap_types *types;
+    node_state *states;
     first_owner *owners;
     uint32_t round;
     node_list waiting;
@@ -19,8 +25,9 @@ typedef void edge_taker(flood *self, uint32_t source, typed_edge edge);
 static void take_edges(flood *self, uint32_t source, edge_taker *take)
 {
     const graph *all = self->types->view->edges;
-    FOR_EACH_TYPED_EDGE (edge, self->types, source)
-        take(self, source, *edge);
+    const typed_edge *typed = self->types->edges.items;
+    for (uint32_t at = self->types->nodes[source].last_edge; at != 0; at = typed[at].next)
+        take(self, source, typed[at]);
     claim_strength claim = self->types->nodes[source].is_whole ? CLAIM_LOOSE : CLAIM_POINTER;
     for (uint32_t i = all->first.items[source]; i < all->first.items[source + 1]; i++)
         take(self, source, (typed_edge){all->targets.items[i], .claim = claim});
@@ -28,13 +35,14 @@ static void take_edges(flood *self, uint32_t source, edge_taker *take)
 
 static bool is_strong(const flood *self, typed_edge edge)
 {
-    return edge.claim >= self->types->nodes[edge.target].claim;
+    return edge.claim >= self->states[edge.target].claim;
 }
 
 static void reach(flood *self, uint32_t source, uint32_t target, uint32_t step)
 {
     uint32_t root = self->owners[source].round != 0 ? self->owners[source].root : target;
     self->owners[target] = (first_owner){source, step, root, self->round, false};
+    self->states[target].is_reached = true;
     node_list_add(&self->waiting, target);
 }
 
@@ -42,7 +50,7 @@ static void offer(flood *self, uint32_t source, typed_edge edge)
 {
     first_owner *owner = &self->owners[edge.target];
     if (!is_strong(self, edge)) {
-        if (owner->round == 0)
+        if (!self->states[edge.target].is_reached)
             *ARRAY_PUSH(self->weak) = (weak_edge){source, edge.target, edge.step};
     } else if (owner->round == 0) {
         reach(self, source, edge.target, edge.step);
@@ -64,7 +72,8 @@ static void spread_weakly(flood *self)
 {
     for (size_t i = 0; i < self->weak.count; i++) {
         weak_edge edge = self->weak.items[i];
-        if (self->owners[edge.target].round == 0) {
+        if (!self->states[edge.target].is_reached) {
+            self->states[edge.target].is_reached_weakly = true;
             reach(self, edge.source, edge.target, edge.step);
             spread(self);
         }
@@ -75,16 +84,20 @@ static void spread_weakly(flood *self)
 static void keep(flood *self, uint32_t source, typed_edge edge)
 {
     const first_owner *owner = &self->owners[edge.target];
-    if (owner->source == source ||
-        (is_strong(self, edge) && owner->round == self->owners[source].round))
+    if (is_strong(self, edge)
+            ? owner->source == source || owner->round == self->owners[source].round
+            : self->states[edge.target].is_reached_weakly && owner->source == source)
         node_list_add(&self->kept.targets, edge.target);
 }
 
 graph owners_find(const heap_types *types, const uint8_t *turns, first_owner *owners)
 {
-    flood self = {types, owners, .round = 1};
     uint32_t first_root = (uint32_t)types->view->census->blocks.count;
     uint32_t top = graph_node_count(types->view->edges) - 1;
+    SCOPED node_state *states = memory_allocate(top + 1, sizeof *states);
+    for (uint32_t node = 0; node < first_root; node++)
+        states[node].claim = types->nodes[node].claim;
+    flood self = {types, states, owners, .round = 1};
     for (root_turn turn = TURN_FIRST; turn <= TURN_STACK; turn++) {
         for (uint32_t node = first_root; node < top; node++) {
             if (turns[node - first_root] == turn)

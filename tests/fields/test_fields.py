@@ -20,7 +20,8 @@ def figures(row):
 
 @pytest.mark.parametrize("compiler, flags", [("g++", "-O2 -gsplit-dwarf"), ("clang++", "-O0")])
 def test_a_structure_belongs_to_its_owner_whoever_else_points_to_it(tmp_path, compiler, flags):
-    fields, types = inspect(tmp_path, compile_program("owning.cpp", *flags.split(), compiler=compiler))
+    program = compile_program("owning.cpp", *flags.split(), compiler=compiler)
+    fields, types = inspect(tmp_path, program)
     pages = fields["main::server.pages"]
     assert figures(pages) == ("list<Page>", 100, 100 * (16 + 2000))
     assert (pages["line"], pages["kind"]) == (line_of("owning.cpp", "pages"), "stack")
@@ -81,8 +82,8 @@ def test_the_variables_of_tokio_s_tasks_go_by_their_async_functions(tmp_path):
         '[package]\nname = "serving"\nversion = "0.0.0"\nedition = "2021"\n'
         f'[[bin]]\nname = "serving"\npath = "{source_of("serving.rs")}"\n'
         '[dependencies]\ntokio = { version = "1", features = ["rt", "sync"] }\n[workspace]\n')
-    execute(need("cargo"), "--config", ROOT / "scripts" / "debian-crates.toml", "--offline", "build",
-            "--target-dir", BUILD / "cargo", cwd=tmp_path, timeout=600)
+    execute(need("cargo"), "--config", ROOT / "scripts" / "debian-crates.toml", "--offline",
+            "build", "--target-dir", BUILD / "cargo", cwd=tmp_path, timeout=600)
     fields, types = inspect(tmp_path, BUILD / "cargo" / "debug" / "serving")
     [channel] = [row for row in fields.values() if row["type"] == "channel<serving::Job>"]
     assert channel["expression"] in ("worker::jobs", "client::sender", "main::sender")
@@ -104,7 +105,8 @@ def test_a_run_that_only_limits_leaks_names_its_cycles_and_no_other_types(tmp_pa
     program, run = compile_program("lost_cycles.cpp", "-O0"), Run(tmp_path / "gate.sqlite")
     execute(LAUNCHER, "-o", run.profile, "--budget", "leaked <= 0", program, status=1)
     found = run.json()["inspections"][-1]
-    assert ["Session.subscriptions", "Subscription.owner"] in [row["cycle"] for row in found["leaks"]]
+    cycles = [row["cycle"] for row in found["leaks"]]
+    assert ["Session.subscriptions", "Subscription.owner"] in cycles
     assert found["holders"] and (found["types"], found["waste"]) == (None, None)
     assert "add --inspect" in run.text("--show", "holders")
     assert "add --inspect" in run.text("--show", "types")

@@ -28,14 +28,17 @@ FIELDS = 8
 
 def cases():
     first, count = map(int, os.environ.get("FIELD_PROGRAMS", "0:0").split(":"))
+    usual = [(1, "g++", "0"), (2, "libc++", "0"), (3, "rust", "0"),
+             (107, "g++", "0")]  # has variants of containers
     return [(seed, build, level) for seed in range(first, first + count) for build in BUILDS
-            for level in "02"] or [(1, "g++", "0"), (2, "libc++", "0"), (3, "rust", "0")]
+            for level in "02"] or usual
 
 
 def draw(dice, language, depth, names):
     """A type's name. `names` gets it, and those within it."""
     kinds = ("containers",) if depth == 0 else ("containers", "wrappers", "leaves")[depth // 3 * 2:]
-    name = dice.choice(language[dice.choice(kinds)]).replace("<K", "<" + dice.choice(language["keys"]))
+    name = dice.choice(language[dice.choice(kinds)])
+    name = name.replace("<K", "<" + dice.choice(language["keys"]))
     if name.endswith("T>"):
         name = name[:-2] + draw(dice, language, depth + 1, names) + ">"
     names.add(name)
@@ -48,7 +51,8 @@ def write_program(folder, is_rust, types):
             source_of("filling.rs").read_text() +
             "struct State {" + "".join(f"{name}: {kind}," for name, kind in types.items()) + "}\n"
             'fn main() { println!(); let state = Box::new(State {' +
-            "".join(f'{name}: report("{name}", |all: &{kind}| all.len()),' for name, kind in types.items()) +
+            "".join(f'{name}: report("{name}", |all: &{kind}| all.len()),'
+                    for name, kind in types.items()) +
             "}); finish(&state); }\n")
         return folder / "app.rs"
     (folder / "app.cpp").write_text(
@@ -61,8 +65,13 @@ def write_program(folder, is_rust, types):
 
 def check(found, printed, column, prefix, types, names):
     fields = {row["expression"]: row for row in found["fields"]}
-    assert {name for name in fields if name.startswith(prefix)} == {prefix + name for name in types}
-    for name, elements, *sizes in (line.split() for line in printed if " " in line):
+    assert {name for name in fields if name.startswith(prefix)} <= {prefix + name for name in types}
+    rows = [line.split() for line in printed if " " in line]
+    assert [row[0] for row in rows] == list(types)
+    for name, elements, *sizes in rows:
+        if prefix + name not in fields:  # a profile leaves out what is below 1/500 of its variable
+            assert int(sizes[column]) * 499 < sum(int(row[2 + column]) for row in rows)
+            continue
         row = fields[prefix + name]
         assert (row["type"].replace("app::", ""), row["elements"]) == (types[name], int(elements))
         assert row["held_bytes"] == pytest.approx(int(sizes[column]), rel=0.02), types[name]
@@ -85,7 +94,8 @@ def test_elements_are_exact_and_bytes_within_two_percent(tmp_path, seed, build, 
     program = tmp_path / "app"
     source = write_program(tmp_path, is_rust, types)
     if is_rust:
-        execute(need(compiler), "--edition=2021", "-g", f"-Copt-level={level}", source, "-o", program)
+        execute(need(compiler), "--edition=2021", "-g", f"-Copt-level={level}",
+                source, "-o", program)
     else:
         program = compile_program(str(source), *flags, compiler=compiler)
     prefix = "main::state." if is_rust else "state->"
@@ -93,7 +103,8 @@ def test_elements_are_exact_and_bytes_within_two_percent(tmp_path, seed, build, 
     run = record(tmp_path, program, env={"HEAPPROF_INSPECT": "1"})
     check(run.json()["inspections"][0], run.stdout.splitlines(), 0, prefix, types, names)
 
-    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as app:
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as app:
         printed = list(iter(lambda: app.stdout.readline() or "ready\n", "ready\n"))
         execute(LAUNCHER, "--snapshot", app.pid, "-o", tmp_path / "snapshot.sqlite")
     [found] = Run(tmp_path / "snapshot.sqlite").json()["inspections"]

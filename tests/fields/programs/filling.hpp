@@ -132,11 +132,9 @@ template <class T> struct Filler<T, decltype(void(typename T::allocator_type()))
 template <class T> void report(const char *name, T &field)
 {
     asked_bytes = usable_bytes = 0;
-    {
-        T filled;
-        fill(filled, 200 + rand() % 300);
-        field.swap(filled);
-    }
+    T filled;
+    fill(filled, 200 + rand() % 300);
+    field.swap(filled);
     printf("%s %ld %ld %ld\n", name, static_cast<long>(std::distance(field.begin(), field.end())),
            asked_bytes, usable_bytes);
 }
