@@ -27,9 +27,7 @@ static void write_doubts(sheet *out)
     FOR_EACH (const inspection, found, whole->inspections) {
         for (size_t note = first; found->is_chosen && note <= found->notes.count; note++) {
             const char *text = note == 0 ? found->unmeasured : found->notes.items[note - 1];
-            for (size_t j = 0; j < said.count; j++)
-                text = text == said.items[j] ? NULL : text;
-            if (text == NULL || said.count >= most + (note == 0))
+            if (text == NULL || ARRAY_FIND(said, *item == text) || said.count >= most + (note == 0))
                 continue;
             *ARRAY_PUSH(said) = text;
             if (note == 0)
@@ -370,8 +368,7 @@ size_t section_resident(sheet *out)
     for (int pins = profile_snapshot(out->whole->profile) == NULL; pins >= 0; pins--) {
         SCOPED site_list sites =
             section_sites_described_by(out->whole, pins ? METRIC_PINNED : METRIC_UNTOUCHED);
-        size_t count = add_pages(out, largest, pins, &sites);
-        longest = number_max(longest, count);
+        longest = number_max(longest, add_pages(out, largest, pins, &sites));
     }
     list_end(out, 0);
     for (int of_arenas = 1; of_arenas >= 0 && out->detailed && largest->is_walked; of_arenas--) {
@@ -455,11 +452,10 @@ size_t section_inspections(sheet *out)
     const inspection *all = whole->profile->inspections.items;
     if (out->text != NULL && (!out->detailed || section_lacks_inspection(out, "this run")))
         return 0;
-    SCOPED ranking order = {.limit = out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0};
-    for (size_t i = 0; i < whole->profile->inspections.count; i++)
-        if (out->text != NULL || whole->options->inspection == NULL || all[i].is_chosen)
-            ranking_offer(&order, i, out->html != NULL ? interest_of(&all[i]) : 0);
-    ranking_finish(&order);
+    SCOPED ranking order = ARRAY_RANK(
+        whole->profile->inspections, out->html != NULL ? sheet_top(whole, HTML_INSPECTIONS) : 0,
+        out->text != NULL || whole->options->inspection == NULL || item->is_chosen,
+        out->html != NULL ? interest_of(item) : 0);
 
     bool shows_callers = out->html != NULL && order.count > 0;
     site_list sites =

@@ -57,6 +57,11 @@ static inline void descriptor_close_scoped(const int *descriptor)
         ARRAY_FREE(array);                                                                         \
     } while (0)
 
+/* Appends copies of all the items of another ARRAY. */
+#define ARRAY_APPEND(array, other)                                                                 \
+    FOR_EACH (*(other).items, appended_item, other)                                                \
+    *ARRAY_PUSH(array) = *appended_item
+
 /* Gives the first item for which `condition` holds, or NULL. The condition is an expression in
  * `item`, which points at one. */
 #define ARRAY_FIND(array, condition)                                                               \

@@ -1,6 +1,5 @@
 #include "launcher/attach/snapshot.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
@@ -9,9 +8,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "common/base/text.h"
 #include "common/trace/borrow.h"
 #include "common/wire/outside.h"
 #include "common/wire/spawn.h"

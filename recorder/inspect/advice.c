@@ -1,10 +1,5 @@
 #include "recorder/inspect/advice.h"
 
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-
 typedef struct {
     uint64_t bytes;
     char *text;
@@ -133,9 +128,7 @@ void advice_give(root_table *roots, inspection *out)
     explain_areas(&self);
     explain_mappings(&self);
     ARRAY_SORT(self.sentences, compare_sentences);
-    FOR_EACH (sentence, next, self.sentences) {
-        *ARRAY_PUSH(out->advice) = string_pool_add(roots->strings, next->text);
-        free(next->text);
-    }
+    FOR_EACH (sentence, next, self.sentences)
+        *ARRAY_PUSH(out->advice) = string_pool_take(roots->strings, next->text);
     ARRAY_FREE(self.sentences);
 }

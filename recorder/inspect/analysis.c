@@ -1,6 +1,5 @@
 #include "recorder/inspect/analysis.h"
 
-#include "recorder/inspect/sanitizer.h"
 #include <pthread.h>
 
 #include "recorder/inspect/advice.h"
@@ -11,6 +10,7 @@
 #include "recorder/inspect/layout.h"
 #include "recorder/inspect/resident.h"
 #include "recorder/inspect/roots.h"
+#include "recorder/inspect/sanitizer.h"
 #include "recorder/inspect/stacks.h"
 #include "recorder/inspect/walked.h"
 #include "recorder/reach/lost.h"
@@ -25,8 +25,7 @@ typedef struct {
     root_table roots;
     heap_scan scan;
     field_search fields; /* all zeroes if only leaks are wanted */
-    area place;          /* the area that is being scanned, and its end */
-    uint64_t place_end;
+    area place;          /* the area that is being scanned */
     block_list stand_ins;
     unjoined_list unjoined;
     walk_outcome walked;
@@ -83,9 +82,9 @@ static void take_memory(void *context, uint64_t address, const uint64_t *words, 
     analysis *self = context;
     if (self->level == FIND_FIELDS)
         view_keep(&self->fields.view, address, words, count);
-    while (count > 0) {
-        self->place = areas_find(&self->capture->areas, address, &self->place_end);
-        size_t taken = number_min(count, (self->place_end - address - 1) / sizeof *words + 1);
+    for (uint64_t end; count > 0;) {
+        self->place = areas_find(&self->capture->areas, address, &end);
+        size_t taken = number_min(count, (end - address - 1) / sizeof *words + 1);
         /* A stack may lie in a block of the heap. */
         if (self->place.use != USE_IDLE_STACK)
             scan_words(&self->scan, address, words, taken, take_gap, self);
@@ -132,8 +131,9 @@ static void add_loose_word(analysis *self, uint64_t word, area place)
                            false);
 }
 
-static void add_weak_root(analysis *self, holder_kind kind, const char *name, uint32_t target)
+static void add_weak_root(analysis *self, holder_kind kind, const char *name, uint64_t word)
 {
+    uint32_t target = census_find(&self->capture->census, word);
     if (target != CENSUS_NONE)
         scan_add_root_edge(&self->scan, (root_edge){roots_named(&self->roots, kind, name), target},
                            true);
@@ -150,7 +150,7 @@ static void add_other_roots(analysis *self)
             /* Inside malloc or free, a thread may have only the address of a block's header. */
             if (self->walked.found_blocks > 0)
                 add_weak_root(self, HOLDER_STACK, "calls of the allocator",
-                              census_find(&capture->census, owner->registers[j] + GLIBC_ALIGNMENT));
+                              owner->registers[j] + GLIBC_ALIGNMENT);
         }
         for (size_t j = 0; j < owner->vector_word_count && j < WINDOW_VECTOR_WORDS; j++)
             add_loose_word(self,
@@ -161,22 +161,19 @@ static void add_other_roots(analysis *self)
         add_loose_word(self, owner->stack_start, stack);
         add_loose_word(self, owner->thread_pointer, stack);
     }
-    for (size_t i = 0; i < capture->in_kernel.words.count; i++)
-        add_weak_root(self, HOLDER_MAPPING, "data of epoll and timers",
-                      census_find(&capture->census, capture->in_kernel.words.items[i]));
-    for (size_t i = 0; i < capture->signal_stacks.count; i++)
-        add_weak_root(self, HOLDER_STACK, "signal stacks",
-                      census_find(&capture->census, capture->signal_stacks.items[i]));
-    for (uint32_t i = 0; i < capture->census.blocks.count; i++)
-        if (capture->census.blocks.items[i].is_runtimes)
-            add_weak_root(self, HOLDER_GLOBAL, "the loader", i);
+    FOR_EACH (const uint64_t, word, capture->in_kernel.words)
+        add_weak_root(self, HOLDER_MAPPING, "data of epoll and timers", *word);
+    FOR_EACH (const uint64_t, start, capture->signal_stacks)
+        add_weak_root(self, HOLDER_STACK, "signal stacks", *start);
+    FOR_EACH (const live_block, live, capture->census.blocks)
+        if (live->is_runtimes)
+            add_weak_root(self, HOLDER_GLOBAL, "the loader", live->start);
 }
 
 static void add_stand_ins(analysis *self)
 {
     block_census *census = &self->capture->census;
-    for (size_t i = 0; i < self->stand_ins.count; i++)
-        *ARRAY_PUSH(census->blocks) = self->stand_ins.items[i];
+    ARRAY_APPEND(census->blocks, self->stand_ins);
     if (self->stand_ins.count > 0)
         census_index(census);
     FOR_EACH (const unjoined_thread, ended, self->unjoined) {
@@ -253,8 +250,8 @@ static bool complete_layout(analysis *self)
     if (!window->glibc_alone)
         layout_guess_allocator(&capture->areas, &capture->census, self->walked.lacks_allocator);
     layout_make_root(&capture->areas, window->environment);
-    for (size_t i = 0; i < capture->registered_roots.count; i++)
-        layout_make_root(&capture->areas, capture->registered_roots.items[i]);
+    FOR_EACH (const address_range, registered, capture->registered_roots)
+        layout_make_root(&capture->areas, *registered);
     return knows_stacks;
 }
 
@@ -276,8 +273,7 @@ void analysis_run(process_capture *capture, analysis_level level, string_pool *s
         pthread_mutex_lock(&turn);
     census_index(&capture->census);
     self.walked = walked_join(capture, leaks_only, out);
-    for (size_t i = 0; i < capture->census.blocks.count; i++)
-        out->live_bytes += capture->census.blocks.items[i].size;
+    out->live_bytes = ARRAY_SUM(capture->census.blocks, item->size);
     out->live_blocks = capture->census.blocks.count;
     bool knows_stacks = complete_layout(&self);
     doubts_note(capture, self.walked, strings, out);

@@ -2,11 +2,6 @@
 
 #include <sys/resource.h>
 
-#include <string.h>
-
-#include "common/base/number.h"
-#include "common/base/order.h"
-#include "common/base/search.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/layout.h"
 #include "recorder/stop/orphans.h"
@@ -121,8 +116,7 @@ static void take_census(process_capture *out, const image *owner, const event_ac
                          .is_runtimes = memory_allocate(catalog->origins.count, sizeof(bool))};
     if (span != NULL && scopes_call_of(&accounts->spans, &owner->spans, *span) != 0)
         self.span_scope = owner->spans.slots.items[wire_span_slot(*span)].scope;
-    for (size_t i = 0; i < owner->annotations.ignored.count; i++)
-        *ARRAY_PUSH(out->ignored) = owner->annotations.ignored.items[i];
+    ARRAY_APPEND(out->ignored, owner->annotations.ignored);
     ARRAY_SORT(out->ignored, compare_addresses);
     ARRAY_EXTEND(out->likeness, catalog->origins.count);
     out->census.blocks.capacity = heap_most_blocks(owner->blocks.live);
@@ -148,14 +142,6 @@ static const char *why_blocks_are_unknown(const image *owner, const profile_draf
         blind_table_judge_call(&draft->blind, owner->id, false) != NULL)
         return "some blocks may not have been seen";
     return NULL;
-}
-
-static bool has_served_region(const memory_map *map)
-{
-    for (size_t i = 0; i < map->regions.count; i++)
-        if (map->regions.items[i].is_served)
-            return true;
-    return false;
 }
 
 /* A quarter is left for the parts of growing arrays that are never touched. */
@@ -205,10 +191,9 @@ void capture_take(process_capture *out, channel opened, const image *owner,
         *ARRAY_PUSH(out->threads) = window->threads[i];
         out->threads.items[i].name[sizeof window->threads->name - 1] = '\0';
     }
-    for (size_t i = 0; i < owner->code.ranges.count; i++) {
-        code_range range = owner->code.ranges.items[i];
-        module file = accounts->draft->profile.catalog.modules.items[range.module];
-        *ARRAY_PUSH(out->modules) = (loaded_module){range, file, file.path};
+    FOR_EACH (const code_range, range, owner->code.ranges) {
+        module file = accounts->draft->profile.catalog.modules.items[range->module];
+        *ARRAY_PUSH(out->modules) = (loaded_module){*range, file, file.path};
     }
     /* /proc is read through the inspecting thread, since the first may have ended. In another pid
      * namespace that thread's id is unknown, so the first is used. */
@@ -219,7 +204,7 @@ void capture_take(process_capture *out, channel opened, const image *owner,
     /* A fork would wait for the thread that serves a userfaultfd, which is stopped. Threads that
      * run would change the memory under the analysis, so then there is a copy even if nobody goes
      * on. */
-    bool is_served = has_served_region(&out->map);
+    bool is_served = ARRAY_FIND(out->map.regions, item->is_served) != NULL;
     bool may_copy = (cause == CAUSE_CALL || cause == CAUSE_KNOCK || window->has_running_threads) &&
                     !is_served && has_room_for_copy(owner) &&
                     (opened.answer != NULL || orphans_are_collected(owner));
@@ -230,9 +215,8 @@ void capture_take(process_capture *out, channel opened, const image *owner,
         census_index(&out->census);
     }
     contents_save(out, filters);
-    region_list dropped = contents_list_dropped(out);
+    SCOPED region_list dropped = contents_list_dropped(out);
     channel_resume(&out->process, may_copy, &dropped);
-    ARRAY_FREE(dropped);
     if (!filters)
         take_census(out, owner, accounts, cause == CAUSE_SPAN ? &span : NULL);
 }

@@ -1,13 +1,6 @@
 #include "recorder/inspect/channel.h"
 
-#include <string.h>
 #include <sys/shm.h>
-#include <unistd.h>
-
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
 
 /* A process that does not answer, as under SIGSTOP, is waited for up to a minute. */
 enum { POLL_NS = 50000000, MOST_POLLS = 1200 };
@@ -87,11 +80,9 @@ static uint64_t read_pages(channel *self, memory_map *map, uint64_t from, uint64
 {
     wire_window *window = self->window;
     uint32_t count = 0;
-    for (size_t i = (size_t)(regions_from(&map->regions, from) - map->regions.items);
-         i < map->regions.count && map->regions.items[i].start < to && from < to &&
-         count < WINDOW_RANGES;
-         i++) {
-        const region *next = &map->regions.items[i];
+    const region *next = regions_from(&map->regions, from);
+    const region *end = map->regions.items + map->regions.count;
+    for (; next < end && next->start < to && from < to && count < WINDOW_RANGES; next++) {
         uint64_t start = number_max(next->start, from);
         if (next->rss_bytes + next->swap_bytes > 0 && !next->is_device)
             window->ranges[count++] = (address_range){start, number_min(next->end, to) - start};

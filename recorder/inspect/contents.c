@@ -1,10 +1,5 @@
 #include "recorder/inspect/contents.h"
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
-
 /* The cache reads a line at a time, or the rest of a group of lines when reads follow each other.
  */
 enum { LINE_BYTES = 8192, GROUP_LINES = 32, CACHE_GROUPS = 64 };
@@ -19,19 +14,18 @@ typedef struct contents_cache {
  * leases, after the program has closed it. */
 static bool is_dropped(const process_capture *capture, const region *candidate)
 {
-    uint64_t end;
     return candidate->has_file && !text_starts_with(candidate->name, "/anon_hugepage") &&
            capture_module_at(capture, candidate->start) == NULL &&
            !range_holds(capture->process.window->libc, candidate->start) &&
-           areas_find(&capture->areas, candidate->start, &end).use != USE_PROFILER;
+           areas_use(&capture->areas, candidate->start) != USE_PROFILER;
 }
 
 region_list contents_list_dropped(const process_capture *capture)
 {
     region_list dropped = {0};
-    for (size_t i = 0; i < capture->map.regions.count; i++)
-        if (is_dropped(capture, &capture->map.regions.items[i]))
-            *ARRAY_PUSH(dropped) = capture->map.regions.items[i];
+    FOR_EACH (const region, next, capture->map.regions)
+        if (is_dropped(capture, next))
+            *ARRAY_PUSH(dropped) = *next;
     return dropped;
 }
 
@@ -56,14 +50,10 @@ static bool differs_in_copy(const process_capture *capture, const region *candid
 
 uint64_t contents_choose_saved(process_capture *capture)
 {
-    uint64_t total_bytes = 0;
-    FOR_EACH (const region, next, capture->map.regions) {
-        if (differs_in_copy(capture, next)) {
+    FOR_EACH (const region, next, capture->map.regions)
+        if (differs_in_copy(capture, next))
             *ARRAY_PUSH(capture->saved_regions) = *next;
-            total_bytes += next->rss_bytes;
-        }
-    }
-    return total_bytes;
+    return ARRAY_SUM(capture->saved_regions, item->rss_bytes);
 }
 
 typedef struct {
@@ -74,12 +64,9 @@ typedef struct {
 /* Blocks that a walk of the heap has yet to find may lie in any anonymous memory. */
 static bool may_point_to_block(const process_capture *capture, uint64_t word)
 {
-    uint64_t end;
-    bool is_known = census_find(&capture->census, word) != CENSUS_NONE;
-    if (is_known || capture->unknown_blocks == NULL)
-        return is_known;
-    area_use use = areas_find(&capture->areas, census_untagged(word), &end).use;
-    return use == USE_ALLOCATOR || use == USE_UNKNOWN;
+    return census_find(&capture->census, word) != CENSUS_NONE ||
+           (capture->unknown_blocks != NULL &&
+            area_is_unclaimed(areas_use(&capture->areas, census_untagged(word))));
 }
 
 static void save_words(void *context, uint64_t address, const uint64_t *words, size_t count)
@@ -96,9 +83,8 @@ void contents_save(process_capture *capture, bool pointers_only)
     channel_reader reader = {.from = &capture->process,
                              .take = save_words,
                              .context = &(saving){capture, pointers_only}};
-    for (size_t i = 0; i < capture->saved_regions.count; i++)
-        channel_read(&reader, &capture->map, capture->saved_regions.items[i].start,
-                     capture->saved_regions.items[i].end);
+    FOR_EACH (const region, saved, capture->saved_regions)
+        channel_read(&reader, &capture->map, saved->start, saved->end);
     channel_finish_reading(&reader);
 }
 

@@ -1,47 +1,18 @@
 #include "recorder/inspect/doubts.h"
 #include "recorder/inspect/contents.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-/* What all the regions add up to. */
-typedef struct {
-    uint64_t huge_bytes, lazy_bytes, swap_bytes, shared_swap_bytes;
-    bool has_ring;
-} region_totals;
-
-static region_totals sum_regions(const memory_map *map)
-{
-    region_totals sum = {0};
-    FOR_EACH (const region, next, map->regions) {
-        sum.huge_bytes += next->huge_bytes;
-        sum.lazy_bytes += next->lazily_freed_bytes;
-        sum.swap_bytes += next->swap_bytes;
-        sum.shared_swap_bytes += next->shared && !next->is_marked ? next->swap_bytes : 0;
-        sum.has_ring |= strcmp(next->name, "anon_inode:[io_uring]") == 0;
-    }
-    return sum;
-}
-
 static __attribute__((format(printf, 3, 4))) void add_note(string_pool *strings, inspection *out,
                                                            const char *format, ...)
 {
-    char text[320];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    *ARRAY_PUSH(out->notes) = string_pool_add(strings, text);
+    *ARRAY_PUSH(out->notes) = string_pool_take(strings, TEXT_OF_ARGUMENTS(format));
 }
 
 void doubts_note(const process_capture *capture, walk_outcome walked, string_pool *strings,
                  inspection *out)
 {
-    region_totals sum = sum_regions(&capture->map);
-    uint64_t unstopped = 0;
-    for (size_t i = 0; i < capture->threads.count; i++)
-        unstopped += !capture->threads.items[i].stopped;
+    uint64_t unstopped = ARRAY_SUM(capture->threads, !item->stopped);
+    uint64_t huge_bytes = ARRAY_SUM(capture->map.regions, item->huge_bytes);
+    uint64_t lazy_bytes = ARRAY_SUM(capture->map.regions, item->lazily_freed_bytes);
     if (capture->unknown_blocks != NULL && capture->process.answer == NULL)
         add_note(strings, out, "%s: %s may hide leaks", capture->unknown_blocks,
                  out->is_walked ? "they have no site, and old pointers in them"
@@ -64,17 +35,17 @@ void doubts_note(const process_capture *capture, walk_outcome walked, string_poo
             strings, out,
             "%s of %s threads could not be stopped, so stale words on their stacks may hide leaks",
             format_count(unstopped).text, format_count(capture->threads.count).text);
-    if (sum.huge_bytes > 0)
+    if (huge_bytes > 0)
         add_note(strings, out, "%s is in huge pages, where what was never written is resident too",
-                 format_bytes(sum.huge_bytes).text);
-    if (sum.lazy_bytes > 0)
+                 format_bytes(huge_bytes).text);
+    if (lazy_bytes > 0)
         add_note(strings, out,
                  "%s of the RSS was given back with MADV_FREE, and stays until the system "
                  "needs it",
-                 format_bytes(sum.lazy_bytes).text);
+                 format_bytes(lazy_bytes).text);
     if (capture->process.is_core)
         add_note(strings, out, "a core does not tell what was resident; this one stores %s",
-                 format_bytes(sum.swap_bytes).text);
+                 format_bytes(ARRAY_SUM(capture->map.regions, item->swap_bytes)).text);
     else if (capture->process.window->page_source == PAGES_UNKNOWN)
         add_note(strings, out,
                  "what is resident is not known: the process may not read its page map");
@@ -110,12 +81,12 @@ void doubts_seek_python_pool(uint64_t address, const uint64_t *words, size_t cou
 
 const char *doubts_against_scan(const process_capture *capture, bool knows_stacks)
 {
-    region_totals sum = sum_regions(&capture->map);
     if (capture->map.regions.count == 0)
         return "the process cannot read its own /proc files";
     if (capture->map.has_unlisted)
         return "the process has a mapping that is too large to search for the pages in use";
-    if (sum.swap_bytes > 0 && capture->process.window->page_source == PAGES_FROM_MINCORE)
+    if (ARRAY_FIND(capture->map.regions, item->swap_bytes > 0) &&
+        capture->process.window->page_source == PAGES_FROM_MINCORE)
         return "the process has swapped pages, and may not read its own page map";
     return knows_stacks || capture->process.incomplete != NULL
                ? NULL
@@ -125,15 +96,16 @@ const char *doubts_against_scan(const process_capture *capture, bool knows_stack
 /* Why a block may have a pointer that was not read, or NULL. */
 static const char *why_pointers_are_missing(const process_capture *capture)
 {
-    region_totals sum = sum_regions(&capture->map);
     if (capture->process.window->has_running_threads)
         return "blocks that seem lost may be held in the registers of threads that could not be "
                "stopped: that takes ptrace, or threads that end before the process does";
     if (capture->process.missed_protected)
         return "blocks that seem lost may be held from protected memory, which could not be read";
-    if (sum.shared_swap_bytes > 0)
+    if (ARRAY_FIND(capture->map.regions, item->shared && !item->is_marked && item->swap_bytes > 0))
         return "blocks that seem lost may be held from shared memory that is swapped out";
-    if (capture->in_kernel.has_busy_ring || (sum.has_ring && !capture->in_kernel.has_ring))
+    bool maps_ring =
+        ARRAY_FIND(capture->map.regions, strcmp(item->name, "anon_inode:[io_uring]") == 0);
+    if (capture->in_kernel.has_busy_ring || (maps_ring && !capture->in_kernel.has_ring))
         return "blocks that seem lost may be held by requests of io_uring that are under way";
     return NULL;
 }

@@ -23,8 +23,7 @@ enum { MOST_JOBS = 4 };
 /* A growing heap has many peaks. The analysis of each waits this long for a higher one. */
 #define PEAK_HOLD_NS ((uint64_t)1000000000)
 
-typedef struct job {
-    struct job *next;
+typedef struct {
     process_capture capture;
     inspection found;
     string_pool strings;
@@ -38,9 +37,8 @@ struct inspector {
     wire_control *control;
     event_accounts *accounts;
     image_table *images;
-    job *first, **last;
-    size_t job_count;
-    job *held_peak; /* newer than the others, and not yet started; or NULL */
+    ARRAY(job *) jobs; /* oldest first */
+    job *held_peak;    /* newer than the others, and not yet started; or NULL */
     stopper_list stoppers;
 
     const char *knock_name, *knock_failure;
@@ -51,7 +49,7 @@ struct inspector {
 inspector *inspector_create(wire_control *control, event_accounts *accounts, image_table *images)
 {
     inspector *self = memory_allocate(1, sizeof *self);
-    *self = (inspector){control, accounts, images, .last = &self->first};
+    *self = (inspector){control, accounts, .images = images};
     return self;
 }
 
@@ -74,10 +72,8 @@ static inspection finish_job(inspector *self, job *work)
 
 static void collect_first(inspector *self)
 {
-    job *work = self->first;
-    if ((self->first = work->next) == NULL)
-        self->last = &self->first;
-    self->job_count--;
+    job *work = self->jobs.items[0];
+    ARRAY_KEEP(self->jobs, *item != work);
     inspection found = finish_job(self, work);
     if (found.cause == INSPECTION_BY_REQUEST && found.unmeasured != NULL)
         self->knock_failure = found.unmeasured;
@@ -94,12 +90,9 @@ static void drop_job(inspector *self, job *work)
 
 void inspector_destroy(inspector *self)
 {
-    *self->last = self->held_peak;
-    while (self->first != NULL) {
-        job *work = self->first;
-        self->first = work->next;
-        drop_job(self, work);
-    }
+    ARRAY_FREE_WITH(self->jobs, drop_job(self, *item));
+    if (self->held_peak != NULL)
+        drop_job(self, self->held_peak);
     stoppers_free(&self->stoppers);
     free(self);
 }
@@ -131,11 +124,9 @@ static void analyse(void *argument)
 
 static void start_job(inspector *self, job *work)
 {
-    if (self->job_count == MOST_JOBS)
+    if (self->jobs.count == MOST_JOBS)
         collect_first(self);
-    *self->last = work;
-    self->last = &work->next;
-    self->job_count++;
+    *ARRAY_PUSH(self->jobs) = work;
     if (!atomic_load_explicit(&work->done, memory_order_seq_cst))
         side_work_start(&work->analysing, true, analyse, work);
 }
@@ -266,21 +257,16 @@ void inspector_knock(inspector *self, const char *name)
     self->knock_name = name;
     self->knock_failure = NULL;
     self->knock_answers = 0;
-    for (size_t i = 0; i < self->images->all.count; i++) {
-        image *owner = self->images->all.items[i];
+    FOR_EACH_POINTER (owner, self->images->all)
         if (owner->began && !owner->ended)
             set_owed(self, owner, owner->owed_causes | REQUESTED);
-    }
 }
 
 bool inspector_has_answered(const inspector *self, const char **failure)
 {
-    for (size_t i = 0; i < self->images->all.count; i++)
-        if (self->images->all.items[i]->owed_causes & REQUESTED)
-            return false;
-    for (const job *work = self->first; work != NULL; work = work->next)
-        if (work->found.cause == INSPECTION_BY_REQUEST)
-            return false;
+    if (ARRAY_FIND(self->images->all, (*item)->owed_causes & REQUESTED) ||
+        ARRAY_FIND(self->jobs, (*item)->found.cause == INSPECTION_BY_REQUEST))
+        return false;
     *failure = self->knock_failure == NULL && self->knock_answers == 0
                    ? "the process ended, or started another program, before it could be inspected"
                    : self->knock_failure;
@@ -329,17 +315,15 @@ static void watch(inspector *self)
     if (self->held_peak != NULL && (now_ns > self->held_peak->found.time_ns + PEAK_HOLD_NS ||
                                     abandon_if_short(self->held_peak)))
         start_held_peak(self);
-    for (job *work = self->first; work != NULL; work = work->next) {
+    FOR_EACH_POINTER (work, self->jobs) {
         image *owner = images_find_running(self->images, work->found.process);
         if (owner != NULL)
             owner->timer_ns = now_ns; /* so that the program gets the whole interval for itself */
         abandon_if_short(work);
     }
-    for (size_t i = 0; i < self->images->all.count; i++) {
-        image *owner = self->images->all.items[i];
+    FOR_EACH_POINTER (owner, self->images->all)
         if (owner->began && !owner->ended && !owner->execing)
             knock_for_moments(self, owner, moments_poll(&self->control->moments, owner, now_ns));
-    }
 }
 
 /* A budget on leaks must not pass because a process was never looked at. */
@@ -360,16 +344,16 @@ void inspector_poll(inspector *self, bool final)
     stoppers_poll(&self->stoppers, final);
     if (!self->control->inspect)
         return;
-    for (size_t i = 0; i < self->images->all.count; i++)
-        if (self->images->all.items[i]->ended)
-            note_uninspected(self, self->images->all.items[i]);
+    FOR_EACH_POINTER (owner, self->images->all)
+        if (owner->ended)
+            note_uninspected(self, owner);
         else if (!final)
-            repeat_knock(self, self->images->all.items[i]);
+            repeat_knock(self, owner);
     if (final)
         start_held_peak(self);
     else
         watch(self);
-    while (self->first != NULL &&
-           (final || atomic_load_explicit(&self->first->done, memory_order_acquire)))
+    while (self->jobs.count > 0 &&
+           (final || atomic_load_explicit(&self->jobs.items[0]->done, memory_order_acquire)))
         collect_first(self);
 }

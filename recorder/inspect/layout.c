@@ -1,12 +1,5 @@
 #include "recorder/inspect/layout.h"
 
-#include <string.h>
-
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/search.h"
-#include "common/base/text.h"
-
 static bool is_shared_memory(const region *candidate)
 {
     static const char *const names[] = {
@@ -62,14 +55,13 @@ area_list layout_find(const wire_window *window, const memory_map *map, const co
 {
     const area_list *mapped = &annotations->mapped;
     area_list areas = {0};
-    FOR_EACH (const region, next, map->regions) {
+    FOR_EACH (const region, next, map->regions)
         areas_paint(&areas, (area){next->start, first_guess(next), 0}, next->end);
-    }
     for (size_t i = 0; i < mapped->count; i++)
         if (mapped->items[i].use != USE_NONE)
             areas_paint(&areas, mapped->items[i], mapped->items[i + 1].start);
-    for (size_t i = 0; i < code->ranges.count; i++)
-        paint_module(window, map, &code->ranges.items[i], &areas);
+    FOR_EACH (const code_range, range, code->ranges)
+        paint_module(window, map, range, &areas);
     areas_paint_range(&areas, window->shim, USE_PROFILER, 0);
     areas_paint_range(&areas, window->control, USE_PROFILER, 0);
     areas_paint_range(&areas, window->window, USE_PROFILER, 0);

@@ -1,9 +1,5 @@
 #include "recorder/inspect/memory_map.h"
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/search.h"
-
 void memory_map_parse(memory_map *out, char *smaps, uint64_t page_bytes)
 {
     *out = (memory_map){.text = smaps, .page_bytes = page_bytes};
@@ -38,13 +34,11 @@ void memory_map_add_pages(memory_map *self, address_range pages)
 void memory_map_mark_zero_pages(memory_map *self)
 {
     SCOPED uint64_t *unshared_bytes = memory_allocate(self->regions.count, sizeof *unshared_bytes);
-    FOR_EACH (const page_run, run, self->runs) {
+    FOR_EACH (const page_run, run, self->runs)
         unshared_bytes[run->region] += run->state == PAGE_RESIDENT ? run->end - run->start : 0;
-    }
-    FOR_EACH (page_run, run, self->runs) {
+    FOR_EACH (page_run, run, self->runs)
         run->is_zeroes = run->state == PAGE_SHARED &&
                          unshared_bytes[run->region] >= self->regions.items[run->region].rss_bytes;
-    }
 }
 
 uint64_t memory_map_resident_bytes(const memory_map *self, uint64_t start, uint64_t end)

@@ -1,8 +1,5 @@
 #include "recorder/inspect/resident.h"
 
-#include "common/base/locals.h"
-#include "common/base/number.h"
-
 typedef struct {
     const live_block *next, *end; /* `next` is the first that ends above the pages so far */
     const live_block *last_pinning;
@@ -23,8 +20,7 @@ static page_use *use_of(page_walk *self, const live_block *block)
 
 static resident_part part_of(const page_walk *self, const region *holder, uint64_t address)
 {
-    uint64_t end;
-    area_use use = areas_find(self->areas, address, &end).use;
+    area_use use = areas_use(self->areas, address);
     switch (use) {
     case USE_PROFILER:
         return RESIDENT_PROFILER;
@@ -85,30 +81,28 @@ static void add_page(page_walk *self, const region *holder, uint64_t page, uint6
 
 /* The kernel's own figure for a region decides. It differs where pages could not be listed, or
  * where pages of zeroes lie among shared ones. */
-static void add_region(const page_walk *self, const region *holder, uint64_t *parts,
-                       inspection *out)
+static void add_region(const page_walk *self, const region *holder, const uint64_t *parts)
 {
     uint64_t left_bytes = holder->rss_bytes;
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         uint64_t bytes = number_min(parts[part], left_bytes);
-        out->resident_bytes[part] += bytes;
+        self->out->resident_bytes[part] += bytes;
         left_bytes -= bytes;
     }
-    out->resident_bytes[part_of(self, holder, holder->start)] += left_bytes;
+    self->out->resident_bytes[part_of(self, holder, holder->start)] += left_bytes;
 }
 
-static void add_untouched(const block_census *census, const memory_map *map, page_walk *self)
+static void add_untouched(page_walk *self)
 {
-    size_t next_run = 0;
-    FOR_EACH (const live_block, block, census->blocks) {
-        uint64_t start = (block->start + map->page_bytes - 1) & -map->page_bytes;
+    const memory_map *map = self->map;
+    FOR_EACH (const live_block, block, self->census->blocks) {
+        uint64_t start = number_round_up(block->start, map->page_bytes);
         uint64_t end = live_block_end(block) & -map->page_bytes;
         if (end <= start)
             continue;
-        while (next_run < map->runs.count && map->runs.items[next_run].end <= start)
-            next_run++;
         uint64_t bytes = end - start;
-        for (size_t j = next_run; j < map->runs.count && map->runs.items[j].start < end; j++)
+        for (size_t j = SEARCH_UP_TO(map->runs, end, start);
+             j < map->runs.count && map->runs.items[j].start < end; j++)
             if (!map->runs.items[j].is_zeroes)
                 bytes -= number_min(map->runs.items[j].end, end) -
                          number_max(map->runs.items[j].start, start);
@@ -120,13 +114,8 @@ static void add_untouched(const block_census *census, const memory_map *map, pag
 void resident_split(const block_census *census, const memory_map *map, const area_list *areas,
                     inspection *out)
 {
-    page_walk self = {census->blocks.items,
-                      census->blocks.items + census->blocks.count,
-                      NULL,
-                      map,
-                      areas,
-                      census,
-                      .out = out};
+    const live_block *first = census->blocks.items;
+    page_walk self = {first, first + census->blocks.count, NULL, map, areas, census, .out = out};
     size_t next_run = 0;
     for (size_t i = 0; i < map->regions.count; i++) {
         uint64_t parts[RESIDENT_PARTS] = {0};
@@ -137,9 +126,9 @@ void resident_split(const block_census *census, const memory_map *map, const are
             for (uint64_t page = run->start; page < run->end; page += map->page_bytes)
                 add_page(&self, &map->regions.items[i], page, parts);
         }
-        add_region(&self, &map->regions.items[i], parts, out);
+        add_region(&self, &map->regions.items[i], parts);
     }
-    add_untouched(census, map, &self);
+    add_untouched(&self);
     ARRAY_KEEP(out->pages, item->pinned_bytes > 0 || item->untouched_bytes > 0);
     id_map_free(&self.uses);
 }

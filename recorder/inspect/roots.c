@@ -2,11 +2,6 @@
 
 #include "common/symbols/runtime.h"
 
-#include <stdio.h>
-#include <string.h>
-
-#include "common/base/number.h"
-
 typedef struct opened_module {
     bool was_tried;
     module_reader *reader;
@@ -96,11 +91,8 @@ static bool add_thread_local(root_table *self, const wire_thread *owner, uint64_
 uint32_t roots_at(root_table *self, area place, uint64_t address)
 {
     const process_capture *capture = self->capture;
-    if (self->recent != 0) {
-        address_range extent = self->all.items[self->recent - 1].extent;
-        if (address - extent.start < extent.size)
-            return self->recent - 1;
-    }
+    if (self->recent != 0 && range_holds(self->all.items[self->recent - 1].extent, address))
+        return self->recent - 1;
     if (place.use == USE_STACK || place.use == USE_THREAD_LOCAL) {
         const wire_thread *owner = &capture->threads.items[place.thread];
         const char *name = owner->tid == capture->own_pid ? "the main thread" : owner->name;
@@ -125,9 +117,7 @@ uint32_t roots_at(root_table *self, area place, uint64_t address)
 
 void roots_free(root_table *self)
 {
-    FOR_EACH (opened_module, known, self->modules)
-        module_reader_destroy(known->reader);
-    ARRAY_FREE(self->modules);
+    ARRAY_FREE_WITH(self->modules, module_reader_destroy(item->reader));
     ARRAY_FREE(self->all);
     ARRAY_FREE(self->copies);
     id_map_free(&self->numbers);

@@ -1,11 +1,8 @@
 #include "recorder/inspect/sanitizer.h"
 
 #include <envz.h>
-#include <unistd.h>
 
-#include "common/base/locals.h"
 #include "common/base/proc.h"
-#include "common/base/text.h"
 
 static const char *read_link(int32_t pid, const char *name, string_pool *strings)
 {
@@ -19,9 +16,8 @@ void sanitizer_read_process(int32_t pid, string_pool *strings, sanitizer_setting
 {
     int32_t live = proc_live_thread(pid);
     size_t size = 0;
-    char *variables = proc_read(proc_path(live, "environ").text, &size);
+    SCOPED char *variables = proc_read(proc_path(live, "environ").text, &size);
     out->options = string_pool_add(strings, envz_get(variables, size, "LSAN_OPTIONS"));
-    free(variables);
     out->folder = read_link(live, "cwd", strings);
     out->program = read_link(live, "exe", strings);
 }
@@ -44,8 +40,7 @@ static uint64_t find_hook(const process_capture *capture, root_table *roots, con
 
 static const char *call_for_text(channel *asked, uint64_t hook, string_pool *strings)
 {
-    SCOPED char *text = hook != 0 ? channel_call(asked, hook) : NULL;
-    return string_pool_add(strings, text);
+    return hook != 0 ? string_pool_take(strings, channel_call(asked, hook)) : NULL;
 }
 
 void sanitizer_call_hooks(process_capture *capture, root_table *roots, string_pool *strings,

@@ -1,6 +1,5 @@
 #include "recorder/inspect/stacks.h"
 
-#include "common/base/number.h"
 #include "recorder/inspect/contents.h"
 
 /* glibc's `struct pthread` has these members in a row, in every version. `key_tables[0]` points to
@@ -123,8 +122,8 @@ static bool is_on_fiber(const process_capture *capture, const wire_thread *owner
 {
     /* Looks above the saved registers, which may overlap the local array that was the stack of an
      * ended fiber. */
-    uint64_t end, caller = owner->stack_start + (ARCH_SAVED_WORDS + 1) * sizeof caller;
-    return areas_find(&capture->fiber_stacks, caller, &end).use != USE_NONE;
+    uint64_t caller = owner->stack_start + (ARCH_SAVED_WORDS + 1) * sizeof caller;
+    return areas_use(&capture->fiber_stacks, caller) != USE_NONE;
 }
 
 static void paint_thread(const stack_search *self, size_t index)
@@ -226,8 +225,8 @@ bool stacks_paint(process_capture *capture, block_list *stand_ins, unjoined_list
     }
     if (self.signature_offset != 0)
         contents_read_unknown(capture, take_signatures, &self);
-    for (size_t i = 0; i < self.signatures.count; i++)
-        paint_other_stack(&self, self.signatures.items[i] - (uint64_t)self.signature_offset);
+    FOR_EACH (const uint64_t, signature, self.signatures)
+        paint_other_stack(&self, *signature - (uint64_t)self.signature_offset);
     ARRAY_FREE(self.signatures);
     return self.signature_offset != 0;
 }

@@ -1,7 +1,5 @@
 #include "recorder/inspect/walked.h"
 
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "common/wire/known_allocators.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/walk/walk.h"
@@ -85,7 +83,7 @@ static heap_group *class_of(heap_summer *self, uint64_t size)
 {
     enum { MOST_EXACT_BYTES = 1032 };
     uint64_t step = size > MOST_EXACT_BYTES ? (uint64_t)1 << (61 - __builtin_clzl(size)) : 1;
-    size = (size + step - 1) & -step;
+    size = number_round_up(size, step);
     return ITEM_BY_KEY(self->out->groups, self->rows, (size + 1) << 17,
                        (heap_group){.size_bytes = size});
 }
@@ -124,7 +122,7 @@ static void add_walk(heap_summer *self, const heap_walk *walk)
         if (piece->state != PIECE_TRIMMABLE)
             continue;
         if (piece->start != free_end + HEADER_BYTES)
-            released_end = ((uint64_t)piece->start + LINK_BYTES + page_bytes - 1) & -page_bytes;
+            released_end = number_round_up((uint64_t)piece->start + LINK_BYTES, page_bytes);
         free_end = (uint64_t)piece->start + piece->size;
         uint64_t end = number_max((free_end - HEADER_BYTES) & -page_bytes, released_end);
         if (end > released_end)
@@ -136,10 +134,8 @@ static void add_walk(heap_summer *self, const heap_walk *walk)
 
 static uint64_t walked_bytes(const heap_walk *walk)
 {
-    uint64_t bytes = 0;
-    FOR_EACH (const heap_piece, piece, walk->pieces)
-        bytes += piece->state != PIECE_PAGES && piece->state != PIECE_OWN ? piece->size : 0;
-    return bytes;
+    return ARRAY_SUM(walk->pieces,
+                     item->state != PIECE_PAGES && item->state != PIECE_OWN ? item->size : 0);
 }
 
 /* How much is in use, or may be, of an allocator that was not walked. */
@@ -148,13 +144,12 @@ static uint64_t unwalked_bytes(const process_capture *capture)
     uint64_t bytes = 0, end;
     if (capture->process.window->glibc_alone)
         return 0;
-    FOR_EACH (const live_block, live, capture->census.blocks)
-        bytes += capture->unknown_blocks == NULL ? live->size : 0;
-    for (uint64_t at = 0; at < UINT64_MAX && capture->unknown_blocks != NULL; at = end) {
-        area_use use = areas_find(&capture->areas, at, &end).use;
-        if ((use == USE_ALLOCATOR || use == USE_UNKNOWN) && capture_module_at(capture, at) == NULL)
+    if (capture->unknown_blocks == NULL)
+        return ARRAY_SUM(capture->census.blocks, item->size);
+    for (uint64_t at = 0; at < UINT64_MAX; at = end)
+        if (area_is_unclaimed(areas_find(&capture->areas, at, &end).use) &&
+            capture_module_at(capture, at) == NULL)
             bytes += memory_map_resident_bytes(&capture->map, at, end);
-    }
     return bytes;
 }
 

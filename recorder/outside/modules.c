@@ -1,11 +1,7 @@
 /* The part of source.h that finds modules. */
 #include <elfutils/libdwelf.h>
-#include <inttypes.h>
 #include <link.h>
-#include <unistd.h>
 
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/symbols/debug_file.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/outside/source.h"

@@ -1,12 +1,8 @@
 #include "recorder/outside/source.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "common/base/number.h"
-#include "common/base/text.h"
 #include "common/wire/pages.h"
 
 bool source_open_process(memory_source *self, error *failure)

@@ -2,8 +2,6 @@
  * a channel's questions, and fills in the window, as the shim would. */
 #pragma once
 
-#include <stdio.h>
-
 #include "common/symbols/elf_file.h"
 #include "common/wire/outside.h"
 #include "recorder/inspect/capture.h"

@@ -1,7 +1,6 @@
 /* The live blocks of a process at one instant, in the order of their addresses. */
 #pragma once
 
-#include "common/base/number.h"
 #include "common/base/string_pool.h"
 #include "common/wire/inspect.h"
 

@@ -101,13 +101,9 @@ static uint64_t least_holder_bytes(const grouping *self)
     for (size_t id = 1; id < self->groups->all.count; id++)
         if (self->groups->all.items[id].parent == 0)
             *ARRAY_PUSH(sizes) = self->groups->all.items[id].held_bytes;
-    uint64_t least = 0;
-    if (sizes.count > FEW_HOLDERS) {
-        ARRAY_SORT(sizes, compare_descending);
-        least = number_min(sizes.items[FEW_HOLDERS] + 1,
-                           self->groups->all.items[0].held_bytes / SMALLEST_PART);
-    }
-    return least;
+    ARRAY_SORT(sizes, compare_descending);
+    uint64_t part_bytes = self->groups->all.items[0].held_bytes / SMALLEST_PART;
+    return sizes.count > FEW_HOLDERS ? number_min(sizes.items[FEW_HOLDERS] + 1, part_bytes) : 0;
 }
 
 static void keep_large_groups(grouping *self, inspection *out)
@@ -142,20 +138,16 @@ static void add_shares(const grouping *self, inspection *out)
     const holder_group *groups = self->groups->all.items;
     for (uint32_t node = 0; node < self->census->blocks.count; node++) {
         uint32_t holder = groups[groups[self->groups->of_block[node]].holder].kept;
-        if (holder == 0)
-            continue;
         const live_block *block = &self->census->blocks.items[node];
-        if (!census_is_recorded(self->census, block))
+        if (holder == 0 || !census_is_recorded(self->census, block))
             continue;
         sample_weight weight = sampling_weigh(
             &(event){.kind = EVENT_ALLOC, .size = block->size, .block = block->start},
             self->census->sample_bytes);
-        uint32_t id =
-            id_map_add(&known, id_pair(holder, block->origin), (uint32_t)out->shares.count + 1);
-        if (id > out->shares.count)
-            *ARRAY_PUSH(out->shares) = (holder_share){.holder = holder, .origin = block->origin};
-        out->shares.items[id - 1].bytes += weight.bytes;
-        out->shares.items[id - 1].blocks += block->is_stand_in ? 0 : weight.count;
+        holder_share *share = ITEM_BY_KEY(out->shares, known, id_pair(holder, block->origin),
+                                          (holder_share){holder, .origin = block->origin});
+        share->bytes += weight.bytes;
+        share->blocks += block->is_stand_in ? 0 : weight.count;
     }
 }
 

@@ -125,12 +125,11 @@ void lost_find(const block_census *census, const graph *edges, const graph *reve
                       .name_cycle = name_cycle,
                       .context = context};
     drop_irrelevant(&self, block_count);
-    node_list starts = find_starts(&self, block_count);
+    SCOPED node_list starts = find_starts(&self, block_count);
     for (size_t i = starts.count; i-- > 0;)
         if (fates[starts.items[i]] == BLOCK_LOST)
             add_structure(&self, starts.items[i]);
     id_table_free(&self.grouper.known);
-    ARRAY_FREE(starts);
     ARRAY_FREE(self.queue);
     ARRAY_FREE(self.trails);
 }

@@ -69,7 +69,7 @@ void scan_words(heap_scan *self, uint64_t address, const uint64_t *words, size_t
             scan_block(self, here, (stop - at) / sizeof *words);
         else
             take_gap(context, at, here, (stop - at) / sizeof *words);
-        at = (stop + sizeof *words - 1) & -sizeof *words;
+        at = number_round_up(stop, sizeof *words);
     }
 }
 
@@ -107,7 +107,7 @@ uint8_t *scan_finish(heap_scan *self, uint32_t root_count)
 {
     uint32_t block_count = (uint32_t)self->census->blocks.count;
     uint8_t *fates = memory_allocate((size_t)block_count + root_count + 1, 1);
-    node_list reached = {0};
+    SCOPED node_list reached = {0};
     begin_node(self, block_count);
     for (size_t i = 0; i < self->strong.count; i++, reached.count = 0)
         graph_flood(&self->edges, self->strong.items[i].block, fates, BLOCK_REACHED, &reached);
@@ -121,7 +121,6 @@ uint8_t *scan_finish(heap_scan *self, uint32_t root_count)
         if (self->census->blocks.items[block].is_ignored)
             graph_flood(&self->edges, block, fates, BLOCK_IGNORED, &reached);
     add_root_nodes(self, root_count);
-    ARRAY_FREE(reached);
     ARRAY_FREE(self->given);
     ARRAY_FREE(self->strong);
     ARRAY_FREE(self->weak);

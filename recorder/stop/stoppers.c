@@ -156,7 +156,5 @@ void stoppers_free(stopper_list *list)
 {
     for (int poll = 0; poll_all(list, true, true) && poll < LEAVING_POLLS; poll++)
         usleep(LEAVING_POLL_US);
-    for (size_t i = 0; i < list->count; i++)
-        drop_orders(&list->items[i]);
-    ARRAY_FREE(*list);
+    ARRAY_FREE_WITH(*list, drop_orders(item));
 }

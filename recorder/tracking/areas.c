@@ -1,8 +1,5 @@
 #include "recorder/tracking/areas.h"
 
-#include "common/base/number.h"
-#include "common/base/search.h"
-
 area areas_find(const area_list *self, uint64_t address, uint64_t *end)
 {
     size_t count = SEARCH_UP_TO(*self, start, address);
@@ -50,6 +47,7 @@ void areas_repaint(area_list *self, area painted, uint64_t end, bool (*may_chang
 
 area_list areas_copy(const area_list *self)
 {
-    return (area_list){memory_copy(self->items, self->count, sizeof(area)), self->count,
-                       self->count};
+    area_list copy = {0};
+    ARRAY_APPEND(copy, *self);
+    return copy;
 }

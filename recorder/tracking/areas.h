@@ -1,7 +1,7 @@
 /* Divides an address space by what each part is used for. */
 #pragma once
 
-#include "common/base/memory.h"
+#include "common/base/base.h"
 #include "common/wire/range.h"
 
 typedef enum {
@@ -39,6 +39,11 @@ area_list areas_copy(const area_list *self);
 
 /* Returns the area that holds an address, and its end. */
 area areas_find(const area_list *self, uint64_t address, uint64_t *end);
+
+static inline area_use areas_use(const area_list *self, uint64_t address)
+{
+    return areas_find(self, address, &(uint64_t){0}).use;
+}
 
 /* Whether an allocator may have blocks there that no walk has found yet. */
 static inline bool area_is_unclaimed(area_use use)

@@ -2,8 +2,6 @@
  * and in segments that the main arena maps if the break cannot grow. A large block has a mapping
  * to itself. A chunk starts with two words: the size of the chunk before, if that one is free, and
  * its own size with flags. Chunks in a fast bin or a thread's cache look used. */
-#include "common/base/locals.h"
-#include "common/base/number.h"
 #include "recorder/walk/walk.h"
 
 enum {
@@ -47,11 +45,6 @@ static uint64_t word_at(const glibc_walk *self, uint64_t address)
     return walk_word(self->walk, address);
 }
 
-static uint64_t round_up(uint64_t value, uint64_t alignment)
-{
-    return (value + alignment - 1) & -alignment;
-}
-
 /* ---- Arenas */
 
 /* No size belongs in the last bin, so both its links always lead back to it. */
@@ -79,9 +72,9 @@ static bool find_arenas(glibc_walk *self)
 {
     address_range libc = self->walk->memory->libc;
     FOR_EACH (const address_range, run, self->walk->memory->written) {
-        uint64_t end = number_min(run->start + run->size, libc.start + libc.size), unused;
+        uint64_t end = number_min(run->start + run->size, libc.start + libc.size);
         for (uint64_t page = number_max(run->start, libc.start); page < end; page += 4096) {
-            if (areas_find(self->walk->memory->areas, page + 4095, &unused).use != USE_GLOBAL)
+            if (areas_use(self->walk->memory->areas, page + 4095) != USE_GLOBAL)
                 continue;
             for (uint64_t at = page; at < page + 4096; at += WORD)
                 if (word_at(self, at) == at - HEADER &&
@@ -106,7 +99,7 @@ static bool read_parameters(glibc_walk *self)
     uint64_t start = self->arenas.items[0] - NEAR_BYTES;
     for (uint64_t at = start; at - start < 2 * (uint64_t)NEAR_BYTES; at += WORD) {
         uint64_t mapped = word_at(self, at), peak = word_at(self, at + WORD);
-        uint64_t first = round_up(word_at(self, at + HEADER), HEADER);
+        uint64_t first = number_round_up(word_at(self, at + HEADER), HEADER);
         if ((mapped | peak) % self->walk->memory->page_bytes == 0 &&
             word_at(self, at + HEADER + WORD) - 1 < SMALL_CACHE_BINS &&
             walk_unclaimed_end(self->walk, first) != 0 && starts_segment(self, first)) {
@@ -240,7 +233,7 @@ static uint64_t try_thread_heap(glibc_walk *self, uint64_t start, uint64_t end, 
     uint64_t first = start + header_bytes + (previous == 0 ? self->top_offset + ARENA_END : 0);
     if (walks && first < start + writable) {
         walk_heap(self, chain_of(self, number, start + number_min(size, writable)),
-                  round_up(first, HEADER));
+                  number_round_up(first, HEADER));
         self->walked_bytes += size;
     }
     return writable;
@@ -251,7 +244,7 @@ static uint64_t try_thread_heap(glibc_walk *self, uint64_t start, uint64_t end, 
 static uint64_t mapping_size(const glibc_walk *self, uint64_t start, uint64_t offset)
 {
     uint64_t head = word_at(self, start + offset + WORD), size = offset + head - IS_MAPPED;
-    uint64_t whole = round_up(size, self->walk->memory->page_bytes);
+    uint64_t whole = number_round_up(size, self->walk->memory->page_bytes);
     return head % HEADER == IS_MAPPED && head > HEADER + IS_MAPPED && size > offset &&
                    whole - size <= HEADER && (word_at(self, start + offset) | 1) == (offset | 1)
                ? whole
@@ -264,7 +257,7 @@ static uint64_t try_mapped_chunk(glibc_walk *self, uint64_t start, uint64_t end)
     uint64_t size = number_min(mapping_size(self, start, 0), end - start), offset = 0;
     /* memalign leaves the first header as it is, and writes another before the aligned block. */
     for (uint64_t alignment = 64; alignment < size && offset == 0; alignment *= 2) {
-        uint64_t aligned = round_up(start + 64, alignment) - HEADER - start;
+        uint64_t aligned = number_round_up(start + 64, alignment) - HEADER - start;
         offset = mapping_size(self, start, aligned) != 0 ? aligned : 0;
     }
     if (size == 0 || (size = mapping_size(self, start, offset)) > end - start)
@@ -301,7 +294,7 @@ static uint64_t try_break(glibc_walk *self, uint64_t at)
         return 0;
     uint64_t end = walk_heap(self, chain, first);
     self->walked_bytes += end - first;
-    return round_up(end, self->walk->memory->page_bytes) - at;
+    return number_round_up(end, self->walk->memory->page_bytes) - at;
 }
 
 /* Goes through the memory in the order of its addresses, and so lists the pieces in that order. */
@@ -311,7 +304,7 @@ static void search_pages(glibc_walk *self, bool paints_only, bool has_segments)
     uint64_t step = paints_only ? HEAP_ALIGNMENT : memory->page_bytes, at = 0;
     bool wants_break = !paints_only && memory->break_heap.size > 0;
     FOR_EACH (const address_range, run, memory->written) {
-        for (at = round_up(number_max(at, run->start), step); at < run->start + run->size;) {
+        for (at = number_round_up(number_max(at, run->start), step); at < run->start + run->size;) {
             uint64_t end = walk_unclaimed_end(self->walk, at), size = 0;
             if (wants_break && range_holds(memory->break_heap, at)) {
                 size = try_break(self, at);
@@ -321,7 +314,7 @@ static void search_pages(glibc_walk *self, bool paints_only, bool has_segments)
                 size = size != 0 || paints_only ? size : try_mapped_chunk(self, at, end);
                 size = size != 0 || !has_segments ? size : try_segment(self, at, end);
             }
-            at += round_up(number_max(size, 1), step);
+            at += number_round_up(number_max(size, 1), step);
         }
     }
 }

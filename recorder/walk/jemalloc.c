@@ -1,9 +1,6 @@
 /* jemalloc describes each run of pages, an extent, by a record in one of its "base" blocks. An
  * extent is free, or one large block, or a slab of equal blocks with a bitmap of the free ones.
  * The records are found by their shape. Blocks in a thread's cache look used. */
-#include "common/base/locals.h"
-#include "common/base/number.h"
-#include "common/base/order.h"
 #include "recorder/walk/walk.h"
 
 enum {
@@ -75,9 +72,8 @@ static extent_kind kind_of(const record_format *format, const extent *run)
 
 static bool is_mapped(const heap_walk *self, uint64_t address)
 {
-    uint64_t end;
-    area_use use = areas_find(self->memory->areas, address, &end).use;
-    return use == USE_UNKNOWN || use == USE_ALLOCATOR || use == USE_MAPPED;
+    area_use use = areas_use(self->memory->areas, address);
+    return area_is_unclaimed(use) || use == USE_MAPPED;
 }
 
 /* A base block starts with its size, a link, and a record of its part that is not used yet. */

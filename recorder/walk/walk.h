@@ -4,7 +4,6 @@
  * checks all that it reads, and counts what does not add up in `doubtful_bytes`. Does no I/O. */
 #pragma once
 
-#include "common/base/search.h"
 #include "recorder/tracking/annotations.h"
 
 typedef enum {
