@@ -80,6 +80,7 @@ typedef enum {
     RECORD_CONTEXT,       /* whether the thread was started in that span; handle */
     RECORD_PROGRESS,      /* name */
     RECORD_FUNCTION,      /* stack, the allocation_function of its later blocks */
+    RECORD_HUGE_ALLOC,    /* stack; address; a size above WIRE_MAX_VALUE */
 
     /* Messages. The value is the length of the text; three arguments and the text follow. */
     MESSAGE_START,       /* ppid, shim's code address, stopped; the command's arguments */
@@ -178,6 +179,8 @@ typedef enum {
 typedef enum { FATE_JOINS, FATE_UNPROFILED, FATE_ELSEWHERE } wire_fate;
 
 enum { COZ_PROGRESS = 1, COZ_BEGIN, COZ_END };
+
+#define WIRE_MAX_VALUE (UINT64_MAX >> 18)
 
 static inline uint64_t wire_header(record_kind kind, uint32_t stack, uint64_t value)
 {

@@ -1,8 +1,8 @@
 /* Exports malloc and its family. */
 
+#include "preload/hooks/heap.h"
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
-#include "preload/hooks/heap.h"
 
 /* malloc, free, calloc and realloc only choose one of these and jump to it, so they need no
  * frame. If a compiler makes that a call, the recorder drops the extra frame from the stack. */
@@ -53,7 +53,7 @@ EXPORT void *malloc(size_t size)
     uint32_t follow = shim_follow_flags();
     if (LIKELY(follow & FOLLOW_SOME_BLOCKS) && LIKELY(sample_passes(size)))
         return next_allocator.malloc(size);
-    if (LIKELY(follow & FOLLOW_EVERY_BLOCK) && LIKELY(size != 1))
+    if (LIKELY(follow & FOLLOW_EVERY_BLOCK) && LIKELY(size - 2 < INT32_MAX))
         return malloc_every_block(size);
     return nested_call_passes(follow, NULL, size) ? malloc_unpicked(size)
                                                   : malloc_in_any_mode(size);

@@ -73,7 +73,8 @@ ALWAYS_INLINE void *hook_malloc(const allocator *from, bool in_run, size_t size)
     return record_result(block, UNLIKELY(size == 1) ? as_requested(size) : size, ARCH_CALLER());
 }
 
-/* The fast path under FOLLOW_EVERY_BLOCK, for a size that as_requested would not change. */
+/* The fast path under FOLLOW_EVERY_BLOCK, for a size that as_requested would not change, and that
+ * fits a header. */
 ALWAYS_INLINE void *hook_malloc_every_block(const allocator *from, size_t size)
 {
     void *block = from->malloc(size);

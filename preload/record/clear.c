@@ -5,6 +5,8 @@ enum { ASK_FROM_BYTES = 32 * 1024, PAGES_PER_QUESTION = 256, STEP_BYTES = 512 };
 /* Where mincore may not be called, a larger range is not cleared. It is nearly always a new
  * mapping, and so zero already. */
 enum { MOST_UNASKED_BYTES = 32 << 20 };
+/* Asking takes time for each page, so what follows a longer hole is taken to be new as well. */
+enum { MOST_HOLE_BYTES = 1 << 30 };
 
 _Atomic uint64_t clear_usable_sizes[WINDOW_SIZE_RANGES];
 
@@ -30,17 +32,20 @@ static NOINLINE void clear_resident_pages(uintptr_t start, uintptr_t end)
         clear_words(start, end - start <= MOST_UNASKED_BYTES ? end : start);
         return;
     }
-    for (uintptr_t page = start & -page_bytes; page < end;) {
+    for (uintptr_t page = start & -page_bytes, hole = page;
+         page < end && page - hole < MOST_HOLE_BYTES;) {
         uint8_t resident[PAGES_PER_QUESTION] = {0};
         uintptr_t asked = end - page;
         if (asked > sizeof resident * page_bytes)
             asked = sizeof resident * page_bytes;
         if (SYSCALL(mincore, page, asked, resident) != 0)
             return;
-        for (size_t i = 0; i < sizeof resident && page < end; i++, page += page_bytes)
-            if (resident[i] & 1)
-                clear_words(page > start ? page : start,
-                            page + page_bytes < end ? page + page_bytes : end);
+        for (size_t i = 0; i < sizeof resident && page < end; i++, page += page_bytes) {
+            if (!(resident[i] & 1))
+                continue;
+            hole = page + page_bytes;
+            clear_words(page > start ? page : start, hole < end ? hole : end);
+        }
     }
 }
 

@@ -138,6 +138,10 @@ static void spend_credit(size_t size)
 void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t ip, uintptr_t sp,
                         uintptr_t bp)
 {
+    if (UNLIKELY(size > WIRE_MAX_VALUE) && replaced != 0) {
+        record_bare_realloc(replaced, size);
+        replaced = 0;
+    }
     uint32_t stack;
     producer *self = record_enter((frame_registers){ip, sp, bp}, &stack);
     if (UNLIKELY(shim.inspects) && self != NULL)
@@ -153,7 +157,11 @@ void *record_allocation(void *block, size_t size, uint64_t replaced, uintptr_t i
     words[0] = wire_header(replaced != 0 ? RECORD_REALLOC : RECORD_ALLOC, stack, size);
     words[1] = (uintptr_t)block;
     words[2] = replaced;
-    lane_publish(&self->lane, 2 + (replaced != 0));
+    if (UNLIKELY(size > WIRE_MAX_VALUE)) {
+        words[0] = wire_header(RECORD_HUGE_ALLOC, stack, 0);
+        words[2] = size;
+    }
+    lane_publish(&self->lane, 2 + (words[2] != 0));
     producer_leave(self);
     if (UNLIKELY(this_thread.ignoring_depth > 0))
         annotate(ANNOTATE_IGNORED, block, 0);
@@ -166,7 +174,8 @@ void record_bare_realloc(uint64_t replaced, size_t size)
 {
     producer *self = producer_enter();
     if (self != NULL) {
-        self->lane.cursor[0] = wire_header(RECORD_REALLOC, 0, size);
+        self->lane.cursor[0] =
+            wire_header(RECORD_REALLOC, 0, size > WIRE_MAX_VALUE ? WIRE_MAX_VALUE : size);
         self->lane.cursor[1] = 0;
         self->lane.cursor[2] = replaced;
         lane_publish(&self->lane, 3);

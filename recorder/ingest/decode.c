@@ -88,9 +88,10 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
                                 size_t available)
 {
     static const uint8_t lengths[MESSAGE_START] = {
-        [RECORD_STACK] = 2,    [RECORD_TIME] = 2,          [RECORD_SPAN_BEGIN] = 3,
-        [RECORD_SPAN_END] = 3, [RECORD_CONTEXT] = 2,       [RECORD_PROGRESS] = 1,
-        [RECORD_REALLOC] = 3,  [RECORD_REALLOC_BEGIN] = 1, [RECORD_FUNCTION] = 1};
+        [RECORD_STACK] = 2,     [RECORD_TIME] = 2,          [RECORD_SPAN_BEGIN] = 3,
+        [RECORD_SPAN_END] = 3,  [RECORD_CONTEXT] = 2,       [RECORD_PROGRESS] = 1,
+        [RECORD_REALLOC] = 3,   [RECORD_REALLOC_BEGIN] = 1, [RECORD_FUNCTION] = 1,
+        [RECORD_HUGE_ALLOC] = 3};
     record_kind kind = wire_kind(header);
     uint64_t value = wire_value(header);
     event_accounts *accounts = self->targets.accounts;
@@ -99,8 +100,8 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
     size_t length = lengths[kind] + (kind == RECORD_STACK ? value : 0);
     if (length > available || (source->thread->id == 0 && kind != RECORD_TIME))
         return 0;
-    if ((kind == RECORD_ALLOC || kind == RECORD_REALLOC) && available > 1 &&
-        is_tagged_at(words + 1)) {
+    if ((kind == RECORD_ALLOC || kind == RECORD_REALLOC || kind == RECORD_HUGE_ALLOC) &&
+        available > 1 && is_tagged_at(words + 1)) {
         error_set(&self->damage,
                   "process %d has tagged heap pointers, which cannot be followed: turn tagging off "
                   "(for glibc, glibc.mem.tagging in GLIBC_TUNABLES)",
@@ -125,6 +126,14 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
         blocks_reallocate(accounts, source->thread,
                           address != 0 ? &source->stacks.items[wire_stack(header)] : NULL, value,
                           address, words[2]);
+        return length;
+    }
+    case RECORD_HUGE_ALLOC: {
+        uint64_t size = words[2];
+        if (wire_stack(header) >= source->stacks.count || size >> ARCH_ADDRESS_BITS != 0)
+            return 0;
+        blocks_allocate(accounts, source->thread, &source->stacks.items[wire_stack(header)], size,
+                        words[1]);
         return length;
     }
     case RECORD_REALLOC_BEGIN:

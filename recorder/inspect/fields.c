@@ -14,6 +14,13 @@ static uint64_t read_word(void *context, uint64_t address)
     return contents_word(((field_search *)context)->capture, address);
 }
 
+static uint64_t hole_bytes(void *context, uint64_t address)
+{
+    const memory_map *map = &((field_search *)context)->capture->map;
+    size_t next = SEARCH_UP_TO(map->runs, end, address);
+    return next < map->runs.count ? number_less(map->runs.items[next].start, address) : 0;
+}
+
 static module_reader *find_module(void *context, uint64_t address, uint64_t *bias)
 {
     field_search *self = context;
@@ -24,9 +31,9 @@ static module_reader *find_module(void *context, uint64_t address, uint64_t *bia
 
 void fields_begin(field_search *out, root_table *roots, bool with_types)
 {
-    *out = (field_search){
-        roots, roots->capture, with_types,
-        .view = {&roots->capture->census, .strings = roots->strings, out, read_word, find_module}};
+    *out = (field_search){roots, roots->capture, with_types,
+                          .view = {&roots->capture->census, .strings = roots->strings, out,
+                                   read_word, hole_bytes, find_module}};
 }
 
 /* A thread that the tracer did not stop has left its registers on its stack. */

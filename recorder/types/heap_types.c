@@ -388,6 +388,19 @@ static const type_member *find_variant(heap_types *self, const data_type *type, 
     return other;
 }
 
+/* Passes over untouched pages, since an array may be terabytes of reserved address space. */
+static void visit_each(heap_types *self, object_run run, const trail *at)
+{
+    enum { STRETCH = 1024 };
+    for (uint64_t i = 0; i < run.count; i++) {
+        uint64_t address = run.address + i * run.stride_bytes;
+        visit(self, run.type, address, at);
+        if (i % STRETCH == STRETCH - 1 && run.stride_bytes > 0)
+            i += number_less(
+                self->view->hole_bytes(self->view->context, address) / run.stride_bytes, 1);
+    }
+}
+
 static void visit_array(heap_types *self, data_type *type, uint64_t address, const trail *at)
 {
     const block_list *blocks = &self->view->census->blocks;
@@ -396,8 +409,8 @@ static void visit_array(heap_types *self, data_type *type, uint64_t address, con
     if (type->is_open && source < blocks->count && self->nodes[source].objects == 1)
         end = live_block_end(&blocks->items[source]);
     trail next = extend(at, (trail){.sign = "[]"});
-    for (; address + stride <= end; address += stride)
-        visit(self, type->target, address, &next);
+    uint64_t count = number_less(end, address) / number_max(stride, 1);
+    visit_each(self, (object_run){type->target, address, count, stride, false}, &next);
 }
 
 static void visit(heap_types *self, data_type *type, uint64_t address, const trail *at)
@@ -445,8 +458,7 @@ static void visit_run(heap_types *self, waiting_run next)
 {
     self->walk->current = next;
     trail start = extend(NULL, (trail){.sign = next.lead});
-    for (uint64_t i = 0; i < next.run.count; i++)
-        visit(self, next.run.type, next.run.address + i * next.run.stride_bytes, &start);
+    visit_each(self, next.run, &start);
 }
 
 /* Goes depth first and in the order of the members, so a list belongs to its head. The plain

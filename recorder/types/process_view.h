@@ -12,8 +12,10 @@ typedef struct {
     const block_census *census;
     const graph *edges; /* as scan.h numbers them */
     string_pool *strings;
-    void *context; /* for the next two */
+    void *context; /* for the next three */
     uint64_t (*read_word)(void *context, uint64_t address);
+    /* How many bytes from an address on were never touched, and so are 0. */
+    uint64_t (*hole_bytes)(void *context, uint64_t address);
     /* The module at an address, or NULL. Its own addresses are `*bias` lower. */
     module_reader *(*find_module)(void *context, uint64_t address, uint64_t *bias);
 
