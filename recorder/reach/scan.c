@@ -16,6 +16,15 @@ static void begin_node(heap_scan *self, size_t node)
     }
 }
 
+/* Whether `words`, whose first points into the block `target`, are a vector's three pointers, and
+ * the last also reads as one to the next block. Only a heap without headers has that. */
+static bool ends_at_next_block(const block_census *census, uint32_t target, const uint64_t *words)
+{
+    const live_block *block = &census->blocks.items[target];
+    return words[2] == live_block_end(block) && words[1] - block->start <= block->size &&
+           target + 1U < census->blocks.count && block[1].start == words[2];
+}
+
 static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
 {
     uint32_t previous = self->current;
@@ -29,6 +38,13 @@ static void scan_block(heap_scan *self, const uint64_t *words, size_t count)
         uint32_t target = census_find(self->census, word);
         if (target != CENSUS_NONE && target != previous && target != self->current)
             node_list_add(&self->edges.targets, previous = target);
+        if (target != CENSUS_NONE && i + 2 < count &&
+            ends_at_next_block(self->census, target, words + i)) {
+            *ARRAY_PUSH(self->ends) =
+                (end_edge){self->current, (uint32_t)self->edges.targets.count};
+            node_list_add(&self->edges.targets, target + 1);
+            i += 2;
+        }
     }
 }
 
@@ -120,7 +136,11 @@ uint8_t *scan_finish(heap_scan *self, uint32_t root_count)
     for (uint32_t block = 0; block < block_count; block++, reached.count = 0)
         if (self->census->blocks.items[block].is_ignored)
             graph_flood(&self->edges, block, fates, BLOCK_IGNORED, &reached);
+    FOR_EACH (const end_edge, end, self->ends)
+        if (fates[end->source] == BLOCK_LOST)
+            self->edges.targets.items[end->index] = end->source;
     add_root_nodes(self, root_count);
+    ARRAY_FREE(self->ends);
     ARRAY_FREE(self->given);
     ARRAY_FREE(self->strong);
     ARRAY_FREE(self->weak);

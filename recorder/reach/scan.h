@@ -19,6 +19,12 @@ typedef struct {
     uint32_t source, target;
 } block_edge;
 
+/* What seems to be a pointer past the end of the block before its target. That is not certain, so
+ * it keeps the target alive. But among lost blocks it would join separate structures. */
+typedef struct {
+    uint32_t source, index; /* in the graph's `targets` */
+} end_edge;
+
 /* Start one as `{.census = ...}`. */
 typedef struct {
     const block_census *census;
@@ -26,6 +32,7 @@ typedef struct {
     uint32_t current;        /* the first block that ends above what has been scanned */
     ARRAY(block_edge) given; /* edges that are in no block's contents, by source */
     size_t next_given;
+    ARRAY(end_edge) ends;
     /* A weak root's edge counts only if nothing else reaches its block. */
     ARRAY(root_edge) strong, weak;
     /* Unless it is NULL, each block's item gets a hash of its contents, which is 0 for zeroes. */
