@@ -244,10 +244,13 @@ static char *cut_cell(const grid_cell *cell, const char *text, size_t width)
     return grid_fit(is_cramped && cell->head[0] != '\0' ? cell->head : text, width, true);
 }
 
-/* A figure always stands under its heading. Text moves left or right to stay on the line. */
+/* A figure always stands under its heading. Text moves left to stay on the line, and only in the
+ * last column right. */
 static void write_row(const grid *self, FILE *out, const grid_cell *row, const size_t *widths)
 {
-    size_t at = 0, next = 0, line = self->width;
+    size_t at = 0, next = 0, line = self->width, last = self->column_count - 1;
+    while (last > 0 && widths[last] == 0)
+        last--;
     for (size_t column = 0; column < self->column_count; column++) {
         bool wraps = next > 0 && next + widths[column] > line;
         size_t start = wraps ? FURTHER_INDENT : next;
@@ -262,7 +265,7 @@ static void write_row(const grid *self, FILE *out, const grid_cell *row, const s
         size_t width = safe_width(text), earliest = at > 0 ? at + GAP : 0;
         if (!self->left[column])
             start += number_less(widths[column], width);
-        else if (earliest + width <= line && !wraps)
+        else if (earliest + width <= line && !wraps && (earliest <= start || column == last))
             start = number_max(earliest, number_min(start, line - width));
         else if (start < earliest || row[column].head[0] == '\0' || start + NARROWEST * 2 > line)
             start = number_min(start, number_max(number_less(line, width), FURTHER_INDENT));

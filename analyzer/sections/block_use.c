@@ -140,8 +140,24 @@ static size_t list_types(sheet *out, const inspection *only)
     return list_end(out, sums.count);
 }
 
-void section_note_untyped(sheet *out)
+bool section_lacks_records(const sheet *out)
 {
+    const profile *whole = out->whole->profile;
+    return whole->run.sample_bytes > 0 || whole->run.attached || profile_snapshot(whole) != NULL;
+}
+
+bool section_lacks_blocks(const sheet *out, const inspection *found)
+{
+    return section_lacks_records(out) && !found->is_walked && !found->cause_is_inferred;
+}
+
+void section_note_limits(sheet *out, const inspection *only)
+{
+    bool lacks_blocks = false;
+    FOR_EACH_CHOSEN (found, out->whole->profile, only)
+        lacks_blocks |= found->holders.count > 0 && section_lacks_blocks(out, found);
+    if (lacks_blocks)
+        sheet_line(out, "  Only recorded blocks are counted: the rest of this heap is unknown.");
     if (out->detailed &&
         ARRAY_FIND(out->whole->profile->inspections,
                    item->holders.count > 0 && item->uses.count == 0 && !item->cause_is_inferred))
@@ -151,8 +167,11 @@ void section_note_untyped(sheet *out)
 
 size_t section_types(sheet *out)
 {
-    section_note_untyped(out);
-    return out->detailed && !section_lacks_inspection(out, "types") ? list_types(out, NULL) : 0;
+    if (!out->detailed || section_lacks_inspection(out, "types"))
+        return 0;
+    size_t shown = list_types(out, NULL);
+    section_note_limits(out, NULL);
+    return shown;
 }
 
 void section_list_block_use(sheet *out, const inspection *found)

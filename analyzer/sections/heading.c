@@ -394,7 +394,13 @@ size_t section_footer(sheet *out)
     if (out->text == NULL)
         return 0;
     if (profile_snapshot(whole->profile) != NULL) {
-        section_next(out, "--show holders --show types --show resident");
+        static const char *const NAMES[] = {"holders", "types", "resident"};
+        char unseen[64] = "", *end = unseen;
+        for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+            if (!ARRAY_FIND(whole->options->sections, strcmp(*item, NAMES[i]) == 0))
+                end = stpcpy(stpcpy(end, " --show "), NAMES[i]);
+        if (end > unseen)
+            section_next(out, unseen + 1);
         return 0;
     }
     if (run->recorder_bytes > 0 || run->ring_bytes > 0)

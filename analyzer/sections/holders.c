@@ -191,7 +191,10 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         add_field(out, field);
         if (has_several)
             cell_text(out, "process", "process %u", field->found->process);
-        cell_share(out, "share", bytes, field->found->live_bytes);
+        if (section_lacks_blocks(out, field->found))
+            cell_spelt(out, "share", 0, "unknown");
+        else
+            cell_share(out, "share", bytes, field->found->live_bytes);
         if (grown) {
             cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
             cell_text(out, "since", "%s",
@@ -207,7 +210,7 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         sheet_line(out,
                    "  Holders are of the whole process: of the filters, only --process applies.");
     if (!grown)
-        section_note_untyped(out);
+        section_note_limits(out, only);
     return shown;
 }
 

@@ -66,12 +66,22 @@ void section_leak_total(sheet *out)
     const profile *whole = out->whole->profile;
     const cost *heap = &whole->figures.totals[ORIGIN_HEAP];
     uint64_t suppressed_bytes = 0;
-    const inspection *last = NULL;
-    FOR_EACH_CHOSEN (found, whole, NULL)
-        if (found->unmeasured == NULL)
-            suppressed_bytes += inspection_leak_totals(last = found).suppressed_bytes;
+    const inspection *last = NULL, *leaking = NULL;
+    bool names_differ = false;
+    FOR_EACH_CHOSEN (found, whole, NULL) {
+        if (found->unmeasured != NULL)
+            continue;
+        leak_totals lost = inspection_leak_totals(last = found);
+        suppressed_bytes += lost.suppressed_bytes;
+        if (lost.blocks > 0 && leaking != NULL)
+            names_differ |= strcmp(leaking->name, found->name) != 0;
+        leaking = lost.blocks > 0 ? found : leaking;
+    }
     if (last != NULL) {
-        char blocks[48] = "", suppressed[56] = "", *name = grid_fit(last->name, 24, false);
+        char blocks[48] = "", suppressed[56] = "";
+        SCOPED char *name = grid_fit((leaking ?: last)->name, 24, false);
+        SCOPED char *moment =
+            text_format(names_differ ? "several inspections" : "inspection \"%s\"", name);
         if (heap->leaked_blocks > 0)
             snprintf(blocks, sizeof blocks, " in %s block%s",
                      format_count(heap->leaked_blocks).text, spell_plural(heap->leaked_blocks));
@@ -83,14 +93,13 @@ void section_leak_total(sheet *out)
                         "%s%s; old pointers may hide more", blocks, suppressed);
         else if (report_measures(out->whole, METRIC_LEAKED))
             sheet_total(out, "Leaked", "leaked_bytes", format_bytes(heap->leaked_bytes),
-                        "%s%s, at inspection \"%s\"", blocks, suppressed, name);
+                        "%s%s, at %s", blocks, suppressed, moment);
         else if (heap->leaked_blocks > 0)
             sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED},
-                        " in full; %s%s found%s, at inspection \"%s\"",
-                        format_bytes(heap->leaked_bytes).text, blocks, suppressed, name);
+                        " in full; %s%s found%s, at %s", format_bytes(heap->leaked_bytes).text,
+                        blocks, suppressed, moment);
         else
             sheet_total(out, "Leaked", "leaked_bytes", (quantity){NOT_MEASURED}, "%s", "");
-        free(name);
         if (out->text != NULL)
             point_to_fuller(out, last);
     }
@@ -134,8 +143,9 @@ static void add_cycle(sheet *out, const site_finding *row)
         return;
     cell_figure(out, "direct_bytes", AS_BYTES, row->direct_bytes + row->kept_bytes);
     cell_figure(out, "direct_blocks", AS_COUNT, row->direct_blocks + row->kept_blocks);
-    cell_text(out, "kept", "%s cycle%s%s", format_count(row->cycles).text,
-              spell_plural(row->cycles), shown.text);
+    /* Old pointers in blocks that were not cleared may join cycles. */
+    cell_text(out, "kept", "%s%s cycle%s%s", section_lacks_records(out) ? "at least " : "",
+              format_count(row->cycles).text, spell_plural(row->cycles), shown.text);
 }
 
 /* Readers get the heads of lost structures, which are where the fix goes. JSON has every site. */
@@ -160,7 +170,10 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
         const site *kept = report_site(out->whole, row->kept_site);
         SCOPED char *lead = text_format("%s%s from %s", format_bytes(row->kept_bytes).text,
                                         row->keeps_other_sites ? ", most" : "", kept->function);
-        cell_place(out, "kept", lead, kept->file, kept->line, "");
+        if (profile_snapshot(out->whole->profile) != NULL)
+            cell_text(out, "kept", "%s", format_bytes(row->kept_bytes).text);
+        else
+            cell_place(out, "kept", lead, kept->file, kept->line, "");
     }
     size_t shown = list_end(out, leaks.count);
     list_leaking_spans(out, only);
@@ -392,8 +405,12 @@ static void add_inspection(sheet *out, const inspection *found)
     row_figure(out, "time_ns", AS_TIME, found->time_ns);
     row_figure(out, "pause_ns", AS_TIME, found->pause_ns);
     row_figure(out, "live_bytes", AS_BYTES, found->live_bytes);
+    if (section_lacks_blocks(out, found))
+        cell_spelt(out, "live_bytes", 0, "unknown");
     row_text(out, "unmeasured", found->unmeasured);
     add_if_known(out, found->unmeasured == NULL, "leaked_bytes", AS_BYTES, lost.bytes);
+    if (section_lacks_blocks(out, found) && lost.blocks == 0)
+        cell_spelt(out, "leaked_bytes", 0, "unknown");
     add_if_known(out, found->unmeasured == NULL, "leaked_blocks", AS_COUNT, lost.blocks);
     add_if_known(out, found->unmeasured == NULL, "suppressed_bytes", AS_BYTES,
                  lost.suppressed_bytes);

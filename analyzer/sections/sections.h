@@ -133,8 +133,12 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown);
 void section_list_block_use(sheet *out, const inspection *found);
 size_t section_add_inner_waste(sheet *out, const inspection *only);
 
-/* Says, in a section that was asked for by name, if the run's inspections left types out. */
-void section_note_untyped(sheet *out);
+/* Whether the run has not recorded every block; and whether no walk of the heap made up for it. */
+bool section_lacks_records(const sheet *out);
+bool section_lacks_blocks(const sheet *out, const inspection *found);
+
+/* Says if inspections left blocks out, and, in a section that was asked for by name, types. */
+void section_note_limits(sheet *out, const inspection *only);
 
 /* A type's name, which text shortens. NULL is an unknown type. */
 void section_type_field(sheet *out, const char *key, const char *type);

@@ -45,7 +45,10 @@ void section_finding_fields(sheet *out, const site_list *sites, const site_findi
     row_place(out, where->function, where->file, where->line);
     row_figure(out, bytes_key, AS_BYTES, row->bytes);
     row_figure(out, "blocks", AS_COUNT, row->blocks);
-    cell_site(out, "place", where);
+    if (profile_snapshot(out->whole->profile) == NULL)
+        cell_site(out, "place", where);
+    else
+        cell_text(out, "site", "%s", "");
 }
 
 site_list section_sites_described_by(const report *whole, metric which)

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from conftest import compile_program, line_of, record
+from conftest import compile_program, execute, inclusive, line_of, record
 
 INSPECT = {"HEAPPROF_INSPECT": "1"}
 
@@ -117,3 +117,44 @@ def test_text_shortens_a_long_type_and_json_does_not(wasting, view):
     assert " Holder<Holder<Holder<Holder<...>>>>" in wasting.text(*options, *view.split())
     whole = wasting.json(*options, *view.split() * view.startswith("--by"))
     assert "long_named_library::Holder<" * 6 + "int" in str(whole)
+
+
+@pytest.mark.parametrize("library", ["-ljemalloc", "-lmimalloc"])
+def test_the_end_of_a_vector_does_not_join_lost_cycles(tmp_path, library):
+    program = compile_program("vector_cycles.cpp", "-Wl,--no-as-needed", library)
+    found = record(tmp_path, program, env=INSPECT).json()["inspections"][-1]
+    cycles = sum(row["cycles"] for row in found["leaks"])
+    assert cycles == found["leaked_blocks"] // 3 > 0  # a stale word may keep some alive
+
+
+@pytest.mark.parametrize("function", ["malloc", "realloc"])
+@pytest.mark.parametrize("env", [{}, INSPECT], ids=["plain", "inspected"])
+def test_a_block_of_64_tib_has_its_size_and_its_pointers(tmp_path, function, env):
+    program = compile_program("reserved.c", "-O0", "-Wl,--no-as-needed", "-lmimalloc")
+    if execute(program, function, status=None).returncode == 3:
+        pytest.skip("this system grants no such block")
+    run = record(tmp_path, program, function, env=env)
+    assert inclusive(run, "live", "main") == 2**46 + 8 + 2 * 1000
+    for found in run.json("--top", "0")["inspections"] if env else []:
+        if found["unmeasured"] and "too large to search" in found["unmeasured"]:
+            pytest.skip("this kernel cannot pass over untouched pages")
+        assert {row["name"]: row["blocks"] for row in found["types"]}["item"] == 2
+
+
+def test_the_headline_names_the_inspection_that_found_the_leak(tmp_path):
+    program = compile_program("vector_cycles.cpp")
+    for command, moment in ("/bin/true", 'inspection "exec"'), (program, "several inspections"):
+        run = record(tmp_path, program, command, env=INSPECT)
+        assert re.search(rf"Leaked .* blocks, at {moment}\n", run.text())
+
+
+@pytest.mark.parametrize("library, is_walked", [("-lmimalloc", False), ("-ljemalloc", True)])
+def test_shares_of_a_sampled_heap_are_unknown_unless_it_is_walked(tmp_path, library, is_walked):
+    program = compile_program("inner_waste.cpp", "-Wl,--no-as-needed", library)
+    run = record(tmp_path, program, env={**INSPECT, "HEAPPROF_SAMPLE": "16KiB"})
+    holders, types, inspections = (run.text("--inspection", "full", "--show", name)
+                                   for name in ("holders", "types", "inspections"))
+    assert bool(re.search(r"B +\d+% ", holders.partition("HELD BY")[2])) == is_walked
+    assert ("unknown" not in inspections.partition("INSPECTIONS")[2]) == is_walked
+    for text in holders, types:
+        assert ("the rest of this heap is unknown" not in text) == is_walked

@@ -144,3 +144,21 @@ def test_a_program_in_dev_shm_is_no_device(tmp_path):
         with unprepared(program=shutil.copy(compile_program("unprepared.c"), folder)) as program:
             program.ask("l")
             assert_whole_answer(snapshot(tmp_path, program.pid))
+
+
+def test_lost_cycles_on_jemalloc_are_counted_as_a_lower_bound(tmp_path):
+    program = compile_program("vector_cycles.cpp", "-Wl,--no-as-needed", "-ljemalloc")
+    with unprepared(program=program) as running:
+        run = snapshot(tmp_path, running.pid)
+    cycles = int(re.search(r"at least (\d+) cycles", run.text())[1])
+    assert 0 < inspection(run)["leaked_blocks"] // 3 <= cycles <= 600  # stale words may hide some
+
+
+def test_rows_name_no_stack_and_the_next_command_is_new(tmp_path):
+    with unprepared() as program:
+        program.ask("l")
+        run = snapshot(tmp_path, program.pid)
+    text = run.text("--show", "leaks", "--show", "resident")
+    assert "LEAKED" in text and "no stack" not in text
+    assert text.endswith("--show holders --show types\n")
+    assert "Next:" not in run.text(*"--show holders --show types --show resident".split())
