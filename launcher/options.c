@@ -1,7 +1,5 @@
 #include "launcher/options.h"
 
-#include <sys/stat.h>
-
 #include "common/options/options.h"
 #include "common/suppress/suppressions.h"
 

@@ -1,6 +1,5 @@
 #include "launcher/target.h"
 
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 

@@ -4,7 +4,6 @@
 
 #include "recorder/ingest/order.h"
 #include "recorder/ingest/steering.h"
-#include "recorder/processes/segments.h"
 
 typedef struct {
     wire_control *control;
@@ -29,3 +28,7 @@ typedef struct {
 /* Takes over `output`. If that is NULL, events are counted but nothing is written. */
 recorder *recorder_create(wire_control *control, int control_id, writer *output);
 void recorder_destroy(recorder *self);
+
+/* Records until the run's last process has ended and the file is closed. Returns NULL, or why
+ * recording had to end early. */
+const char *serve_run(recorder *self);

@@ -5,7 +5,6 @@
 #include "common/wire/filter.h"
 #include "recorder/output/claim.h"
 #include "recorder/output/pulse.h"
-#include "recorder/serve.h"
 #include "recorder/settings.h"
 #include "recorder/snapshot.h"
 #include "recorder/stop/orders.h"

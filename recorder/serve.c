@@ -1,7 +1,7 @@
-#include "recorder/serve.h"
+/* The recorder's main loop. */
+#include "recorder/recorder.h"
 
 #include "recorder/commit_times.h"
-#include "recorder/ingest/commit.h"
 #include "recorder/output/pulse.h"
 #include "recorder/processes/children.h"
 #include "recorder/settings.h"

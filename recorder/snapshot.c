@@ -1,6 +1,5 @@
 #include "recorder/snapshot.h"
 
-#include "recorder/ingest/commit.h"
 #include "recorder/inspect/analysis.h"
 #include "recorder/processes/identity.h"
 

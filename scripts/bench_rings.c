@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "recorder/ingest/commit.h"
+#include "recorder/ingest/messages.h"
 #include "recorder/recorder.h"
 
 enum { SLOTS = 1024, ROUND_EVENTS = 1 << 17, MAX_THREADS = 256, NO_SUCH_PID = 0x7ffffff0 };

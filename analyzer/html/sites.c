@@ -85,7 +85,7 @@ static void choose_stacks(site_writer *self, metric which, stack_cost_list stack
         ranking_finish(&best[id]);
         for (size_t i = 0; i < best[id].count; i++)
             add_stack(&self->sites[id], kind, &stacks.items[best[id].items[i].index]);
-        ranking_free(&best[id]);
+        ARRAY_FREE(best[id]);
     }
 }
 

@@ -42,7 +42,7 @@ static uint64_t *weigh_changes(const course_list *sites)
             uint64_t *worth = &worths[leaders[at].items[rank].index];
             *worth = number_max(*worth, LEADERS * length / (rank + 1));
         }
-        ranking_free(&leaders[at]);
+        ARRAY_FREE(leaders[at]);
     }
     return worths;
 }

@@ -1,8 +1,6 @@
 /* Reading a clock, and saying a time as the kernel takes it. */
 #pragma once
 
-#include <time.h>
-
 #include "common/base/base.h"
 
 /* Gives 0 for a clock that cannot be read. */

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <sched.h>
-#include <signal.h>
-#include <sys/stat.h>
 
 enum { READ_BYTES = 4096 };
 

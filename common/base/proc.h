@@ -3,8 +3,6 @@
  * thread's id serves wherever a `pid` is taken. */
 #pragma once
 
-#include <linux/limits.h>
-
 #include "common/base/base.h"
 
 enum { PROC_UNKNOWN = -1 };

@@ -26,10 +26,5 @@ void ranking_mark(ranking *self, bool *flags)
     ranking_finish(self);
     for (size_t i = 0; i < self->count; i++)
         flags[self->items[i].index] = true;
-    ranking_free(self);
-}
-
-void ranking_free(ranking *self)
-{
     ARRAY_FREE(*self);
 }

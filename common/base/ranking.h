@@ -38,5 +38,3 @@ void ranking_finish(ranking *self);
 
 /* Finishes and frees the ranking, and sets the flag at the index of each item that it kept. */
 void ranking_mark(ranking *self, bool *flags);
-
-void ranking_free(ranking *self);

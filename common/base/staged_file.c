@@ -1,7 +1,5 @@
 #include "common/base/staged_file.h"
 
-#include <signal.h>
-
 static char temporary_path[PATH_MAX + sizeof ".XXXXXX"];
 static volatile sig_atomic_t is_staged;
 

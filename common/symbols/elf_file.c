@@ -1,7 +1,6 @@
 #include "common/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #include "common/debuginfo/dwarf_file.h"

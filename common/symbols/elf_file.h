@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <sys/stat.h>
 
 #include "common/base/base.h"
 

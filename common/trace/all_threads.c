@@ -45,13 +45,12 @@ static try_result seize(tracer *self, pid_t tid, const thread_call *seen, error 
     if (cause == ESRCH || proc_status_number(tid, "VmSize:") <= 0)
         return TRY_DONE;
     if (other > 0)
-        error_set(failure, "it is being traced by process %ld; detach that tracer first", other);
-    else
-        error_set(failure,
-                  "ptrace is denied (%s), by a security module or by a seccomp filter on "
-                  "heapprof; attach as root, from outside any container",
-                  strerror(cause));
-    return TRY_FAILED;
+        return TRY_ENDS(TRY_FAILED, failure,
+                        "it is being traced by process %ld; detach that tracer first", other);
+    return TRY_ENDS(TRY_FAILED, failure,
+                    "ptrace is denied (%s), by a security module or by a seccomp filter on "
+                    "heapprof; attach as root, from outside any container",
+                    strerror(cause));
 }
 
 static try_result await_all(tracer *self, error *failure)
@@ -61,10 +60,8 @@ static try_result await_all(tracer *self, error *failure)
         if (!tracer_wait(self, thread, deadline_ns) &&
             proc_status_number(thread->tid, "VmSize:") <= 0)
             thread->status = THREAD_GONE;
-        if (thread->status == THREAD_RUNNING) {
-            error_set(failure, "its thread %d does not stop", thread->tid);
-            return TRY_LATER;
-        }
+        if (thread->status == THREAD_RUNNING)
+            return TRY_ENDS(TRY_LATER, failure, "its thread %d does not stop", thread->tid);
     }
     return TRY_DONE;
 }
@@ -97,11 +94,9 @@ static try_result check_transfer(const tracer *self, pid_t tid, long number, err
 {
     if (self->stays || number == SYS_recvmsg || !calls_is_intricate_transfer(number))
         return TRY_DONE;
-    error_set(failure,
-              "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut "
-              "short",
-              tid);
-    return TRY_LATER;
+    return TRY_ENDS(
+        TRY_LATER, failure,
+        "its thread %d waits in writev, sendmsg or sendfile, which a stop would cut short", tid);
 }
 
 static try_result seize_untraced(tracer *self, error *failure)

@@ -98,7 +98,7 @@ bool borrow_abort_sequence(const tracer *process, traced_thread *thread)
         !tracer_read(process, area.sequence, &sequence, sizeof sequence) ||
         cpu_pc(&thread->registers) - sequence.start >= sequence.length)
         return true;
-    cpu_set_pc(&thread->registers, sequence.abort);
+    cpu_pc(&thread->registers) = sequence.abort;
     return tracer_write_registers(thread);
 }
 

@@ -54,13 +54,14 @@ extern const bool cpu_kernel_restarts_on_request;
 /* Whether the kernel tells a tracer enough to repeat a call that its stop has interrupted. */
 bool cpu_kernel_is_fit(void);
 
-uint64_t cpu_pc(const cpu_registers *self);
-uint64_t cpu_sp(const cpu_registers *self);
-uint64_t cpu_thread_pointer(pid_t tid, const cpu_registers *self);
-void cpu_set_pc(cpu_registers *self, uint64_t pc);
-
+/* Each of the first three is a register, which can be assigned to. */
+#define cpu_pc(registers) ((registers)->ARCH_TRACED_PC)
+#define cpu_sp(registers) ((registers)->ARCH_TRACED_SP)
+#define cpu_result(registers) ((registers)->ARCH_TRACED_RESULT)
 /* The highest address below which the thread keeps nothing on its stack. */
-uint64_t cpu_free_stack(const cpu_registers *self);
+#define cpu_free_stack(registers) (cpu_sp(registers) - ARCH_RED_ZONE_BYTES)
+
+uint64_t cpu_thread_pointer(pid_t tid, const cpu_registers *self);
 
 /* `memory` is the process's /proc/PID/mem. `earlier` is NULL for a stop at a call's entry or exit,
  * where only its number, result and later arguments are sure. For a stop where signals are
@@ -71,7 +72,6 @@ cpu_syscall cpu_find_syscall(pid_t tid, int memory, const cpu_registers *self,
 
 /* Has a thread that is leaving a system call make another, by the same instruction. */
 void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call);
-void cpu_set_result(cpu_registers *self, long result);
 
 /* Has the thread repeat the call that it is leaving. */
 void cpu_restart_syscall(cpu_registers *self, const cpu_syscall *call, bool at_syscall);

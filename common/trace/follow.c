@@ -32,7 +32,7 @@ static bool settle_wait(traced_thread *thread, long result)
     followed_call *followed = &thread->followed;
     if (result == -EINTR && system_now_ns() < followed->deadline_ns)
         return false;
-    cpu_set_result(&thread->registers, result == -EINTR ? followed->timed_out : result);
+    cpu_result(&thread->registers) = (uint64_t)(result == -EINTR ? followed->timed_out : result);
     followed->deadline_ns = 0;
     return true;
 }
@@ -42,7 +42,7 @@ static bool settle_transfer(traced_thread *thread, long result)
     followed_call *followed = &thread->followed;
     followed->call.result += result > 0 ? result : 0;
     thread->registers = followed->registers;
-    cpu_set_result(&thread->registers, followed->call.result);
+    cpu_result(&thread->registers) = (uint64_t)followed->call.result;
     /* The end of the file or an error: the kernel too reports the bytes that came before. */
     return result <= 0 && result != -EINTR && !cpu_result_restarts(result);
 }

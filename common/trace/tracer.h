@@ -53,6 +53,9 @@ typedef struct {
 
 typedef enum { TRY_DONE, TRY_LATER, TRY_FAILED } try_result;
 
+/* Sets an error as error_set does, and gives `result`. */
+#define TRY_ENDS(result, ...) (error_set(__VA_ARGS__), result)
+
 /* Stops every thread. Whatever the result, call tracer_release afterwards. */
 try_result tracer_stop_all(tracer *self, error *failure);
 

@@ -147,3 +147,7 @@ typedef struct {
     uint64_t vector_words[WINDOW_VECTOR_WORDS];
     wire_thread threads[WINDOW_THREADS];
 } wire_window;
+
+/* Answers QUESTION_PAGES, and returns whether it listed a page as swapped. If the page map cannot
+ * be opened, the answer is about the calling process. For one thread at a time. */
+bool pages_answer(wire_window *window, const char *pagemap_path, uint64_t page_bytes);

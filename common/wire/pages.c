@@ -1,4 +1,5 @@
-#include "common/wire/pages.h"
+/* Lists the pages of a process that have content. The rules of system.h hold here too. */
+#include "common/wire/inspect.h"
 
 #include <sys/ioctl.h>
 

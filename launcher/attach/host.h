@@ -1,8 +1,6 @@
 /* The process to attach to, and the reasons not to that show without touching it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "common/base/proc.h"
 
 #define HOST_HAS_SHADOW_STACK                                                                      \

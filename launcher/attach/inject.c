@@ -27,8 +27,7 @@ typedef struct {
 
 static try_result report(injection *self, try_result result, const char *reason)
 {
-    error_set(&self->failure, "%s", reason);
-    return result;
+    return TRY_ENDS(result, &self->failure, "%s", reason);
 }
 
 static try_result call_entry(injection *self, attach_step step)
@@ -88,7 +87,7 @@ static bool move_threads(injection *self)
         cpu_registers *own = thread->borrowed ? &self->thread.saved.registers : &thread->registers;
         const attach_move *move = find_move(&moves, cpu_pc(own));
         if (move != NULL) {
-            cpu_set_pc(own, move->to);
+            cpu_pc(own) = move->to;
             moved = thread->borrowed ? borrow_write_frame(&self->thread)
                                      : tracer_write_registers(thread);
         }

@@ -2,8 +2,6 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
 #include "common/base/base.h"
 #include "common/wire/spawn.h"
 

@@ -185,10 +185,8 @@ try_result survey_read(process_survey *out, tracer *process, error *failure)
         (process_survey){.modules = dwfl_begin(&callbacks), .tid = proc_live_thread(process->pid)};
     if (out->modules == NULL || out->tid == 0 ||
         dwfl_linux_proc_report(out->modules, out->tid) != 0 ||
-        dwfl_report_end(out->modules, NULL, NULL) != 0) {
-        error_set(failure, "it has ended");
-        return TRY_FAILED;
-    }
+        dwfl_report_end(out->modules, NULL, NULL) != 0)
+        return TRY_ENDS(TRY_FAILED, failure, "it has ended");
     dwfl_getmodules(out->modules, adopt_module, out, 0);
     /* Before the symbols, so that libdw knows whose memory holds a module that was deleted. */
     dwfl_linux_proc_attach(out->modules, out->tid, true);
@@ -199,8 +197,8 @@ try_result survey_read(process_survey *out, tracer *process, error *failure)
     if ((out->dlopen != 0 || out->inner_dlopen != 0) && out->syscall_code.start != 0 &&
         out->errno_location != 0 && out->loader_state.start != 0 && out->stubs != 0)
         return TRY_DONE;
-    error_set(failure, "it does not run on glibc, or the file that it has loaded cannot be read");
-    return TRY_LATER;
+    return TRY_ENDS(TRY_LATER, failure,
+                    "it does not run on glibc, or the file that it has loaded cannot be read");
 }
 
 void survey_free(process_survey *self)

@@ -2,7 +2,6 @@
  * and otherwise do nothing unless the run inspects. Neither ever ends the program. */
 #include "preload/bind/next.h"
 #include "preload/bind/start.h"
-#include "preload/core/run.h"
 #include "preload/inspect/inspect.h"
 #include "preload/record/producer.h"
 

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <threads.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 #include "preload/hooks/allocator.h"
 #include "preload/record/coz.h"

@@ -7,7 +7,6 @@
 #include "preload/process/fatal.h"
 #include "preload/process/lifecycle.h"
 #include "preload/record/collected.h"
-#include "preload/record/forks.h"
 #include "preload/record/join.h"
 
 static void announce_forked(pid_t pid)

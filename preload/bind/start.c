@@ -6,7 +6,6 @@
 #include "preload/hooks/loader.h"
 #include "preload/process/ending.h"
 #include "preload/process/lifecycle.h"
-#include "preload/record/forks.h"
 #include "preload/record/join.h"
 
 /* Patches what passes the shim by, and tells the recorder what it needs to find the rest. */

@@ -37,8 +37,7 @@ uint64_t gate_block_signals(void)
     uint64_t blocked = ~((uint64_t)1 << (SIGSYS - 1)), previous = 0;
     for (size_t i = 0; i < sizeof often_ignored; i++) {
         int number = often_ignored[i];
-        system_action action = {0};
-        SYSCALL(rt_sigaction, number, NULL, &action, sizeof action.mask);
+        system_action action = system_read_action(number);
         if (action.handler == (void *)SIG_IGN ||
             (action.handler == (void *)SIG_DFL && number != SIGHUP))
             blocked &= ~((uint64_t)1 << (number - 1));

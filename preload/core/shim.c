@@ -1,7 +1,5 @@
 #include "preload/core/shim.h"
 
-#include <unistd.h>
-
 enum { UNLOCKED, LOCKED, CONTENDED, LOCK_SPINS = 200, LOCK_SLEEP_NS = 100000000 };
 
 shim_state shim;

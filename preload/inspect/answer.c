@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "common/wire/chars.h"
-#include "common/wire/pages.h"
+#include "common/wire/inspect.h"
 #include "common/wire/spawn.h"
 #include "preload/core/run.h"
 #include "preload/record/collected.h"

@@ -1,7 +1,5 @@
 #include "preload/process/lifecycle.h"
 
-#include <unistd.h>
-
 #include "common/wire/filter.h"
 #include "preload/core/run.h"
 #include "preload/inspect/inspect.h"

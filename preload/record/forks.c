@@ -1,5 +1,5 @@
-#include "preload/record/forks.h"
-
+/* Tells the recorder of each fork, if the run inspects, so that it knows the child's older blocks.
+ */
 #include "preload/record/annotate.h"
 #include "preload/record/join.h"
 

@@ -13,3 +13,8 @@ bool join_forget_run(void);
 /* If this is a forked child that has not joined the run, joins it; or leaves the run, if children
  * are not followed. */
 void join_if_forked(void);
+
+/* Handlers for pthread_atfork. */
+void fork_begins(void);
+void fork_ends_in_parent(void);
+void fork_ends_in_child(void);

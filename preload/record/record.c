@@ -5,7 +5,6 @@
 #include "preload/record/annotate.h"
 #include "preload/record/announce.h"
 #include "preload/unwind/rules.h"
-#include "preload/unwind/verify.h"
 
 static void count_verified(bool right)
 {

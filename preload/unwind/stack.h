@@ -134,3 +134,7 @@ ALWAYS_INLINE const remembered_stack *stack_guess(stack_memory *self, frame_regi
  * and the place for it. */
 const remembered_stack *stack_search(stack_memory *self, uintptr_t ip, uintptr_t sp,
                                      uint16_t **place);
+
+/* Each returns whether the frames are right. They must still be on the calling thread's stack. */
+bool verify_remembered(const stack_memory *memory, const remembered_stack *found);
+bool verify_walked(const walked_frame *frames, uint32_t depth);

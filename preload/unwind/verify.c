@@ -1,4 +1,5 @@
-#include "preload/unwind/verify.h"
+/* Checks the fast unwinder against a full unwind by libunwind, for HEAPPROF_VERIFY. */
+#include "preload/unwind/stack.h"
 
 #include "preload/unwind/cfi.h"
 

@@ -1,4 +1,5 @@
-#include "recorder/ingest/commit.h"
+/* Gathers the figures and run facts of all that has been read, and has the writer commit them. */
+#include "recorder/ingest/messages.h"
 
 #include "recorder/processes/identity.h"
 

@@ -1,6 +1,5 @@
 #include "recorder/ingest/messages.h"
 
-#include "recorder/ingest/commit.h"
 #include "recorder/ingest/verdict.h"
 #include "recorder/processes/children.h"
 #include "recorder/processes/identity.h"
@@ -314,11 +313,9 @@ static bool handle_process_message(const message_targets *self, ring *source,
     case REQUEST_LEAKS:
         verdict_on_leaks(self->draft, source, arguments[2]);
         return true;
-    case REQUEST_FLUSH: {
-        reply answer = ring_owe_reply(source, arguments[2]);
-        commit_profile(self, false, &answer, 1);
+    case REQUEST_FLUSH:
+        commit_profile(self, false, (reply[]){ring_owe_reply(source, arguments[2])}, 1);
         return true;
-    }
     case MESSAGE_ANNOTATE:
         take_annotation(self->accounts, owner, arguments);
         return true;

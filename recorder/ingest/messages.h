@@ -39,3 +39,9 @@ bool messages_handle(const message_targets *self, ring *source, message *content
 /* Names an instant, as the ring's thread would. */
 void messages_add_mark(const message_targets *self, const ring *source, uint64_t ticks,
                        const char *name);
+
+/* Has the writer commit all that has been read. Returns without waiting. The replies are given once
+ * the commit is done; `final` closes the file.
+ */
+void commit_profile(const message_targets *self, bool final, const reply *answers,
+                    size_t answer_count);

@@ -1,7 +1,5 @@
 #include "recorder/ingest/steering.h"
 
-#include "recorder/ingest/commit.h"
-
 void steering_publish(wire_control *control, int control_id, int profile_descriptor)
 {
     struct stat status;

@@ -1,7 +1,5 @@
 #include "recorder/output/claim.h"
 
-#include <sys/stat.h>
-
 #include "common/store/store.h"
 
 enum { MAX_ATTEMPTS = 100, SUFFIX_ROOM = 40 };

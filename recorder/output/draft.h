@@ -52,6 +52,13 @@ void draft_send_costs(profile_draft *self, cost_page page);
 /* Gives the writer what is new in the catalog. There must be a writer. */
 void draft_send(profile_draft *self);
 
+/* Gives the row of a process for changing, and has the next draft_send send it again. */
+static inline process *draft_change_process(profile_draft *self, uint32_t id)
+{
+    update_marks_change(&self->sent.processes, id);
+    return &self->profile.catalog.processes.items[id];
+}
+
 /* The catalog's own copy of a string. Equal strings have equal addresses. */
 static inline const char *draft_text(profile_draft *self, const char *text)
 {

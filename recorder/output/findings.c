@@ -1,7 +1,6 @@
 #include "recorder/output/findings.h"
 
 #include <libgen.h>
-#include <sys/stat.h>
 
 static void read_file(run_suppressions *self, const char *path)
 {

@@ -24,3 +24,7 @@ void findings_add(profile *saved, const run_suppressions *rules, const inspectio
 
 /* Gives each row of the profile's inspections the site that the last sum of `folding` gave it. */
 void findings_set_sites(profile *saved, const site_index *folding);
+
+/* Drops inspections that take too much room, and adds a warning. A process that has lost any gets
+ * one unmeasured stand-in for them all, before its other inspections: see `stands_for`. */
+void inspection_room_enforce(profile *saved, uint64_t max_size_bytes);

@@ -1,7 +1,5 @@
 #include "recorder/output/generated.h"
 
-#include <sys/stat.h>
-
 #include "common/base/proc.h"
 #include "common/debuginfo/perf_map.h"
 

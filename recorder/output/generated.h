@@ -2,8 +2,6 @@
  * run, as the JVM's does at exit, so a location waits for its name until its process has ended. */
 #pragma once
 
-#include <time.h>
-
 #include "common/model/profile.h"
 
 typedef struct {

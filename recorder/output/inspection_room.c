@@ -1,4 +1,6 @@
-#include "recorder/output/inspection_room.h"
+/* Keeps a run's inspections within a share of the profile's size bound, so that events still have
+ * room however often a program is inspected. */
+#include "recorder/output/findings.h"
 
 /* The order in which inspections give way. Within each class the oldest goes first, so the last of
  * a name or of a process is never dropped while an earlier one stays. */
@@ -28,16 +30,11 @@ static uint64_t stored_bytes(const inspection *found)
                   found->pages.count + found->groups.count;
     uint64_t bytes =
         HEAD_BYTES + text_bytes(found->name) + text_bytes(found->unmeasured) + rows * ROW_BYTES;
-    FOR_EACH (const char *const, text, found->notes)
-        bytes += text_bytes(*text);
-    FOR_EACH (const leak_group, leak, found->leaks)
-        bytes += text_bytes(leak->suppression) + text_bytes(leak->tags);
-    FOR_EACH (const char *const, text, found->advice)
-        bytes += ROW_BYTES + text_bytes(*text);
-    FOR_EACH (const block_use, use, found->uses)
-        bytes += ROW_BYTES + text_bytes(use->type) + text_bytes(use->path);
-    FOR_EACH (const page_use, use, found->pages)
-        bytes += text_bytes(use->tags);
+    bytes += ARRAY_SUM(found->notes, text_bytes(*item));
+    bytes += ARRAY_SUM(found->leaks, text_bytes(item->suppression) + text_bytes(item->tags));
+    bytes += ARRAY_SUM(found->advice, ROW_BYTES + text_bytes(*item));
+    bytes += ARRAY_SUM(found->uses, ROW_BYTES + text_bytes(item->type) + text_bytes(item->path));
+    bytes += ARRAY_SUM(found->pages, text_bytes(item->tags));
     FOR_EACH (const holder_node, node, found->holders)
         bytes += HOLDER_BYTES + text_bytes(node->root) + text_bytes(node->file) +
                  text_bytes(node->member) + text_bytes(node->type) + text_bytes(node->container);
@@ -74,15 +71,13 @@ static void replace_dropped(profile *saved, const worth *worths)
         inspection *found = &saved->inspections.items[i];
         if (worths[i] != WORTH_DROPPED && worths[i] != WORTH_STAND_IN)
             continue;
-        uint32_t number = id_map_add(&stand_ins, found->process, (uint32_t)kept.count + 1);
-        if (number > kept.count)
-            *ARRAY_PUSH(kept) = (inspection){
-                .name = "dropped",
-                .process = found->process,
-                .time_ns = found->time_ns,
-                .unmeasured = "the inspection was dropped to keep the file under --max-size"};
-        inspection *stand_in = &kept.items[number - 1];
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a new number has been pushed. */
+        inspection *stand_in = ITEM_BY_KEY(
+            kept, stand_ins, found->process,
+            (inspection){.name = "dropped",
+                         .process = found->process,
+                         .time_ns = found->time_ns,
+                         .unmeasured =
+                             "the inspection was dropped to keep the file under --max-size"});
         stand_in->stands_for += number_max(found->stands_for, 1);
         /* A leak check outranks later inspections, so a report must know that one was dropped. */
         if (stand_in->cause != INSPECTION_BY_LEAK_CHECK)
@@ -98,9 +93,7 @@ static void replace_dropped(profile *saved, const worth *worths)
 
 void inspection_room_enforce(profile *saved, uint64_t max_size_bytes)
 {
-    uint64_t total_bytes = 0;
-    for (size_t i = 0; i < saved->inspections.count; i++)
-        total_bytes += stored_bytes(&saved->inspections.items[i]);
+    uint64_t total_bytes = ARRAY_SUM(saved->inspections, stored_bytes(item));
     if (total_bytes <= max_size_bytes / USUAL_SHARE)
         return;
 

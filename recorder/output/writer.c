@@ -6,7 +6,6 @@
 #include "recorder/output/early_ends.h"
 #include "recorder/output/findings.h"
 #include "recorder/output/generated.h"
-#include "recorder/output/inspection_room.h"
 #include "recorder/output/pulse.h"
 
 /* Enough for the seconds that the debug information of a very large program takes to read. */

@@ -1,4 +1,5 @@
-#include "recorder/patch/block_source.h"
+/* Tells a function that only wraps malloc, as most operators new do, from one with an arena. */
+#include "recorder/patch/module_code.h"
 
 #include "common/base/id_map.h"
 

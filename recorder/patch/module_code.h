@@ -31,3 +31,15 @@ uint64_t module_code_stub_pointer(const module_code *self, uint64_t function);
 /* Where a pointer that the loader fills in leads: the address of a function in the module, or else
  * 0. `*import` is the name of a function elsewhere, or else "". */
 uint64_t module_code_follow_pointer(const module_code *self, uint64_t pointer, const char **import);
+
+/* Returns NULL on evidence that there is no such code. Otherwise returns what was found, as in "is
+ * inlined into main", which the caller frees. The module was loaded from `path`. */
+char *ways_in_find(const module_code *module, const char *path);
+
+typedef enum {
+    SOURCE_FOLLOWED, /* each way through it calls an entry point, where its block is counted */
+    SOURCE_IMPORTED, /* or some other module's function whose name has "alloc", such as xmalloc */
+    SOURCE_OWN,      /* it can return without calling either */
+} block_source;
+
+block_source block_source_of(const module_code *module, uint64_t function);

@@ -1,8 +1,7 @@
 #include "recorder/patch/study.h"
 
 #include "common/symbols/runtime.h"
-#include "recorder/patch/block_source.h"
-#include "recorder/patch/ways_in.h"
+#include "recorder/patch/module_code.h"
 
 #define MISSING "so blocks that come from it are missing; "
 

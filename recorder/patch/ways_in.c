@@ -1,13 +1,14 @@
+/* Finds code that can use a module's allocator without passing one of its entry points, because
+ * the compiler has inlined or cloned that. */
 /* An inlined copy of an entry point leaves a mark: it calls the allocator's slow path, or changes
  * the same variables. The search starts at those marks, and goes from callee to caller. Each chain
  * of callers must end at an entry point, or in an unused function of the allocator itself. */
-#include "recorder/patch/ways_in.h"
+#include "recorder/patch/module_code.h"
 
 #include "common/base/id_map.h"
 #include "common/debuginfo/dwarf_file.h"
 #include "common/debuginfo/inlined_calls.h"
 #include "common/symbols/debug_file.h"
-#include "recorder/patch/block_source.h"
 
 enum {
     MAX_CALLER_LEVELS = 8, /* no allocator has longer chains of its own, or more such functions */

@@ -160,7 +160,7 @@ void children_check_at_exit(task_table *self, const image *leaving)
             note_unseen_child(self, leaving);
         watch_unknown(self, leaving, 0, (expectation){"", FATE_UNPROFILED, false});
     }
-    images_note_followed(self->images, leaving->id);
+    tasks_note_followed(self, leaving->id);
 }
 
 void children_check_at_end(task_table *self)

@@ -4,12 +4,6 @@
 
 #include "common/base/proc.h"
 
-static process *row_to_change(profile_draft *draft, const image *owner)
-{
-    update_marks_change(&draft->sent.processes, owner->id);
-    return &draft->profile.catalog.processes.items[owner->id];
-}
-
 static char *join_arguments(const char *arguments, size_t length)
 {
     text_builder builder;
@@ -24,7 +18,7 @@ static char *join_arguments(const char *arguments, size_t length)
 
 void identity_begin(profile_draft *draft, const image *owner, const char *arguments, size_t length)
 {
-    process *row = row_to_change(draft, owner);
+    process *row = draft_change_process(draft, owner->id);
     const process *parent = &draft->profile.catalog.processes.items[row->parent];
     if (length > 0) {
         SCOPED char *command = join_arguments(arguments, length);
@@ -50,7 +44,7 @@ void identity_read(profile_draft *draft, const image *owner, const char *program
 {
     static const char *const RANKS[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
                                         "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
-    process *row = row_to_change(draft, owner);
+    process *row = draft_change_process(draft, owner->id);
     size_t length = 0;
     SCOPED char *variables = proc_read(proc_path(owner->pid, "environ").text, &length);
     row->program = draft_text(draft, program);
@@ -73,5 +67,5 @@ void identity_read_title(profile_draft *draft, const image *owner)
     const char *command = draft->profile.catalog.processes.items[owner->id].command;
     SCOPED char *quoted = join_arguments(first, 1);
     if (!text_starts_with(command, quoted) && !text_starts_with(command, first))
-        row_to_change(draft, owner)->title = draft_text(draft, first);
+        draft_change_process(draft, owner->id)->title = draft_text(draft, first);
 }

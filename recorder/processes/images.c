@@ -125,17 +125,10 @@ void images_end(image_table *self, image *owner, end_kind end, int32_t status)
     sink_emit(self->sink, (event){.kind = EVENT_PROCESS_END, .process = owner->id});
     interner_end_process(&self->draft->ids, owner->id);
     owner->ended = self->draft->changed = true;
-    process *row = &self->draft->profile.catalog.processes.items[owner->id];
+    process *row = draft_change_process(self->draft, owner->id);
     row->end = end;
     row->status = status;
     row->end_ns = self->sink->now_ns > row->start_ns ? self->sink->now_ns : row->start_ns;
-    update_marks_change(&self->draft->sent.processes, owner->id);
-}
-
-void images_note_followed(image_table *self, uint32_t id)
-{
-    self->draft->profile.catalog.processes.items[id].is_followed_to_end = true;
-    update_marks_change(&self->draft->sent.processes, id);
 }
 
 bool images_is_drained(const image *owner)

@@ -30,10 +30,6 @@ void images_set_recording(image_table *self, image *owner, bool recording);
 /* Closes its rings, ends its open spans and drops its tables. Does nothing the second time. */
 void images_end(image_table *self, image *owner, end_kind end, int32_t status);
 
-/* Gives the evidence without which no budget holds: the process with this id was followed to its
- * end, and no program can have taken its place unnoticed. */
-void images_note_followed(image_table *self, uint32_t id);
-
 /* The image with this id, or NULL if there is none or it has ended. */
 image *images_find_running(const image_table *self, uint32_t id);
 

@@ -1,7 +1,5 @@
 #include "recorder/processes/kernel_words.h"
 
-#include <sys/stat.h>
-
 #include "common/base/id_map.h"
 #include "common/base/proc.h"
 

@@ -1,4 +1,5 @@
-#include "recorder/processes/segments.h"
+/* How a process joins the run: it makes a segment of rings, and posts its id in a mailbox of the
+ * control segment. It does the same whenever it needs more rings. */
 
 #include "recorder/processes/children.h"
 

@@ -48,6 +48,13 @@ task *tasks_watch(task_table *self, int32_t pid);
 /* Updates `collected_faults`. Returns false if /proc does not tell. */
 bool tasks_read_faults(task *parent);
 
+/* Gives the evidence without which no budget holds: the process with this id was followed to its
+ * end, and no program can have taken its place unnoticed. */
+static inline void tasks_note_followed(task_table *self, uint32_t id)
+{
+    draft_change_process(self->draft, id)->is_followed_to_end = true;
+}
+
 /* Gives the process row `id` a parent, unless it has one. */
 void tasks_set_parent(task_table *self, uint32_t id, uint32_t parent);
 

@@ -76,17 +76,15 @@ void tasks_set_parent(task_table *self, uint32_t id, uint32_t parent)
      * go back to the image that it had then. */
     while (parent >= id)
         parent = rows[parent].parent;
-    if (rows[id].parent == 0) {
-        rows[id].parent = parent;
-        update_marks_change(&self->draft->sent.processes, id);
-    }
+    if (rows[id].parent == 0)
+        draft_change_process(self->draft, id)->parent = parent;
 }
 
 void tasks_end_image(task_table *self, image *owner, end_kind end, int32_t status)
 {
     /* The program that an announced exec starts is accounted for as a child is. */
     if (end == END_EXEC && owner->execing)
-        images_note_followed(self->images, owner->id);
+        tasks_note_followed(self, owner->id);
     images_end(self->images, owner, end, status);
     task *own = tasks_find(self, owner->pid);
     if (own != NULL && own->current == owner)
@@ -194,7 +192,7 @@ static bool end_images(task_table *self, task *dead)
         /* A kill leaves no time for a last word. An exit status without one may be that of another
          * program, which a raw exec had put in the process's place. */
         if (row->end == END_SIGNAL && dead->collected_faults <= dead->explained_faults)
-            images_note_followed(self->images, dead->last_id);
+            tasks_note_followed(self, dead->last_id);
     }
     return true;
 }

@@ -50,3 +50,6 @@ bool tasks_keep_run_open(const task_table *self);
 
 /* For a process that has been held or has joined. */
 bool tasks_is_alive(const task_table *self, int32_t pid);
+
+/* Checks and attaches the segments that have been posted, and wakes their processes. */
+void segments_accept_posted(wire_control *control, task_table *tasks);

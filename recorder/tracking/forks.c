@@ -41,9 +41,7 @@ static lineage *family_of(process_blocks *process)
 
 static void count_heirs(lineage *self)
 {
-    self->last_inherited = 0;
-    for (size_t i = 0; i < self->heirs.count; i++)
-        self->last_inherited = number_max(self->last_inherited, self->heirs.items[i]->last_block);
+    self->last_inherited = ARRAY_MAX(self->heirs, (*item)->last_block);
     if (self->process != NULL)
         self->process->quickly_freed = self->heirs.count > 0 ? self->empty : self->process->live;
 }

@@ -6,7 +6,6 @@
  * have an owner, and those that start in a cell that is taken. */
 #include "recorder/tracking/heap.h"
 
-#include "common/base/memory.h"
 #include "recorder/tracking/sparse_blocks.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -1,9 +1,7 @@
 /* The live blocks of one process, by address. Does no I/O. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/base/base.h"
 
 typedef struct {
     uint64_t size;

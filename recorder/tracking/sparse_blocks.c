@@ -7,10 +7,6 @@
  * holds. A search for an absent address then mostly ends at the bucket. */
 #include "recorder/tracking/sparse_blocks.h"
 
-#include <assert.h>
-
-#include "common/base/memory.h"
-
 #define LARGE_SIZE 0xffff /* this and larger sizes are kept aside */
 #define HAS_OWNER ((uint32_t)1 << 31)
 #define VACANT (HAS_OWNER - 1) /* the origin of an entry that is free */

@@ -72,31 +72,11 @@ static uint32_t instruction_at(int memory, uint64_t address)
     return pread(memory, &word, sizeof word, (off_t)address) == sizeof word ? word : 0;
 }
 
-uint64_t cpu_pc(const cpu_registers *self)
-{
-    return self->pc;
-}
-
-uint64_t cpu_sp(const cpu_registers *self)
-{
-    return self->sp;
-}
-
 uint64_t cpu_thread_pointer(pid_t tid, UNUSED const cpu_registers *self)
 {
     uint64_t pointer = 0;
     read_set(tid, NT_ARM_TLS, &pointer, sizeof pointer);
     return pointer;
-}
-
-void cpu_set_pc(cpu_registers *self, uint64_t pc)
-{
-    self->pc = pc;
-}
-
-uint64_t cpu_free_stack(const cpu_registers *self)
-{
-    return self->sp;
 }
 
 bool cpu_is_signal_return(int memory, uint64_t address)
@@ -161,11 +141,6 @@ void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call)
     memcpy(self->regs, call->arguments, sizeof call->arguments);
     self->regs[NUMBER_REGISTER] = (uint64_t)call->number;
     self->pc -= WORD;
-}
-
-void cpu_set_result(cpu_registers *self, long result)
-{
-    self->regs[0] = (uint64_t)result;
 }
 
 /* Whether a signal frame with these registers lies just below `top`. */

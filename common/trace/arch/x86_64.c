@@ -3,7 +3,7 @@
 #include <cpuid.h>
 #include <ucontext.h>
 
-enum { RED_ZONE_BYTES = 128, SYSCALL_BYTES = 2, DIRECTION_FLAG = 0x400 };
+enum { SYSCALL_BYTES = 2, DIRECTION_FLAG = 0x400 };
 enum { RETURNED_OFFSET = 10, TRANSFER_OFFSET = 17 };
 
 /* clang-format off */
@@ -22,7 +22,7 @@ const uint8_t cpu_stubs[CPU_STUB_BYTES] = {
     0x31, 0xc0,                      /* xor %eax, %eax */
     0x48, 0x01, 0xc8,                /* add %rcx, %rax */
     0x5e, 0x5a,                      /* pop %rsi; pop %rdx */
-    0xc2, RED_ZONE_BYTES, 0,         /* ret $RED_ZONE_BYTES */
+    0xc2, ARCH_RED_ZONE_BYTES, 0,    /* ret $ARCH_RED_ZONE_BYTES */
 };
 /* clang-format on */
 
@@ -34,29 +34,9 @@ bool cpu_kernel_is_fit(void)
     return true;
 }
 
-uint64_t cpu_pc(const cpu_registers *self)
-{
-    return self->rip;
-}
-
-uint64_t cpu_sp(const cpu_registers *self)
-{
-    return self->rsp;
-}
-
 uint64_t cpu_thread_pointer(UNUSED pid_t tid, const cpu_registers *self)
 {
     return self->fs_base;
-}
-
-void cpu_set_pc(cpu_registers *self, uint64_t pc)
-{
-    self->rip = pc;
-}
-
-uint64_t cpu_free_stack(const cpu_registers *self)
-{
-    return self->rsp - RED_ZONE_BYTES;
 }
 
 static cpu_syscall syscall_of(const cpu_registers *self)
@@ -84,11 +64,6 @@ void cpu_aim_syscall(cpu_registers *self, const cpu_syscall *call)
     self->rax = (uint64_t)call->number;
     self->orig_rax = UINT64_MAX;
     self->rip -= SYSCALL_BYTES;
-}
-
-void cpu_set_result(cpu_registers *self, long result)
-{
-    self->rax = (uint64_t)result;
 }
 
 void cpu_restart_syscall(cpu_registers *self, UNUSED const cpu_syscall *call,

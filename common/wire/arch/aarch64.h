@@ -178,6 +178,10 @@ enum {
 #define ARCH_CONTEXT_PLACE(number) (number)
 #define ARCH_SPILLED_PLACE(number) ((number) < 29 ? (number)-17 : (number) != 29)
 
+#define ARCH_TRACED_PC pc
+#define ARCH_TRACED_SP sp
+#define ARCH_TRACED_RESULT regs[0]
+
 /* In a signal's ucontext_t: the general registers, the stack pointer, and the range of the vector
  * registers. The kernel puts those in the first record, after 16 bytes. */
 #define ARCH_SIGNAL_REGISTERS(context) ((context)->uc_mcontext.regs)

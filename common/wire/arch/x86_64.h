@@ -168,6 +168,11 @@ enum {
     ARCH_SAVED_WORDS = 6,
 };
 
+/* Members of the user_regs_struct that ptrace gives. */
+#define ARCH_TRACED_PC rip
+#define ARCH_TRACED_SP rsp
+#define ARCH_TRACED_RESULT rax
+
 /* In a signal's ucontext_t: the general registers, the stack pointer, and the range of the first
  * 128 bits of each vector register. */
 #define ARCH_SIGNAL_REGISTERS(context) ((context)->uc_mcontext.gregs)
