@@ -3,7 +3,7 @@
  * block's only pointer. */
 #pragma once
 
-#include "common/base/text.h"
+#include "common/base/base.h"
 
 typedef ARRAY(uint64_t) word_list;
 
