@@ -1,5 +1,4 @@
 /* heapprof-analyze: options in, a report and an exit status out. */
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "analyzer/cli/analyze_options.h"

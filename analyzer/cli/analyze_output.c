@@ -1,7 +1,5 @@
 #include "analyzer/cli/analyze_options.h"
 
-#include <sys/stat.h>
-
 #include "common/base/staged_file.h"
 
 static bool is_file(const char *path, const struct stat *target)

@@ -1,7 +1,5 @@
 #include "analyzer/growth/trend.h"
 
-#include <signal.h>
-
 enum { MIN_PERIOD_NS = 1400000000, MIN_POINTS = 8, MIN_RISES = 4 };
 
 /* How many snapshots come before the program takes its heap apart. */

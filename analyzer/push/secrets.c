@@ -1,7 +1,5 @@
 #include "analyzer/push/secrets.h"
 
-#include <sys/stat.h>
-
 #include "common/base/text_file.h"
 
 enum { MAX_SECRET_BYTES = 16384 };

@@ -1,7 +1,5 @@
 #include "analyzer/query/excerpt.h"
 
-#include <sys/stat.h>
-
 enum { LONGEST_LINE = 400, LARGEST_FILE_BYTES = 64 << 20, TAB_WIDTH = 4 };
 
 static char *copy_plain(const char *line)

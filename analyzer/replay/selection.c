@@ -1,7 +1,6 @@
 #include "analyzer/replay/selection.h"
 
 #include <math.h>
-#include <time.h>
 
 #include "common/base/suggest.h"
 #include "common/model/span_match.h"

@@ -1,5 +1,4 @@
 /* The sections on progress, counts, marks, pools, mappings, processes and threads. */
-#include <time.h>
 
 #include "analyzer/sections/sections.h"
 #include "common/model/process_text.h"

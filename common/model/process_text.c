@@ -1,7 +1,5 @@
 #include "common/model/process_text.h"
 
-#include <signal.h>
-
 /* Names the signals that end a process. sigabbrev_np needs glibc 2.32. */
 static const char *name_of_signal(int number)
 {

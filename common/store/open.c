@@ -3,9 +3,6 @@
 #include "common/base/proc.h"
 #include "common/store/database.h"
 
-#include <signal.h>
-#include <sys/stat.h>
-
 enum { RECORDER_WAIT_MS = 30000, LOCK_WAIT_MS = 5000, MAX_PAUSE_MS = 50 };
 
 /* The header of a SQLite file. Its numbers are big-endian. */

@@ -1,8 +1,6 @@
 #include "common/base/staged_file.h"
 #include "common/store/sql.h"
 
-#include <sys/stat.h>
-
 #include "common/store/unpacked.h"
 
 typedef struct {

@@ -3,11 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "common/trace/borrow.h"
 #include "common/wire/outside.h"

@@ -1,12 +1,7 @@
 #include "preload/inspect/answer.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
-#include "common/wire/chars.h"
-#include "common/wire/inspect.h"
 #include "common/wire/spawn.h"
 #include "preload/core/run.h"
 #include "preload/record/collected.h"

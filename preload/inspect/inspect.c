@@ -1,14 +1,8 @@
 #include "preload/inspect/inspect.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
-#include "common/wire/chars.h"
 #include "preload/core/gate.h"
-#include "preload/elf/lookup.h"
 #include "preload/inspect/answer.h"
 #include "preload/inspect/threads.h"
 #include "preload/record/announce.h"

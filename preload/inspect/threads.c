@@ -1,10 +1,7 @@
 #include "preload/inspect/threads.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
 
-#include "common/wire/chars.h"
 #include "common/wire/thread_files.h"
 #include "preload/core/gate.h"
 

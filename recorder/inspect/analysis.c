@@ -6,13 +6,10 @@
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/doubts.h"
-#include "recorder/inspect/fields.h"
 #include "recorder/inspect/layout.h"
 #include "recorder/inspect/resident.h"
-#include "recorder/inspect/roots.h"
 #include "recorder/inspect/sanitizer.h"
 #include "recorder/inspect/stacks.h"
-#include "recorder/inspect/walked.h"
 #include "recorder/reach/lost.h"
 
 enum { GLIBC_ALIGNMENT = 16 };

@@ -1,7 +1,6 @@
 /* Reads a capture's memory, and works out all that an inspection reports. Any thread may. */
 #pragma once
 
-#include "common/model/inspection.h"
 #include "recorder/inspect/capture.h"
 
 /* How much an analysis works out. Each level includes those before it. */

@@ -1,7 +1,5 @@
 #include "recorder/inspect/block_use.h"
 
-#include "common/base/number.h"
-
 enum { PREFETCHED_BLOCKS = 8 };
 
 /* A block's hash covers only what the scan read, and that may be just its pointers. */

@@ -1,7 +1,6 @@
 /* Sums an inspection's blocks by origin, type and field, with the bytes that they waste. */
 #pragma once
 
-#include "common/model/inspection.h"
 #include "recorder/inspect/fields.h"
 
 /* Fills in `out->uses`. `hashes` are those of recorder/reach/scan.h, and none of them is kept. */

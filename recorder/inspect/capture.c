@@ -1,7 +1,5 @@
 #include "recorder/inspect/capture.h"
 
-#include <sys/resource.h>
-
 #include "recorder/inspect/contents.h"
 #include "recorder/inspect/layout.h"
 #include "recorder/stop/orphans.h"

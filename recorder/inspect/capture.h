@@ -3,7 +3,6 @@
 #pragma once
 
 #include "common/base/cgroup.h"
-#include "common/model/inspection.h"
 #include "recorder/inspect/channel.h"
 #include "recorder/processes/image.h"
 #include "recorder/processes/kernel_words.h"

@@ -1,7 +1,5 @@
 #include "recorder/inspect/channel.h"
 
-#include <sys/shm.h>
-
 /* A process that does not answer, as under SIGSTOP, is waited for up to a minute. */
 enum { POLL_NS = 50000000, MOST_POLLS = 1200 };
 /* For a smaller region, listing the pages is about as quick as asking is_filled_from_start. */

@@ -1,7 +1,6 @@
 /* Says what an inspection could not know. A figure that may be wrong is unknown instead. */
 #pragma once
 
-#include "common/model/inspection.h"
 #include "recorder/inspect/walked.h"
 
 /* Adds the notes that do not depend on what leaked. Their text goes to `strings`. */

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "common/model/inspection.h"
 #include "common/symbols/module_reader.h"
 #include "recorder/inspect/capture.h"
 

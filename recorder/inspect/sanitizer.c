@@ -2,8 +2,6 @@
 
 #include <envz.h>
 
-#include "common/base/proc.h"
-
 static const char *read_link(int32_t pid, const char *name, string_pool *strings)
 {
     char target[PATH_MAX] = "";

@@ -1,7 +1,6 @@
 /* Joins what a walk of the allocator's heap finds to a capture. */
 #pragma once
 
-#include "common/model/inspection.h"
 #include "recorder/inspect/capture.h"
 
 typedef struct {

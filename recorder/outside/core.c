@@ -1,6 +1,5 @@
 /* The part of source.h that reads a core file. A core does not say which pages were resident, so
  * all that it stores are listed as swapped. */
-#include <signal.h>
 #include <sys/procfs.h>
 
 #include "common/trace/cpu.h"

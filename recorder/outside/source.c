@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <sys/socket.h>
 
-
 bool source_open_process(memory_source *self, error *failure)
 {
     self->pid = self->job->pid;

@@ -1,6 +1,5 @@
 #include "recorder/reach/holders.h"
 
-#include "common/base/id_map.h"
 #include "common/model/sampling.h"
 
 /* A holder is kept if it has this part of all that is held, or is among the largest few. A step

@@ -1,10 +1,6 @@
 #include "recorder/stop/orphans.h"
 
-#include <signal.h>
-#include <sys/stat.h>
-
 #include "common/base/proc.h"
-#include "common/wire/inspect.h"
 #include "common/wire/thread_files.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU

@@ -1,12 +1,8 @@
 #include "recorder/stop/stoppers.h"
 
-#include <signal.h>
 #include <spawn.h>
-#include <sys/shm.h>
-#include <sys/wait.h>
 
 #include "common/base/proc.h"
-#include "common/wire/system.h"
 #include "recorder/stop/orders.h"
 
 enum { LEAVING_POLLS = 1000, LEAVING_POLL_US = 500 };

@@ -1,12 +1,7 @@
 #include "recorder/stop/tracing.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/shm.h>
-
 #include "common/trace/borrow.h"
 #include "common/trace/calls.h"
-#include "common/wire/inspect.h"
 #include "common/wire/spawn.h"
 #include "recorder/stop/orders.h"
 

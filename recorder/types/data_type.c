@@ -1,6 +1,5 @@
 #include "recorder/types/data_type.h"
 
-#include <dwarf.h>
 #include <fnmatch.h>
 
 #include "common/symbols/type_names.h"

@@ -1,7 +1,5 @@
 #include "recorder/types/dynamic_type.h"
 
-#include <dwarf.h>
-
 #include "common/symbols/type_names.h"
 
 void dynamic_types_free(dynamic_types *self)

@@ -1,7 +1,5 @@
 #include "recorder/types/locals.h"
 
-#include <dwarf.h>
-
 #include "common/symbols/type_names.h"
 
 enum { MOST_FRAMES = 1000, MOST_NESTING = 64, MOST_PIECE_BYTES = 256 };
