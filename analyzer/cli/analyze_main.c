@@ -5,7 +5,6 @@
 #include "analyzer/json/json.h"
 #include "analyzer/push/push.h"
 #include "analyzer/render/budgets.h"
-#include "analyzer/render/sql_result.h"
 #include "analyzer/text/text.h"
 #include "analyzer/watch/watch.h"
 #include "common/store/sql.h"

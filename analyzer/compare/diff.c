@@ -187,8 +187,8 @@ static void settle_moves(row_list *rows)
     settle_pairs(rows);
     ARRAY_SORT(*rows, compare_places);
     for (size_t start = 0, end = 0; start < rows->count; start = end) {
-        while (end < rows->count && compare_places(&rows->items[start], &rows->items[end]) == 0)
-            end++;
+        end = SCAN(start, rows->count, at,
+                   compare_places(rows->items + start, rows->items + at) == 0);
         settle_group(rows->items + start, end - start);
     }
     settle_group(rows->items, rows->count);

@@ -7,9 +7,7 @@
 static bool explain_running(const run_catalog *catalog, error *reason)
 {
     const process *all = catalog->processes.items;
-    uint32_t id = 1;
-    while (id < catalog->processes.count && all[id].end != END_NONE)
-        id++;
+    uint32_t id = SCAN(1, catalog->processes.count, at, all[at].end != END_NONE);
     if (id >= catalog->processes.count || all[id].pid == all[1].pid)
         return error_set(reason, "the program is still running");
     return error_set(reason,

@@ -22,10 +22,8 @@ DEFINE_ORDER(compare_lines, function_line, item->function, item->line)
 
 static size_t lines_of_function(const function_line_list *lines, size_t start)
 {
-    size_t end = start;
-    while (end < lines->count && lines->items[end].function == lines->items[start].function)
-        end++;
-    return end - start;
+    uint32_t function = lines->items[start].function;
+    return SCAN(start, lines->count, at, lines->items[at].function == function) - start;
 }
 
 static void add_function(merger *self, const function_line *lines, size_t count)

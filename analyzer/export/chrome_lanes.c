@@ -54,9 +54,8 @@ static seat find_seat(layout *self, const listed_call *call)
             return (seat){outer, seat_of(self, outer)->lane, true};
         outer = span_calls_lookup(self->calls, outer->parent_serial);
     }
-    uint32_t free_lane = 0;
-    while (free_lane < self->lane_count && self->lanes[free_lane].busy_until_ns > call->start_ns)
-        free_lane++;
+    uint32_t free_lane =
+        SCAN(0, self->lane_count, at, self->lanes[at].busy_until_ns > call->start_ns);
     if (free_lane == MOST_LANES)
         return (seat){0};
     self->lane_count += free_lane == self->lane_count;
@@ -67,9 +66,8 @@ static seat find_seat(layout *self, const listed_call *call)
 placed_list chrome_place_calls(const call_list *calls)
 {
     placed_list placed = {0};
-    ARRAY_EXTEND(placed, calls->count);
-    for (size_t i = 0; i < calls->count; i++)
-        placed.items[i].call = &calls->items[i];
+    FOR_EACH (const listed_call, call, *calls)
+        ARRAY_PUSH(placed)->call = call;
     ARRAY_SORT(placed, compare_starts);
 
     SCOPED seat *seats = memory_allocate(calls->count, sizeof *seats);

@@ -9,10 +9,8 @@ const process *export_main_process(const report *whole)
 {
     static const process NONE = {.command = "(no process)"};
     const run_catalog *catalog = &whole->profile->catalog;
-    for (uint32_t id = 1; id < catalog->processes.count; id++)
-        if (export_keeps_process(whole, id))
-            return &catalog->processes.items[id];
-    return &NONE;
+    size_t id = SCAN(1, catalog->processes.count, at, !export_keeps_process(whole, at));
+    return id < catalog->processes.count ? &catalog->processes.items[id] : &NONE;
 }
 
 void export_add_note(const report *whole, name_list *notes, const char *format, ...)

@@ -75,10 +75,7 @@ static void step_outward(const run_catalog *catalog, share *part)
 
 static size_t group_end(const share *parts, size_t count, size_t first)
 {
-    size_t end = first;
-    while (end < count && parts[end].location == parts[first].location)
-        end++;
-    return end;
+    return SCAN(first, count, at, parts[at].location == parts[first].location);
 }
 
 /* Writes a node that holds all of `parts`, and their callers below it. */

@@ -48,9 +48,7 @@ static void place_on_stack(const growth_search *self, growth *row)
 {
     SCOPED stack_frame_list frames = {0};
     stack_frames(self->catalog, self->index, row->stack, &frames);
-    size_t place = 0;
-    while (place < frames.count && strcmp(frames.items[place].function, row->function) != 0)
-        place++;
+    size_t place = SCAN(0, frames.count, at, strcmp(frames.items[at].function, row->function) != 0);
     if (place < frames.count && !frames.items[place].named) {
         place = find_named_frame(self, &frames, place);
         row->function = frames.items[place].function;

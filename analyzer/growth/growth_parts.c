@@ -56,10 +56,8 @@ static void gather_holders(growth_search *self)
     size_t end = self->period.count - 1;
     FOR_EACH (holder, one, self->holders) {
         const uint64_t *live = growth_series(self, one);
-        uint64_t lowest = live[end];
         for (size_t point = 0; point < end; point++)
-            lowest = live[point] < lowest ? live[point] : lowest;
-        one->highest_rise = live[end] - lowest;
+            one->highest_rise = number_max(one->highest_rise, number_less(live[end], live[point]));
     }
     find_outcomes(self, places);
 }
@@ -117,10 +115,7 @@ DEFINE_ORDER(compare_sites, holder, item->site)
 static size_t run_length(const holder *group, size_t count,
                          int (*compare)(const void *, const void *))
 {
-    size_t length = 1;
-    while (length < count && compare(group, group + length) == 0)
-        length++;
-    return length;
+    return SCAN(1, count, at, compare(group, group + at) == 0);
 }
 
 static uint64_t highest_rise(const holder *group, size_t count)

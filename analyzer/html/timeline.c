@@ -8,8 +8,7 @@ static void write_changes(json_writer *json, const char *key, const int64_t *cha
 {
     json_begin_array(json, key);
     for (size_t step = 0, end; step < count; step = end) {
-        for (end = step + 1; end < count && changes[step] == 0 && changes[end] == 0;)
-            end++;
+        end = SCAN(step + 1, count, at, changes[step] == 0 && changes[at] == 0);
         if (end == step + 1) {
             json_signed(json, NULL, changes[step]);
             continue;

@@ -13,11 +13,9 @@ const inspection *chosen_after(const profile *whole, const inspection *only,
     if (only != NULL)
         return previous == NULL ? only : NULL;
     const inspection *all = whole->inspections.items;
-    for (size_t i = previous != NULL ? (size_t)(previous - all) + 1 : 0;
-         i < whole->inspections.count; i++)
-        if (all[i].is_chosen)
-            return &all[i];
-    return NULL;
+    size_t count = whole->inspections.count;
+    size_t next = SCAN(previous != NULL ? previous - all + 1 : 0, count, at, !all[at].is_chosen);
+    return next < count ? &all[next] : NULL;
 }
 
 typedef struct {

@@ -30,10 +30,7 @@ void choice_merge(const profile *part, uint32_t origin_shift, uint32_t process_s
 
 static bool has_tags(const char *list, const char *const *tags, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!tag_is_among(tag_list_find(list, tags[i]), tags, count))
-            return false;
-    return true;
+    return SCAN(0, count, at, tag_is_among(tag_list_find(list, tags[at]), tags, count)) == count;
 }
 
 static void keep_origins(inspection *found, const bool *kept, const char *const *tags,

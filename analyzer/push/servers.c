@@ -36,8 +36,7 @@ static bool check_label(const server *self, size_t index, error *failure)
             return error_set(failure, "--label: %.*s is given twice", (int)key_length, label);
     const char *value = label + key_length + 1;
     SCOPED char *safe = text_copy_safe(value);
-    bool is_text = strcmp(safe, value) == 0;
-    if (!is_text || *value == '\0' || strlen(value) > MAX_VALUE_BYTES)
+    if (strcmp(safe, value) != 0 || *value == '\0' || strlen(value) > MAX_VALUE_BYTES)
         return error_set(failure,
                          "--label: the value of %.*s must be printable UTF-8, of 1 to %d "
                          "bytes",
@@ -62,10 +61,7 @@ bool server_open(server *out, const char *url, const name_list *labels, uint64_t
     if (labels->count > MAX_LABELS)
         return error_set(failure, "--label is given %zu times, and the limit is %d", labels->count,
                          MAX_LABELS);
-    for (size_t i = 0; i < labels->count; i++)
-        if (!check_label(out, i, failure))
-            return false;
-    return true;
+    return SCAN(0, labels->count, at, check_label(out, at, failure)) == labels->count;
 }
 
 /* The value of a label, or NULL. `start` is its key and "=". */
@@ -235,8 +231,7 @@ static http_request for_parca(request_writer *self)
     size_t first = 0;
     for (size_t end; first < origins.count && origins.items[first].score != 0; first = end) {
         uint64_t span = origins.items[first].score;
-        for (end = first; end < origins.count && origins.items[end].score == span;)
-            end++;
+        end = SCAN(first, origins.count, at, origins.items[at].score == span);
         SCOPED char *path =
             span == UINT64_MAX
                 ? memory_copy_text(OTHER_SPANS_NAME)

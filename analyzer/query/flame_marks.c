@@ -85,8 +85,8 @@ static void find_parts(marker *self)
             *room_for(&frames, self->tree->amounts[i].width) += climbs[i];
     share_quota(&frames, MOST_FRAMES);
 
-    SCOPED uint32_t *firsts =
-        memory_allocate(self->graph->boxes.count, sizeof *firsts); /* plus 1 */
+    /* Lists of each box's stacks, by their index plus 1. */
+    SCOPED uint32_t *firsts = memory_allocate(self->graph->boxes.count, sizeof *firsts);
     SCOPED uint32_t *nexts = memory_allocate(count + 1, sizeof *nexts);
     for (uint32_t i = 0; i < count; i++) {
         if (climbs[i] > 0 && take_quota(&frames, self->tree->amounts[i].width, climbs[i])) {

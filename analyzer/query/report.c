@@ -3,7 +3,6 @@
 #include "analyzer/compare/merge.h"
 #include "analyzer/inspect/choice.h"
 #include "analyzer/inspect/holdings.h"
-#include "analyzer/replay/debuginfod.h"
 #include "common/base/side_work.h"
 #include "common/symbols/symbols.h"
 

@@ -91,10 +91,8 @@ static void watch_free(block_watch *self, const event *next, sample_weight weigh
     const birth_step *born = find_birth(self, next->block);
     if (born == NULL || id_map_find(&self->remainders, next->block) != 0)
         return;
-    size_t class_index = 0;
-    while (class_index + 1 < LIFETIME_CLASSES &&
-           number_less(next->time_ns, born->time_ns) >= lifetime_bound_ns(class_index))
-        class_index++;
+    uint64_t age_ns = number_less(next->time_ns, born->time_ns);
+    size_t class_index = SCAN(0, LIFETIME_CLASSES - 1, at, age_ns >= lifetime_bound_ns(at));
     self->out->lifetimes[class_index] += weight.count;
     self->out->unfreed_blocks -= weight.count;
 }

@@ -90,8 +90,7 @@ static uint32_t enter(tree_maker *self, uint32_t parent, named_frame callee)
     return id;
 }
 
-/* Replaces each stack's mark in `calls`, and those of its callers, with the call that it ends in.
- */
+/* Replaces each stack's mark in `calls`, and those of its callers, with the call it ends in. */
 static void enter_stacks(tree_maker *self, uint32_t *calls)
 {
     const run_catalog *catalog = &self->side->profile->catalog;

@@ -16,9 +16,7 @@ static void write_value(FILE *out, limit_kind kind, uint64_t value)
         fprintf(out, "%" PRIu64, value);
         return;
     }
-    size_t unit = 0;
-    while (value % units[unit].bytes != 0)
-        unit++;
+    size_t unit = SCAN(0, COUNT_OF(units) - 1, at, value % units[at].bytes != 0);
     fprintf(out, "%" PRIu64 "%s", value / units[unit].bytes, units[unit].name);
 }
 

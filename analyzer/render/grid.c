@@ -282,10 +282,8 @@ void grid_write(const grid *self, FILE *out, bool bold_headings)
 {
     size_t widths[GRID_MAX_COLUMNS] = {0};
     measure(self, widths);
-    size_t heading_width = 0;
-    for (size_t column = 0; column < self->column_count; column++)
-        heading_width += cell_width(&self->cells.items[column]);
-    for (size_t i = heading_width > 0 ? 0 : self->column_count; i < self->cells.count;
+    size_t untitled = SCAN(0, self->column_count, at, cell_width(&self->cells.items[at]) == 0);
+    for (size_t i = untitled < self->column_count ? 0 : self->column_count; i < self->cells.count;
          i += self->column_count) {
         fputs(i == 0 && bold_headings ? "\033[1m" : "", out);
         write_row(self, out, &self->cells.items[i], widths);

@@ -16,7 +16,7 @@ typedef enum {
 typedef struct {
     uint32_t site, depth;
     bool is_aside;
-    char *file; /* of row_source, or NULL */
+    const char *file; /* of row_source, or NULL */
     uint32_t line;
 } row_facts;
 

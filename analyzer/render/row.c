@@ -168,7 +168,7 @@ void row_source(sheet *self, const char *file, uint32_t line)
 {
     row_facts *row = self->html != NULL ? shown_row(self) : NULL;
     if (row != NULL && row->file == NULL && file != NULL && file[0] != '\0') {
-        row->file = memory_copy_text(file);
+        row->file = file;
         row->line = line;
     }
 }

@@ -276,8 +276,6 @@ size_t list_end(sheet *self, size_t count)
         (self->text != NULL ? write_text_list(self, list, count)
                             : write_html_list(self, list, count));
     grid_free(&list->table);
-    FOR_EACH (row_facts, row, list->rows)
-        free(row->file);
     ARRAY_FREE(list->rows);
     free(list);
     return listed;

@@ -127,7 +127,7 @@ void row_texts(sheet *self, const char *key, const char *const *texts, size_t co
 void row_begin_group(sheet *self, const char *key);
 void row_end_group(sheet *self);
 
-/* On the page, choosing the row shows this line of source. `file` may be NULL. */
+/* On the page, choosing the row shows this line of source. `file` is the catalog's, or NULL. */
 void row_source(sheet *self, const char *file, uint32_t line);
 
 /* The page's key "source": the lines around one, as they are on disk now. */

@@ -1,4 +1,4 @@
-#include "analyzer/render/sql_result.h"
+#include "analyzer/render/renderer.h"
 
 #include "analyzer/render/grid.h"
 #include "analyzer/render/json_writer.h"

@@ -1,4 +1,4 @@
-#include "analyzer/replay/debuginfod.h"
+#include "analyzer/replay/source.h"
 
 #include <dlfcn.h>
 

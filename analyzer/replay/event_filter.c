@@ -132,14 +132,10 @@ static void begin_call(event_filter *self, const event *next)
         return;
     if (call_id(self, next->call) != 0)
         close_call(self, call_id(self, next->call));
-    uint32_t id = self->spare_call;
-    if (id != 0) {
-        self->spare_call = self->calls.items[id].parent;
-    } else {
-        id = (uint32_t)self->calls.count;
-        ARRAY_EXTEND(self->calls, id + 1);
-    }
+    uint32_t id = self->spare_call ?: (uint32_t)self->calls.count;
+    ARRAY_EXTEND(self->calls, id + 1);
     tracked_call *call = &self->calls.items[id];
+    self->spare_call = call->parent; /* which is 0 in a new one */
     call->parent = call_id(self, next->parent_call);
     call->references = 1;
     call->number = next->call;

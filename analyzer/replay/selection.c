@@ -82,9 +82,12 @@ static bool location_matches(const run_catalog *catalog, site_index *index, uint
     return false;
 }
 
-static bool no_such_function(const run_catalog *catalog, site_index *index, const char *pattern,
-                             error *failure)
+bool function_pattern_check(const run_catalog *catalog, site_index *index, const char *pattern,
+                            error *failure)
 {
+    for (uint32_t id = 1; id < catalog->locations.count; id++)
+        if (location_matches(catalog, index, id, pattern))
+            return true;
     suggestion near = suggest_start(pattern);
     for (uint32_t id = 1; id < catalog->locations.count; id++) {
         for (uint32_t depth = 0; depth < catalog->locations.items[id].frame_count; depth++) {
@@ -97,15 +100,6 @@ static bool no_such_function(const run_catalog *catalog, site_index *index, cons
                      suggest_hint(&near).text);
 }
 
-bool function_pattern_check(const run_catalog *catalog, site_index *index, const char *pattern,
-                            error *failure)
-{
-    for (uint32_t id = 1; id < catalog->locations.count; id++)
-        if (location_matches(catalog, index, id, pattern))
-            return true;
-    return no_such_function(catalog, index, pattern, failure);
-}
-
 /* Marks the stacks that hold a matching function. */
 static bool mark_stacks(const run_catalog *catalog, site_index *index, const name_list *patterns,
                         bool *marked, error *failure)
@@ -113,19 +107,16 @@ static bool mark_stacks(const run_catalog *catalog, site_index *index, const nam
     if (patterns->count == 0)
         return true;
     SCOPED bool *locations = memory_allocate(catalog->locations.count, sizeof *locations);
-    bool found = true;
-    for (size_t i = 0; i < patterns->count && found; i++) {
-        found = false;
+    FOR_EACH (const char *, pattern, *patterns) {
+        if (!function_pattern_check(catalog, index, *pattern, failure))
+            return false;
         for (uint32_t id = 1; id < catalog->locations.count; id++)
-            if (location_matches(catalog, index, id, patterns->items[i]))
-                found = locations[id] = true;
-        if (!found)
-            no_such_function(catalog, index, patterns->items[i], failure);
+            locations[id] = locations[id] || location_matches(catalog, index, id, *pattern);
     }
     for (size_t stack = 1; stack < catalog->stacks.count; stack++)
         marked[stack] = marked[catalog->stacks.items[stack].parent] ||
                         locations[catalog->stacks.items[stack].location];
-    return found;
+    return true;
 }
 
 /* ---- Processes and threads */
@@ -148,24 +139,17 @@ typedef struct {
 
 static identity identify(const run_catalog *catalog, bool is_thread, size_t id)
 {
-    identity who = {0};
+    identity who;
     if (is_thread) {
         const thread *one = &catalog->threads.items[id];
-        who.system_id = one->tid;
-        who.text = one->name ?: "";
+        who = (identity){one->tid, .text = one->name ?: ""};
         snprintf(who.name, sizeof who.name, "%s", who.text);
-    } else {
-        const process *one = &catalog->processes.items[id];
-        who.system_id = one->pid;
-        who.text = one->command ?: "";
-        who.program = one->program;
-        who.title = one->title;
-        who.rank = one->rank;
-        size_t end = strcspn(who.text, " "), start = end;
-        while (start > 0 && who.text[start - 1] != '/')
-            start--;
-        snprintf(who.name, sizeof who.name, "%.*s", (int)(end - start), who.text + start);
+        return who;
     }
+    const process *one = &catalog->processes.items[id];
+    who = (identity){one->pid, .text = one->command ?: "", one->program, one->title, one->rank};
+    SCOPED char *word = text_format("%.*s", (int)strcspn(who.text, " "), who.text);
+    snprintf(who.name, sizeof who.name, "%s", text_base_name(word));
     return who;
 }
 

@@ -33,14 +33,6 @@ void source_close(profile_source *self)
     ARRAY_FREE(self->seeds);
 }
 
-static bool read_instant(const profile_source *self, const char *text, uint32_t after_mark,
-                         instant *out, error *failure)
-{
-    error cause;
-    return text == NULL || instant_parse(&self->loaded, text, after_mark, out, &cause) ||
-           error_set(failure, "%s: %s", self->path, cause.text);
-}
-
 bool source_select(profile_source *self, const selection *kept, const char *from, const char *to,
                    error *failure)
 {
@@ -59,9 +51,11 @@ bool source_select(profile_source *self, const selection *kept, const char *from
         criteria->kept.spans[span] =
             kept->spans[self->place.spans != NULL ? self->place.spans[span] : span];
 
-    if (!read_instant(self, from, 0, &criteria->from, failure) ||
-        !read_instant(self, to, criteria->from.mark, &criteria->to, failure))
-        return false;
+    error cause;
+    if ((from != NULL && !instant_parse(&self->loaded, from, 0, &criteria->from, &cause)) ||
+        (to != NULL &&
+         !instant_parse(&self->loaded, to, criteria->from.mark, &criteria->to, &cause)))
+        return error_set(failure, "%s: %s", self->path, cause.text);
     if (criteria->from.mark == 0 && criteria->from.time_ns > run->duration_ns)
         return error_set(failure, "%s: \"%s\" is after the end of the run, at %s", self->path, from,
                          format_duration(run->duration_ns).text);

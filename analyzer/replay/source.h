@@ -29,6 +29,10 @@ typedef struct {
 bool source_open(profile_source *self, const char *path, bool will_refigure, error *failure);
 void source_close(profile_source *self);
 
+/* Names stripped modules from debuginfod's cache, and from its servers if DEBUGINFOD_URLS is set.
+ * Call it before making a site index of the catalog. A server that fails gives a warning. */
+void debuginfod_name_modules(profile *loaded);
+
 /* Keeps what was loaded. No replay can follow. */
 void source_close_file(profile_source *self);
 

@@ -107,8 +107,8 @@ quantity section_metric_key(metric which)
 {
     const metric_facts *facts = metric_describe(which);
     const cost_figure *each = cost_figures;
-    while (each->kind != facts->kind || each->offset != facts->offset)
-        each++;
+    each += SCAN(0, COST_FIGURES - 1, at,
+                 each[at].kind != facts->kind || each[at].offset != facts->offset);
     quantity key;
     const char *group = GROUPS[facts->kind];
     snprintf(key.text, sizeof key.text, "%s%s%s", group ?: "", group != NULL ? "." : "",

@@ -1,4 +1,4 @@
-/* The one binary search. */
+/* The one binary search, and the one linear search. */
 #pragma once
 
 #include <stddef.h>
@@ -16,6 +16,15 @@
                 search_high = (at);                                                                \
         }                                                                                          \
         search_low;                                                                                \
+    })
+
+/* The same for any `is_before`, by a look at each index in turn. */
+#define SCAN(low, high, at, is_before)                                                             \
+    __extension__({                                                                                \
+        size_t at = (low);                                                                         \
+        while ((at) < (size_t)(high) && (is_before))                                               \
+            (at)++;                                                                                \
+        at;                                                                                        \
     })
 
 /* How many items of an ARRAY that is sorted by `member` have a `member` of at most `value`. */

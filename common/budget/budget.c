@@ -59,9 +59,8 @@ static char *normalize(const char *text)
     text_builder plain;
     FILE *out = text_begin(&plain);
     for (bool after_space = false; *text != '\0';) {
-        size_t length = budget_space_length(text), spelling = 0;
-        while (spelling < COUNT_OF(at_most) && !text_starts_with(text, at_most[spelling]))
-            spelling++;
+        size_t length = budget_space_length(text);
+        size_t spelling = SCAN(0, COUNT_OF(at_most), at, !text_starts_with(text, at_most[at]));
         if (*text == '#' || text_starts_with(text, "//")) {
             text += strcspn(text, "\n");
         } else if (*text == '\n') {

@@ -109,9 +109,7 @@ static const char *find_colon(const char *line)
 bool budget_read_span(const char **text, char **span, error *failure)
 {
     *text = budget_skip_spaces(*text);
-    size_t style = 0;
-    while (style < COUNT_OF(quotes) && !text_starts_with(*text, quotes[style].opening))
-        style++;
+    size_t style = SCAN(0, COUNT_OF(quotes), at, !text_starts_with(*text, quotes[at].opening));
     const char *colon = find_colon(*text);
     if (style == COUNT_OF(quotes) && colon == NULL)
         return true;

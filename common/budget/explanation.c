@@ -19,10 +19,7 @@ origin_kind explanation_origin_kind(limit_kind limit)
 
 limit_kind explanation_limit(metric which)
 {
-    limit_kind limit = 0;
-    while (limit < LIMIT_KINDS && FIGURES[limit].ranked_by != which)
-        limit++;
-    return limit;
+    return SCAN(0, LIMIT_KINDS, at, FIGURES[at].ranked_by != which);
 }
 
 static explanation rank_by(limit_kind limit, const site_share_list *shares)

@@ -3,8 +3,7 @@
 #include "common/model/counting.h"
 
 enum {
-    /* More than the shim allows. It bounds the work that a damaged file can cause for each event.
-     */
+    /* More than the shim allows. It bounds the work that a damaged file causes for each event. */
     MAX_DEPTH = 512,
     MAX_TAG_BYTES = 4 * EVENT_MAX_TEXT,
 };
@@ -217,7 +216,7 @@ void call_table_read(call_table *self, size_t span_count, uint64_t now_ns, figur
     ARRAY_EXTEND(self->paths, span_count);
 
     /* Open calls go into copies, because they will be counted for good when they end. */
-    span_statistics **copies = memory_allocate(span_count, sizeof(span_statistics *));
+    SCOPED span_statistics **copies = memory_allocate(span_count, sizeof(span_statistics *));
     for (uint32_t number = 1; number < self->calls.count; number++) {
         const open_call *call = find(self, number);
         if (call == NULL || call->span >= span_count)
@@ -234,7 +233,6 @@ void call_table_read(call_table *self, size_t span_count, uint64_t now_ns, figur
             span_statistics_read(path, &out->spans.items[span]);
         span_statistics_destroy(copies[span]);
     }
-    free(copies);
 }
 
 void call_table_free(call_table *self)

@@ -64,13 +64,6 @@ distribution histogram_read(const histogram *self)
 histogram histogram_copy(const histogram *self)
 {
     histogram copy = *self;
-    if (self->rows != NULL)
-        copy.rows = memory_copy(self->rows, self->row_count, sizeof *self->rows);
+    copy.rows = memory_copy(self->rows, self->row_count, sizeof *self->rows);
     return copy;
-}
-
-void histogram_free(histogram *self)
-{
-    free(self->rows);
-    *self = (histogram){0};
 }

@@ -6,7 +6,7 @@
 
 enum { HISTOGRAM_ROW_BITS = 5, HISTOGRAM_ROWS = 64 - HISTOGRAM_ROW_BITS + 1 };
 
-/* All zeroes is an empty one. */
+/* All zeroes is an empty one. Its owner frees `rows`. */
 typedef struct {
     uint64_t count, total, min, max;
     uint64_t (*rows)[1 << HISTOGRAM_ROW_BITS]; /* in order of first use */
@@ -20,4 +20,3 @@ void histogram_add(histogram *self, uint64_t value);
 distribution histogram_read(const histogram *self);
 
 histogram histogram_copy(const histogram *self);
-void histogram_free(histogram *self);

@@ -2,11 +2,6 @@
 
 #include "common/base/varint.h"
 
-void history_init(history *self)
-{
-    *self = (history){.interval_ns = HISTORY_FIRST_INTERVAL_NS};
-}
-
 void history_free(history *self)
 {
     for (size_t i = 0; i < self->count; i++)

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t fingerprint;
 } packed_snapshot;
 
+/* Start one with an interval of HISTORY_FIRST_INTERVAL_NS. */
 typedef struct {
     uint64_t from_ns, interval_ns; /* snapshot i is of the time from_ns + (i + 1) * interval_ns */
     size_t count;
@@ -24,7 +25,6 @@ typedef struct {
 /* Fills in the holdings and the allocations of an empty snapshot, as they are now. */
 typedef void history_source(void *context, snapshot *out);
 
-void history_init(history *self);
 void history_free(history *self);
 
 /* Takes the snapshots that are due by `now_ns`. Returns when the next one is. */

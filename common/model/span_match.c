@@ -95,10 +95,9 @@ bool span_pattern_refuse(const run_catalog *catalog, const char *pattern, error 
     suggestion near = suggest_start(pattern + (pattern[0] == '/'));
     bool is_path = strchr(pattern, '/') != NULL;
     for (uint32_t span = 1; span < catalog->spans.count; span++) {
-        char *path = is_path ? catalog_span_path(catalog, span) : NULL;
+        SCOPED char *path = is_path ? catalog_span_path(catalog, span) : NULL;
         suggest_offer(&near, path);
         suggest_offer(&near, catalog->spans.items[span].name);
-        free(path);
     }
     return error_set(failure, "no span named \"%s\"%s", pattern, suggest_hint(&near).text);
 }

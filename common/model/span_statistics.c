@@ -99,10 +99,8 @@ void span_statistics_add(span_statistics *self, const call_record *ended, unsign
 
 static bool holds_a_new_call(const span_statistics *self, size_t place)
 {
-    for (size_t earlier = 0; earlier < place; earlier++)
-        if (self->worst_serials[earlier] == self->worst_serials[place])
-            return false;
-    return self->worst_serials[place] != 0;
+    const uint64_t *serials = self->worst_serials;
+    return serials[place] != 0 && SCAN(0, place, at, serials[at] != serials[place]) == place;
 }
 
 void span_statistics_read(span_statistics *self, span_figures *out)
@@ -144,8 +142,8 @@ void span_statistics_destroy(span_statistics *self)
 {
     if (self == NULL)
         return;
-    histogram_free(&self->durations);
-    histogram_free(&self->allocated);
+    free(self->durations.rows);
+    free(self->allocated.rows);
     for (size_t place = 0; place < WORST_CALLS; place++)
         free(self->sums.worst_calls[place].tags);
     free(self);

@@ -10,7 +10,7 @@ tally *tally_create(const run_catalog *catalog, uint64_t sample_bytes)
     self->catalog = catalog;
     self->sample_bytes = sample_bytes;
     timeline_init(&self->levels);
-    history_init(&self->snapshots);
+    self->snapshots.interval_ns = HISTORY_FIRST_INTERVAL_NS;
     return self;
 }
 
@@ -307,23 +307,14 @@ static RARE void add_process_event(tally *self, const event *next)
 
 static RARE void add_other(tally *self, const event *next)
 {
-    switch (next->kind) {
-    case EVENT_AMOUNT:
+    if (next->kind == EVENT_AMOUNT)
         add_amount(self, next);
-        break;
-    case EVENT_SPAN_TAG:
+    else if (next->kind == EVENT_SPAN_TAG)
         call_table_tag(&self->calls, next);
-        break;
-    case EVENT_SPAN_SIZE:
+    else if (next->kind == EVENT_SPAN_SIZE)
         call_table_size(&self->calls, next);
-        break;
-    case EVENT_RSS:
-    case EVENT_PROCESS_END:
+    else if (next->kind == EVENT_RSS || next->kind == EVENT_PROCESS_END)
         add_process_event(self, next);
-        break;
-    default:
-        break;
-    }
 }
 
 void tally_add(tally *self, const event *next)

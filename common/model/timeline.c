@@ -201,11 +201,10 @@ void timeline_read(const timeline *self, figures *out)
     read_run(self, out);
     uint64_t open_ns = self->process_step.start_ns;
     FOR_EACH_ID (const track, own, id, self->processes) {
-        for (size_t i = 0; i < own->points.count && own->points.items[i].time_ns <= open_ns; i++) {
-            timeline_point point = own->points.items[i];
-            point.process = id;
-            *ARRAY_PUSH(out->timeline) = point;
-        }
+        FOR_EACH (const timeline_point, point, own->points)
+            if (point->time_ns <= open_ns)
+                *ARRAY_PUSH(out->timeline) =
+                    (timeline_point){point->time_ns, id, point->live_bytes, point->rss_bytes};
         if (own->open && is_change(own, own->heap.high, own->rss.high))
             *ARRAY_PUSH(out->timeline) =
                 (timeline_point){open_ns, id, own->heap.high, own->rss.high};

@@ -23,13 +23,11 @@ bool option_store(const option_spec *spec, const char *value, bool is_valid, uin
 bool option_switch(const option_spec *spec, const char *value, void *field, error *failure)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *(bool *)field = i % 2 == 1;
-            return true;
-        }
-    }
-    return error_set(failure, "%s is \"%s\", but must be 0 or 1", spec->name, value);
+    size_t place = SCAN(0, COUNT_OF(words), at, strcasecmp(value, words[at]) != 0);
+    if (place == COUNT_OF(words))
+        return error_set(failure, "%s is \"%s\", but must be 0 or 1", spec->name, value);
+    *(bool *)field = place % 2 == 1;
+    return true;
 }
 
 bool option_text(const option_spec *spec, const char *value, void *field, error *failure)

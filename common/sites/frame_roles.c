@@ -1,7 +1,6 @@
 #include "common/sites/frame_roles.h"
 
 #include "common/base/hash.h"
-#include "common/sites/library.h"
 #include "common/sites/short_name.h"
 #include "common/sites/wrappers.h"
 #include "common/symbols/runtime.h"

@@ -34,3 +34,10 @@ judged_frame frame_judge_frame(frame_judge *self, const location *call, const fr
 
 /* Whether a pattern of the options' `libraries` has matched a frame that was judged. */
 bool frame_judge_met_library(const frame_judge *self, size_t library);
+
+/* Whether a pattern of --library is whole parts of a path: "vendor" and "vendor/json" match
+ * "/src/vendor/json/parse.c". A library may lack its "lib", its ".so" and its version. */
+bool library_matches_path(const char *pattern, const char *path);
+
+/* Whether the pattern is the leading scopes of a short name, or with a wildcard all of it. */
+bool library_matches_name(const char *pattern, const char *short_name);

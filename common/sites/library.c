@@ -1,4 +1,4 @@
-#include "common/sites/library.h"
+#include "common/sites/frame_roles.h"
 
 #include <fnmatch.h>
 

@@ -7,7 +7,7 @@ typedef struct {
     const char *const *wrappers; /* further functions to treat as allocators */
     size_t wrapper_count;
     bool no_fold;                 /* the innermost frame is the site, whoever wrote it */
-    const char *const *libraries; /* further dependencies; see common/sites/library.h */
+    const char *const *libraries; /* further dependencies; see common/sites/frame_roles.h */
     size_t library_count;
 } fold_options;
 

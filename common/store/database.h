@@ -37,6 +37,21 @@ void store_writer_close(store *self);
  * `out` already holds. After a failure too, what it has read is the profile's to free. */
 bool load_list(store *source, const table_layout *layout, profile *out, error *failure);
 
+/* Reads a store's events in order, a batch at a time. For a store that is being written, that
+ * includes the chunks that still wait for a commit. */
+typedef struct {
+    store *source;
+    chunk_decoder *decoder;
+    uint64_t next_chunk;
+    bool started;
+} event_stream;
+
+event_stream event_stream_open(store *source, const run_catalog *catalog, uint64_t first_chunk);
+void event_stream_close(event_stream *self);
+
+/* The events last until the next call. `*count` is 0 at the end. */
+bool event_stream_next(event_stream *self, const event **events, size_t *count, error *failure);
+
 /* Whether a write-ahead log lies beside the file. */
 bool database_has_log(const char *path);
 

@@ -1,4 +1,4 @@
-#include "common/store/event_stream.h"
+#include "common/store/database.h"
 
 event_stream event_stream_open(store *source, const run_catalog *catalog, uint64_t first_chunk)
 {

@@ -33,13 +33,13 @@ typedef struct loader loader;
 typedef bool row_taker(loader *self, uint64_t id, const any_row *row);
 
 struct loader {
+    profile *out;
+    run_catalog *catalog;
+    figures *sums;
     const table_layout *layout; /* of the table that is being read */
     uint64_t last_id;           /* of its rows */
     /* Of a part: the inspections whose rows are past, and their rows in the linked table. */
     size_t past_inspections, linked_before;
-    profile *out;
-    run_catalog *catalog;
-    figures *sums;
     run_row run;
     ARRAY(const char *) texts; /* the table `names`, by id */
     ARRAY(uint32_t) span_depths;
@@ -292,14 +292,12 @@ static bool code_is_sound(const run_catalog *catalog)
         if (catalog->locations.items[id].frame_count == 0)
             return false;
     SCOPED uint32_t *depths = memory_allocate(catalog->stacks.count, sizeof *depths);
-    bool sound = true;
-    for (size_t id = 1; sound && id < catalog->stacks.count; id++) {
-        stack_node node = catalog->stacks.items[id];
-        sound = node.parent < id && node.location != 0 &&
-                node.location < catalog->locations.count &&
-                (depths[id] = depths[node.parent] + 1) <= MAX_STACK_DEPTH;
-    }
-    return sound;
+    FOR_EACH_ID (const stack_node, node, id, catalog->stacks)
+        if (node->parent >= id || node->location == 0 ||
+            node->location >= catalog->locations.count ||
+            (depths[id] = depths[node->parent] + 1) > MAX_STACK_DEPTH)
+            return false;
+    return true;
 }
 
 static bool origins_are_sound(const run_catalog *catalog)
@@ -388,30 +386,25 @@ static bool start_unpacking(loader *self, const store *source, error *failure)
 
 static bool read_in_order(loader *self, store *source, error *failure)
 {
-    bool fine = true;
-    for (size_t i = 0; fine && i < COUNT_OF(load_order); i++) {
+    for (size_t i = 0; i < COUNT_OF(load_order); i++) {
         table_kind kind = load_order[i].kind;
         if (kind == TABLE_INSPECTIONS) {
             side_work_finish(&self->unpacking);
             if (!self->pages_are_sound)
                 return table_is_damaged(source, &schema_tables[TABLE_PAGES], failure);
         }
-        fine = read_table(self, source, &schema_tables[kind], load_order[i].take, failure);
-        if (fine && kind == TABLE_PAGES)
-            fine = start_unpacking(self, source, failure);
+        if (!read_table(self, source, &schema_tables[kind], load_order[i].take, failure) ||
+            (kind == TABLE_PAGES && !start_unpacking(self, source, failure)))
+            return false;
     }
-    side_work_finish(&self->unpacking);
-    return fine;
+    return true;
 }
 
 static bool load(store *self, bool is_for_replay, profile *out, error *failure)
 {
     assert(self->writer == NULL && out->catalog.processes.count == 1);
     out->format_version = self->format_version;
-    loader state = {.out = out,
-                    .catalog = &out->catalog,
-                    .sums = &out->figures,
-                    .is_for_replay = is_for_replay};
+    loader state = {out, &out->catalog, &out->figures, .is_for_replay = is_for_replay};
     ARRAY_EXTEND(state.texts, 1);
     ARRAY_EXTEND(state.span_depths, 1);
     ARRAY_EXTEND(out->figures.origins, 1);
@@ -419,6 +412,7 @@ static bool load(store *self, bool is_for_replay, profile *out, error *failure)
     ARRAY_EXTEND(out->figures.processes, 1);
 
     bool fine = read_in_order(&state, self, failure);
+    side_work_finish(&state.unpacking);
     for (table_kind kind = 0; fine && kind < TABLE_KINDS; kind++)
         if (schema_tables[kind].row_bytes > 0 && !schema_tables[kind].is_by_id)
             fine = load_list(self, &schema_tables[kind], out, failure);

@@ -1,5 +1,5 @@
-#include "common/base/staged_file.h"
 #include "common/store/sql.h"
+#include "common/base/staged_file.h"
 
 #include "common/store/unpacked.h"
 

@@ -377,13 +377,12 @@ bool store_commit(store *self, const profile *summary, const cost_book *costs,
     if (code != NO_ROOM)
         return code == SQLITE_OK || database_fail(self, code, failure);
 
-    if (!writer->is_log_held)
-        return error_set(
-            failure, "%s: the summaries alone reach the size bound of %s; raise HEAPPROF_MAX_SIZE",
-            self->name, format_bytes(writer->max_size_bytes).text);
-    return error_set(failure,
-                     "%s: a reader held the profile open until it reached the size bound of %s",
-                     self->name, format_bytes(writer->max_size_bytes).text);
+    return error_set(
+        failure,
+        writer->is_log_held
+            ? "%s: a reader held the profile open until it reached the size bound of %s"
+            : "%s: the summaries alone reach the size bound of %s; raise HEAPPROF_MAX_SIZE",
+        self->name, format_bytes(writer->max_size_bytes).text);
 }
 
 size_t store_last_origin(const store *self)

@@ -228,14 +228,12 @@ static void write_code(summary_writer *self, const run_catalog *catalog)
     }
 }
 
-/* Writes the page that has just been built. `taken` is NULL unless it is a snapshot. */
+/* Writes the page that has just been built. `taken` is empty unless it is a snapshot. */
 static void write_page(summary_writer *self, uint64_t id, const snapshot *taken)
 {
     packed_page_row row = packed_page_encode(&self->page, &self->codec);
-    if (taken != NULL) {
-        row.time_ns = taken->time_ns;
-        row.allocations = taken->allocations;
-    }
+    row.time_ns = taken->time_ns;
+    row.allocations = taken->allocations;
     write_row(self, TABLE_PAGES, id, &row);
     free(row.data.bytes);
 }
@@ -259,15 +257,13 @@ static void write_pages(summary_writer *self, const profile *summary, packed_pag
             packed_page_of_origins(&self->page, summary->catalog.origins.items + first, count,
                                    &self->names);
         if (stage(self, TABLE_PAGES, id, packed_page_hash(&self->page) | 1))
-            write_page(self, id, NULL);
+            write_page(self, id, &(snapshot){0});
     }
 }
 
 static void write_history(summary_writer *self, const figures *sums)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < sums->history.count; i++)
-        bytes += sums->history.items[i].holdings.count * PACKED_HOLDING_BYTES;
+    uint64_t bytes = ARRAY_SUM(sums->history, item->holdings.count) * PACKED_HOLDING_BYTES;
     size_t stride = 1;
     while (bytes / stride > self->max_history_bytes &&
            sums->history.count / (2 * stride) >= MIN_SNAPSHOTS)

@@ -9,8 +9,7 @@ typedef struct summary_writer summary_writer;
 summary_writer *summary_writer_create(sqlite3 *database, uint64_t max_history_bytes);
 void summary_writer_destroy(summary_writer *self);
 
-/* Writes, in the open transaction, all that differs from the last commit. Returns an SQLite code.
- */
+/* Writes all that differs from the last commit, in the open transaction. Gives an SQLite code. */
 int summary_writer_write(summary_writer *self, const profile *summary, const cost_book *costs,
                          const site_list *sites);
 

@@ -1,7 +1,7 @@
 /* The packed parts of a profile as rows: the tables `stacks`, `costs` and `events`. */
 #pragma once
 
-#include "common/store/event_stream.h"
+#include "common/store/database.h"
 
 typedef enum { UNPACKED_STACKS, UNPACKED_COSTS, UNPACKED_EVENTS, UNPACKED_KINDS } unpacked_kind;
 
