@@ -149,9 +149,9 @@ static void add_steps(sheet *out, const ranked_holder *field)
     for (tree_walk walk = {field->number, 0}; tree_advance(links, &walk);) {
         const holder_node *step = &field->found->holders.items[walk.node - 1];
         uint32_t next = links[walk.node].first_child;
-        const holder_node *largest = next != 0 ? &field->found->holders.items[next - 1] : NULL;
-        bool only_leads_on = largest != NULL && largest->member != NULL &&
-                             largest->held_bytes > step->held_bytes / 10 * 9;
+        const holder_node *largest = &field->found->holders.items[(next ?: walk.node) - 1];
+        bool only_leads_on =
+            next != 0 && largest->member != NULL && largest->held_bytes > step->held_bytes / 10 * 9;
         if (out->html == NULL &&
             (step->held_bytes < field->node->held_bytes / 20 || only_leads_on ||
              (step == field->path[0] && step->held_bytes == field->node->held_bytes)))

@@ -58,7 +58,7 @@ static void write_trail(heap_types *self, const trail *at, FILE *out, typed_step
     Dwarf_Die entry = at->named->entry;
     frame declared = dwarf_index_declared(module_reader_dwarf(at->owner->reader), &entry);
     step->declared = declared.file != NULL ? declared : step->declared;
-    if (at->sign != NULL)
+    if (at->before == NULL) /* the state of an async function, which its sign has named */
         return;
     const char *name = at->named->name;
     bool follows_pointer = at->before->sign == NULL && at->before->named == NULL;
