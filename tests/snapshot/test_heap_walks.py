@@ -4,8 +4,6 @@ RANDOM_HEAPS=FIRST:COUNT chooses other seeds.
 """
 import contextlib
 import os
-import re
-from pathlib import Path
 
 import pytest
 
@@ -43,14 +41,6 @@ def test_a_snapshot_finds_the_blocks_of_a_random_heap(tmp_path, build, seed):
     name, flags = BUILDS[build]
     with random_heap(seed, flags) as (program, *truth):
         assert_adds_up(inspection(snapshot(tmp_path, program.pid)), name, *truth)
-
-
-def test_blocks_between_the_segments_of_a_module_are_found(tmp_path):
-    flags = ["-static-pie", "-Wl,-z,max-page-size=0x200000"]
-    with random_heap(2, flags, {"MALLOC_MMAP_THRESHOLD_": 8192}) as (program, *truth):
-        maps = Path(f"/proc/{program.pid}/maps").read_text()
-        assert re.search(r"random_heap\n(.* 00:00 0 *\n)+.*random_heap\n", maps)
-        assert_adds_up(inspection(snapshot(tmp_path, program.pid)), "glibc", *truth)
 
 
 @pytest.mark.parametrize("build", ["glibc", "shared-jemalloc"])

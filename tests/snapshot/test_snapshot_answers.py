@@ -9,6 +9,7 @@ import pytest
 
 from conftest import compile_program, execute, need, unshare, wait_until
 from snapshots import inspection, kernel_core, snapshot, take, unprepared, was_copied
+from test_heap_walks import assert_adds_up, random_heap
 
 GROWTH_BYTES, TABLES_BYTES, LOST_BYTES = 2000 * 1000, 3 * 100008, 100 * 3000
 USED_BYTES = 3 * GROWTH_BYTES + TABLES_BYTES + LOST_BYTES
@@ -48,6 +49,14 @@ def test_a_pool_that_resembles_a_thread_makes_no_stack_of_the_heap(tmp_path):
         run = snapshot(tmp_path, program.pid)
     assert_whole_answer(run)
     assert inspection(run)["resident"]["stack_bytes"] < GROWTH_BYTES / 2
+
+
+def test_blocks_between_the_segments_of_a_module_are_found(tmp_path):
+    flags = ["-static-pie", "-Wl,-z,max-page-size=0x200000"]
+    with random_heap(2, flags, {"MALLOC_MMAP_THRESHOLD_": 8192}) as (program, *truth):
+        maps = Path(f"/proc/{program.pid}/maps").read_text()
+        assert re.search(r"random_heap\n(.* 00:00 0 *\n)+.*random_heap\n", maps)
+        assert_adds_up(inspection(snapshot(tmp_path, program.pid)), "glibc", *truth)
 
 
 def test_a_core_without_its_headers_still_has_names(tmp_path):
