@@ -6,8 +6,8 @@ typedef struct {
     site_change change;
     const char *name; /* what it is matched by */
     const char *place;
-    uint64_t line_change; /* of `change.line` alone */
-    bool settled;         /* unchanged, or explained as a move */
+    uint64_t excess[3]; /* of `change.line` over its twin: ranking metric, heap, other kinds */
+    bool settled;       /* unchanged, or explained as a move */
 } row;
 
 typedef ARRAY(row) row_list;
@@ -34,7 +34,7 @@ static void add_sites(row_list *rows, const site_list *sites, bool is_after, str
     }
 }
 
-/* Sets `line_change` in `rows`, which are those of `after` in order. */
+/* Sets `excess` in `rows`, which are those of `after` in order. The sides may be swapped. */
 static void weigh_lines(row *rows, const site_list *before, const site_list *after, metric ranking)
 {
     for (origin_kind kind = 0; kind < ORIGIN_KINDS; kind++) {
@@ -48,9 +48,11 @@ static void weigh_lines(row *rows, const site_list *before, const site_list *aft
             for (metric which = 0; which < METRIC_KINDS; which++)
                 if (metric_describe(which)->kind == kind &&
                     (which != METRIC_PINNED || which == ranking))
-                    rows[line->where - after->items].line_change +=
-                        number_distance(metric_value(which, &line->spent),
-                                        metric_value(which, &line->spent_before));
+                    rows[line->where - after->items].excess[which == ranking      ? 0
+                                                            : kind == ORIGIN_HEAP ? 1
+                                                                                  : 2] +=
+                        number_less(metric_value(which, &line->spent),
+                                    metric_value(which, &line->spent_before));
         ARRAY_FREE(sides[0]);
         ARRAY_FREE(sides[1]);
     }
@@ -68,9 +70,11 @@ static void absorb(row *kept, const row *other)
     uint32_t after = first_site(into->site_after, part->site_after);
     uint32_t before = first_site(into->site_before, part->site_before);
     bool is_first = after != 0 ? after == part->site_after : before == part->site_before;
-    if (other->line_change != kept->line_change ? other->line_change > kept->line_change
-                                                : is_first) {
-        kept->line_change = other->line_change;
+    int order = 0;
+    for (size_t i = 0; i < COUNT_OF(kept->excess) && order == 0; i++)
+        order = number_order(other->excess[i], kept->excess[i]);
+    if (order != 0 ? order > 0 : is_first) {
+        memcpy(kept->excess, other->excess, sizeof kept->excess);
         into->function = part->function;
         into->file = part->file;
         into->line = part->line;
@@ -214,6 +218,7 @@ static void compare_sites(const site_list *before, const site_list *after, metri
     add_sites(&rows, after, true, &texts);
     if (rows.count == 0)
         return;
+    weigh_lines(rows.items, after, before, which);
     weigh_lines(rows.items + before->count, before, after, which);
     ARRAY_SORT(rows, compare_keys);
     join_neighbours(&rows, same_key);

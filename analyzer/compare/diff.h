@@ -9,8 +9,8 @@
 #include "common/sites/metric.h"
 
 typedef struct {
-    const char *function, *file;      /* as they are after, unless the function is gone */
-    uint32_t line;                    /* of the site that changed most */
+    const char *function, *file; /* of the site that changed most */
+    uint32_t line;               /* likewise: as it was before if it shrank, else as it is after */
     uint32_t site_before, site_after; /* its highest-ranked site, or 0 where it has none */
     bool is_program; /* then `function` is its name, and its site is 1 where it ran */
     cost before[ORIGIN_KINDS], after[ORIGIN_KINDS];

@@ -146,20 +146,23 @@ static void write_modules(sheet *out)
 }
 
 /* Follows a call down through those that pass on all but a little. Returns the last of them, and
- * sets `*named` to the last whose name says something, if any does. */
+ * sets `*named` to the last whose name says something, if any does: the user's before others. */
 static uint32_t pass_through(const stack_tree *tree, uint32_t call, uint64_t least, uint32_t *named)
 {
     const named_call *calls = tree->calls.items;
     uint64_t most = tree->sums[call] - number_min(least, tree->sums[call] / 8);
+    bool is_own = false;
     for (uint32_t next = call ?: calls[0].first_child; next != 0;) {
         if (tree->sums[next] < most) {
             next = calls[next].next_sibling;
             continue;
         }
         const call_name *name = &tree->names.items[calls[call = next].name];
-        if (name->location != 0 &&
-            site_index_frame(tree->whole->index, name->location, name->frame_depth).explains)
+        if (name->location != 0 && calls[call].own >= is_own &&
+            site_index_frame(tree->whole->index, name->location, name->frame_depth).explains) {
             *named = call;
+            is_own = calls[call].own;
+        }
         next = calls[call].first_child;
     }
     return call;
@@ -204,7 +207,16 @@ static size_t add_callees(sheet *out, uint32_t call, size_t depth, uint64_t leas
     size_t rows = large.count;
     FOR_EACH (const ranked, callee, large) {
         uint32_t named = (uint32_t)callee->index, last = pass_through(tree, named, least, &named);
-        add_call(out, tree->names.items[calls[named].name].text, depth, tree->sums[named],
+        size_t namesakes = 0; /* told apart by the callee that leads to each */
+        FOR_EACH (const ranked, sibling, large) {
+            uint32_t other = (uint32_t)sibling->index;
+            pass_through(tree, other, least, &other);
+            namesakes += named != callee->index && calls[other].name == calls[named].name;
+        }
+        SCOPED char *name =
+            text_format(namesakes > 1 ? "%s < %s" : "%s", tree->names.items[calls[named].name].text,
+                        tree->names.items[calls[callee->index].name].text);
+        add_call(out, name, depth, tree->sums[named],
                  tree->sums[named] - sum_callees(tree, last, least));
         rows += add_callees(out, last, depth + 1, least);
     }
@@ -222,8 +234,12 @@ size_t section_callers(sheet *out)
         return 0;
     size_t most = out->detailed ? sheet_top(out->whole, DEFAULT_GROUPS) : out->most_rows;
     uint64_t total = out->calls->sums[0], least = total / FINEST_PARTS + 1;
-    uint32_t top = pass_through(out->calls, 0, least, &(uint32_t){0});
+    const named_call *calls = out->calls->calls.items;
+    uint32_t named = 0, top = pass_through(out->calls, 0, least, &named);
     top = sum_callees(out->calls, top, least) > 0 ? top : 0;
+    /* What all stacks share gets no row, unless a library's row would then lack the user's code. */
+    for (uint32_t id = calls[top].first_child; id != 0; id = calls[id].next_sibling)
+        top = calls[named].own && !calls[id].own && out->calls->sums[id] >= least ? 0 : top;
     while (add_callees(out, top, 0, least) >= most && least < UINT64_MAX)
         least = number_plus(least, least / 16 + 1);
     uint64_t rest = total - sum_callees(out->calls, top, least);

@@ -387,7 +387,7 @@ size_t section_footer(sheet *out)
 {
     const report *whole = out->whole;
     const run_facts *run = &whole->profile->run;
-    if (whole->profile->inspections.count == 0)
+    if (whole->profile->inspections.count == 0 && !run->attached) /* its older heap is unknown */
         suggest_inspecting(out);
     if (missing_settings(whole) == NULL)
         explain_missing_names(out);

@@ -130,6 +130,24 @@ def test_the_tree_of_calls_adds_up_and_skips_frames_that_only_pass_on(tmp_path):
     assert "layer9" in run.text("--by", "function", "--top", "0")
 
 
+def test_the_tree_of_calls_keeps_the_user_s_functions_and_tells_namesakes_apart(tmp_path):
+    (tmp_path / "app.c").write_text("""#include <stdlib.h>
+        void *kept;
+        void lib_small(void) { kept = malloc(100 << 10); }
+        void lib_large(void) { kept = malloc(400 << 10); }
+        void make(int kib) { kept = malloc(kib << 10); }
+        void left(void) { make(300); }
+        void right(void) { make(200); }
+        void wrap(void) { lib_large(); }
+        void load(void) { lib_small(); wrap(); left(); right(); }
+        int main(void) { load(); }""")
+    run = record(tmp_path, compile_program(tmp_path / "app.c", "-O0"))
+    text = run.text("--library", "lib_*", "--show", "callers").partition("CALLERS")[2]
+    assert re.findall(r"(\d+)\.0 KiB +\d+% .*  ([a-z_]+(?: < \w+)?)\n", text) == [
+        ("1000", "load"), ("400", "wrap"), ("300", "make < left"), ("200", "make < right"),
+        ("100", "lib_small")]
+
+
 def test_callers_are_left_out_when_the_sites_explain_the_heap(runs):
     assert "CALLERS" not in runs[0].text()
 

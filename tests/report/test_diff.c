@@ -74,6 +74,15 @@ static void renaming_extracting_and_splitting_make_no_rows_and_hide_no_change(vo
     assert_int_equal(changes->moved_count, 7);
 }
 
+static void a_function_that_shrank_has_the_old_line_that_lost_most(void **state)
+{
+    add(*state, 0, "/a.c", "main:8", 20);
+    add(*state, 0, "/a.c", "main:9", 50);
+    add(*state, 0, "/a.c", "main:10", 40);
+    add(*state, 1, "/a.c", "main:7", 1);
+    assert_int_equal(compare(*state)->sites.items[0].line, 9);
+}
+
 static void opposite_changes_in_functions_that_remain_are_both_rows(void **state)
 {
     add(*state, 0, "/a.c", "rises:1", 10);
@@ -273,6 +282,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(moved_lines_folders_files_and_signatures_make_no_rows),
         TEST(renaming_extracting_and_splitting_make_no_rows_and_hide_no_change),
+        TEST(a_function_that_shrank_has_the_old_line_that_lost_most),
         TEST(opposite_changes_in_functions_that_remain_are_both_rows),
         TEST(spans_are_matched_by_their_whole_path),
         TEST(a_limit_on_an_increase_holds_up_to_its_very_figure),

@@ -205,6 +205,18 @@ static void behind_one_wrapper_the_caller_that_leaks_is_named(void **state)
     assert_string_equal(growing(holders, 3, 1, NULL), "remember");
 }
 
+static void two_sites_under_one_caller_keep_their_own_figures(void **state)
+{
+    (void)state;
+    holder holders[] = {{"main:1 fill:10 grab:50", cache},
+                        {"main:1 fill:10 take:60", cache},
+                        {"main:2 keep:20 grab:50", fast_leak},
+                        {"main:2 keep:20 take:60", fast_leak}};
+    growth found = {0};
+    assert_string_equal(growing(holders, 4, 1, &found), "keep keep");
+    assert_in_range(found.still_held_bytes, 4 * MB, 5 * MB);
+}
+
 static void a_site_that_grows_under_all_its_callers_is_named_itself(void **state)
 {
     (void)state;
@@ -256,6 +268,7 @@ int main(void)
         cmocka_unit_test(a_trickle_beside_a_leak_two_hundred_times_its_size_gets_no_row),
         cmocka_unit_test(stacks_that_take_turns_to_leak_are_one_whole_row),
         cmocka_unit_test(behind_one_wrapper_the_caller_that_leaks_is_named),
+        cmocka_unit_test(two_sites_under_one_caller_keep_their_own_figures),
         cmocka_unit_test(a_site_that_grows_under_all_its_callers_is_named_itself),
         cmocka_unit_test(growth_that_stopped_with_the_work_counts_but_a_first_filling_does_not),
         cmocka_unit_test(a_leak_that_ends_in_a_stall_is_still_growth),
