@@ -92,12 +92,12 @@ static growth describe(const growth_search *self, const growing_part *part)
     return result;
 }
 
-/* Adds a row, or sums it into the one with the same function, file and line. */
+/* Adds a row, or sums it into the one with the same site, function, file and line. */
 static void add_row(growth_list *out, const growth *next)
 {
-    growth *row =
-        ARRAY_FIND(*out, item->line == next->line && strcmp(item->function, next->function) == 0 &&
-                             strcmp(item->file, next->file) == 0);
+    growth *row = ARRAY_FIND(*out, item->site == next->site && item->line == next->line &&
+                                       strcmp(item->function, next->function) == 0 &&
+                                       strcmp(item->file, next->file) == 0);
     if (row == NULL) {
         *ARRAY_PUSH(*out) = *next;
         return;

@@ -393,7 +393,15 @@ size_t section_footer(sheet *out)
         explain_missing_names(out);
     if (out->text == NULL)
         return 0;
-    if (profile_snapshot(whole->profile) != NULL) {
+    const inspection *taken = profile_snapshot(whole->profile);
+    if (taken != NULL) {
+        const holder_node *bare =
+            ARRAY_FIND(taken->holders, item->parent == 0 && item->kind == HOLDER_GLOBAL &&
+                                           item->variable.module == 0 &&
+                                           item->held_bytes > taken->live_bytes / 2);
+        if (bare != NULL)
+            sheet_note(out, "Note: ", "to name the %s, install its debug symbols and try again.",
+                       bare->root);
         static const char *const NAMES[] = {"holders", "types", "resident"};
         char unseen[64] = "", *end = unseen;
         for (size_t i = 0; i < COUNT_OF(NAMES); i++)

@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,15 @@ def test_the_report_says_that_it_covers_a_period(tmp_path):
         program.ask("a")
     for text in (run.text(), run.stderr):
         assert "detached after" in text and "only this period" in text
+
+
+def test_the_older_heap_is_not_called_unexplained(tmp_path):
+    script = "import sys; kept = b'x' * (64 << 20); print(flush=True); sys.stdin.read()"
+    with started(sys.executable, "-c", script) as program:
+        program.stdout.read(1)
+        with attached(program.pid, tmp_path) as run:
+            pass
+    assert run.json()["totals"]["peak_rss_bytes"] > 64 << 20 and "--inspect" not in run.text()
 
 
 def test_a_realloc_of_an_older_block_is_a_new_block(tmp_path):

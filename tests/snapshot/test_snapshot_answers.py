@@ -31,7 +31,9 @@ def test_a_snapshot_and_a_core_give_the_same(tmp_path, flags):
     program = compile_program("unprepared.c", *flags)
     with unprepared(program=program) as running:
         running.ask("l")
-        assert_whole_answer(snapshot(tmp_path, running.pid), "-s" not in flags)
+        run = snapshot(tmp_path, running.pid)
+    assert_whole_answer(run, "-s" not in flags)
+    assert run.text().count("install its debug symbols") == ("-s" in flags)
     core = kernel_core(tmp_path, "l", program)
     assert_whole_answer(take(tmp_path, "--core", core), "-s" not in flags)
 
