@@ -141,6 +141,6 @@ void merge_figures(const profile_source *sources, size_t count, profile *out)
     }
     ARRAY_SORT(sum->timeline, compare_points);
     uint64_t highest_bytes = ARRAY_MAX(sum->timeline, item->live_bytes);
-    if (sum->timeline.count > 0)
-        sum->peak_time_ns = ARRAY_FIND(sum->timeline, item->live_bytes == highest_bytes)->time_ns;
+    const timeline_point *highest = ARRAY_FIND(sum->timeline, item->live_bytes == highest_bytes);
+    sum->peak_time_ns = highest != NULL ? highest->time_ns : 0;
 }

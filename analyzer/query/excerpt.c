@@ -46,7 +46,5 @@ excerpt excerpt_read(const char *path, uint32_t line, uint32_t around)
 
 void excerpt_free(excerpt *self)
 {
-    for (size_t i = 0; i < self->lines.count; i++)
-        free(self->lines.items[i]);
-    ARRAY_FREE(self->lines);
+    ARRAY_FREE_WITH(self->lines, free(*item));
 }

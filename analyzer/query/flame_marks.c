@@ -151,7 +151,5 @@ flame_marks flame_marks_find(const stack_tree *tree, const flame_graph *graph, s
 
 void flame_marks_free(flame_marks *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        ARRAY_FREE(self->items[i]);
-    ARRAY_FREE(*self);
+    ARRAY_FREE_WITH(*self, ARRAY_FREE(*item));
 }

@@ -358,9 +358,7 @@ bool heap_course_find(const report *whole, span_activity *activity, heap_course 
 void heap_course_free(heap_course *self)
 {
     FOR_EACH (site_course, one, self->sites) {
-        FOR_EACH (site_course, stack, one->stacks)
-            ARRAY_FREE(stack->changes);
-        ARRAY_FREE(one->stacks);
+        ARRAY_FREE_WITH(one->stacks, ARRAY_FREE(item->changes));
         ARRAY_FREE(one->changes);
     }
     ARRAY_FREE(self->sites);

@@ -357,9 +357,7 @@ void report_destroy(report *self)
             profile_free(self->profile);
             free(self->profile);
         }
-        for (size_t i = 0; i < self->sources.count; i++)
-            source_close(&self->sources.items[i]);
-        ARRAY_FREE(self->sources);
+        ARRAY_FREE_WITH(self->sources, source_close(item));
         ARRAY_FREE(self->sites);
         ARRAY_FREE(self->growing);
         selection_free(&self->kept);

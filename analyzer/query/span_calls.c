@@ -164,7 +164,5 @@ const listed_call *span_calls_lookup(const call_list *self, uint64_t serial)
 
 void span_calls_free(call_list *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        free_tags(&self->items[i]);
-    ARRAY_FREE(*self);
+    ARRAY_FREE_WITH(*self, free_tags(item));
 }

@@ -151,9 +151,7 @@ void grid_set(grid_cell *cell, const char *head, const char *body, const char *t
 
 void grid_free(grid *self)
 {
-    for (size_t i = 0; i < self->cells.count; i++)
-        grid_set(&self->cells.items[i], "", "", "");
-    ARRAY_FREE(self->cells);
+    ARRAY_FREE_WITH(self->cells, grid_set(item, "", "", ""));
 }
 
 static size_t cell_width(const grid_cell *cell)

@@ -242,8 +242,6 @@ void call_table_free(call_table *self)
             free(self->calls.items[number]->record.call.tags);
         free(self->calls.items[number]);
     }
-    for (size_t span = 0; span < self->paths.count; span++)
-        span_statistics_destroy(self->paths.items[span]);
     ARRAY_FREE(self->calls);
-    ARRAY_FREE(self->paths);
+    ARRAY_FREE_WITH(self->paths, span_statistics_destroy(*item));
 }

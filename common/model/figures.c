@@ -13,13 +13,11 @@ void figures_free(figures *self)
     for (size_t span = 0; span < self->spans.count; span++)
         for (size_t call = 0; call < WORST_CALLS; call++)
             free(self->spans.items[span].worst_calls[call].tags);
-    for (size_t i = 0; i < self->history.count; i++)
-        free(self->history.items[i].holdings.items);
     free(self->origins.items);
     free(self->spans.items);
     free(self->processes.items);
     free(self->timeline.items);
-    free(self->history.items);
+    ARRAY_FREE_WITH(self->history, free(item->holdings.items));
     *self = (figures){0};
 }
 

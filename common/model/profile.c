@@ -13,9 +13,7 @@ void profile_free(profile *self)
     ARRAY_FREE(self->warnings);
     ARRAY_FREE(self->blind_spots);
     ARRAY_FREE(self->failures);
-    for (size_t i = 0; i < self->inspections.count; i++)
-        inspection_free(&self->inspections.items[i]);
-    ARRAY_FREE(self->inspections);
+    ARRAY_FREE_WITH(self->inspections, inspection_free(item));
     figures_free(&self->figures);
     catalog_free(&self->catalog);
 }

@@ -10,10 +10,8 @@ void timeline_init(timeline *self)
 
 void timeline_free(timeline *self)
 {
-    for (size_t id = 0; id < self->processes.count; id++)
-        free(self->processes.items[id].points.items);
     free(self->run.points.items);
-    free(self->processes.items);
+    ARRAY_FREE_WITH(self->processes, free(item->points.items));
     free(self->open_processes.items);
 }
 

@@ -419,9 +419,7 @@ static bool load(store *self, bool is_for_replay, profile *out, error *failure)
     fine = fine && finish(&state, self, failure);
     free(state.texts.items);
     free(state.span_depths.items);
-    for (size_t i = 0; i < state.pages.count; i++)
-        free(state.pages.items[i].data.bytes);
-    ARRAY_FREE(state.pages);
+    ARRAY_FREE_WITH(state.pages, free(item->data.bytes));
     return fine;
 }
 
