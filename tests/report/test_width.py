@@ -41,11 +41,11 @@ def test_the_width_is_that_of_the_terminal(run):
 def test_a_long_cell_moves_no_later_cell_from_under_its_heading(tmp_path):
     (tmp_path / "queues.cpp").write_text("""#include <deque>
         #include <vector>
-        struct RequestThatWaitsForARetry { char body[1000]; };
-        std::deque<RequestThatWaitsForARetry> requests_that_wait_for_a_retry;
+        struct WaitingRequest { char body[1000]; };
+        std::deque<WaitingRequest> retry_queue;
         std::vector<int> rows;
         extern "C" void _exit(int);
-        int main() { requests_that_wait_for_a_retry.resize(1000); rows.resize(9999); _exit(0); }""")
+        int main() { retry_queue.resize(1000); rows.resize(9999); _exit(0); }""")
     run = record(tmp_path, compile_program(tmp_path / "queues.cpp"), env={"HEAPPROF_INSPECT": "1"})
     heading, *rows = run.text("--show", "holders").partition("\n\nHELD BY")[2].splitlines()
     starts = [row.index(place) for row in rows for place in ("queues.cpp:4", "queues.cpp:5")
