@@ -45,7 +45,7 @@ static inline void descriptor_close_scoped(const int *descriptor)
 
 /* The same for an ARRAY of pointers, none of them NULL, with `item` being each of those. */
 #define FOR_EACH_POINTER(item, array)                                                              \
-    for (__typeof__(*(array).items) item, *item##_at = (array).items;                              \
+    for (__typeof__ (*(array).items)(item), *item##_at = (array).items;                            \
          (array).count > 0 && item##_at < (array).items + (array).count && ((item) = *item##_at);  \
          item##_at++)
 
@@ -53,7 +53,7 @@ static inline void descriptor_close_scoped(const int *descriptor)
 #define ARRAY_FREE_WITH(array, release)                                                            \
     do {                                                                                           \
         FOR_EACH (*(array).items, item, array)                                                     \
-            release;                                                                               \
+            (release);                                                                             \
         ARRAY_FREE(array);                                                                         \
     } while (0)
 
