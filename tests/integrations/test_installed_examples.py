@@ -139,6 +139,17 @@ def test_each_route_of_a_tokio_service_has_its_exact_bytes(tmp_path):
     assert report["warnings"] == []
 
 
+def test_tracing_spans_hide_nothing_from_a_budget_and_wait_for_carried_work(tmp_path):
+    folder, run = example("tokio"), Run(tmp_path / "tests.sqlite")
+    (folder / "tests").mkdir()
+    shutil.copy(ROOT / "tests/integrations/programs/traced_budgets.rs", folder / "tests")
+    with open(folder / "Cargo.toml", "a") as manifest:
+        manifest.write(f'heapprof = {{ path = "{PREFIX}/share/heapprof/rust" }}\n')
+    assert "4 passed" in cargo("tokio", "test", "--test", "traced_budgets",
+                               env={**ON_PATH, "HEAPPROF_OUT": run.profile}).stdout
+    assert run.spans()["late"]["allocated_bytes"] == 2000
+
+
 def test_each_criterion_benchmark_has_its_profile_and_flame_graph():
     cargo("criterion", "bench", "--profile", "dev", "--bench", "sorting", "--", "--profile-time",
           "1", env={**ON_PATH, "CRITERION_HOME": SCRATCH / "criterion"})

@@ -5,11 +5,21 @@ use heapprof::Context;
 use std::cell::{Cell, RefCell};
 use tracing_core::span::Id;
 
+/// Where a span is among heapprof's.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub context: Context,
+    /// The nearest context around it that no entered span gave, such as a `heapprof::span`.
+    pub anchor: Context,
+    /// The `assert_budget` in whose work it was made, if any.
+    pub budget: Context,
+}
+
 thread_local! {
     /// While the subscriber works: the context in which the program will go on.
     static PROGRAM: Cell<Option<Context>> = const { Cell::new(None) };
     /// The entered spans, innermost last, each with the context that leaving it puts back.
-    static ENTERED: RefCell<Vec<(Id, Context)>> = const { RefCell::new(Vec::new()) };
+    static ENTERED: RefCell<Vec<(Id, Place, Context)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Puts the program's context back when dropped, also on a panic.
@@ -32,15 +42,43 @@ pub fn outside_spans<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// The context that the program is in. Like the rest below, it is for use in [`outside_spans`].
-pub fn program_context() -> Context {
+fn program_context() -> Context {
     PROGRAM.with(Cell::get).unwrap_or_default()
 }
 
+/// The place that the program is in.
+pub fn program_place() -> Place {
+    let context = program_context();
+    let innermost = ENTERED.try_with(|entered| entered.borrow().last().map(|each| each.1));
+    Place {
+        context,
+        anchor: match innermost {
+            Ok(Some(place)) if place.context == context => place.anchor,
+            _ => context,
+        },
+        budget: heapprof::layer::budget(),
+    }
+}
+
+/// Where work that asks for `wanted` counts: it cannot leave the `assert_budget` that runs it.
+pub fn within_budget(wanted: Place) -> Place {
+    let budget = heapprof::layer::budget();
+    match budget == Context::default() || budget == wanted.budget {
+        true => wanted,
+        false => program_place(),
+    }
+}
+
 /// Has the program go on in a span's context. A thread that is ending has no list any more.
-pub fn enter(id: &Id, context: Context) {
+pub fn enter(id: &Id, place: Place) {
+    let (from, place) = (program_place(), within_budget(place));
+    let is_outside = from.anchor != place.anchor && from.anchor != place.context;
+    if is_outside && from.anchor != Context::default() && from.anchor != from.budget {
+        heapprof::layer::note_left(from.anchor);
+    }
     let _ = ENTERED.try_with(|entered| {
-        entered.borrow_mut().push((id.clone(), program_context()));
-        PROGRAM.with(|program| program.set(Some(context)));
+        entered.borrow_mut().push((id.clone(), place, from.context));
+        PROGRAM.with(|program| program.set(Some(place.context)));
     });
 }
 
@@ -48,10 +86,10 @@ pub fn enter(id: &Id, context: Context) {
 pub fn leave(id: &Id) {
     let _ = ENTERED.try_with(|entered| {
         let mut entered = entered.borrow_mut();
-        if let Some(place) = entered.iter().rposition(|(each, _)| each == id) {
-            let (_, before) = entered.remove(place);
+        if let Some(place) = entered.iter().rposition(|(each, ..)| each == id) {
+            let (.., before) = entered.remove(place);
             match entered.get_mut(place) {
-                Some((_, before_inner)) => *before_inner = before,
+                Some((.., before_inner)) => *before_inner = before,
                 None => PROGRAM.with(|program| program.set(Some(before))),
             }
         }

@@ -1,6 +1,6 @@
 //! Keeps a heapprof span beside each span of the registry.
 
-use crate::entered::{enter, leave, outside_spans, program_context};
+use crate::entered::{enter, leave, outside_spans, program_place, within_budget, Place};
 use std::fmt;
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id, Record};
@@ -15,7 +15,7 @@ pub struct HeapprofLayer;
 struct Twin {
     /// `None` for the span of a spawned task, which only carries the context of its spawner.
     span: Option<heapprof::Span>,
-    context: heapprof::Context,
+    place: Place,
 }
 
 impl Visit for Twin {
@@ -30,13 +30,13 @@ impl Visit for Twin {
     }
 }
 
-fn context_of<S>(id: &Id, spans: &Context<'_, S>) -> Option<heapprof::Context>
+fn place_of<S>(id: &Id, spans: &Context<'_, S>) -> Option<Place>
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
     let span = spans.span(id)?;
-    let context = span.extensions().get::<Twin>()?.context;
-    Some(context)
+    let place = span.extensions().get::<Twin>()?.place;
+    Some(place)
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
@@ -51,7 +51,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
             if name == "runtime.spawn" {
                 span.extensions_mut().replace(Twin {
                     span: None,
-                    context: program_context(),
+                    place: program_place(),
                 });
             }
             if name == "runtime.spawn" || name.starts_with("runtime.resource") {
@@ -59,13 +59,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
             }
             // The program's context may be a span that heapprof's own calls began.
             let parent = match attributes.is_contextual() {
-                true => Some(program_context()),
-                false => span.parent().and_then(|of| context_of(&of.id(), &spans)),
+                true => Some(program_place()),
+                false => span.parent().and_then(|of| place_of(&of.id(), &spans)),
             };
-            let inside = parent.unwrap_or_default().enter();
+            let parent = within_budget(parent.unwrap_or_default());
+            let inside = parent.context.enter();
             let mut twin = Twin {
                 span: Some(heapprof::span(name)),
-                context: heapprof::Context::current(),
+                place: Place {
+                    context: heapprof::Context::current(),
+                    ..parent
+                },
             };
             drop(inside);
             attributes.record(&mut twin);
@@ -86,7 +90,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for HeapprofLayer {
         outside_spans(|| {
             // tracing makes each thread's state at its first use, which would be inside the span.
             tracing_core::dispatcher::get_default(|_| ());
-            context_of(id, &spans).map(|context| enter(id, context))
+            place_of(id, &spans).map(|place| enter(id, place))
         });
     }
 

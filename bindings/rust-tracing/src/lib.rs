@@ -14,11 +14,13 @@
 //! built with its feature `tracing` and `--cfg tokio_unstable`, every task is in its spawner's span.
 #![warn(missing_docs)]
 
+mod carry;
 mod entered;
 mod layer;
 mod subscriber;
 
-pub use heapprof::{carry, leave_spans};
+pub use carry::carry;
+pub use heapprof::leave_spans;
 pub use layer::HeapprofLayer;
 pub use subscriber::Uncharged;
 

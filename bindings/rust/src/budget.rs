@@ -1,7 +1,7 @@
 //! Measuring a span, and holding it to limits.
 
 use crate::library::{calls, probe_allocator, with_text, Calls, MAX_TEXT_BYTES};
-use crate::{span, Cost, Span};
+use crate::{pass_on_left, span, Cost, Span};
 use core::mem::{self, MaybeUninit};
 use core::{fmt, str};
 
@@ -17,6 +17,8 @@ pub enum BudgetError {
     BadText,
     /// The library refused it, and has said why on stderr.
     Failed,
+    /// Its thread entered a `tracing` span that is not inside it, and so it missed that work.
+    Left,
 }
 
 impl fmt::Display for BudgetError {
@@ -29,6 +31,10 @@ impl fmt::Display for BudgetError {
             }
             Self::BadText => "the limits are too long, or hold a NUL",
             Self::Failed => "failed, for the reason that heapprof gave on stderr",
+            Self::Left => {
+                "not measured: its thread entered a tracing span that is not inside it. Make that \
+                 span inside this one, or use `assert_budget`"
+            }
         })
     }
 }
@@ -109,7 +115,8 @@ impl Span {
         let (calls, span) = self.hand_in()?;
         let mut cost = Cost::default();
         // SAFETY: the library writes no more than the size that it is given.
-        unsafe { (calls.span_measure)(span, &mut cost, mem::size_of::<Cost>()) }.then_some(cost)
+        let measured = unsafe { (calls.span_measure)(span, &mut cost, mem::size_of::<Cost>()) };
+        (!pass_on_left(span) && measured).then_some(cost)
     }
 
     /// Ends the span and checks it against limits such as `"allocations <= 10, peak <= 64 KiB"`.
@@ -158,14 +165,17 @@ impl Span {
         }
         let (calls, span) = self.hand_in().ok_or(BudgetError::NoLibrary)?;
         // SAFETY: the library reads a C string, and writes no more than the size that it is given.
-        with_text(limits, |limits| unsafe {
+        let held = with_text(limits, |limits| unsafe {
             match text {
                 Some(text) => (calls.span_verify)(span, limits, text, TEXT_BYTES),
                 None => (calls.span_check)(span, limits),
             }
-        })
-        .then_some(())
-        .ok_or(BudgetError::Failed)
+        });
+        match (held, pass_on_left(span)) {
+            (false, _) => Err(BudgetError::Failed),
+            (true, true) => Err(BudgetError::Left),
+            (true, false) => Ok(()),
+        }
     }
 }
 
@@ -187,7 +197,9 @@ pub fn assert_budget<T>(name: &str, limits: &str, work: impl FnOnce() -> T) -> T
 /// Not inlined, so that no pointer of the work's stays in the frame or the registers of its caller.
 #[inline(never)]
 fn run<T>(name: &str, open: &mut Option<Span>, work: impl FnOnce() -> T) -> T {
-    *open = Some(span(name));
+    let _span = open.insert(span(name));
+    #[cfg(feature = "layer")]
+    let _budget = crate::layer::InBudget::new(_span.handle);
     work()
 }
 

@@ -15,6 +15,9 @@
 mod allocator;
 mod budget;
 mod future;
+#[cfg(feature = "layer")]
+#[doc(hidden)]
+pub mod layer;
 mod library;
 #[cfg(all(
     target_os = "linux",
@@ -114,10 +117,26 @@ impl Drop for Span {
     #[inline]
     fn drop(&mut self) {
         match calls() {
-            Some(calls) if self.handle != 0 => (calls.span_end)(self.release()),
+            Some(calls) if self.handle != 0 => {
+                let handle = self.release();
+                (calls.span_end)(handle);
+                pass_on_left(handle);
+            }
             _ => {}
         }
     }
+}
+
+/// For a span that has just ended: whether it missed work that this thread did in a `tracing` span.
+/// If so, the span around it has missed that too.
+#[inline]
+fn pass_on_left(_span: u64) -> bool {
+    #[cfg(feature = "layer")]
+    if layer::was_left(_span) {
+        layer::note_left(Context::current());
+        return true;
+    }
+    false
 }
 
 /// A thread's current span, as a value to take to wherever the work runs.
