@@ -3,12 +3,10 @@
 blame_index blame_index_make(compared_run run)
 {
     const run_catalog *catalog = &run.whole->catalog;
-    blame_index self = {run,
-                        span_index_make(catalog),
+    blame_index self = {run, span_index_make(catalog),
                         .tree = memory_allocate(catalog->spans.count, sizeof(tree_link)),
                         .spans = memory_allocate(catalog->spans.count, sizeof *self.spans),
-                        .next_origins = memory_allocate(catalog->origins.count, sizeof(uint32_t)),
-                        .share_of_site = memory_allocate(run.sites->count + 1, sizeof(uint32_t))};
+                        .next_origins = memory_allocate(catalog->origins.count, sizeof(uint32_t))};
     for (uint32_t id = 1; id < catalog->spans.count; id++)
         tree_prepend(self.tree, catalog->spans.items[id].parent, id);
     for (uint32_t id = 1; id < run.whole->figures.origins.count; id++) {
@@ -24,7 +22,6 @@ void blame_index_free(blame_index *self)
     span_index_free(&self->finder);
     free(self->spans);
     free(self->next_origins);
-    free(self->share_of_site);
     free(self->tree);
 }
 
@@ -37,11 +34,13 @@ static void sum_origins(blame_index *self, uint32_t span, origin_kind kind, site
         uint32_t site_id = site_index_find(self->run.index, from->stack);
         if (from->kind != kind || site_id == 0 || !cost_any(spent))
             continue;
-        if (self->share_of_site[site_id] == 0) {
-            ARRAY_PUSH(*shares)->where = &self->run.sites->items[site_id - 1];
-            self->share_of_site[site_id] = (uint32_t)shares->count;
-        }
-        cost_add(&shares->items[self->share_of_site[site_id] - 1].spent, spent);
+        const char *caller =
+            self->by_caller ? site_index_name(self->run.index, from->stack).caller : "";
+        site_share *share =
+            ITEM_BY_KEY(*shares, self->share_numbers,
+                        number_hash_bytes(number_scramble(site_id), caller, strlen(caller)),
+                        (site_share){&self->run.sites->items[site_id - 1], .caller = caller});
+        cost_add(&share->spent, spent);
     }
 }
 
@@ -58,7 +57,6 @@ site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pa
             if (!tree_advance(self->tree, &at))
                 break;
         }
-    FOR_EACH (const site_share, share, shares)
-        self->share_of_site[share->where->id] = 0;
+    id_map_free(&self->share_numbers);
     return shares;
 }

@@ -11,11 +11,12 @@ typedef struct {
     tree_link *tree; /* of the spans; span 0 has the outermost ones as its children */
     struct span_state {
         uint32_t first_origin;
-        size_t round;        /* the last in which it was summed */
-    } * spans;               /* by id */
-    uint32_t *next_origins;  /* by origin: the next of the same span, or 0 */
-    size_t round;            /* one for each call of blame_shares */
-    uint32_t *share_of_site; /* by site: an index into this round's shares plus 1, or 0 */
+        size_t round;       /* the last in which it was summed */
+    } * spans;              /* by id */
+    uint32_t *next_origins; /* by origin: the next of the same span, or 0 */
+    size_t round;           /* one for each call of blame_shares */
+    id_map share_numbers;   /* of this round */
+    bool by_caller;         /* a site has a share for each of its callers */
 } blame_index;
 
 /* What `run` points at must outlive the result. */
@@ -28,3 +29,6 @@ site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pa
 /* Sets `spent_before` in each share of `after` whose line is also in `before`, though lines may
  * have moved between the two builds. Sorts both lists. */
 void site_pairs_match(site_share_list *before, site_share_list *after);
+
+/* The same for shares by caller, which match by the names of the function and its caller. */
+void site_pairs_match_callers(const site_share_list *before, site_share_list *after);

@@ -85,7 +85,7 @@ static char *find_tags(const verdict *broken, const profile *whole, const span_i
 }
 
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
-                   const site_index *index, const site_list *sites, verdict_list *out)
+                   site_index *index, const site_list *sites, verdict_list *out)
 {
     SCOPED_BY(blame_index_free)
     blame_index blame = blame_index_make((compared_run){whole, replayed, index, sites, NULL});

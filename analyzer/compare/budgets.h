@@ -32,7 +32,7 @@ typedef ARRAY(verdict) verdict_list;
  * spans, and each program its own and those on a whole run. `sites` is the last sum of `index`,
  * over the profile's figures. The verdicts point into `budgets`, `whole` and `sites`. */
 void budgets_check(const budget_list *budgets, const profile *whole, bool replayed,
-                   const site_index *index, const site_list *sites, verdict_list *out);
+                   site_index *index, const site_list *sites, verdict_list *out);
 
 size_t verdicts_count(const verdict_list *self, verdict_status status);
 void verdicts_free(verdict_list *self);

@@ -54,10 +54,43 @@ static bool measure(compared_run run, const char *span, measurement *out, error 
 }
 
 /* The caller frees the result. */
-static site_share_list find_shares(compared_run run, const increase_limit *limit)
+static site_share_list find_shares(compared_run run, const increase_limit *limit, bool by_caller)
 {
     SCOPED_BY(blame_index_free) blame_index blame = blame_index_make(run);
+    blame.by_caller = by_caller;
     return blame_shares(&blame, limit->kind, limit->span);
+}
+
+/* Ranks the lines that rose, each with the caller for which it rose most. A limit that held is
+ * explained by caller alone, since a wrapper's one line may have both a fall and a rise. */
+static void explain(increase_limit *limit, compared_run before, compared_run after)
+{
+    SCOPED site_share_list old = find_shares(before, limit, false),
+                           later = find_shares(after, limit, false);
+    SCOPED site_share_list old_callers = find_shares(before, limit, true),
+                           callers = find_shares(after, limit, true);
+    site_pairs_match(&old, &later);
+    site_pairs_match_callers(&old_callers, &callers);
+    explanation *why = &limit->why;
+    *why = explanation_rank(limit->kind, limit->span == NULL,
+                            limit->status == VERDICT_HELD ? &callers : &later);
+    for (size_t i = 0; i < why->site_count && limit->status != VERDICT_HELD; i++) {
+        uint64_t most = 0;
+        FOR_EACH (const site_share, one, callers) {
+            uint64_t rise = site_share_rise(one, why->ranked_by);
+            if (one->where == why->sites[i].where && rise > most) {
+                most = rise;
+                why->sites[i].caller = one->caller;
+            }
+        }
+    }
+    why->is_rise = true;
+}
+
+static bool allows(const increase_limit *limit, uint64_t rise)
+{
+    return limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
+                           : rise <= limit->amount;
 }
 
 /* Appends a copy of a limit, with its verdict. */
@@ -85,18 +118,18 @@ static bool check_limit(increase_list *list, const increase_limit *asked, compar
         limit->unmeasured = string_pool_take(
             &list->texts, text_format("in the base profile, %s", base_reason.text));
 
-    uint64_t rise = number_less(limit->after, limit->before);
-    bool held = limit->relative ? (double)rise * 100 <= limit->percent * (double)limit->before
-                                : rise <= limit->amount;
+    bool held = allows(limit, number_less(limit->after, limit->before));
     limit->status = limit->unmeasured != NULL ? VERDICT_UNMEASURED
                     : held                    ? VERDICT_HELD
                                               : VERDICT_BROKEN;
     if (limit->status == VERDICT_BROKEN) {
-        SCOPED site_share_list old = find_shares(before, limit), later = find_shares(after, limit);
-        site_pairs_match(&old, &later);
-        limit->why = explanation_rank(limit->kind, limit->span == NULL, &later);
-        limit->why.is_rise = true;
+        explain(limit, before, after);
         limit->why.total = is.total;
+    } else if (limit->status == VERDICT_HELD && limit->kind == LIMIT_LEAKED &&
+               limit->after != limit->before) {
+        explain(limit, before, after); /* a leak that was fixed may hide a new one */
+        if (limit->why.ranked_by != METRIC_LEAKED || allows(limit, limit->why.sites[0].amount))
+            limit->why.site_count = 0;
     }
     return true;
 }
@@ -114,6 +147,7 @@ bool increase_check(increase_list *list, compared_run before, compared_run after
         compared_run was = before, is = after;
         was.whole = base;
         is.whole = programs_view(after.programs, name);
+        size_t first = list->count;
         for (size_t i = 0; i < asked.count; i++) {
             if (is_new && asked.items[i].relative)
                 continue;
@@ -122,6 +156,13 @@ bool increase_check(increase_list *list, compared_run before, compared_run after
                 list->count--;
             else
                 is_taken[i] = true;
+        }
+        /* The worst invocation would hide the growth of a smaller one. */
+        for (size_t i = first, end = list->count; i < end; i++) {
+            increase_limit own = list->items[i];
+            if (own.kind == LIMIT_PEAK && own.span == NULL && own.status == VERDICT_HELD &&
+                programs_view_risen(before.programs, after.programs, own.percent, own.amount))
+                check_limit(list, &own, was, is, failure);
         }
     }
     /* A limit that no program has taken is checked on the whole. */

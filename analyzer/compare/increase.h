@@ -20,7 +20,7 @@ typedef struct {
     bool knows_before, knows_after; /* if not, that figure means nothing */
     verdict_status status;
     const char *unmeasured; /* why it cannot hold whatever the figures, or NULL */
-    explanation why;        /* the lines that rose most, if it is broken */
+    explanation why;        /* the lines that rose most, if it is broken or hides a leak */
 } increase_limit;
 
 typedef struct {
@@ -35,7 +35,7 @@ bool increase_parse(const char *text, increase_list *out, error *failure);
 typedef struct {
     const profile *whole;
     bool replayed; /* see analyzer/compare/budgets.h */
-    const site_index *index;
+    site_index *index;
     const site_list *sites;  /* the last sum of `index` */
     program_table *programs; /* or NULL */
 } compared_run;

@@ -25,7 +25,10 @@ struct program_table {
     profile *whole, view;
     string_pool names;
     ARRAY(program) programs; /* by number; a name that was only asked for has none */
-    member *members;         /* by process */
+    program nobody, *viewed;
+    string_pool commands; /* each is a program's name and the arguments of an invocation */
+    ARRAY(uint32_t) worst_of_command; /* by its number: an invocation */
+    member *members;                  /* by process */
     origin_state *origins;
     ledger live; /* each origin is a group */
 };
@@ -85,6 +88,9 @@ void programs_destroy(program_table *self)
         ARRAY_FREE(one->origins);
         call_table_free(&one->calls);
     }
+    call_table_free(&self->nobody.calls);
+    string_pool_free(&self->commands);
+    ARRAY_FREE(self->worst_of_command);
     clear_view(&self->view);
     ledger_free(&self->live);
     string_pool_free(&self->names);
@@ -134,11 +140,25 @@ bool programs_visit(void *table, const event *events, size_t count)
     return true;
 }
 
+static uint32_t *worst_of(program_table *self, const char *command)
+{
+    uint32_t number = string_pool_number(&self->commands, command);
+    ARRAY_EXTEND(self->worst_of_command, number + 1);
+    return &self->worst_of_command.items[number];
+}
+
 void programs_finish(program_table *self)
 {
     figures *sums = &self->whole->figures;
     for (uint32_t id = 1; id < self->whole->catalog.processes.count; id++) {
         uint32_t *worst = &self->programs.items[self->members[id].program].worst_invocation;
+        *worst = self->members[id].peak_bytes > self->members[*worst].peak_bytes ? id : *worst;
+        if (self->members[id].program == 0 || self->members[id].peak_bytes == 0)
+            continue;
+        const char *line = self->whole->catalog.processes.items[id].command;
+        SCOPED char *command = text_format(
+            "%s%s", programs_name(self, self->members[id].program - 1), strchrnul(line, ' '));
+        worst = worst_of(self, command);
         *worst = self->members[id].peak_bytes > self->members[*worst].peak_bytes ? id : *worst;
     }
     for (uint32_t id = 1; id < sums->origins.count; id++) {
@@ -174,7 +194,7 @@ profile *programs_view(program_table *self, const char *name)
                       .is_inspection_named = whole->is_inspection_named,
                       .program = self->names.texts.items[number - 1],
                       .is_absent = number >= self->programs.count};
-    program *own = view->is_absent ? &(program){0} : &self->programs.items[number];
+    program *own = self->viewed = view->is_absent ? &self->nobody : &self->programs.items[number];
     for (size_t i = 0; i <= own->origins.count; i++) {
         uint32_t id = i > 0 ? own->origins.items[i - 1] : 0;
         *ARRAY_PUSH(view->catalog.origins) = whole->catalog.origins.items[id];
@@ -201,4 +221,38 @@ profile *programs_view(program_table *self, const char *name)
                     &view->figures);
     choice_charge_spans(view);
     return view;
+}
+
+static void view_peak_of(program_table *self, const char *command)
+{
+    const member *worst = &self->members[*worst_of(self, command)];
+    self->view.program = command;
+    self->view.figures.totals[ORIGIN_HEAP].peak_bytes = worst->peak_bytes;
+    for (size_t i = 0; i < self->viewed->origins.count; i++) {
+        uint32_t id = self->viewed->origins.items[i];
+        self->view.figures.origins.items[i + 1].peak_bytes =
+            catch_up(self, id) == worst ? self->origins[id].at_peak.bytes : 0;
+    }
+}
+
+bool programs_view_risen(program_table *before, program_table *after, double percent,
+                         uint64_t amount)
+{
+    const char *risen = NULL;
+    FOR_EACH (char *, command, after->commands.texts) {
+        const member *is = &after->members[*worst_of(after, *command)];
+        if (&after->programs.items[is->program] != after->viewed)
+            continue;
+        uint64_t was = before->members[*worst_of(before, *command)].peak_bytes;
+        uint64_t rise = number_less(is->peak_bytes, was);
+        if (was > 0 && rise > amount && (double)rise * 100 > percent * (double)was) {
+            risen = *command;
+            amount = rise;
+        }
+    }
+    if (risen == NULL)
+        return false;
+    view_peak_of(before, risen);
+    view_peak_of(after, risen);
+    return true;
 }

@@ -26,3 +26,8 @@ const char *programs_name(const program_table *self, size_t index);
 /* The run of one program, which lasts until the next call. It has the profile's stacks, spans and
  * processes, and origins of its own. For a name that never ran, it is empty and `is_absent`. */
 profile *programs_view(program_table *self, const char *name);
+
+/* Of the viewed program's command lines that both runs have, finds the one whose peak rose most,
+ * and by more than both bounds. If there is one, both views take its name and its peak. */
+bool programs_view_risen(program_table *before, program_table *after, double percent,
+                         uint64_t amount);

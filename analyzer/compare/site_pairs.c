@@ -109,3 +109,19 @@ void site_pairs_match(site_share_list *before, site_share_list *after)
         }
     }
 }
+
+void site_pairs_match_callers(const site_share_list *before, site_share_list *after)
+{
+    SCOPED id_map numbers = {0};
+    SCOPED cost *sums = memory_allocate(before->count + after->count + 1, sizeof *sums);
+    for (size_t i = 0; i < before->count + after->count; i++) {
+        site_share *one = i < before->count ? &before->items[i] : &after->items[i - before->count];
+        cost *sum =
+            &sums[id_map_number(&numbers, number_scramble(hash_text(function_of(one->where))) +
+                                              hash_text(one->caller))];
+        if (i < before->count)
+            cost_add(sum, &one->spent);
+        else
+            one->spent_before = *sum;
+    }
+}

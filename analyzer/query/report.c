@@ -123,6 +123,8 @@ static bool refigure_sources(report *self, error *failure)
         self->from_ns = number_max(self->from_ns, source_from_ns(one));
         self->to_ns = number_max(self->to_ns, source_to_ns(one));
     }
+    if (ARRAY_FIND(self->sources, !item->criteria.to.is_early) == NULL)
+        return error_set(failure, "\"%s\" is before the start of the run", to);
     return has_tags ||
            error_set(
                failure,
@@ -268,6 +270,12 @@ static bool compare_with_base(report *self, error *failure)
               &self->changes);
     if (self->programs != NULL)
         diff_add_programs(self->base->programs, self->programs, self->metric, &self->changes);
+    const site_change *gone = ARRAY_FIND(self->changes.programs, item->site_after == 0);
+    if (gone != NULL && self->increases.count > 0)
+        profile_warn(
+            self->profile,
+            "%zu of the base's programs did not run, so no limit was checked on them, such as %s",
+            (size_t)ARRAY_SUM(self->changes.programs, item->site_after == 0), gone->function);
     if (profile_snapshot(self->profile) != NULL)
         self->profile->base_snapshot = profile_snapshot(self->base->profile);
     if ((self->base->profile->run.sample_bytes == 0) != (self->profile->run.sample_bytes == 0))

@@ -264,7 +264,7 @@ static uint32_t find_mark(const run_catalog *catalog, const char *name, size_t l
 
 /* Reads "14:03", "14:03:22.5", or either after "2027-01-02 ", and with "Z" or "+01:00" if it is not
  * local time. With no date it is on the run's first day, or on the next if the run goes on then. */
-static bool read_clock(const run_facts *run, const char *text, uint64_t *time_ns)
+static bool read_clock(const run_facts *run, const char *text, instant *out)
 {
     time_t start = (time_t)(run->started_unix_ns / 1000000000);
     struct tm parts, dated;
@@ -285,7 +285,7 @@ static bool read_clock(const run_facts *run, const char *text, uint64_t *time_ns
         ((double)(minute - start) + seconds) * 1e9 - (double)(run->started_unix_ns % 1000000000);
     if (!has_date && ns < 0 && ns + 86400e9 <= (double)run->duration_ns)
         ns += 86400e9;
-    *time_ns = ns > 0 ? (uint64_t)fmin(ns, 1e19) : 0;
+    *out = (instant){ns > 0 ? (uint64_t)fmin(ns, 1e19) : 0, .is_early = ns < 0};
     return true;
 }
 
@@ -301,9 +301,10 @@ bool instant_parse(const profile *whole, const char *text, uint32_t after_mark, 
     if (id == 0 && hash != NULL && read_number(hash + 1, &ordinal))
         id = find_mark(catalog, text, (size_t)(hash - text), 0, ordinal);
 
-    *out = (instant){id != 0 ? catalog->marks.items[id].time_ns : whole->run.duration_ns, id};
+    *out =
+        (instant){id != 0 ? catalog->marks.items[id].time_ns : whole->run.duration_ns, .mark = id};
     if (id != 0 || strcmp(text, "end") == 0 || parse_duration(text, &out->time_ns) ||
-        read_clock(&whole->run, text, &out->time_ns))
+        read_clock(&whole->run, text, out))
         return true;
 
     suggestion near = suggest_start(text);

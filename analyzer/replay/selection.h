@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     uint64_t time_ns;
     uint32_t mark;
+    bool is_early; /* a time of day before the run, which stands for its start */
 } instant;
 
 bool filter_options_any(const filter_options *options);

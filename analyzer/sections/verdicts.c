@@ -73,7 +73,9 @@ static void write_causes(FILE *out, const increase_list *given, size_t width)
     FOR_EACH (const increase_limit, limit, *given) {
         if (limit->why.site_count == 0)
             continue;
-        fputs("  Behind ", out);
+        fputs(limit->status == VERDICT_HELD ? "  Warning: a fixed leak hides a new one from "
+                                            : "  Behind ",
+              out);
         render_limit_lead(out, limit->program, limit->span);
         text_write_line(out, "%s", limit->text);
         explanation_write(out, &limit->why, 2, false);

@@ -27,8 +27,7 @@ static explanation rank_by(limit_kind limit, const site_share_list *shares)
     explanation out = FIGURES[limit];
     SCOPED ranking order = {.limit = EXPLANATION_SITES};
     for (size_t i = 0; i < shares->count; i++) {
-        uint64_t amount = number_less(metric_value(out.ranked_by, &shares->items[i].spent),
-                                      metric_value(out.ranked_by, &shares->items[i].spent_before));
+        uint64_t amount = site_share_rise(&shares->items[i], out.ranked_by);
         /* The site's id breaks a tie, and the share's index comes back from the low half. */
         if (amount > 0)
             ranking_offer(&order, (size_t)shares->items[i].where->id << 32 | i, amount);
@@ -37,6 +36,7 @@ static explanation rank_by(limit_kind limit, const site_share_list *shares)
     for (; out.site_count < order.count; out.site_count++) {
         ranked next = order.items[out.site_count];
         out.sites[out.site_count].where = shares->items[(uint32_t)next.index].where;
+        out.sites[out.site_count].caller = shares->items[(uint32_t)next.index].caller;
         out.sites[out.site_count].amount = next.score;
     }
     return out;
@@ -69,6 +69,8 @@ void explanation_write(FILE *out, const explanation *self, int indent, bool in_f
         if (*where->file != '\0')
             text_print(out, "  %s:%" PRIu32, in_full ? where->file : text_base_name(where->file),
                        where->line);
+        if (*(self->sites[i].caller ?: "") != '\0')
+            text_print(out, " < %s", self->sites[i].caller);
         if (in_full && *where->via != '\0')
             text_print(out, "  via %s", where->via);
         fputc('\n', out);

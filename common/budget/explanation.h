@@ -9,8 +9,14 @@
 typedef struct {
     const site *where;
     cost spent;
-    cost spent_before; /* by the same line in the base profile; zeroes if there is none */
+    cost spent_before;  /* by the same line in the base profile; zeroes if there is none */
+    const char *caller; /* if the share is only what the site spent for that function */
 } site_share;
+
+static inline uint64_t site_share_rise(const site_share *self, metric which)
+{
+    return number_less(metric_value(which, &self->spent), metric_value(which, &self->spent_before));
+}
 
 typedef ARRAY(site_share) site_share_list;
 
@@ -25,6 +31,7 @@ typedef struct {
     call_cost total; /* of a span's calls, to tell the part of the threads that they started */
     struct {
         const site *where;
+        const char *caller;     /* NULL or "" if none is shown */
         uint64_t amount;        /* never 0 */
     } sites[EXPLANATION_SITES]; /* the largest first */
     size_t site_count;

@@ -5,7 +5,8 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from conftest import LAUNCHER, ROOT, BUILD, Run, analyze, compile_program, execute, line_of, need
+from conftest import (LAUNCHER, ROOT, BUILD, Run, analyze, compile_program, execute, line_of, need,
+                      record)
 
 SOURCE = "suite_member.c"
 PEAK_LINE, LEAK_LINE = (f"{SOURCE}:{line_of(SOURCE, label)}" for label in ("peak", "leak"))
@@ -57,6 +58,42 @@ def test_a_small_programs_peak_is_not_hidden_by_a_large_ones(old, tmp_path):
 def test_a_peak_does_not_depend_on_how_many_invocations_run_at_once(old, tmp_path):
     new = suite(tmp_path, "new", script="./test_large & ./test_large & ./test_small & wait")
     gate(new, old, "peak<=0", *EACH, status=0)
+
+
+def test_an_invocation_is_compared_with_itself(tmp_path):
+    def run(name, peak, small="small"):
+        (tmp_path / name).mkdir()
+        install(tmp_path / name, "test_large", peak)
+        return suite(tmp_path, name, script=f"./test_large big; {name}/test_large {small}; true")
+
+    old, new = run("old", 1000), run("new", 3000)
+    text = gate(new, old, "peak<=5%", *EACH, status=1)
+    assert "Behind [test_large small] peak<=5%" in text
+    assert f"2.0 KiB more at the peak  main  {PEAK_LINE}" in text
+    gate(new, old, "peak<=1999", *EACH, status=1)
+    gate(new, old, "peak<=2000, peak<=34%", *EACH, status=0)
+    gate(run("same", 1000), old, "peak<=0", *EACH, status=0)
+    gate(run("other", 3000, small="another"), old, "peak<=0", *EACH, status=0)
+
+
+def test_a_rise_names_the_caller_that_rose_and_a_fixed_leak_does_not_hide_it(tmp_path):
+    def run(name, *sizes):
+        return record(tmp_path, compile_program("two_callers.c", "-O0"), *sizes,
+                      name=f"{name}.sqlite", env={"HEAPPROF_INSPECT": "1"})
+
+    old = run("old", 900, 0)
+    rise = f"40 B more leaked  obtain  two_callers.c:{line_of('two_callers.c', 'obtain')} < second"
+    assert rise in gate(run("more", 900, 40), old, "leaked<=0", status=1)
+    text = gate(run("swapped", 0, 40), old, "leaked<=0", "--each-program", status=0)
+    assert "a fixed leak hides a new one" in text and rise in text
+    assert "hides" not in gate(run("fixed", 500, 0), old, "leaked<=0", status=0)
+
+
+def test_a_gate_warns_of_programs_that_did_not_run(old, tmp_path):
+    text = gate(suite(tmp_path, "new", script="./test_large; true"), old, "peak<=5%", *EACH,
+                status=0)
+    assert text.index("1 of the base's programs did not run") < text.index("LIMITS")
+    assert "did not run" not in gate(old, old, "peak<=5%", *EACH, status=0)
 
 
 def test_cargos_hash_is_no_part_of_a_programs_name(tmp_path):

@@ -213,7 +213,7 @@ def test_a_comparison_has_mappings_pools_counts_calls_and_the_cause_of_a_rise(br
     whole, whole_cause, span, span_cause = browser.card("Limits on the increase")
     assert [whole[key] for key in ("Before", "After", "Change", "")] == [
         "9.0 MiB", "12.0 MiB", "+3.0 MiB", "+33.3%"]
-    assert re.fullmatch(r"3.0 MiB more allocated  answer  many_sites.c:\d+",
+    assert re.fullmatch(r"3.0 MiB more allocated  answer  many_sites.c:\d+ < extras",
                         whole_cause["Behind it"])
     assert (span["Before"], span["After"], span["Change"]) == ("1", "4", "+3")
     assert span_cause["Behind it"].startswith("3 more allocations  answer")

@@ -351,4 +351,4 @@ def test_a_broken_limit_blames_the_line_that_changed_as_the_text_does(browser, t
                             "parse: allocated<=10%", status=1))
     browser.open_tab("Budgets")
     assert [row["Behind it"] for row in browser.card("Limits on the increase")] == [
-        "", f"{size(29000)} more allocated  grow  tree.c:4"]
+        "", f"{size(29000)} more allocated  grow  tree.c:4 < tree"]

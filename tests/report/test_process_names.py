@@ -43,6 +43,13 @@ def test_a_bad_time_of_day_is_an_error(text, tmp_path):
     assert "neither a time" in analyze(serve(tmp_path, 0).profile, "--at", text, status=2).stderr
 
 
+def test_a_time_before_the_run_can_only_begin_a_period(tmp_path):
+    run, early = serve(tmp_path, 0), "2001-01-01 09:00"
+    for option in "--at", "--to":
+        assert "before the start of the run" in analyze(run.profile, option, early, status=2).stderr
+    assert run.json("--from", early)["totals"]["allocated_bytes"] == 4750
+
+
 def test_an_attached_process_has_the_name_that_ps_gives_it(tmp_path):
     run = Run(tmp_path / "attached.sqlite")
     with subprocess.Popen([compile_program("titled.c"), "wait"], env=environment(),
