@@ -16,6 +16,7 @@ fn a_budget_counts_a_span_that_was_made_before_it() {
     let span = info_span!("request");
     let text = failure_of("leaked <= 0", || span.in_scope(|| forget(vec![1u8; 700])));
     assert!(text.contains("leaked: 700 B"), "{text}");
+    assert_budget("bare", "copies <= 0", || ());
     assert_budget("idle", "allocated <= 0", || span.in_scope(|| ()));
 }
 
