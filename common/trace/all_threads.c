@@ -242,7 +242,8 @@ bool tracer_tend(tracer *self, uint64_t *timeout_ns)
             continue;
         if (is_wait && left_ns > 0)
             *timeout_ns = number_min(*timeout_ns, left_ns);
-        else
+        /* A thread that loses its tracer at the entry of a wait is woken as if by a signal. */
+        if (!is_wait || left_ns == 0 || !thread->followed.has_entered)
             is_needed |= thread->followed.is_active || is_about_to_stop(thread);
         if (is_wait && left_ns == 0)
             ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);

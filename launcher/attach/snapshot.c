@@ -187,8 +187,11 @@ static _Noreturn void be_tracer(outside_job *job, int socket, pid_t recorder)
     if (own_pid > 0)
         collect_copy(&self, own_pid);
     release(&self);
-    uint64_t timeout_ns = STOP_PATIENCE_NS;
-    job->tracer_stays = tracer_tend(&self.process, &timeout_ns);
+    uint64_t timeout_ns = POLL_MS * 1000000, leave_ns = system_now_ns() + STOP_PATIENCE_NS / 2;
+    while ((job->tracer_stays = tracer_tend(&self.process, &timeout_ns)) &&
+           system_now_ns() < leave_ns)
+        tracer_await_report(timeout_ns);
+    timeout_ns = STOP_PATIENCE_NS;
     if ((!is_going || write(self.socket, "", 1) < 0) && job->failure[0] == '\0')
         memcpy(job->failure, self.failure.text, sizeof job->failure);
     close(self.socket);

@@ -39,6 +39,15 @@ def test_the_copy_is_never_seen_and_leaves_nothing_behind(tmp_path, flags):
         assert (children_of(program.pid), status_of(program.pid, "TracerPid")) == ([], "0")
 
 
+@pytest.mark.parametrize("wait", ["epoll", "signal"])
+def test_no_wait_fails_as_the_tracer_leaves(tmp_path, wait):
+    with started(compile_program("ordeal.c", "-ldl"), wait) as program:
+        program.ask(".")
+        for _ in range(20):
+            snapshot(tmp_path, program.pid)
+        program.finish()
+
+
 def test_threads_busy_with_everything_notice_nothing(tmp_path):
     with started(compile_program("ordeal.c", "-ldl")) as program:
         program.ask(".")

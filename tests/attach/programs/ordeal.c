@@ -1,5 +1,6 @@
 /* Threads that are busy in malloc, dlopen, fork, signal handlers, vector code and blocking calls,
- * and that check all that they get back. It echoes its input, and ends with 0 when that ends. */
+ * and that check all that they get back. It echoes its input, and ends with 0 when that ends.
+ * With the argument "epoll" or "signal", all threads only wait for that, with a timeout. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
@@ -106,7 +107,8 @@ static void wait_for_events(void)
 {
     struct epoll_event event;
     int set = epoll_create1(0);
-    CHECK(epoll_wait(set, &event, 1, 20) == 0 && poll(NULL, 0, 5) == 0);
+    CHECK(epoll_wait(set, &event, 1, 20) == 0);
+    CHECK(poll(NULL, 0, 5) == 0);
     close(set);
 }
 
@@ -192,9 +194,11 @@ static void await_all(void)
             usleep(REST_US);
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
     pthread_t thread;
+    for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++)
+        jobs[i].round = strcmp(arguments[1], "epoll") == 0 ? wait_for_events : wait_for_signal;
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, stream) == 0);
     signal(SIGRTMIN, on_signal);
     for (job *next = jobs; next < jobs + sizeof jobs / sizeof *jobs; next++)
