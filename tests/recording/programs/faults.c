@@ -44,7 +44,7 @@ static void scribble(void)
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(row, sizeof row, maps) != NULL)
         if (strstr(row, "/SYSV") != NULL && sscanf(row, "%lx-%lx", &from, &to) == 2 &&
-            to - from > 100000)
+            to - from > 1000000) /* the control segment is smaller */
             memset((void *)from, 0xa5, 256);
     usleep(300000);
 }
