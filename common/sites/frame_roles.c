@@ -270,16 +270,20 @@ static void judge_function(frame_judge *self, finding *out)
     out->is_several = names.count > 1;
 }
 
-static void judge_file(frame_judge *self, finding *out)
+frame_role frame_role_of_file(const char *path)
 {
-    const char *path = out->key, *name = text_base_name(path);
+    const char *name = text_base_name(path);
     if (contains_any(path, runtime_sources) ||
         (text_starts_with(path, "/rustc/") && strstr(path, "/library/") != NULL) ||
         strcmp(name, "heapprof.h") == 0 || strcmp(name, "heapprof.hpp") == 0)
-        out->role = ROLE_RUNTIME;
-    else
-        out->role = contains_any(path, dependency_sources) ? ROLE_LIBRARY : ROLE_OWN;
-    apply_libraries(self, library_matches_path, path, &out->role);
+        return ROLE_RUNTIME;
+    return contains_any(path, dependency_sources) ? ROLE_LIBRARY : ROLE_OWN;
+}
+
+static void judge_file(frame_judge *self, finding *out)
+{
+    out->role = frame_role_of_file(out->key);
+    apply_libraries(self, library_matches_path, out->key, &out->role);
 }
 
 static void judge_module(frame_judge *self, finding *out)

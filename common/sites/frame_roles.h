@@ -24,6 +24,9 @@ typedef struct {
     bool starts_rust; /* the C `main` that calls it is the compiler's, not the user's */
 } judged_frame;
 
+/* Whose code a source file is, by its path alone. */
+frame_role frame_role_of_file(const char *path);
+
 typedef struct frame_judge frame_judge;
 
 /* `catalog` must outlive the judge. The names in `options` are copied. */

@@ -1,6 +1,7 @@
 #include "recorder/inspect/fields.h"
 
 #include "common/sites/block_types.h"
+#include "common/sites/frame_roles.h"
 #include "common/symbols/type_names.h"
 #include "recorder/inspect/contents.h"
 #include "recorder/types/cycles.h"
@@ -66,8 +67,7 @@ static void add_locals(field_search *self, const local_list *locals, bool of_lib
         *added = local->found;
         uint32_t index = roots_named(self->roots, HOLDER_STACK, local->name);
         added->node = (uint32_t)self->capture->census.blocks.count + index;
-        self->roots->all.items[index].declared =
-            dwarf_index_declared(module_reader_dwarf(added->reader), &added->entry);
+        self->roots->all.items[index].declared = local->place;
     }
     ARRAY_REVERSE(self->variables, first);
 }
@@ -216,8 +216,10 @@ static void name_blocks(const naming *self, const holder_group *group, route way
     for (size_t i = way.count; i-- > 0;) {
         const typed_step *step = &types->steps.items[way.steps[i]];
         fputs(step->text, text.out);
-        out->line = step->declared.file != NULL ? step->declared.line : out->line;
-        out->file = step->declared.file ?: out->file;
+        if (step->declared.file != NULL && frame_role_of_file(step->declared.file) == ROLE_OWN) {
+            out->file = step->declared.file;
+            out->line = step->declared.line;
+        }
     }
     const char *member = string_pool_take(strings, text_finish(&text));
     out->member = way.count > 0 ? member : NULL;

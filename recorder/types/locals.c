@@ -1,5 +1,6 @@
 #include "recorder/types/locals.h"
 
+#include "common/sites/frame_roles.h"
 #include "common/symbols/type_names.h"
 
 enum { MOST_FRAMES = 1000, MOST_NESTING = 64, MOST_PIECE_BYTES = 256 };
@@ -9,6 +10,7 @@ typedef struct {
     uint64_t registers[ARCH_REGISTERS]; /* 0 where a call has lost one */
     uint64_t cfa, base, pc;             /* the last is the module's own address */
     module_reader *reader;
+    frame *own_call; /* the innermost of the user's own code so far, from the outermost frame in */
 } stack_frame;
 
 /* Evaluates the simple expressions that compilers write, up to the end of a piece. The result is an
@@ -83,6 +85,14 @@ static uint64_t locate(stack_frame *self, Dwarf_Die *variable)
 static void add_scope(stack_frame *self, Dwarf_Die *scope, frame place, int nesting,
                       local_list *out)
 {
+    bool is_librarys = type_name_is_library(place.function ?: "") ||
+                       frame_role_of_file(place.file ?: "") != ROLE_OWN;
+    if (!is_librarys)
+        *self->own_call = place;
+    bool gives_way = is_librarys && self->own_call->line != 0;
+    char call[32];
+    snprintf(call, sizeof call, "(call on line %u)", self->own_call->line);
+    const char *function = (gives_way ? self->own_call->function : place.function) ?: "?";
     FOR_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(&child), declared = 0;
         if (tag == DW_TAG_lexical_block && nesting < MOST_NESTING &&
@@ -97,9 +107,12 @@ static void add_scope(stack_frame *self, Dwarf_Die *scope, frame place, int nest
         if (address != 0)
             *ARRAY_PUSH(*out) = (local_variable){
                 {self->reader, child, address, .is_on_stack = true},
-                string_pool_take(self->view->strings,
-                                 variable_name_in(place.function ?: "?", dwarf_diename(&child))),
-                type_name_is_library(place.function ?: "")};
+                string_pool_take(
+                    self->view->strings,
+                    variable_name_in(function, gives_way ? call : dwarf_diename(&child))),
+                gives_way ? *self->own_call
+                          : dwarf_index_declared(module_reader_dwarf(self->reader), &child),
+                is_librarys};
     }
 }
 
@@ -159,7 +172,8 @@ void locals_find(process_view *view, uint64_t registers[ARCH_REGISTERS], bool is
                  local_list *out)
 {
     SCOPED ARRAY(stack_frame) frames = {0};
-    for (stack_frame next = {.view = view}; frames.count < MOST_FRAMES;
+    frame own_call = {0};
+    for (stack_frame next = {.view = view, .own_call = &own_call}; frames.count < MOST_FRAMES;
          *ARRAY_PUSH(frames) = next) {
         memcpy(next.registers, registers, sizeof next.registers);
         if (!unwind(&next, registers, &is_in_call))

@@ -6,7 +6,8 @@
 typedef struct {
     view_root found;  /* without its node */
     const char *name; /* "main::server" */
-    bool is_librarys; /* of a standard library's or a runtime's function */
+    frame place;      /* its declaration, or the call that names it */
+    bool is_librarys; /* of a library's or a runtime's function */
 } local_variable;
 
 typedef ARRAY(local_variable) local_list;

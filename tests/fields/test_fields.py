@@ -38,6 +38,26 @@ def test_a_structure_belongs_to_its_owner_whoever_else_points_to_it(tmp_path, co
     assert (types["Circle"], types["Page"], types["Conn"]) == (200, 200, 100)
 
 
+def test_a_library_s_locals_and_members_give_way_to_the_user_s_lines(tmp_path):
+    (tmp_path / "_deps").mkdir()
+    (tmp_path / "_deps" / "box.h").write_text("""#include <cstdlib>
+        struct Box { char *data; };
+        inline Box make(int size, bool ends) {
+            char *half_made = (char *)malloc(size);
+            if (ends) exit(0);
+            return {half_made};
+        }""")
+    (tmp_path / "app.cpp").write_text("""#include "_deps/box.h"
+        int main() {
+            Box first = make(70000, false);
+            Box second = make(50000, true);
+        }""")
+    fields, _ = inspect(tmp_path, compile_program(tmp_path / "app.cpp", "-O0"))
+    assert [(name, row["file"].rpartition("/")[2], row["line"], row["held_bytes"])
+            for name, row in fields.items() if name.startswith("ma")] == [
+        ("main::first.data", "app.cpp", 3, 70000), ("main::(call on line 4)", "app.cpp", 4, 50000)]
+
+
 def test_without_debug_data_symbols_and_vtables_give_the_names(tmp_path):
     fields, types = inspect(tmp_path, compile_program("owning.cpp", "-g0", "-O0"))
     assert fields["drawn"]["held_bytes"] == 24 + 128 * 16 + 100 * (16 + 48 + 1000)
