@@ -72,7 +72,7 @@ def test_redis_after_a_mass_delete_agrees_with_its_own_figures(tmp_path, value_b
                 0, "x" * value_bytes)
             # redis gives back its table of 2 MiB a little later, in the background.
             wait_until(lambda: int(re.search(r"hashtable.main\s+(\d+)",
-                                             ask("memory", "stats"))[1]) < 1 << 20)
+                                             ask("memory", "stats"))[1]) < 2 << 20)
             ask("memory", "purge")
             execute(LAUNCHER, "--control", run.profile, "inspect")
             info = dict(re.findall(r"(\w+):(\d+)\s", ask("info", "memory")))
