@@ -7,7 +7,10 @@
 
 bool filter_options_any(const filter_options *options)
 {
-    return memcmp(options, &(filter_options){0}, sizeof *options) != 0;
+    return options->spans.count || options->excluded_spans.count || options->functions.count ||
+           options->excluded_functions.count || options->tags.count || options->processes.count ||
+           options->excluded_processes.count || options->threads.count || options->from != NULL ||
+           options->to != NULL;
 }
 
 /* ---- Spans */

@@ -62,5 +62,5 @@ static inline uint32_t code_stack(interner *ids, code_map *map, uint32_t caller,
     if (address - recent->start >= recent->size)
         code_find(map, address);
     return recent->is_shim ? caller
-                          : interner_stack(ids, caller, recent->module, address - recent->bias);
+                           : interner_stack(ids, caller, recent->module, address - recent->bias);
 }

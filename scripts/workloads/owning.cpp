@@ -30,7 +30,8 @@ int main(int count, char **arguments)
     lost = nullptr;
     shop = new Shop;
     for (long i = atol(arguments[1]) / blocks_per_round; i > 0; i--) {
-        Order order{"the customer with number " + std::to_string(i), std::vector<int>(i % 9 + 1, i)};
+        Order order{"the customer with number " + std::to_string(i),
+                    std::vector<int>(i % 9 + 1, i)};
         shop->open[random()] = order;
         shop->paid[i] = std::make_shared<Order>(order);
     }

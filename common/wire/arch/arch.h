@@ -6,8 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UNUSED __attribute__((unused)) /* as in common/base/locals.h, which the shim may not use   \
-                                        */
+#define UNUSED __attribute__((unused)) /* the shim may not use common/base/locals.h */
 
 /* Where a frame is: its return address, and the stack and frame pointers after that return. */
 typedef struct {

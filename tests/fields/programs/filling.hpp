@@ -66,11 +66,17 @@ template <class T> T made()
 }
 
 template <> struct Filler<int> {
-    static void run(int &value, int) { value = rand(); }
+    static void run(int &value, int)
+    {
+        value = rand();
+    }
 };
 
 template <> struct Filler<std::string> {
-    static void run(std::string &text, int count) { text = std::to_string(rand()).append(count * 9, 's'); }
+    static void run(std::string &text, int count)
+    {
+        text = std::to_string(rand()).append(count * 9, 's');
+    }
 };
 
 template <> struct Filler<Leaf> {
@@ -86,7 +92,8 @@ template <class T> struct Filler<T, std::void_t<typename T::element_type>> {
     {
         using Target = typename T::element_type;
         if constexpr (std::is_same_v<T, std::shared_ptr<Target>>)
-            pointer = rand() % 2 ? std::make_shared<Target>(made<Target>()) : T(new Target(made<Target>()));
+            pointer = rand() % 2 ? std::make_shared<Target>(made<Target>())
+                                 : T(new Target(made<Target>()));
         else
             pointer = std::make_unique<Target>(made<Target>());
     }
@@ -113,14 +120,26 @@ template <class T> struct Filler<T, decltype(void(typename T::allocator_type()))
     {
         map.emplace(made<typename U::key_type>(), made<typename U::mapped_type>());
     }
-    template <class U> static void add(std::forward_list<U> &list, int) { list.push_front(made<U>()); }
-    template <class U> static void add(std::vector<U> &list, int) { list.push_back(made<U>()); }
-    template <class U> static void add(std::list<U> &list, int) { list.push_back(made<U>()); }
+    template <class U> static void add(std::forward_list<U> &list, int)
+    {
+        list.push_front(made<U>());
+    }
+    template <class U> static void add(std::vector<U> &list, int)
+    {
+        list.push_back(made<U>());
+    }
+    template <class U> static void add(std::list<U> &list, int)
+    {
+        list.push_back(made<U>());
+    }
     template <class U> static void add(std::deque<U> &queue, int)
     {
         rand() % 2 ? queue.push_front(made<U>()) : queue.push_back(made<U>());
     }
-    template <class U> static void add(U &set, long) { set.insert(made<typename U::value_type>()); }
+    template <class U> static void add(U &set, long)
+    {
+        set.insert(made<typename U::value_type>());
+    }
     static void run(T &container, int count)
     {
         while (count-- > 0)

@@ -25,7 +25,7 @@ struct Conn {
 };
 struct Server {
     std::unordered_map<int, std::list<Page>::iterator> index;
-    std::list<Page> pages; // line: pages
+    std::list<Page> pages;                    // line: pages
     std::vector<std::unique_ptr<Conn>> conns; // line: conns
     std::vector<std::unique_ptr<Shape>> shapes;
     std::vector<std::shared_ptr<Page>> left, right;
