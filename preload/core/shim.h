@@ -6,6 +6,8 @@
 #include "heapprof.h"
 #include "preload/elf/lookup.h"
 
+enum { SPARE_ROOM_BYTES = 512 << 10 };
+
 enum {
     FOLLOW_RESOLVED = 1, /* the shim has started, so hooks can forward their calls */
     FOLLOW_ALLOCATIONS = 2,
@@ -47,6 +49,7 @@ typedef struct {
     bool inspects;                      /* the run inspects, and is exact */
     bool has_credit;                    /* it inspects at peaks or levels: see wire_segment */
     void *window_place;                 /* address space that is kept for the window, or NULL */
+    void *spare_room;                   /* and for the stack of a failure: SPARE_ROOM_BYTES */
     size_t page_bytes;                  /* set if the run inspects */
     uint64_t sample_bytes;
     wire_control *control;

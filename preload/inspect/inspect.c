@@ -271,6 +271,7 @@ void inspect_prepare(void)
     system_marks_mappings = true;
     if (shim.window_place == NULL)
         reserve_window(NULL);
+    shim.spare_room = shim.spare_room ?: system_map(SPARE_ROOM_BYTES);
     known.libc = shim_object_range(lookup_find_in_libc("exit"));
     known.allocator = shim_object_range(lookup_find_next("malloc"));
     /* From 2.34, glibc exports what it tells debuggers. A field is its bits, count and offset. */

@@ -193,12 +193,19 @@ void record_failure_of(size_t size, frame_registers caller)
 {
     if (size == 0 || !producer_counts(FOLLOW_ALLOCATIONS))
         return;
-    record_message(&(message){MESSAGE_FAILURE, .arguments = {size}}, caller);
     /* The flag only picks one thread, so it is relaxed. */
-    if (shim.inspects &&
-        !atomic_exchange_explicit(&shim.process->has_failed, true, memory_order_relaxed)) {
+    bool is_first =
+        !atomic_exchange_explicit(&shim.process->has_failed, true, memory_order_relaxed);
+    void *room = is_first ? shim.spare_room : NULL;
+    if (room != NULL) {
+        shim.spare_room = NULL;
+        system_unmap(room, SPARE_ROOM_BYTES);
+    }
+    record_message(&(message){MESSAGE_FAILURE, .arguments = {size}}, caller);
+    if (is_first) { /* the recorder reads the process's limits meanwhile */
         producer_request(&(message){REQUEST_MOMENT, .arguments = {true}});
-        gate_pass();
+        if (shim.inspects)
+            gate_pass();
     }
 }
 

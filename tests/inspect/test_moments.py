@@ -93,6 +93,12 @@ def test_a_full_address_space_is_inspected(tmp_path):
     assert end["unmeasured"] is None and backlog_bytes(failure) > 0
 
 
+def test_a_failure_under_a_limit_that_heapprof_shares_says_so(tmp_path):
+    limited = record(tmp_path, program(), "exhaust", status=-signal.SIGABRT)
+    assert ["ulimit -v" in warning for warning in limited.json()["warnings"]].count(True) == 1
+    assert record(tmp_path, program(), "fail", name="free.sqlite").json()["warnings"] == []
+
+
 def test_a_sampled_run_is_inspected_at_a_failure_that_no_sample_picks(tmp_path):
     run = record(tmp_path, program(), "exhaust", env={**INSPECT, "HEAPPROF_SAMPLE": "1GiB"},
                  status=-signal.SIGABRT)
@@ -100,6 +106,11 @@ def test_a_sampled_run_is_inspected_at_a_failure_that_no_sample_picks(tmp_path):
     assert (failure["cause"], end["cause"], backlog_bytes(failure) > 0) == (
         "failure", "signal", True)
     assert failures(run)[0][1:] == (1, JOB_BYTES)
+
+
+def test_the_first_stack_needs_no_room_that_the_program_has_taken(tmp_path):
+    run = record(tmp_path, program(), "brim", env={**INSPECT, "HEAPPROF_SAMPLE": "1GiB"})
+    assert len(of_cause(run, "failure")) == len(failures(run)) == 1
 
 
 def test_the_recorder_outlives_an_inspection_that_its_own_limit_has_no_room_for(tmp_path):

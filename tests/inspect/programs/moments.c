@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
@@ -177,6 +178,11 @@ int main(int count, char **arguments)
         printf("%zu\n", 50 + fill(SIZE_MAX));
         fflush(stdout);
         abort();
+    } else if (strcmp(way, "brim") == 0) {
+        setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20});
+        while (mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+            continue;
+        kept = malloc(1 << 20);
     } else if (strcmp(way, "crumbs") == 0) {
         for (void **added; (added = malloc(100)) != NULL; kept = added)
             *added = kept;
