@@ -139,3 +139,21 @@ bool debug_file_open_package(elf_file *out, const elf_file *binary, const char *
     }
     return false;
 }
+
+uint64_t debug_file_dwarf_bytes(const char *path)
+{
+    elf_file binary, debug = {0};
+    if (elf_file_open(&binary, path) && !elf_file_has_dwarf(&binary))
+        debug_file_open(&debug, &binary, path);
+    uint64_t bytes = 0;
+    GElf_Shdr header;
+    GElf_Chdr packed;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(debug.elf ?: binary.elf, section)) != NULL;)
+        if (gelf_getshdr(section, &header) != NULL && header.sh_type == SHT_PROGBITS &&
+            (header.sh_flags & SHF_ALLOC) == 0)
+            bytes += gelf_getchdr(section, &packed) != NULL ? packed.ch_size : header.sh_size;
+    elf_file_close(&debug);
+    elf_file_close(&binary);
+    return bytes;
+}

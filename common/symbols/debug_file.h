@@ -10,6 +10,9 @@
  * binary's build id or, where there is none, the link's checksum. */
 bool debug_file_open(elf_file *out, const elf_file *binary, const char *path);
 
+/* How large the DWARF of the module at `path` is once it is unpacked, wherever that is kept. */
+uint64_t debug_file_dwarf_bytes(const char *path);
+
 /* Opens a module that was loaded from `path`, or its debug file, in those places. */
 bool debug_file_open_module(elf_file *out, build_id id, const char *path);
 

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "common/symbols/debug_file.h"
+#include "common/symbols/runtime.h"
 #include "recorder/inspect/advice.h"
 #include "recorder/inspect/block_use.h"
 #include "recorder/inspect/contents.h"
@@ -224,11 +226,40 @@ static void follow_pointers(analysis *self)
     graph_free(&self->scan.edges);
 }
 
-static void follow_within_room(analysis *self)
+/* Under a limit on memory, how much of it the program's debug data may take once it is read. */
+static uint64_t dwarf_need_bytes(const process_capture *capture)
+{
+    if (capture_room_bytes() >> ARCH_ADDRESS_BITS != 0)
+        return 0;
+    return TYPES_BYTES_PER_DWARF_BYTE *
+           ARRAY_SUM(capture->modules,
+                     item->range.module == 0 || runtime_has_module(item->file.path)
+                         ? 0
+                         : debug_file_dwarf_bytes(item->readable_path));
+}
+
+/* Returns the room that is left for pointers. Types and debug data may take half of that. Both are
+ * left out if they need more, since leaks and holders can do without. */
+static uint64_t fit_into_room(analysis *self, uint64_t dwarf_bytes)
 {
     uint64_t blocks = self->capture->census.blocks.count;
     uint64_t spare_bytes = number_less(capture_room_bytes(),
                                        CAPTURE_FIXED_BYTES / 2 + ANALYSIS_BYTES_PER_BLOCK * blocks);
+    uint64_t types_bytes =
+        dwarf_bytes + (self->level == FIND_FIELDS ? TYPES_BYTES_PER_BLOCK * blocks : 0);
+    self->roots.reads_dwarf = self->level != FIND_LEAKS && types_bytes <= spare_bytes / 2;
+    if (self->roots.reads_dwarf)
+        return spare_bytes - types_bytes;
+    if (self->level == FIND_FIELDS && spare_bytes > 0)
+        *ARRAY_PUSH(self->out->notes) =
+            string_pool_add(self->strings, "fields, types and waste were left out, or " NO_ROOM);
+    self->level = self->level == FIND_LEAKS ? FIND_LEAKS : FIND_HOLDERS;
+    return spare_bytes;
+}
+
+static void follow_within_room(analysis *self, uint64_t spare_bytes)
+{
+    uint64_t blocks = self->capture->census.blocks.count;
     self->scan.most_edges =
         number_min(2 * blocks + spare_bytes / ANALYSIS_BYTES_PER_POINTER, SCAN_MOST_EDGES);
     if (spare_bytes > 0)
@@ -264,8 +295,10 @@ void analysis_run(process_capture *capture, analysis_level level, string_pool *s
                      .scan = {.census = &capture->census}};
     /* Analyses that might not fit side by side take turns. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    bool is_tight = capture_room_bytes() / 32 <
-                    CAPTURE_FIXED_BYTES + ANALYSIS_BYTES_PER_BLOCK * capture->census.blocks.count;
+    uint64_t dwarf_bytes = leaks_only ? 0 : dwarf_need_bytes(capture);
+    bool is_tight =
+        capture_room_bytes() / 32 <
+        CAPTURE_FIXED_BYTES + dwarf_bytes + ANALYSIS_BYTES_PER_BLOCK * capture->census.blocks.count;
     if (is_tight)
         pthread_mutex_lock(&turn);
     census_index(&capture->census);
@@ -273,6 +306,7 @@ void analysis_run(process_capture *capture, analysis_level level, string_pool *s
     out->live_bytes = ARRAY_SUM(capture->census.blocks, item->size);
     out->live_blocks = capture->census.blocks.count;
     bool knows_stacks = complete_layout(&self);
+    uint64_t spare_bytes = fit_into_room(&self, dwarf_bytes);
     doubts_note(capture, self.walked, strings, out);
     out->unmeasured = self.walked.lacks_room ? NO_ROOM : doubts_against_scan(capture, knows_stacks);
     if (capture->process.window->page_source != PAGES_UNKNOWN && !leaks_only &&
@@ -281,7 +315,7 @@ void analysis_run(process_capture *capture, analysis_level level, string_pool *s
         advice_give(&self.roots, out);
     }
     if (out->unmeasured == NULL && out->live_blocks > 0)
-        follow_within_room(&self);
+        follow_within_room(&self, spare_bytes);
     if (capture->process.broken)
         out->unmeasured = atomic_load_explicit(&capture->process.is_abandoned, memory_order_relaxed)
                               ? NO_ROOM

@@ -51,6 +51,7 @@ typedef struct {
 /* About how much memory the recorder needs for an inspection. */
 enum { CAPTURE_FIXED_BYTES = 24 << 20, CAPTURE_BYTES_PER_BLOCK = 96 };
 enum { ANALYSIS_BYTES_PER_BLOCK = 176, ANALYSIS_BYTES_PER_POINTER = 16 };
+enum { TYPES_BYTES_PER_BLOCK = 144, TYPES_BYTES_PER_DWARF_BYTE = 2 }; /* on top of those */
 #define NO_ROOM                                                                                    \
     "it would have gone over the limit on memory: raise the cgroup's, or use ulimit -Sv for "      \
     "ulimit -v"

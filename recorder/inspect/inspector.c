@@ -116,8 +116,12 @@ static job *new_job(inspector *self, const image *owner, inspection_cause cause,
 static void analyse(void *argument)
 {
     job *work = argument;
-    analysis_run(&work->capture, work->control->types ? FIND_FIELDS : FIND_HOLDERS, &work->strings,
-                 &work->found);
+    /* A child that only starts a program has its parent's heap, and a runner has many of them. */
+    const block_list *blocks = &work->capture.census.blocks;
+    bool is_passing = work->found.cause == INSPECTION_AT_EXEC &&
+                      ARRAY_SUM(*blocks, item->is_inherited) > blocks->count / 2;
+    analysis_level level = work->control->types ? FIND_FIELDS : FIND_HOLDERS;
+    analysis_run(&work->capture, is_passing ? FIND_LEAKS : level, &work->strings, &work->found);
     atomic_store_explicit(&work->done, true, memory_order_release);
     control_ring_doorbell(work->control);
 }

@@ -14,7 +14,7 @@ module_reader *roots_reader(root_table *self, const loaded_module *owner)
     elf_file file;
     if (!known->was_tried && owner->range.module != 0 &&
         elf_file_open(&file, owner->readable_path)) {
-        bool with_dwarf = !self->is_nameless && !runtime_has_module(owner->file.path);
+        bool with_dwarf = self->reads_dwarf && !runtime_has_module(owner->file.path);
         if (strcmp(file.id.text, owner->file.build_id) == 0)
             known->reader =
                 module_reader_create(&file, owner->file.path, with_dwarf, self->strings);

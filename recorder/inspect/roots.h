@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     process_capture *capture;
     string_pool *strings;
-    bool is_nameless; /* only leaks are wanted, so variables are not told apart, and DWARF is not
-                         read */
+    bool is_nameless; /* only leaks are wanted, so variables are not told apart */
+    bool reads_dwarf;
     ARRAY(root) all;
     ARRAY(variable_copy) copies;
     id_map numbers;                      /* from a key to an index plus one */

@@ -176,6 +176,32 @@ def test_no_inspection_is_taken_without_room_for_it(tmp_path):
         ("peak", True), ("exit", True)]
 
 
+@pytest.mark.parametrize("cause, used_mib, has_types", [
+    ("blocks", 100, True), ("blocks", 930, False), ("debug data", 100, True),
+    ("debug data", 930, False), ("packed debug data", 930, False), ("nothing", 930, True)])
+def test_types_give_way_to_leaks_near_the_limit(tmp_path, cause, used_mib, has_types):
+    """70 MiB have room for the leaks of 200,000 blocks, but not for their types."""
+    chain = compile_program("chain.c")
+    if "debug" in cause:
+        (tmp_path / "filler").write_bytes(bytes(20 * MIB))
+        execute("objcopy", f"--add-section=.debug_macinfo={tmp_path}/filler", chain,
+                chain := tmp_path / "chain")
+    if "packed" in cause:
+        execute("objcopy", "--compress-debug-sections", chain)
+    run = record(tmp_path, chain, 200000 if cause == "blocks" else 100,
+                 env={**stand_in_cgroup(tmp_path, used_mib), **INSPECT})
+    [found] = run.json()["inspections"]
+    assert (found["leaked_bytes"], found["holders"][0]["root"]) == (10 * 24, "chain")
+    assert any(row["name"] == "entry" for row in found.get("types") or []) == has_types
+    assert any(NO_ROOM in note for note in found["notes"]) != has_types
+
+
+def test_a_child_that_only_starts_a_program_is_checked_for_its_leaks_alone(tmp_path):
+    run = record(tmp_path, compile_program("chain.c"), 100, "/bin/true", env=INSPECT)
+    [found] = of_cause(run, "exec")
+    assert (found["leaked_bytes"], found["holders"]) == (10 * 24, [])
+
+
 def test_a_killed_process_is_explained_by_its_last_inspection_that_had_room(tmp_path):
     run = Run(tmp_path / "p.sqlite")
     env = {**stand_in_cgroup(tmp_path, 100), "HEAPPROF_INSPECT_AT": "every=20ms",
