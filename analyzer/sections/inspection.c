@@ -416,11 +416,12 @@ static void add_inspection(sheet *out, const inspection *found)
                  lost.suppressed_bytes);
     row_texts(out, "notes", found->notes.items, found->notes.count);
     row_begin_group(out, "resident");
-    row_figure(out, "total_bytes", AS_BYTES, inspection_rss_bytes(found));
+    uint64_t rss_bytes = inspection_rss_bytes(found);
+    add_if_known(out, rss_bytes > 0, "total_bytes", AS_BYTES, rss_bytes);
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         char key[32];
         snprintf(key, sizeof key, "%s_bytes", resident_part_names[part]);
-        row_figure(out, key, AS_BYTES, found->resident_bytes[part]);
+        add_if_known(out, rss_bytes > 0, key, AS_BYTES, found->resident_bytes[part]);
     }
     row_end_group(out);
 }

@@ -200,6 +200,7 @@ def test_a_child_that_only_starts_a_program_is_checked_for_its_leaks_alone(tmp_p
     run = record(tmp_path, compile_program("chain.c"), 100, "/bin/true", env=INSPECT)
     [found] = of_cause(run, "exec")
     assert (found["leaked_bytes"], found["holders"]) == (10 * 24, [])
+    assert set(found["resident"].values()) == {None}
 
 
 def test_a_killed_process_is_explained_by_its_last_inspection_that_had_room(tmp_path):
