@@ -140,6 +140,7 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
     wire_control *control = NULL;
     if (!find_run(profile_path, profile, &control, failure))
         return false;
+    assert(control != NULL);
     bool done = control_send(control, profile, command, words[1] ?: "", failure);
     shmdt(control);
     return done;

@@ -40,8 +40,8 @@ def snapshot(run: Runner, size: Callable[[int], int], heading: Callable[..., Non
         with subprocess.Popen(["./standing", str(blocks)], cwd=run.folder, bufsize=0,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             standstill_s(program)
-            peer_s, pause_s, ours_s = map(
-                min, zip(*[measure(run, program) for _ in range(run.runs)]))
+            runs = [measure(run, program) for _ in range(run.runs)]
+        peer_s, pause_s, ours_s = (min(times) for times in zip(*runs))
         report = run.report()
         if abs(report["inspections"][0]["allocator"]["used_blocks"] - blocks) > 10:
             sys.exit("bench: the snapshot did not find the blocks")

@@ -18,14 +18,14 @@ uint16_t run_rules_number(const char *build_id, uint64_t layout)
         return 0;
     for (; *build_id != '\0'; build_id++)
         layout = cfi_mix(layout, (uint8_t)*build_id);
-    for (uint16_t number = 1; number < WIRE_RULE_MODULES; number++) {
+    for (uint32_t number = 1; number < WIRE_RULE_MODULES; number++) {
         _Atomic uint64_t *place = &shim.control->rule_modules[number];
         uint64_t found = atomic_load_explicit(place, memory_order_relaxed);
         if ((found == 0 &&
              atomic_compare_exchange_strong_explicit(place, &found, layout, memory_order_relaxed,
                                                      memory_order_relaxed)) ||
             found == layout)
-            return number;
+            return (uint16_t)number;
     }
     return 0;
 }

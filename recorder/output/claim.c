@@ -113,7 +113,7 @@ static claim_result claim(const char *path, int *descriptor)
     claim_result result = claim_open_file(path, file, !exists || status.st_size == 0);
     if (result == CLAIMED) {
         *descriptor = file;
-        file = -1;
+        file = -1; /* NOLINT(clang-analyzer-deadcode.DeadStores): its cleanup reads it */
     }
     return result;
 }

@@ -108,10 +108,10 @@ static void an_instant_is_a_mark_or_else_a_time(void **state)
         const char *text;
         uint32_t after_mark;
         instant wanted;
-    } cases[] = {{"tick", 0, {100, 1}},      {"tick", 1, {200, 2}},
-                 {"tick#2", 0, {200, 2}},    {"5", 0, {300, 3}},
-                 {"2", 0, {2000000000, 0}},  {"0.29 s", 0, {290000000, 0}},
-                 {"1.5ms", 0, {1500000, 0}}, {"2min", 0, {120000000000, 0}}};
+    } cases[] = {{"tick", 0, {100, 1, false}},      {"tick", 1, {200, 2, false}},
+                 {"tick#2", 0, {200, 2, false}},    {"5", 0, {300, 3, false}},
+                 {"2", 0, {2000000000, 0, false}},  {"0.29 s", 0, {290000000, 0, false}},
+                 {"1.5ms", 0, {1500000, 0, false}}, {"2min", 0, {120000000000, 0, false}}};
     instant found;
     error failure;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -127,5 +127,9 @@ def test_a_postgresql_session_keeps_a_setting_and_statements(tmp_path):
     with postgresql() as port, \
             load(port, message(b"Q", b"select 1"), b"SELECT 1\0" + ready, plant) as (pid, pools):
         setting, contexts = inspection(snapshot(tmp_path, pid))["holders"][:2]
-    assert setting["held_bytes"] == pytest.approx(30_000_000, rel=0.01)
-    assert contexts["held_bytes"] == pytest.approx(pools, rel=0.1)
+    # A free chunk of a pool may still point at the setting, and then the two are one shared holder.
+    if setting["held_blocks"] > 1000:
+        assert setting["held_bytes"] - 30_000_000 == pytest.approx(pools, rel=0.1)
+    else:
+        assert setting["held_bytes"] == pytest.approx(30_000_000, rel=0.01)
+        assert contexts["held_bytes"] == pytest.approx(pools, rel=0.1)

@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 
+#ifndef PEAK
+#define PEAK 1000
+#define LEAK 0
+#endif
+
 static void *volatile kept, *volatile other;
 
 int main(void)

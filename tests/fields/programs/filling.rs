@@ -33,7 +33,10 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 fn random() -> usize {
-    let next = SEED.load(Relaxed).wrapping_mul(6364136223846793005).wrapping_add(1);
+    let next = SEED
+        .load(Relaxed)
+        .wrapping_mul(6364136223846793005)
+        .wrapping_add(1);
     SEED.store(next, Relaxed);
     next >> 33
 }

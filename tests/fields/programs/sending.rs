@@ -23,11 +23,22 @@ fn main() {
     let (open, _backlog) = mpsc::channel();
     let (bounded, _waiting) = mpsc::sync_channel(100);
     for _ in 0..70 {
-        HANDLERS.lock().unwrap().push(Box::new(Logger { _lines: vec![1; 1000] }));
-        open.send(Message { _body: vec![2; 2000] }).unwrap();
-        bounded.send(Message { _body: vec![3; 3000] }).unwrap();
+        HANDLERS.lock().unwrap().push(Box::new(Logger {
+            _lines: vec![1; 1000],
+        }));
+        open.send(Message {
+            _body: vec![2; 2000],
+        })
+        .unwrap();
+        bounded
+            .send(Message {
+                _body: vec![3; 3000],
+            })
+            .unwrap();
     }
-    *SHARED.lock().unwrap() = Some(Arc::new(Logger { _lines: vec![4; 40000] }));
+    *SHARED.lock().unwrap() = Some(Arc::new(Logger {
+        _lines: vec![4; 40000],
+    }));
     SCRATCH.with(|scratch| scratch.borrow_mut()[0] = 2);
     let moved = Vec::<u32>::with_capacity(9000);
     let mut kept = moved;

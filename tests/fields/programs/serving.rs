@@ -16,15 +16,26 @@ async fn worker(mut jobs: mpsc::Receiver<Job>) {
 }
 
 async fn client(number: u64, state: Arc<State>, sender: mpsc::Sender<Job>) {
-    state.sessions.lock().unwrap().insert(number, vec![number; 1000]);
+    state
+        .sessions
+        .lock()
+        .unwrap()
+        .insert(number, vec![number; 1000]);
     let scratch = vec![1u8; 20000];
-    while sender.send(Job { _body: scratch[..5000].to_vec() }).await.is_ok() {} // line: waiting
+    let job = |body: &[u8]| Job {
+        _body: body.to_vec(),
+    };
+    while sender.send(job(&scratch[..5000])).await.is_ok() {} // line: waiting
 }
 
 fn main() {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
     runtime.block_on(async {
-        let state = Arc::new(State { sessions: Mutex::default() });
+        let state = Arc::new(State {
+            sessions: Mutex::default(),
+        });
         let (sender, receiver) = mpsc::channel(1000);
         tokio::spawn(worker(receiver));
         for number in 0..50 {
