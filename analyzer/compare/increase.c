@@ -75,13 +75,16 @@ static void explain(increase_limit *limit, compared_run before, compared_run aft
     *why = explanation_rank(limit->kind, limit->span == NULL,
                             limit->status == VERDICT_HELD ? &callers : &later);
     for (size_t i = 0; i < why->site_count && limit->status != VERDICT_HELD; i++) {
-        uint64_t most = 0;
+        uint64_t most = 0, ways = 0;
         FOR_EACH (const site_share, one, callers) {
             uint64_t rise = site_share_rise(one, why->ranked_by);
-            if (one->where == why->sites[i].where && rise > most) {
-                most = rise;
-                why->sites[i].caller = one->caller;
-            }
+            if (one->where != why->sites[i].where)
+                continue;
+            /* A caller's earlier cost is that of all the function's lines, so it may hide a rise.
+             * A line's only caller needs no comparing. */
+            if (ways++ == 0 || rise > most || most == 0)
+                why->sites[i].caller = ways == 1 || rise > 0 ? one->caller : NULL;
+            most = number_max(most, rise);
         }
     }
     why->is_rise = true;
