@@ -11,15 +11,15 @@
     X(openat) X(read) X(pread64) X(close) X(fstat) X(readlinkat) X(getcwd) X(mmap) X(munmap)       \
     X(mprotect) X(madvise) X(shmget) X(shmat) X(shmctl) X(shmdt) X(futex) X(getpid) X(getppid)     \
     X(gettid) X(geteuid) X(getegid) X(getrusage) X(tgkill) X(prctl) X(rt_sigprocmask)              \
-    X(clock_gettime) X(fcntl)
-#define EXITING(X) X(getdents64) X(rt_sigaction)
+    X(clock_gettime) X(fcntl) X(rt_sigaction)
+#define EXITING(X) X(getdents64)
 #define STARTING(X) X(close_range) X(execve) X(getrandom) X(prlimit64) X(setsid) X(wait4)
 /* Those of dlopen, of the allocator beneath it, and of a thread that has been stopped. */
 #define ATTACHING(X)                                                                               \
     X(newfstatat) X(memfd_create) X(brk) X(prlimit64) X(rt_sigreturn) X(restart_syscall)
 #define INSPECTING(X)                                                                              \
     X(clone) X(wait4) X(exit) X(setsid) X(close_range) X(getdents64) X(ioctl)                      \
-    X(rt_sigaction) X(restart_syscall) X(recvfrom) X(sendto) X(rt_sigreturn)                       \
+    X(restart_syscall) X(recvfrom) X(sendto) X(rt_sigreturn)                                       \
     X(rt_tgsigqueueinfo) X(kill) X(write)
 
 static const struct {

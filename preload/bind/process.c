@@ -18,6 +18,7 @@ static void announce_forked(pid_t pid)
 static pid_t fork_with(__typeof__(fork) *original)
 {
     pool_keep_interrupted();
+    this_thread.has_children = true;
     pid_t child = original();
     if (child == 0)
         join_if_forked();

@@ -186,6 +186,7 @@ static int spawn_with(__typeof__(posix_spawn) *original, bool gives_pidfd, int *
     uint64_t start_ticks = following(FOLLOW_RUN) ? control_ticks(shim.control) : 0;
     uint64_t faults_before = collected_faults();
     INHERIT(environment);
+    this_thread.has_children = true;
     int failure = original(child, path, actions, attributes, arguments, environment);
     bool knows_pid = !gives_pidfd || (child != NULL && next.pidfd_getpid != NULL);
     if (failure == 0 && following(FOLLOW_RUN) && knows_pid) {
@@ -239,6 +240,7 @@ EXPORT int system(const char *command)
 EXPORT FILE *popen(const char *command, const char *mode)
 {
     start_fully();
+    this_thread.has_children = true;
     FILE *stream = next.popen(command, mode);
     if (stream != NULL)
         announce_shell((pid_t)SYSCALL(gettid));

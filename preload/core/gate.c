@@ -31,21 +31,6 @@ void gate_open(void)
     }
 }
 
-uint64_t gate_block_signals(void)
-{
-    static const uint8_t often_ignored[] = {SIGCHLD, SIGWINCH, SIGURG, SIGHUP};
-    uint64_t blocked = ~((uint64_t)1 << (SIGSYS - 1)), previous = 0;
-    for (size_t i = 0; i < sizeof often_ignored; i++) {
-        int number = often_ignored[i];
-        system_action action = system_read_action(number);
-        if (action.handler == (void *)SIG_IGN ||
-            (action.handler == (void *)SIG_DFL && number != SIGHUP))
-            blocked &= ~((uint64_t)1 << (number - 1));
-    }
-    SYSCALL(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
-    return previous;
-}
-
 const gate_waiter *gate_waiters(void)
 {
     return atomic_load_explicit(&shim.process->gate, memory_order_seq_cst);
@@ -76,7 +61,7 @@ DEFINE_SPILLING(void, gate_wait, uintptr_t stack_start)
     gate_waiter self = {.stack_start = stack_start,
                         .thread_pointer = arch_thread_pointer(),
                         .tid = (int32_t)SYSCALL(gettid)};
-    uint64_t mask = gate_block_signals();
+    uint64_t mask = shim_block_signals();
     self.next = atomic_load_explicit(&shim.process->gate, memory_order_relaxed);
     /* Publishes `self` to gate_waiters and gate_open. */
     while (self.next != NULL &&

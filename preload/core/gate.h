@@ -20,10 +20,6 @@ typedef struct gate_waiter {
 bool gate_close(void);
 void gate_open(void);
 
-/* As system_block_signals, for a pause. It leaves out those that come from outside and are ignored:
- * the kernel would queue a blocked one, and wake another thread from its call to take it. */
-uint64_t gate_block_signals(void);
-
 /* The newest of the waiters, or NULL if the gate is open. */
 const gate_waiter *gate_waiters(void);
 

@@ -31,6 +31,21 @@ static void unlock(_Atomic uint32_t *word)
         system_wake(word);
 }
 
+uint64_t shim_block_signals(void)
+{
+    static const uint8_t often_ignored[] = {SIGCHLD, SIGWINCH, SIGURG, SIGHUP};
+    uint64_t blocked = ~((uint64_t)1 << (SIGSYS - 1)), previous = 0;
+    for (size_t i = 0; i < sizeof often_ignored; i++) {
+        int number = often_ignored[i];
+        system_action action = system_read_action(number);
+        if (action.handler == (void *)SIG_IGN ||
+            (action.handler == (void *)SIG_DFL && number != SIGHUP))
+            blocked &= ~((uint64_t)1 << (number - 1));
+    }
+    SYSCALL(rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
+    return previous;
+}
+
 void shim_guarded(void (*work)(void *), void *argument)
 {
     if (this_thread.guarded) {
@@ -39,7 +54,7 @@ void shim_guarded(void (*work)(void *), void *argument)
     }
     SHIM_ASSERT(shim.process != NULL);
     /* With signals blocked, no handler can jump out of the lock or stop the thread within it. */
-    uint64_t mask = system_block_signals();
+    uint64_t mask = this_thread.has_children ? shim_block_signals() : system_block_signals();
     int saved_errno = errno;
     lock(&shim.process->lock);
     this_thread.guarded = true;

@@ -76,6 +76,7 @@ typedef struct {
         called; /* the allocation_function of the block that is being made, if the run inspects */
     bool has_several_producers;
     bool keeps_gate;
+    bool has_children;            /* or has had any, so that SIGCHLD may be aimed at it */
     uint16_t realloc_depth;       /* counted if the run inspects */
     uint32_t ignoring_depth;      /* of __lsan_disable */
     struct producer *interrupted; /* the list of those that are kept through a fork */
@@ -147,3 +148,7 @@ bool shim_is_alone(void);
 
 /* The extent of the loaded object that holds an address. */
 address_range shim_object_range(const void *address);
+
+/* As system_block_signals, for a pause. It leaves out those that come from outside and are ignored:
+ * the kernel would queue a blocked one, and wake another thread from its call to take it. */
+uint64_t shim_block_signals(void);

@@ -202,7 +202,7 @@ static void inspect(inspect_request *request)
     if (shim.has_credit && can_inspect()) /* the last allocation may have made a peak */
         gate_pass();
     for (bool done = false; !done && can_inspect(); gate_pass()) {
-        uint64_t mask = gate_block_signals();
+        uint64_t mask = shim_block_signals();
         done = try_inspection(request);
         /* No handler of the program's may run while its other threads are stopped for good. */
         if (!done || !request->keeps_stopped)
@@ -216,7 +216,7 @@ DEFINE_SPILLING(void, inspect_at_knock, uintptr_t stack_start)
 {
     if (!can_inspect())
         return;
-    uint64_t mask = gate_block_signals();
+    uint64_t mask = shim_block_signals();
     try_inspection(&(inspect_request){CAUSE_KNOCK, "", .stack_start = stack_start});
     system_restore_signals(mask);
 }

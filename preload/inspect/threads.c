@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     lane *out;
     int window_id;
-    uint64_t signal_mask; /* from gate_block_signals */
+    uint64_t signal_mask; /* from shim_block_signals */
 } stop_request;
 
 /* Runs guarded, so that no other thread is stopped with the shim's lock. */

@@ -143,3 +143,7 @@ def test_a_stopped_recorder_makes_the_program_wait_and_loses_nothing(tmp_path):
         stall_recorder(run)
     assert (run.returncode, run.stderr, run.json()["state"]) == (42, "", "complete")
     assert inclusive(run, "allocations", "site_after") == 2000000
+
+
+def test_a_child_that_ends_wakes_no_thread_from_its_call(tmp_path):
+    assert record(tmp_path, compile_program("ignored_children.c")).stderr == ""
