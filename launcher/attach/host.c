@@ -18,6 +18,20 @@ bool host_check_state(pid_t pid, error *obstacle)
     return !has_shadow_stack || error_set(obstacle, HOST_HAS_SHADOW_STACK);
 }
 
+/* The shim takes up to 20 MiB of address space, which must be a small part of what is left. */
+static bool check_room(pid_t pid, error *obstacle)
+{
+    enum { LEAST_ROOM_MIB = 256 };
+    int64_t limit_bytes = proc_number(proc_path(pid, "limits").text, "Max address space");
+    uint64_t used_bytes = proc_status_bytes(proc_live_thread(pid), "VmSize:");
+    return limit_bytes <= 0 ||
+           number_less((uint64_t)limit_bytes, used_bytes) >> 20 >= LEAST_ROOM_MIB ||
+           error_set(obstacle,
+                     "it has under %d MiB of its ulimit -v left, and recording could make an "
+                     "allocation fail; use --snapshot, or raise its limit with prlimit",
+                     LEAST_ROOM_MIB);
+}
+
 /* The kernel opens a process's memory to exactly those who may trace it. */
 static bool check_permission(const host_process *self, pid_t tid, error *obstacle)
 {
@@ -90,5 +104,6 @@ bool host_find(pid_t pid, host_process *out, error *obstacle)
 bool host_examine(pid_t pid, host_process *out, error *obstacle)
 {
     return host_find(pid, out, obstacle) && host_check_state(out->pid, obstacle) &&
+           check_room(out->pid, obstacle) &&
            check_program(proc_live_thread(out->pid), out->program, obstacle);
 }

@@ -162,3 +162,12 @@ def test_a_borrowed_thread_restores_itself_if_the_tracer_is_killed(tmp_path):
                         break
         program.send_signal(signal.SIGUSR1)
         program.finish()
+
+
+def test_a_process_near_its_limit_on_address_space_is_refused(tmp_path):
+    with started("sh", "-c", "ulimit -Sv 100000 && exec cat") as program:
+        program.ask(".")
+        done = execute(LAUNCHER, "-p", program.pid, "--duration", "5ms", "-o",
+                       tmp_path / "p.sqlite", status=2)
+        assert "ulimit -v" in done.stderr
+        program.finish()
