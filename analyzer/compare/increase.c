@@ -61,6 +61,23 @@ static site_share_list find_shares(compared_run run, const increase_limit *limit
     return blame_shares(&blame, limit->kind, limit->span);
 }
 
+/* The caller for which a line rose most, or NULL. A caller's earlier cost is that of all the
+ * function's lines, so it may hide a rise. A line's only caller needs no comparing. */
+static const char *find_caller(const site_share_list *callers, const site *line, metric which)
+{
+    const char *found = NULL;
+    uint64_t most = 0, ways = 0;
+    FOR_EACH (const site_share, one, *callers) {
+        if (one->where != line)
+            continue;
+        uint64_t rise = site_share_rise(one, which);
+        if (ways++ == 0 || rise > most)
+            found = one->caller;
+        most = number_max(most, rise);
+    }
+    return ways == 1 || most > 0 ? found : NULL;
+}
+
 /* Ranks the lines that rose, each with the caller for which it rose most. A limit that held is
  * explained by caller alone, since a wrapper's one line may have both a fall and a rise. */
 static void explain(increase_limit *limit, compared_run before, compared_run after)
@@ -74,19 +91,8 @@ static void explain(increase_limit *limit, compared_run before, compared_run aft
     explanation *why = &limit->why;
     *why = explanation_rank(limit->kind, limit->span == NULL,
                             limit->status == VERDICT_HELD ? &callers : &later);
-    for (size_t i = 0; i < why->site_count && limit->status != VERDICT_HELD; i++) {
-        uint64_t most = 0, ways = 0;
-        FOR_EACH (const site_share, one, callers) {
-            uint64_t rise = site_share_rise(one, why->ranked_by);
-            if (one->where != why->sites[i].where)
-                continue;
-            /* A caller's earlier cost is that of all the function's lines, so it may hide a rise.
-             * A line's only caller needs no comparing. */
-            if (ways++ == 0 || rise > most || most == 0)
-                why->sites[i].caller = ways == 1 || rise > 0 ? one->caller : NULL;
-            most = number_max(most, rise);
-        }
-    }
+    for (size_t i = 0; i < why->site_count && limit->status != VERDICT_HELD; i++)
+        why->sites[i].caller = find_caller(&callers, why->sites[i].where, why->ranked_by);
     why->is_rise = true;
 }
 
