@@ -63,6 +63,12 @@ uint64_t proc_status_bytes(int pid, const char *key)
     return kibibytes > 0 ? (uint64_t)kibibytes * 1024 : 0;
 }
 
+uint64_t proc_address_limit_bytes(int pid)
+{
+    int64_t limit_bytes = proc_number(proc_path(pid, "limits").text, "Max address space");
+    return limit_bytes > 0 ? (uint64_t)limit_bytes : 0;
+}
+
 int64_t proc_status_column(int tid, const char *key, int column)
 {
     SCOPED char *value = proc_field(proc_path(tid, "status").text, key);

@@ -54,6 +54,9 @@ int64_t proc_status_number(int pid, const char *key);
 /* A size in the status, such as "VmRSS:"; or 0, which raises no figure and passes no level. */
 uint64_t proc_status_bytes(int pid, const char *key);
 
+/* The soft limit of `ulimit -v`, or 0 if the process has none. */
+uint64_t proc_address_limit_bytes(int pid);
+
 /* One of the numbers after a key, counted from 0; the last if there are fewer; or PROC_UNKNOWN. */
 int64_t proc_status_column(int tid, const char *key, int column);
 

@@ -22,10 +22,9 @@ bool host_check_state(pid_t pid, error *obstacle)
 static bool check_room(pid_t pid, error *obstacle)
 {
     enum { LEAST_ROOM_MIB = 256 };
-    int64_t limit_bytes = proc_number(proc_path(pid, "limits").text, "Max address space");
+    uint64_t limit_bytes = proc_address_limit_bytes(pid);
     uint64_t used_bytes = proc_status_bytes(proc_live_thread(pid), "VmSize:");
-    return limit_bytes <= 0 ||
-           number_less((uint64_t)limit_bytes, used_bytes) >> 20 >= LEAST_ROOM_MIB ||
+    return limit_bytes == 0 || number_less(limit_bytes, used_bytes) >> 20 >= LEAST_ROOM_MIB ||
            error_set(obstacle,
                      "it has under %d MiB of its ulimit -v left, and recording could make an "
                      "allocation fail; use --snapshot, or raise its limit with prlimit",

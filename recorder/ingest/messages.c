@@ -1,9 +1,9 @@
 #include "recorder/ingest/messages.h"
 
+#include "common/base/proc.h"
 #include "recorder/ingest/verdict.h"
 #include "recorder/processes/children.h"
 #include "recorder/processes/identity.h"
-#include "recorder/processes/moments.h"
 
 enum { MAX_MARKS = 100000 };
 
@@ -327,7 +327,7 @@ static bool handle_process_message(const message_targets *self, ring *source,
         inspector_take(self->inspector, source, arguments, content->text);
         return true;
     case REQUEST_MOMENT:
-        if (arguments[0] != 0 && moments_address_limit_bytes(owner->pid) > 0)
+        if (arguments[0] != 0 && proc_address_limit_bytes(owner->pid) > 0)
             profile_warn(&self->draft->profile,
                          "an allocation failed under ulimit -v, of which heapprof takes 12 to 20 "
                          "MiB; without heapprof the failure would come later, or not at all");

@@ -16,19 +16,13 @@ static bool passes(uint64_t used_bytes, uint64_t level_bytes, uint64_t *credit_b
     return level_bytes > 0 && level_bytes <= used_bytes;
 }
 
-uint64_t moments_address_limit_bytes(int pid)
-{
-    int64_t limit_bytes = proc_number(proc_path(pid, "limits").text, "Max address space");
-    return limit_bytes > 0 ? (uint64_t)limit_bytes : 0;
-}
-
 static bool passes_share(int pid, uint64_t percent, uint64_t *credit_bytes)
 {
     cgroup_memory group = cgroup_read(pid);
     return passes(group.limit_bytes - group.room_bytes, group.limit_bytes / 100 * percent,
                   credit_bytes) ||
-           passes(proc_status_bytes(pid, "VmSize:"),
-                  moments_address_limit_bytes(pid) / 100 * percent, credit_bytes);
+           passes(proc_status_bytes(pid, "VmSize:"), proc_address_limit_bytes(pid) / 100 * percent,
+                  credit_bytes);
 }
 
 static uint32_t check_levels(const wire_moments *plan, image *owner, uint64_t *credit_bytes)

@@ -9,6 +9,3 @@ uint32_t moments_renew_credit(const wire_moments *plan, image *owner, uint64_t l
 
 /* For what comes without an allocation. The interval counts from the owner's `timer_ns`. */
 uint32_t moments_poll(const wire_moments *plan, image *owner, uint64_t now_ns);
-
-/* The soft limit of `ulimit -v`, or 0 if the process has none. */
-uint64_t moments_address_limit_bytes(int pid);
