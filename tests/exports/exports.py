@@ -12,6 +12,7 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
+from chromium import start_browser
 from conftest import ROOT, SCRATCH, analyze, compile_program, execute, missing, need, record
 
 # The scenario `known`: six blocks of 100 bytes, then 3,000 for 250 ms, and 500 that stay.
@@ -66,13 +67,10 @@ def installed_file(what, *patterns):
     return found[0] if found else missing(what)
 
 
-def browse(url):
-    """The document as Chromium has it once the page's scripts have run. No host name resolves."""
-    return execute(need("chromium"), "--headless", "--no-sandbox", "--disable-gpu",
-                   "--no-first-run", "--disable-background-networking",
-                   "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND",
-                   f"--user-data-dir={new_folder()}", "--window-size=1300,900",
-                   "--virtual-time-budget=5000", "--dump-dom", url).stdout
+def browse(url, selector):
+    """The document as Chromium has it once `selector` matches. No host name resolves."""
+    with start_browser() as browser:
+        return browser.call("markup", url, selector)
 
 
 def text_of(markup):
@@ -103,7 +101,8 @@ def dh_view(path):
     page.write_text(f'<meta charset="utf-8"><body><script src="file://{script}"></script>'
                     f"<script>onLoad(); gData = {path.read_text()};"
                     "tryFunc(() => { buildTree(); displayTree(); });</script>")
-    shown = text_of(re.sub(r"<script.*?</script>", "", browse(page.as_uri()), flags=re.DOTALL))
+    markup = browse(page.as_uri(), "body")  # its scripts have finished when it has loaded
+    shown = text_of(re.sub(r"<script.*?</script>", "", markup, flags=re.DOTALL))
     assert "Invocation {" in shown, shown
     shown = shown[shown.index("Invocation {"):shown.index("Legend:")]
     assert not re.search("NaN|undefined|∞", shown), shown
@@ -146,7 +145,9 @@ def speedscope(path):
     loader = path.with_suffix(".js")
     loader.write_text(f"speedscope.loadFileFromBase64({json.dumps(path.name)}, "
                       f"'{base64.b64encode(path.read_bytes()).decode()}')")
-    shown = browse(f"{page.as_uri()}#localProfilePath={loader}&view=sandwich")
+    # The rows come a frame after the table, which until then looks like that of an empty profile.
+    shown = browse(f"{page.as_uri()}#localProfilePath={loader}&view=sandwich",
+                   "td:nth-child(3), td:has-text('No symbols found')")
     assert " - speedscope</title>" in shown
     rows = [[text_of(cell) for cell in re.findall(r"<td.*?</td>", row, re.DOTALL)]
             for row in re.findall(r"<tr.*?</tr>", shown, re.DOTALL)]

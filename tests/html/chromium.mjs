@@ -27,9 +27,19 @@ async function open(url, colorScheme) {
         new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 }
 
+// The markup of another tool's page, once `selector` matches. That page may log what it likes.
+async function markup(url, selector) {
+    const other = await browser.newPage({ viewport: { width: 1300, height: 900 } });
+    await other.goto(url);
+    await other.waitForSelector(selector, { state: "attached" });
+    return other.content();
+}
+
 function call(name, values) {
     if (name === "open")
         return open(...values);
+    if (name === "markup")
+        return markup(...values);
     const [first, second] = name.split(".");
     return second ? page[first][second](...values) : page[first](...values);
 }
