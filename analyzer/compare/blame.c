@@ -25,7 +25,8 @@ void blame_index_free(blame_index *self)
     free(self->tree);
 }
 
-static void sum_origins(blame_index *self, uint32_t span, origin_kind kind, site_share_list *shares)
+static void sum_origins(blame_index *self, uint32_t span, origin_kind kind, bool by_caller,
+                        site_share_list *shares)
 {
     self->spans[span].round = self->round;
     for (uint32_t id = self->spans[span].first_origin; id != 0; id = self->next_origins[id]) {
@@ -34,8 +35,7 @@ static void sum_origins(blame_index *self, uint32_t span, origin_kind kind, site
         uint32_t site_id = site_index_find(self->run.index, from->stack);
         if (from->kind != kind || site_id == 0 || !cost_any(spent))
             continue;
-        const char *caller =
-            self->by_caller ? site_index_name(self->run.index, from->stack).caller : "";
+        const char *caller = by_caller ? site_index_name(self->run.index, from->stack).caller : "";
         site_share *share =
             ITEM_BY_KEY(*shares, self->share_numbers,
                         number_hash_bytes(number_scramble(site_id), caller, strlen(caller)),
@@ -44,7 +44,8 @@ static void sum_origins(blame_index *self, uint32_t span, origin_kind kind, site
     }
 }
 
-site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pattern)
+site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pattern,
+                             bool by_caller)
 {
     site_share_list shares = {0};
     span_id_list matches = pattern != NULL ? *span_index_find(&self->finder, pattern)
@@ -53,7 +54,7 @@ site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pa
     /* Spans come in order of id, so an outer one is summed, with all inside it, before those. */
     FOR_EACH (const uint32_t, span, matches)
         for (tree_walk at = {*span, 0}; self->spans[at.node].round != self->round;) {
-            sum_origins(self, at.node, explanation_origin_kind(limit), &shares);
+            sum_origins(self, at.node, explanation_origin_kind(limit), by_caller, &shares);
             if (!tree_advance(self->tree, &at))
                 break;
         }

@@ -16,15 +16,16 @@ typedef struct {
     uint32_t *next_origins; /* by origin: the next of the same span, or 0 */
     size_t round;           /* one for each call of blame_shares */
     id_map share_numbers;   /* of this round */
-    bool by_caller;         /* a site has a share for each of its callers */
 } blame_index;
 
 /* What `run` points at must outlive the result. */
 blame_index blame_index_make(compared_run run);
 void blame_index_free(blame_index *self);
 
-/* `pattern` is the limit's span, or NULL for the whole run. The caller frees the result. */
-site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pattern);
+/* `pattern` is the limit's span, or NULL for the whole run. With `by_caller`, a site has a share
+ * for each of its callers. The caller frees the result. */
+site_share_list blame_shares(blame_index *self, limit_kind limit, const char *pattern,
+                             bool by_caller);
 
 /* Sets `spent_before` in each share of `after` whose line is also in `before`, though lines may
  * have moved between the two builds. Sorts both lists. */

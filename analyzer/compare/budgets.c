@@ -125,7 +125,7 @@ void budgets_check(const budget_list *budgets, const profile *whole, bool replay
                 next->status = VERDICT_BROKEN;
                 next->tags =
                     checked->span != NULL ? find_tags(next, whole, &blame.finder.matches) : NULL;
-                SCOPED site_share_list shares = blame_shares(&blame, kind, checked->span);
+                SCOPED site_share_list shares = blame_shares(&blame, kind, checked->span, false);
                 next->why = explanation_rank(kind, checked->span == NULL, &shares);
                 next->why.is_of_many_calls = found.calls > 1;
                 next->why.total = found.total;

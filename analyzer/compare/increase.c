@@ -40,25 +40,15 @@ static bool add_limit(void *context, const char *text, error *failure)
 
 bool increase_parse(const char *text, increase_list *out, error *failure)
 {
-    reader self = {out, NULL};
-    bool valid = budget_read_span(&text, &self.span, failure) &&
-                 limits_visit(text, add_limit, &self, failure);
-    free(self.span);
-    return valid;
+    SCOPED char *span = NULL;
+    return budget_read_span(&text, &span, failure) &&
+           limits_visit(text, add_limit, &(reader){out, span}, failure);
 }
 
 static bool measure(compared_run run, const char *span, measurement *out, error *reason)
 {
     SCOPED_BY(span_index_free) span_index spans = span_index_make(&run.whole->catalog);
     return budgets_measure(run.whole, &spans, run.replayed, span, out, reason);
-}
-
-/* The caller frees the result. */
-static site_share_list find_shares(compared_run run, const increase_limit *limit, bool by_caller)
-{
-    SCOPED_BY(blame_index_free) blame_index blame = blame_index_make(run);
-    blame.by_caller = by_caller;
-    return blame_shares(&blame, limit->kind, limit->span);
 }
 
 /* The caller for which a line rose most, or NULL. A caller's earlier cost is that of all the
@@ -82,10 +72,12 @@ static const char *find_caller(const site_share_list *callers, const site *line,
  * explained by caller alone, since a wrapper's one line may have both a fall and a rise. */
 static void explain(increase_limit *limit, compared_run before, compared_run after)
 {
-    SCOPED site_share_list old = find_shares(before, limit, false),
-                           later = find_shares(after, limit, false);
-    SCOPED site_share_list old_callers = find_shares(before, limit, true),
-                           callers = find_shares(after, limit, true);
+    SCOPED_BY(blame_index_free) blame_index was = blame_index_make(before);
+    SCOPED_BY(blame_index_free) blame_index is = blame_index_make(after);
+    SCOPED site_share_list old = blame_shares(&was, limit->kind, limit->span, false);
+    SCOPED site_share_list later = blame_shares(&is, limit->kind, limit->span, false);
+    SCOPED site_share_list old_callers = blame_shares(&was, limit->kind, limit->span, true);
+    SCOPED site_share_list callers = blame_shares(&is, limit->kind, limit->span, true);
     site_pairs_match(&old, &later);
     site_pairs_match_callers(&old_callers, &callers);
     explanation *why = &limit->why;
