@@ -174,12 +174,3 @@ uint64_t contents_word(process_capture *capture, uint64_t address)
 {
     return cached_line(capture, address)[address % LINE_BYTES / sizeof address];
 }
-
-void contents_bytes(process_capture *capture, uint64_t address, void *out, size_t size_bytes)
-{
-    for (size_t done = 0, size; done < size_bytes; done += size, address += size) {
-        size = number_min(size_bytes - done, LINE_BYTES - address % LINE_BYTES);
-        memcpy((char *)out + done,
-               (const char *)cached_line(capture, address) + address % LINE_BYTES, size);
-    }
-}

@@ -31,7 +31,6 @@ void contents_read_unknown(process_capture *capture, word_taker *take, void *con
 /* Reads words at once. One that has no content is 0. */
 void contents_fetch(process_capture *capture, uint64_t address, uint64_t *words, size_t count);
 
-/* The same through a cache, which suits millions of small reads, in any order. The first rounds
- * `address` down to a whole word. None of the three may be called from a reader's `take`. */
+/* The same through a cache, which suits millions of small reads, in any order. It rounds
+ * `address` down to a whole word. Neither may be called from a reader's `take`. */
 uint64_t contents_word(process_capture *capture, uint64_t address);
-void contents_bytes(process_capture *capture, uint64_t address, void *out, size_t size_bytes);
