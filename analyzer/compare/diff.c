@@ -261,15 +261,12 @@ static void compare_spans(const profile *before, const profile *after, diff *out
     SCOPED id_map children = {0};
     SCOPED uint32_t *twins = memory_allocate(new_names->spans.count, sizeof *twins);
     SCOPED bool *matched = memory_allocate(old_catalog->spans.count, sizeof *matched);
-    for (uint32_t id = 1; id < old_catalog->spans.count; id++) {
-        span_path one = old_catalog->spans.items[id];
-        id_map_add(&children, id_pair(one.parent, string_pool_number(&texts, one.name)), id);
-    }
-    for (uint32_t id = 1; id < new_names->spans.count; id++) {
-        span_path one = new_names->spans.items[id];
-        if (one.parent == 0 || twins[one.parent] != 0)
+    FOR_EACH_ID (const span_path, one, id, old_catalog->spans)
+        id_map_add(&children, id_pair(one->parent, string_pool_number(&texts, one->name)), id);
+    FOR_EACH_ID (const span_path, one, id, new_names->spans) {
+        if (one->parent == 0 || twins[one->parent] != 0)
             twins[id] = id_map_find(
-                &children, id_pair(twins[one.parent], string_pool_number(&texts, one.name)));
+                &children, id_pair(twins[one->parent], string_pool_number(&texts, one->name)));
         matched[twins[id]] = true;
         add_span_change(before, twins[id], after, id, out);
     }

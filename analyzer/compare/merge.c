@@ -134,8 +134,7 @@ static uint32_t merge_location(merger *self, const run_catalog *from, const loca
         *ARRAY_PUSH(catalog->locations) =
             (location){module_id,   (uint32_t)catalog->frames.count, one->frame_count,
                        one->offset, pooled(self, one->type),         one->unit_bytes};
-        for (size_t i = 0; i < frames.count; i++)
-            *ARRAY_PUSH(catalog->frames) = frames.items[i];
+        ARRAY_APPEND(catalog->frames, frames);
     }
     return id;
 }
@@ -149,12 +148,10 @@ static uint32_t *merge_code(merger *self, const run_catalog *from)
     for (size_t id = 1; id < from->modules.count; id++)
         modules[id] = merge_module(self, &from->modules.items[id]);
     SCOPED uint32_t *functions = merge_functions(self, from, modules);
-    for (size_t id = 1; id < from->locations.count; id++)
-        locations[id] = merge_location(self, from, &from->locations.items[id],
-                                       modules[from->locations.items[id].module], functions);
-    for (size_t id = 1; id < from->stacks.count; id++) {
-        stack_node node = {stacks[from->stacks.items[id].parent],
-                           locations[from->stacks.items[id].location]};
+    FOR_EACH_ID (const location, one, id, from->locations)
+        locations[id] = merge_location(self, from, one, modules[one->module], functions);
+    FOR_EACH_ID (const stack_node, one, id, from->stacks) {
+        stack_node node = {stacks[one->parent], locations[one->location]};
         stacks[id] = INDEX_BY_KEY(self->catalog->stacks, self->stacks,
                                   id_pair(node.parent, node.location), node);
     }
@@ -169,9 +166,8 @@ static placement merge_catalog(merger *self, const run_catalog *from)
                        .thread_shift = (uint32_t)catalog->threads.count - 1,
                        .mark_shift = (uint32_t)catalog->marks.count - 1,
                        .spans = memory_allocate(from->spans.count, sizeof(uint32_t))};
-    for (size_t id = 1; id < from->spans.count; id++) {
-        span_path one = {place.spans[from->spans.items[id].parent],
-                         pooled(self, from->spans.items[id].name)};
+    FOR_EACH_ID (const span_path, original, id, from->spans) {
+        span_path one = {place.spans[original->parent], pooled(self, original->name)};
         place.spans[id] = INDEX_BY_KEY(catalog->spans, self->spans,
                                        id_pair(one.parent, number_text(self, one.name)), one);
     }

@@ -52,10 +52,9 @@ program_table *programs_create(profile *whole, const bool *kept)
     *self =
         (program_table){whole, .members = memory_allocate(catalog->processes.count, sizeof(member)),
                         .origins = memory_allocate(catalog->origins.count, sizeof(origin_state))};
-    for (uint32_t id = 1; id < catalog->processes.count; id++) {
-        SCOPED char *name = kept[id] ? name_of(&catalog->processes.items[id]) : NULL;
-        member parent = self->members[catalog->processes.items[id].parent],
-               *own = &self->members[id];
+    FOR_EACH_ID (const process, one, id, catalog->processes) {
+        SCOPED char *name = kept[id] ? name_of(one) : NULL;
+        member parent = self->members[one->parent], *own = &self->members[id];
         own->program = string_pool_number(&self->names, name);
         own->invocation = own->program == parent.program ? parent.invocation : id;
     }

@@ -260,14 +260,13 @@ static void write_plots(chrome_writer *self, name_list *notes)
     plotted[0] = true;
     ranking_mark(&largest, plotted);
 
-    for (size_t i = 0; i < sums->timeline.count; i++) {
-        timeline_point point = sums->timeline.items[i];
-        if (point.time_ns < self->whole->from_ns && (point.live_bytes | point.rss_bytes) == 0)
+    FOR_EACH (const timeline_point, point, sums->timeline) {
+        if (point->time_ns < self->whole->from_ns && (point->live_bytes | point->rss_bytes) == 0)
             continue;
-        if (plotted[point.process])
-            write_level(self, &point, "heap", "live_bytes", point.live_bytes);
-        if (plotted[point.process] && sums->peak_rss_bytes > 0)
-            write_level(self, &point, "RSS", "rss_bytes", point.rss_bytes);
+        if (plotted[point->process])
+            write_level(self, point, "heap", "live_bytes", point->live_bytes);
+        if (plotted[point->process] && sums->peak_rss_bytes > 0)
+            write_level(self, point, "RSS", "rss_bytes", point->rss_bytes);
     }
 }
 

@@ -36,8 +36,7 @@ name_list export_notes(const report *whole)
         export_add_note(whole, &notes, "filtered: the figures are of a part of the run");
     if (whole->options->at != NULL)
         export_add_note(whole, &notes, "the run up to %s", format_duration(whole->to_ns).text);
-    for (size_t i = 0; i < run->warnings.count; i++)
-        *ARRAY_PUSH(notes) = run->warnings.items[i];
+    ARRAY_APPEND(notes, run->warnings);
     return notes;
 }
 

@@ -11,13 +11,12 @@ enum { MOST_CALLERS = 32, MOST_PARTS_OF_A_GROUP = 16 };
 static void find_outcomes(growth_search *self, const uint32_t *places)
 {
     const figures *sums = &self->whole->figures;
-    for (size_t id = 1; id < sums->origins.count; id++) {
+    FOR_EACH_ID (const cost, spent, id, sums->origins) {
         const origin *from = &self->catalog->origins.items[id];
         bool gone = self->whole->run.state == STATE_RUNNING &&
                     self->catalog->processes.items[from->process].end != END_NONE;
         if (from->kind == ORIGIN_HEAP && places[from->stack] != 0 && !gone)
-            self->holders.items[places[from->stack] - 1].held_bytes +=
-                sums->origins.items[id].live_bytes;
+            self->holders.items[places[from->stack] - 1].held_bytes += spent->live_bytes;
     }
     const snapshot *lately = &sums->history.items[sums->history.count * 9 / 10 - 1];
     FOR_EACH (const holding, held, lately->holdings) {

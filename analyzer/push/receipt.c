@@ -9,11 +9,8 @@ receipt receipt_for(const profile *run, uint64_t until_unix_ns)
 {
     receipt self = {
         .head = {run->run.started_unix_ns, until_unix_ns, run->run.state != STATE_RUNNING}};
-    ARRAY_EXTEND(self.origins, run->figures.origins.count);
-    for (size_t id = 0; id < self.origins.count; id++) {
-        const cost *spent = &run->figures.origins.items[id];
-        self.origins.items[id] = (receipt_item){spent->calls, spent->bytes};
-    }
+    FOR_EACH (const cost, spent, run->figures.origins)
+        *ARRAY_PUSH(self.origins) = (receipt_item){spent->calls, spent->bytes};
     return self;
 }
 

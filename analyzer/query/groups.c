@@ -19,9 +19,8 @@ group_list groups_sum(const profile *whole, const site_index *index, origin_kind
     if (total->calls == 0 && total->peak_bytes == 0)
         return groups;
     SCOPED id_map names = {0}, places = {0}, keys = {0};
-    for (size_t id = 1; id < whole->figures.origins.count; id++) {
+    FOR_EACH_ID (const cost, spent, id, whole->figures.origins) {
         const origin *source = &whole->catalog.origins.items[id];
-        const cost *spent = &whole->figures.origins.items[id];
         if (source->kind != kind || (spent->calls | spent->peak_bytes | spent->live_bytes) == 0 ||
             (only_process != 0 && source->process != only_process))
             continue;

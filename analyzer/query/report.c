@@ -25,9 +25,8 @@ static void make_index(report *self)
 
     /* A wrapper that matches nothing is only a warning: one list may serve for many programs. */
     error cause;
-    for (size_t i = 0; i < options->wrappers.count; i++)
-        if (!function_pattern_check(&self->profile->catalog, self->index,
-                                    options->wrappers.items[i], &cause))
+    FOR_EACH_POINTER (wrapper, options->wrappers)
+        if (!function_pattern_check(&self->profile->catalog, self->index, wrapper, &cause))
             profile_warn(self->profile, "--wrapper: %s", cause.text);
     for (size_t i = 0; i < options->libraries.count; i++)
         if (!site_index_has_library(self->index, i))
@@ -50,13 +49,11 @@ static void find_answers(report *self)
 /* A debug file has to fit one of the files, the base of a diff included. */
 static bool apply_debug_files(report *self, error *failure)
 {
-    const name_list *paths = &self->options->debug_files;
-    for (size_t i = 0; i < paths->count; i++) {
+    FOR_EACH_POINTER (path, self->options->debug_files) {
         bool used = false;
         for (report *side = self; side != NULL; side = side->base)
-            for (size_t file = 0; file < side->sources.count; file++)
-                used |= symbols_apply_debug_file(&side->sources.items[file].loaded.catalog,
-                                                 paths->items[i], failure);
+            FOR_EACH (profile_source, file, side->sources)
+                used |= symbols_apply_debug_file(&file->loaded.catalog, path, failure);
         if (!used)
             return false;
     }
@@ -281,9 +278,8 @@ static bool compare_with_base(report *self, error *failure)
     if ((self->base->profile->run.sample_bytes == 0) != (self->profile->run.sample_bytes == 0))
         profile_warn(self->profile,
                      "only one of the two runs was sampled, so small changes are noise");
-    for (size_t i = 0; i < self->base->profile->warnings.count; i++)
-        profile_warn(self->profile, "%s: %s", self->options->diff_base,
-                     self->base->profile->warnings.items[i]);
+    FOR_EACH (const char *, warning, self->base->profile->warnings)
+        profile_warn(self->profile, "%s: %s", self->options->diff_base, *warning);
     return increase_check(&self->increases, as_compared(self->base), as_compared(self), failure);
 }
 

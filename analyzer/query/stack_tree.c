@@ -36,11 +36,9 @@ static const char *name_module(const run_catalog *catalog, uint32_t module_id)
     const char *path = catalog->modules.items[module_id].path;
     if (runtime_is_generated(path))
         return GENERATED_MODULE_NAME;
-    for (size_t id = 1; id < catalog->modules.count; id++) {
-        const char *other = catalog->modules.items[id].path;
-        if (other != path && strcmp(text_base_name(other), text_base_name(path)) == 0)
+    FOR_EACH_ID (const module, other, id, catalog->modules)
+        if (other->path != path && strcmp(text_base_name(other->path), text_base_name(path)) == 0)
             return path;
-    }
     return text_base_name(path);
 }
 

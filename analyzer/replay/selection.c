@@ -182,8 +182,7 @@ static bool mark_identities(const run_catalog *catalog, bool is_thread, const na
                             bool *marked, bool is_kept, bool may_miss, error *failure)
 {
     size_t count = is_thread ? catalog->threads.count : catalog->processes.count;
-    for (size_t i = 0; i < patterns->count; i++) {
-        const char *pattern = patterns->items[i];
+    FOR_EACH_POINTER (pattern, *patterns) {
         suggestion near = suggest_start(pattern);
         bool found = false;
         for (int way = 0; way < MATCH_WAYS && !found; way++) {

@@ -312,9 +312,8 @@ static bool count_events(void *context, const event *events, size_t count)
 static void forget_ended_processes(profile *whole, const tally *counted)
 {
     figures *sums = &whole->figures;
-    for (size_t id = 1; id < sums->origins.count; id++) {
+    FOR_EACH_ID (cost, spent, id, sums->origins) {
         const origin *from = &whole->catalog.origins.items[id];
-        cost *spent = &sums->origins.items[id];
         if (!tally_has_ended(counted, from->process))
             continue;
         sums->totals[from->kind].live_bytes -= spent->live_bytes;

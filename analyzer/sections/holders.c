@@ -91,10 +91,8 @@ static void add_field(sheet *out, const ranked_holder *field)
     cell_name(out, "expression", expression, "", "");
     row_text(out, "kind", holder_kind_names[node->kind == HOLDER_SHARED ? node->kind : top->kind]);
     row_text(out, "type", node->container ?: node->type);
-    if (node->container != NULL || node->blocks > 0)
-        row_figure(out, "elements", AS_COUNT, node->container ? node->elements : node->blocks);
-    else
-        row_null(out, "elements", "");
+    row_known(out, "elements", AS_COUNT, node->container != NULL || node->blocks > 0,
+              node->container ? node->elements : node->blocks, "");
     row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
     if (field->earlier != NULL)
         row_signed(out, "grown_bytes", field->grown_bytes);
@@ -123,9 +121,9 @@ static void add_step(sheet *out, const ranked_holder *field, const holder_node *
     unsigned pointers = 0;
     for (const holder_node *at = step; at != field->node; pointers++)
         at = &field->found->holders.items[at->parent - 1];
-    SCOPED char *rest = step->member != NULL ? holdings_expression(field->found, step, field->node)
-                                             : text_format("behind %u pointer%s", pointers,
-                                                           pointers == 1 ? "" : "s");
+    SCOPED char *rest = step->member != NULL
+                            ? holdings_expression(field->found, step, field->node)
+                            : text_format("behind %u pointer%s", pointers, spell_plural(pointers));
     list_aside(out);
     list_indent(out, depth);
     cell_figure(out, "held_bytes", AS_BYTES, step->held_bytes);

@@ -289,15 +289,6 @@ static void list_resident_parts(sheet *out, const inspection *found)
     list_end(out, 0);
 }
 
-static void add_if_known(sheet *out, bool is_known, const char *key, figure_type type,
-                         uint64_t value)
-{
-    if (is_known)
-        row_figure(out, key, type, value);
-    else
-        row_null(out, key, "unknown");
-}
-
 static void list_heap_groups(sheet *out, const inspection *found, bool of_arenas)
 {
     static const list_form FORMS[] = {
@@ -317,16 +308,16 @@ static void list_heap_groups(sheet *out, const inspection *found, bool of_arenas
             continue;
         if (of_arenas) {
             row_figure(out, "arena", AS_NUMBER, group->arena - 1);
-            add_if_known(out, inspection_rss_bytes(found) > 0, "releasable_bytes", AS_BYTES,
-                         group->releasable_bytes);
+            row_known(out, "releasable_bytes", AS_BYTES, inspection_rss_bytes(found) > 0,
+                      group->releasable_bytes, "unknown");
         } else {
             row_figure(out, "size_bytes", AS_BYTES, group->size_bytes);
             cell_figure(out, "class", AS_BYTES, group->size_bytes);
         }
         row_figure(out, "used_bytes", AS_BYTES, group->used_bytes);
         row_figure(out, "used_blocks", AS_COUNT, group->used_blocks);
-        add_if_known(out, found->is_walked, "free_bytes", AS_BYTES, group->free_bytes);
-        add_if_known(out, found->is_walked, "free_blocks", AS_COUNT, group->free_blocks);
+        row_known(out, "free_bytes", AS_BYTES, found->is_walked, group->free_bytes, "unknown");
+        row_known(out, "free_blocks", AS_COUNT, found->is_walked, group->free_blocks, "unknown");
     }
     list_end(out, count);
 }
@@ -350,11 +341,12 @@ static void add_allocator(sheet *out, const inspection *found)
     write_advice(out, found);
     row_begin_group(out, "allocator");
     row_text(out, "name", found->allocator);
-    add_if_known(out, total.arena > 0, "used_bytes", AS_BYTES, total.used_bytes);
-    add_if_known(out, total.arena > 0, "used_blocks", AS_COUNT, total.used_blocks);
-    add_if_known(out, found->is_walked, "free_bytes", AS_BYTES, total.free_bytes);
-    add_if_known(out, found->is_walked && inspection_rss_bytes(found) > 0, "releasable_bytes",
-                 AS_BYTES, total.releasable_bytes);
+    row_known(out, "used_bytes", AS_BYTES, total.arena > 0, total.used_bytes, "unknown");
+    row_known(out, "used_blocks", AS_COUNT, total.arena > 0, total.used_blocks, "unknown");
+    row_known(out, "free_bytes", AS_BYTES, found->is_walked, total.free_bytes, "unknown");
+    row_known(out, "releasable_bytes", AS_BYTES,
+              found->is_walked && inspection_rss_bytes(found) > 0, total.releasable_bytes,
+              "unknown");
     row_texts(out, "advice", found->advice.items, found->advice.count);
     list_heap_groups(out, found, false);
     list_heap_groups(out, found, true);
@@ -408,20 +400,20 @@ static void add_inspection(sheet *out, const inspection *found)
     if (section_lacks_blocks(out, found))
         cell_spelt(out, "live_bytes", 0, "unknown");
     row_text(out, "unmeasured", found->unmeasured);
-    add_if_known(out, found->unmeasured == NULL, "leaked_bytes", AS_BYTES, lost.bytes);
+    row_known(out, "leaked_bytes", AS_BYTES, found->unmeasured == NULL, lost.bytes, "unknown");
     if (section_lacks_blocks(out, found) && lost.blocks == 0)
         cell_spelt(out, "leaked_bytes", 0, "unknown");
-    add_if_known(out, found->unmeasured == NULL, "leaked_blocks", AS_COUNT, lost.blocks);
-    add_if_known(out, found->unmeasured == NULL, "suppressed_bytes", AS_BYTES,
-                 lost.suppressed_bytes);
+    row_known(out, "leaked_blocks", AS_COUNT, found->unmeasured == NULL, lost.blocks, "unknown");
+    row_known(out, "suppressed_bytes", AS_BYTES, found->unmeasured == NULL, lost.suppressed_bytes,
+              "unknown");
     row_texts(out, "notes", found->notes.items, found->notes.count);
     row_begin_group(out, "resident");
     uint64_t rss_bytes = inspection_rss_bytes(found);
-    add_if_known(out, rss_bytes > 0, "total_bytes", AS_BYTES, rss_bytes);
+    row_known(out, "total_bytes", AS_BYTES, rss_bytes > 0, rss_bytes, "unknown");
     for (resident_part part = 0; part < RESIDENT_PARTS; part++) {
         char key[32];
         snprintf(key, sizeof key, "%s_bytes", resident_part_names[part]);
-        add_if_known(out, rss_bytes > 0, key, AS_BYTES, found->resident_bytes[part]);
+        row_known(out, key, AS_BYTES, rss_bytes > 0, found->resident_bytes[part], "unknown");
     }
     row_end_group(out);
 }

@@ -63,11 +63,9 @@ static void write_axis(sheet *out, size_t count)
     const run_catalog *catalog = &whole->profile->catalog;
     char axis[MAX_COLUMNS + 1] = "";
     memset(axis, '-', count);
-    for (size_t id = 1; id < catalog->marks.count; id++) {
-        uint64_t time_ns = catalog->marks.items[id].time_ns;
-        if (report_covers(whole, time_ns))
-            axis[column_of(whole, count, time_ns)] = '^';
-    }
+    FOR_EACH_ID (const mark, one, id, catalog->marks)
+        if (report_covers(whole, one->time_ns))
+            axis[column_of(whole, count, one->time_ns)] = '^';
     fprintf(out->text, "%*s +%s %.*s\n", LABEL_COLUMNS - 1,
             whole->from_ns > 0 ? format_duration(whole->from_ns).text : "0", axis, TIME_COLUMNS,
             format_duration(whole->to_ns).text);

@@ -162,9 +162,7 @@ static void list_frames(sheet *out, const stack_frame_list *frames)
 {
     static const list_form FRAMES = {"frames", .cut = CUT_NEVER,
                                      COLUMNS({"", "function"}, {"", "place"})};
-    bool folds = out->text != NULL, any_own = false;
-    for (size_t i = 0; folds && i < frames->count; i++)
-        any_own |= frames->items[i].own;
+    bool folds = out->text != NULL, any_own = folds && ARRAY_FIND(*frames, item->own);
     size_t listed = 0, most = folds && !out->whole->options->has_top ? DEFAULT_FRAMES : SIZE_MAX;
     list_begin(out, &FRAMES);
     for (size_t i = 0; i < frames->count; i++) {

@@ -81,11 +81,9 @@ static void write_causes(FILE *out, const increase_list *given, size_t width)
         explanation_write(out, &limit->why, 2, false);
     }
     const char *said = "";
-    for (size_t i = 0; i < given->count; i++) {
-        const char *reason = given->items[i].unmeasured;
-        if (reason != NULL && strcmp(reason, said) != 0)
-            grid_write_wrapped(out, "  Unmeasured: ", said = reason, width);
-    }
+    FOR_EACH (const increase_limit, limit, *given)
+        if (limit->unmeasured != NULL && strcmp(limit->unmeasured, said) != 0)
+            grid_write_wrapped(out, "  Unmeasured: ", said = limit->unmeasured, width);
 }
 
 size_t section_limits(sheet *out)

@@ -24,9 +24,8 @@ static void find_shares(moment *self)
     self->origins = memory_allocate(run->figures.origins.count, sizeof(heap_share));
     FOR_EACH (const holding, held, before->holdings)
         self->origins[held->origin].gained_bytes = (int64_t)-held->live_bytes;
-    for (size_t id = 1; id < run->figures.origins.count; id++) {
+    FOR_EACH_ID (const cost, spent, id, run->figures.origins) {
         const origin *source = &run->catalog.origins.items[id];
-        const cost *spent = &run->figures.origins.items[id];
         if (source->kind != ORIGIN_HEAP)
             continue;
         /* While the run goes on, ended processes hold nothing. After it, their blocks are shown. */

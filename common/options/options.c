@@ -180,11 +180,10 @@ static bool refuse(const option_spec *ruling, const option_spec *spec, error *fa
 
 bool options_check_modes(const option_parser *self, error *failure)
 {
-    for (size_t i = 0; i < self->given.count; i++) {
-        const option_spec *spec = self->given.items[i];
-        for (size_t j = 0; j < self->given.count; j++)
-            if (spec->refuses & self->given.items[j]->mode)
-                return refuse(self->given.items[j], spec, failure);
+    FOR_EACH_POINTER (spec, self->given) {
+        FOR_EACH_POINTER (ruling, self->given)
+            if (spec->refuses & ruling->mode)
+                return refuse(ruling, spec, failure);
         for (const option_spec *other = self->specs; other->name != NULL; other++)
             if ((spec->needs & other->mode) && !options_have(self, other->name))
                 return error_set(failure, "%s needs %s %s", spec->name, other->name,

@@ -62,9 +62,7 @@ static bool read_leak_kinds(suppression *entry, char *list, error *failure)
         "none"};
     entry->takes_definite = entry->takes_indirect = false;
     for (const char *word; (word = strtok_r(NULL, ", \t", &list)) != NULL;) {
-        size_t kind = 0;
-        while (kind < COUNT_OF(kinds) && strcasecmp(word, kinds[kind]) != 0)
-            kind++;
+        size_t kind = SCAN(0, COUNT_OF(kinds), at, strcasecmp(word, kinds[at]) != 0);
         if (kind == COUNT_OF(kinds))
             return error_set(failure,
                              "\"%.80s\" is no kind of leak: write definite, indirect, possible, "

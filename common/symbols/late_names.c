@@ -20,8 +20,7 @@ static int detail(const frame *innermost)
 static void rename_locations(run_catalog *catalog, module_reader *reader, const build_id *id)
 {
     frame frames[MAX_INLINED_FRAMES];
-    for (size_t i = 1; i < catalog->locations.count; i++) {
-        location *call = &catalog->locations.items[i];
+    FOR_EACH_ID (location, call, location_id, catalog->locations) {
         if (!has_build_id(catalog, call->module, id))
             continue;
         size_t count = module_reader_find(reader, call->offset, frames);
@@ -37,9 +36,7 @@ static match apply_file(run_catalog *catalog, const char *path, build_id *id)
     if (!elf_file_open(&file, path))
         return MATCH_NOT_ELF;
     *id = file.id;
-    size_t module_id = 1;
-    while (module_id < catalog->modules.count && !has_build_id(catalog, module_id, id))
-        module_id++;
+    size_t module_id = SCAN(1, catalog->modules.count, at, !has_build_id(catalog, at, id));
     if (id->text[0] == '\0' || module_id == catalog->modules.count)
         return id->text[0] == '\0' ? MATCH_NO_ID : MATCH_OTHER_BUILD;
 
@@ -71,8 +68,7 @@ static bool apply_folder(run_catalog *catalog, const char *path, error *failure)
 static bool explain_other_build(const run_catalog *catalog, const char *path, const build_id *id,
                                 error *failure)
 {
-    for (size_t i = 1; i < catalog->modules.count; i++) {
-        const module *ran = &catalog->modules.items[i];
+    FOR_EACH_ID (const module, ran, module_id, catalog->modules) {
         const char *name = text_base_name(ran->path);
         if (*name != '\0' && text_starts_with(text_base_name(path), name))
             return error_set(failure,

@@ -40,7 +40,7 @@ static void describe_origin(census_taker *self, uint32_t id)
     stack_start *start =
         ITEM_BY_KEY(self->out->starts, self->out->start_numbers, id, (stack_start){0});
     for (size_t depth = 0; stack != 0 && depth < LIKENESS_FRAMES; depth++) {
-        uint32_t call = catalog->stacks.items[stack].location, known = 0;
+        uint32_t call = catalog->stacks.items[stack].location;
         uint32_t module_id = catalog->locations.items[call].module;
         if (depth < COUNT_OF(start->calls))
             start->calls[depth] =
@@ -48,9 +48,7 @@ static void describe_origin(census_taker *self, uint32_t id)
         in_allocator |= module_id != 0 && module_id == self->allocator;
         self->is_runtimes[id] |=
             module_id != 0 && module_id == self->loader && (depth == 0 || in_allocator);
-        while (known < count && calls[known] != call)
-            known++;
-        if (known == count && count < LIKENESS_CALLS)
+        if (count < LIKENESS_CALLS && SCAN(0, count, at, calls[at] != call) == count)
             sum += number_scramble(calls[count++] = call);
         stack = catalog->stacks.items[stack].parent;
     }

@@ -32,11 +32,8 @@ const variable_table *roots_symbols(root_table *self, const loaded_module *owner
 
 static uint32_t add_root(root_table *self, uint64_t key, root added)
 {
-    uint32_t number = id_map_add(&self->numbers, key, (uint32_t)self->all.count + 1);
-    if (number > self->all.count)
-        *ARRAY_PUSH(self->all) = added;
-    self->recent = number;
-    return number - 1;
+    self->recent = INDEX_BY_KEY(self->all, self->numbers, key, added) + 1;
+    return self->recent - 1;
 }
 
 uint32_t roots_named(root_table *self, holder_kind kind, const char *description)

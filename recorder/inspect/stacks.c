@@ -211,8 +211,7 @@ bool stacks_paint(process_capture *capture, block_list *stand_ins, unjoined_list
     const wire_thread *threads = capture->threads.items;
     stack_search self = {capture, capture->process.window, .stand_ins = stand_ins,
                          .unjoined = unjoined};
-    while (self.unstopped < capture->threads.count && threads[self.unstopped].stopped)
-        self.unstopped++;
+    self.unstopped = SCAN(0, capture->threads.count, at, threads[at].stopped);
     /* The thread that forked may have been given pointers into the first thread's frames. */
     if (capture->is_forked)
         areas_paint_range(&capture->areas, first_stack(&capture->map), USE_MAPPED, 0);

@@ -44,8 +44,7 @@ static void add_unrecorded(process_capture *capture, const heap_walk *walk, size
         address_range range = {piece->start, piece->size};
         if (piece->state != PIECE_USED)
             continue;
-        while (next < recorded && blocks->items[next].start < range.start)
-            next++;
+        next = SCAN(next, recorded, at, blocks->items[at].start < range.start);
         if (next == recorded || !range_holds(range, blocks->items[next].start))
             *ARRAY_PUSH(*blocks) =
                 (live_block){range.start,

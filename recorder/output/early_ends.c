@@ -28,10 +28,8 @@ void early_ends_warn(const id_map *ends, profile *saved, cost_book *costs, site_
     if (ends->count == 0)
         return;
     SCOPED uint32_t *end_of = memory_allocate(catalog->stacks.count, sizeof *end_of);
-    for (size_t id = 1; id < catalog->stacks.count; id++) {
-        stack_node node = catalog->stacks.items[id];
-        end_of[id] = node.parent != 0 ? end_of[node.parent] : id_map_find(ends, node.location);
-    }
+    FOR_EACH_ID (const stack_node, node, id, catalog->stacks)
+        end_of[id] = node->parent != 0 ? end_of[node->parent] : id_map_find(ends, node->location);
     SCOPED uint64_t *calls = memory_allocate(catalog->locations.count, sizeof *calls);
     cut_stacks cut = {end_of, .calls = calls};
     cost_book_visit(costs, catalog, add_cut, &cut);

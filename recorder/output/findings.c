@@ -88,19 +88,15 @@ void findings_add(profile *saved, const run_suppressions *rules, const inspectio
     findings_suppress(rules, &saved->catalog, &kept);
 
     /* A small heap is done before a large one that was inspected earlier. */
-    ARRAY_EXTEND(saved->inspections, saved->inspections.count + 1);
-    size_t place = saved->inspections.count - 1;
-    for (; place > 0 && saved->inspections.items[place - 1].time_ns > kept.time_ns; place--)
-        saved->inspections.items[place] = saved->inspections.items[place - 1];
-    saved->inspections.items[place] = kept;
+    size_t place = saved->inspections.count;
+    while (place > 0 && saved->inspections.items[place - 1].time_ns > kept.time_ns)
+        place--;
+    *ARRAY_INSERT(saved->inspections, place) = kept;
 }
 
 #define SET_SITES(rows)                                                                            \
-    for (size_t row = 0; row < (rows).count; row++)                                                \
-    (rows).items[row].site =                                                                       \
-        (rows).items[row].origin != 0                                                              \
-            ? site_index_find(folding, origins[(rows).items[row].origin].stack)                    \
-            : 0
+    FOR_EACH (*(rows).items, row, rows)                                                            \
+    row->site = row->origin != 0 ? site_index_find(folding, origins[row->origin].stack) : 0
 
 void findings_set_sites(profile *saved, const site_index *folding)
 {

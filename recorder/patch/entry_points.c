@@ -138,12 +138,9 @@ static void keep_held_points(entry_list *self)
 {
     entry_point *points = self->points.items;
     ARRAY_SORT(self->points, compare_points);
-    size_t kept = 0;
-    for (size_t i = 0; i < self->points.count; i++)
-        if (self->held >> points[i].meaning.allocator & 1 &&
-            (kept == 0 || points[kept - 1].address != points[i].address))
-            points[kept++] = points[i];
-    self->points.count = kept;
+    ARRAY_KEEP(self->points,
+               self->held >> item->meaning.allocator & 1 &&
+                   (kept_count == 0 || points[kept_count - 1].address != item->address));
 }
 
 void entry_points_find(entry_list *out, const elf_file *binary, const char *path,

@@ -10,9 +10,7 @@ static uint64_t most_kept_words(const live_block *block)
 /* The part of the room that is never written takes no memory. */
 static void make_room(process_view *self)
 {
-    uint64_t count = 1;
-    FOR_EACH (const live_block, block, self->census->blocks)
-        count += most_kept_words(block);
+    uint64_t count = 1 + ARRAY_SUM(self->census->blocks, most_kept_words(item));
     self->kept = memory_allocate(number_min(count, UINT32_MAX), WORD_BYTES);
     ARRAY_RESERVE(self->first_kept, self->census->blocks.count + 1);
     *ARRAY_PUSH(self->first_kept) = 0;

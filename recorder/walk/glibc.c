@@ -225,9 +225,7 @@ static uint64_t try_thread_heap(glibc_walk *self, uint64_t start, uint64_t end, 
         size == 0 || size > writable || (size | writable) % self->walk->memory->page_bytes != 0)
         return 0;
     writable = number_min(writable, end - start);
-    uint32_t number = 1;
-    while (number < self->arenas.count && self->arenas.items[number] != arena)
-        number++;
+    uint32_t number = (uint32_t)SCAN(1, self->arenas.count, at, self->arenas.items[at] != arena);
     bool walks = number < self->arenas.count && !paints_only;
     paint(self, start, start + writable, walks ? USE_WALKED : USE_ALLOCATOR);
     uint64_t first = start + header_bytes + (previous == 0 ? self->top_offset + ARENA_END : 0);
