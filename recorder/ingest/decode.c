@@ -164,7 +164,7 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
 /* Prefetches the table entries that the coming records will touch. It does not parse them: any word
  * that looks like a free, or follows one that looks like an allocation, is taken for an address. A
  * mistake costs only a needless prefetch. */
-static void prefetch_blocks(const heap *blocks, ring_word *next, ring_word *end)
+static void prefetch_blocks(heap *blocks, ring_word *next, ring_word *end)
 {
     uint64_t addresses[STRETCH_WORDS];
     size_t count = 0;
@@ -173,7 +173,7 @@ static void prefetch_blocks(const heap *blocks, ring_word *next, ring_word *end)
         bool is_free = wire_kind(word) == RECORD_FREE;
         addresses[count] = is_free ? wire_free_address(word) : word;
         count += is_free | is_address;
-        is_address = wire_kind(word) == RECORD_ALLOC;
+        is_address = (wire_kind(word) == RECORD_ALLOC) | (wire_kind(word) == RECORD_REALLOC);
     }
     heap_prefetch(blocks, addresses, count);
 }
@@ -226,7 +226,7 @@ static RARE bool begin_stretch(ring_decoder *self, ring *source)
         source->pause = next + (is_anonymous ? 1 : number_min(available, STRETCH_WORDS));
         for (size_t i = 0; i < STRETCH_WORDS; i += LINE_WORDS)
             __builtin_prefetch((const void *)(next + PREFETCH_WORDS + i));
-        if (heap_is_large(source->image->blocks.live))
+        if (heap_wants_prefetch(source->image->blocks.live))
             prefetch_blocks(source->image->blocks.live, next, source->pause);
         return true;
     }

@@ -18,6 +18,12 @@ enum { FIRST_DIRECTORY_BITS = 4, SMALL_BLOCK_BYTES = 512 };
  * blocks costs no more than the hash table would. */
 enum { FREE_GRID_BYTES = 1 << 20, BYTES_PER_GRID_BLOCK = 48, BYTES_PER_SPARSE_BLOCK = 2 };
 
+/* A table this small stays in the caches. For a larger one, prefetching cells pays only while the
+ * program moves from one KiB of its heap to another. A trial that sees few such moves is followed
+ * by a rest. */
+enum { CACHED_SPARSE_BLOCKS = 1 << 14, CACHED_GRIDS = 16 };
+enum { AREA_BITS = 10, TRIAL_BATCHES = 32, TRIAL_NEW_AREAS = 80, RESTING_BATCHES = 128 };
+
 typedef struct __attribute__((packed, aligned(4))) {
     uint64_t number_and_size;
     uint32_t origin_and_offset; /* the offset within the cell's bytes; 0 if the cell is empty */
@@ -35,6 +41,8 @@ struct heap {
     uint32_t directory_bits, region_count;
     size_t grid_blocks, grid_count;
     sparse_blocks *sparse;
+    uint32_t batch_count, new_areas; /* since the last trial began */
+    uint16_t recent_areas[256];
 };
 
 /* Bits 17 to 47 of an address, and one more that is always set. */
@@ -213,13 +221,36 @@ size_t heap_most_blocks(const heap *self)
     return self->grid_blocks + sparse_most_blocks(self->sparse);
 }
 
-bool heap_is_large(const heap *self)
+static bool is_large_and_sparse(const heap *self)
 {
-    return sparse_most_blocks(self->sparse) > 1 << 14 &&
-           sparse_most_blocks(self->sparse) > self->grid_blocks;
+    return sparse_most_blocks(self->sparse) > number_max(self->grid_blocks, CACHED_SPARSE_BLOCKS);
 }
 
-void heap_prefetch(const heap *self, const uint64_t *addresses, size_t count)
+bool heap_wants_prefetch(heap *self)
 {
-    sparse_prefetch(self->sparse, addresses, count);
+    if (is_large_and_sparse(self))
+        return true;
+    if (self->grid_count <= CACHED_GRIDS)
+        return false;
+    uint32_t rest = self->new_areas < TRIAL_NEW_AREAS ? RESTING_BATCHES : 0;
+    if (self->batch_count >= TRIAL_BATCHES + rest)
+        self->batch_count = self->new_areas = 0;
+    return self->batch_count++ < TRIAL_BATCHES;
+}
+
+void heap_prefetch(heap *self, const uint64_t *addresses, size_t count)
+{
+    if (is_large_and_sparse(self)) {
+        sparse_prefetch(self->sparse, addresses, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint16_t area = (uint16_t)(addresses[i] >> AREA_BITS);
+        uint16_t *recent = &self->recent_areas[area % COUNT_OF(self->recent_areas)];
+        self->new_areas += *recent != area;
+        *recent = area;
+        const region *home = find_region(self, key_of(addresses[i]));
+        if (home->grid != NULL)
+            __builtin_prefetch(&cell_of(home, addresses[i])->origin_and_offset, 1);
+    }
 }

@@ -35,9 +35,9 @@ bool heap_try_release(heap *self, uint64_t address, block *freed);
 void heap_visit(const heap *self, block_visitor *visit, void *context);
 size_t heap_most_blocks(const heap *self);
 
-/* Whether heap_prefetch pays: most blocks are in a hash table that has outgrown the caches. */
-bool heap_is_large(const heap *self);
+/* Whether heap_prefetch pays for the next batch of about a hundred addresses. Ask once a batch. */
+bool heap_wants_prefetch(heap *self);
 
 /* Says that these addresses are about to be inserted or released, so that their cache misses
  * overlap. */
-void heap_prefetch(const heap *self, const uint64_t *addresses, size_t count);
+void heap_prefetch(heap *self, const uint64_t *addresses, size_t count);
