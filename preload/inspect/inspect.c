@@ -317,7 +317,10 @@ void inspect_at_signal(const ucontext_t *interrupted)
     inspect_request request = {CAUSE_SIGNAL, "signal", .keeps_stopped = true,
                                .stack_start = ARCH_SIGNAL_SP(interrupted) - ARCH_RED_ZONE_BYTES,
                                .vectors = ARCH_SIGNAL_VECTORS(interrupted)};
-    bytes_copy(request.registers, ARCH_SIGNAL_REGISTERS(interrupted), sizeof request.registers);
+    const char *saved = (const char *)ARCH_SIGNAL_REGISTERS(interrupted);
+    for (size_t i = 0; i < ARCH_REGISTERS; i++)
+        bytes_copy(&request.registers[ARCH_CONTEXT_PLACE(i)],
+                   saved + ARCH_SIGNAL_PLACE(i) * sizeof(uint64_t), sizeof(uint64_t));
     if (!this_thread.keeps_gate && !this_thread.guarded)
         inspect(&request);
 }

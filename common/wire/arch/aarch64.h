@@ -175,6 +175,7 @@ enum {
     ARCH_SAVED_WORDS = 1, /* the frame pointer; the others are saved above */
     ARCH_OLD_DESCRIPTOR_BYTES = 1792,
 };
+#define ARCH_SIGNAL_PLACE(number) (number)
 #define ARCH_CONTEXT_PLACE(number) (number)
 #define ARCH_SPILLED_PLACE(number) ((number) < 29 ? (number)-17 : (number) != 29)
 

@@ -182,8 +182,10 @@ enum {
         (uintptr_t)(context)->uc_mcontext.fpregs->_xmm, 256                                        \
     }
 
-/* For each of DWARF's numbers: its place among those, and among the words that
- * ARCH_DEFINE_SPILLING_CALL leaves, if it is kept or the program counter. */
+/* For each of DWARF's numbers: its place among a signal's registers, among ptrace's, and among the
+ * words that ARCH_DEFINE_SPILLING_CALL leaves, if it is kept or the program counter. */
+#define ARCH_SIGNAL_PLACE(number)                                                                  \
+    ((uint8_t[]){13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16}[number])
 #define ARCH_CONTEXT_PLACE(number)                                                                 \
     ((uint8_t[]){10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}[number])
 #define ARCH_SPILLED_PLACE(number) ((uint8_t[]){[3] = 6, [6] = 5, [12] = 4, 3, 2, 1, 7}[number])
