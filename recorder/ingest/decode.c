@@ -162,8 +162,8 @@ static RARE size_t decode_other(ring_decoder *self, ring *source, uint64_t heade
 }
 
 /* Prefetches the table entries that the coming records will touch. It does not parse them: any word
- * that looks like a free, or follows one that looks like an allocation, is taken for an address. A
- * mistake costs only a needless prefetch. */
+ * that looks like a free, or follows one that looks like an allocation or a realloc, is taken for
+ * an address. A mistake costs only a needless prefetch. */
 static void prefetch_blocks(heap *blocks, ring_word *next, ring_word *end)
 {
     uint64_t addresses[STRETCH_WORDS];

@@ -99,12 +99,40 @@ static void small_blocks_side_by_side_take_the_quick_path(void **state)
     heap_destroy(table, NULL, NULL);
 }
 
+/* Of 1,600 batches, each of 100 addresses that are `stride` apart, within a heap of 8 MiB. */
+static int count_prefetched(uint64_t stride)
+{
+    enum { HEAP_BYTES = 8 << 20, START = 1 << 30 };
+    heap *table = heap_create();
+    for (uint64_t at = 0; at < HEAP_BYTES; at += 32)
+        heap_insert(table, START + at, &(block){16, at + 1, 1, 0});
+    int count = 0;
+    for (uint64_t batch = 0, at = 0, addresses[100]; batch < 1600; batch++) {
+        for (size_t i = 0; i < COUNT_OF(addresses); i++, at += stride)
+            addresses[i] = START + at % HEAP_BYTES;
+        if (heap_wants_prefetch(table)) {
+            heap_prefetch(table, addresses, COUNT_OF(addresses));
+            count++;
+        }
+    }
+    heap_destroy(table, sum_owner, &(uint64_t){0});
+    return count;
+}
+
+static void prefetching_rests_while_the_program_stays_in_one_place(void **state)
+{
+    (void)state;
+    assert_int_equal(count_prefetched(4096 + 32), 1600);
+    assert_in_range(count_prefetched(0), 1, 1600 / 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_an_array_whatever_the_spacing),
         cmocka_unit_test(small_blocks_side_by_side_take_the_quick_path),
         cmocka_unit_test(block_numbers_are_kept_whole),
+        cmocka_unit_test(prefetching_rests_while_the_program_stays_in_one_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
