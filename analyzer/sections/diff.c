@@ -81,8 +81,10 @@ static void list_totals(sheet *out)
     const profile *after = out->whole->profile;
     if (after->base_snapshot != NULL)
         add_snapshot_totals(out, after->base_snapshot, profile_snapshot(after));
+    bool is_sum = out->whole->programs != NULL || out->whole->sources.count > 1;
     for (size_t i = 0; i < COUNT_OF(ROWS) && after->base_snapshot == NULL; i++)
-        add_total(out, ROWS[i].label, ROWS[i].which);
+        add_total(out, is_sum && ROWS[i].which == METRIC_PEAK ? "Sum of peaks" : ROWS[i].label,
+                  ROWS[i].which);
     if (was->peak_rss_bytes > 0 && is->peak_rss_bytes > 0 && !out->whole->filtered &&
         list_row(out)) {
         cell_text(out, "figure", "Peak RSS");

@@ -42,6 +42,7 @@ def test_a_small_programs_peak_is_not_hidden_by_a_large_ones(old, tmp_path):
     assert "--each-program" in gate(new, old, "peak<=5%", status=0)
     text = gate(new, old, "peak<=5%", *EACH, status=1)
     assert "Behind [test_small] peak<=5%" in text and text.count(PEAK_LINE) == 2
+    assert "Sum of peaks" in text and "Peak heap" not in text
     assert "several programs" not in text and "[test_large]" not in text
     assert "[test_large]" in gate(new, old, "peak<=5%", *EACH, "--top", "0", status=1)
     report = json.loads(gate(new, old, "peak<=5%", *EACH, "--format", "json", status=1))
