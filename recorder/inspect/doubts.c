@@ -135,8 +135,8 @@ void doubts_judge_leaks(const process_capture *capture, walk_outcome walked,
         add_note(
             strings, out,
             capture->process.is_core
-                ? "a block that only an epoll holds seems lost in a core, as does one held from "
-                  "MADV_DONTDUMP memory in gcore's"
+                ? "a block that only an epoll holds seems lost in a core, as may one held from "
+                  "MADV_DONTDUMP memory"
                 : "the process's descriptors could not be read; a block that only an epoll holds "
                   "would seem lost");
 }

@@ -243,6 +243,14 @@ static void name_regions(memory_source *self)
         next->name = "[heap]";
 }
 
+/* Rust gives each thread a signal stack, which a core leaves out if it was never used. */
+static bool is_like_signal_stack(const region_list *all, const region *one)
+{
+    enum { MOST_BYTES = 64 << 10 };
+    return one > all->items && one[-1].end == one->start && !one[-1].readable &&
+           !one[-1].has_file && !one->has_file && one->end - one->start <= MOST_BYTES;
+}
+
 const char *source_describe_core(memory_source *self, profile_draft *draft)
 {
     name_regions(self);
@@ -258,7 +266,8 @@ const char *source_describe_core(memory_source *self, profile_draft *draft)
                 next->executable ? 0 : next->swap_bytes >> 10);
         /* What is left out of a file, or of the zeroed data after it, was never written. */
         if (next->writable && (!next->has_file || text_ends_with(next->name, " (deleted)")) &&
-            (next->has_file || next->start != file_end))
+            (next->has_file || next->start != file_end) &&
+            !is_like_signal_stack(&self->map.regions, next))
             left_out_bytes += next->end - next->start - next->swap_bytes;
         file_end = next->has_file && next->writable ? next->end : 0;
     }

@@ -38,6 +38,10 @@ def test_leaks_are_unknown_if_memory_is_missing(tmp_path, options, said):
     assert inspection(run)["leaked_bytes"] is run.json()["totals"]["leaked_bytes"] is None
 
 
+def test_a_signal_stack_that_was_never_used_is_not_missing_memory(tmp_path):
+    assert inspection(take(tmp_path, "--core", kernel_core(tmp_path, "lg")))["leaked_bytes"] > 0
+
+
 def test_a_program_that_has_changed_is_named(tmp_path):
     program = shutil.copy(compile_program("unprepared.c"), tmp_path / "app")
     core = kernel_core(tmp_path, program=program)

@@ -79,6 +79,16 @@ static void leave_out_of_core(void)
         pool[i] = calloc(1, LOST_BYTES);
 }
 
+/* As Rust does for each thread. The last page keeps it from merging with its neighbour. */
+static void add_signal_stack(void)
+{
+    size_t page = (size_t)getpagesize(), size = page > 32768 ? page : 32768;
+    char *room = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mprotect(room + page, size, PROT_READ | PROT_WRITE) != 0 ||
+        sigaltstack(&(stack_t){.ss_sp = room + page, .ss_size = size}, NULL) != 0)
+        abort();
+}
+
 static void hold_from_shared_memory(void)
 {
     enum { BYTES = 16 << 20 };
@@ -125,6 +135,8 @@ int main(void)
             hold_from_shared_memory();
         if (letter == 'r')
             resemble_thread();
+        if (letter == 'g')
+            add_signal_stack();
         if (letter == 'd')
             leave_out_of_core();
         if (letter == 'a' || waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)
