@@ -127,7 +127,7 @@ int64_t *holdings_growth(site_finder sites, const inspection *found, const inspe
 
 /* Whether a node gives way to its members in the list of fields. A variable that is a pointer or a
  * container has one member, whose name is empty. Many objects give way only to whole expressions.
- */
+ * One small object gives way even if much of what it holds has no name. */
 static bool is_split(const holder_node *nodes, const tree_link *links, uint32_t number)
 {
     const holder_node *node = &nodes[number - 1];
@@ -141,7 +141,9 @@ static bool is_split(const holder_node *nodes, const tree_link *links, uint32_t 
                            : 0;
         has_empty |= member != NULL && *member == '\0';
     }
-    return named_bytes >= node->held_bytes - node->held_bytes / 10;
+    bool is_small = is_one && node->blocks == 1 && node->bytes <= node->held_bytes / 10;
+    return named_bytes >=
+           (is_small ? node->held_bytes / 4 : node->held_bytes - node->held_bytes / 10);
 }
 
 static void add_holders(site_finder sites, const inspection *found, bool as_fields,

@@ -192,7 +192,8 @@ static block_role describe_block(void *context, uint32_t index, uint32_t dominat
     /* A container that fills an object goes by that object's name. */
     role.is_part =
         !way.is_shared && dominator < self->block_count &&
-        (way.steps[0] == STEP_WITHIN || (last->container != NULL && *last->text == '\0'));
+        (way.steps[0] == STEP_WITHIN ||
+         (last->container != NULL && *last->text == '\0' && types->nodes[dominator].is_whole));
     if (way.count > 0)
         role.way = number_hash_bytes(id_pair(way.root, way.is_shared), way.steps,
                                      way.count * sizeof *way.steps);
@@ -203,7 +204,7 @@ static block_role describe_block(void *context, uint32_t index, uint32_t dominat
     if (node->type != NULL)
         role.sort = node->is_storage || node->is_array || node->type->kind == TYPE_PLAIN
                         ? role.way + (uintptr_t)node->type
-                        : (uintptr_t)node->type;
+                        : (uintptr_t)node->type + !node->is_whole;
     return role;
 }
 

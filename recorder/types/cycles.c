@@ -27,7 +27,7 @@ static const char *spell(const heap_types *types, const path_place *places, size
         const char *name = types->steps.items[types->edges.items[places[i].edge].step].member;
         for (const char *end; text_starts_with(end = name + strcspn(name, ":<"), "::");)
             name = end + strlen("::");
-        bool is_new = strchr("?{", *name) == NULL; /* it is not empty, nor a closure's */
+        bool is_new = strchr("({", *name) == NULL; /* it is not empty, nor a closure's */
         for (size_t j = 0; j < name_count; j++)
             is_new &= names[j] != name;
         names[name_count] = name;

@@ -49,7 +49,8 @@ static char *spell(dwarf_index *dwarf, Dwarf_Die entry, int nesting)
     for (Dwarf_Die next = entry; dwarf_diename(&type) == NULL && nesting++ < MOST_NESTING &&
                                  dwarf_type_of(&next, &next) && next.addr != type.addr;)
         entry = dwarf_tag(&next) == DW_TAG_typedef ? next : entry;
-    return memory_copy_text(dwarf_index_name(dwarf, dwarf_diename(&type) ? &type : &entry) ?: "?");
+    return memory_copy_text(dwarf_index_name(dwarf, dwarf_diename(&type) ? &type : &entry)
+                                ?: "(lambda or unnamed type)");
 }
 
 static data_type *read_type(type_table *table, module_reader *reader, Dwarf_Die entry, int nesting);
@@ -146,6 +147,7 @@ static void read_layout(data_type *self, int tag, int nesting)
         /* Of a type that is only declared, anything may be true. */
         if (dwarf_hasattr(&self->entry, DW_AT_declaration)) {
             self->has_pointers = self->is_polymorphic = true;
+            self->is_declared_only = self->size_bytes == 0;
             self->alignment = sizeof(uint64_t);
         }
         read_members(self, nesting);

@@ -29,9 +29,10 @@ struct data_type {
     const char *qualified, *name; /* pooled; the second is simplified, as in type_names.h */
     uint64_t size_bytes, alignment, padding_bytes;
     bool is_library, is_rust, is_polymorphic, has_pointers;
-    bool is_counted;  /* it is what an Rc or an Arc points to */
-    bool is_open;     /* it is, or ends with, an array without bounds */
-    bool is_finished; /* false while its members are being read */
+    bool is_counted;       /* it is what an Rc or an Arc points to */
+    bool is_open;          /* it is, or ends with, an array without bounds */
+    bool is_declared_only; /* as a class of a library that has no debug data */
+    bool is_finished;      /* false while its members are being read */
     ARRAY(type_member) members;
     type_member tag;             /* of TYPE_VARIANTS */
     data_type *target;           /* see data_type_target */
@@ -65,6 +66,13 @@ data_type *data_type_argument(data_type *self, size_t index); /* of a template; 
 /* Finds a member at any depth, and adds its offset to `*offset`. "a.b" is a `b` within an `a`, and
  * "a|b" is the first of the two that exists. Returns its type, or NULL. `self` may be NULL. */
 data_type *data_type_find(data_type *self, const char *path, uint64_t *offset);
+
+/* The bytes from one of a struct's members to the next, or to its end. */
+static inline uint64_t data_type_room_bytes(const data_type *self, const type_member *member)
+{
+    bool is_last = member + 1 == self->members.items + self->members.count;
+    return number_less(is_last ? self->size_bytes : member[1].offset, member->offset);
+}
 
 static inline uint64_t align_up(uint64_t offset, uint64_t alignment)
 {

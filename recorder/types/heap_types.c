@@ -1,8 +1,9 @@
 #include "recorder/types/heap_types.h"
 
 #include "recorder/types/dynamic_type.h"
+#include "recorder/types/fit.h"
 
-enum { WORD_BYTES = sizeof(uint64_t), LEAST_ADDRESS = 4096, LEAST_GUARDED_ARRAY = 4 };
+enum { WORD_BYTES = sizeof(uint64_t) };
 
 /* Objects whose pointers are still to be followed. */
 typedef struct {
@@ -19,13 +20,14 @@ typedef struct {
     bool is_known_type; /* a vtable or a control block vouches for `target` at that address */
 } pointer;
 
-/* Owners go first. A plain pointer may dangle or have been cast, so it waits for them, and one
- * whose type does not fill its block waits for all else. */
+/* Owners go first. A plain pointer may dangle or have been cast, so it waits for them. A variable
+ * that leads to a misfit is suspect, and waits for the others. A pointer whose type does not fill
+ * its block is doubtful, and waits for all else. */
 typedef struct type_walk {
     ARRAY(waiting_run) runs;
-    ARRAY(pointer) plain, doubtful;
+    ARRAY(pointer) plain, suspect, doubtful;
     id_map step_numbers;
-    container_contents contents;
+    fit_judge fit;
     dynamic_types dynamic;
     waiting_run current;
     bool is_on_stack;
@@ -114,61 +116,6 @@ static void set_type(heap_types *self, uint32_t block, typed_node typed)
 
 /* ---- From a pointer to its block */
 
-/* Whether memory could be an object of that type: its pointers and containers are well formed. */
-static bool looks_right(heap_types *self, data_type *type, uint64_t address)
-{
-    const container *known = container_of(type);
-    if (known != NULL)
-        return known->shape >= SHAPE_UNIQUE ||
-               container_read(known, self->view, address, &self->walk->contents);
-    if (type->kind == TYPE_POINTER && !type->is_rust) {
-        uint64_t word = view_word(self->view, address);
-        return word == 0 || (word >= LEAST_ADDRESS && word == census_untagged(word));
-    }
-    FOR_EACH (const type_member, member, type->members)
-        if (type->kind == TYPE_RECORD && !looks_right(self, member->type, address + member->offset))
-            return false;
-    return true;
-}
-
-static bool links_to_itself(data_type *type)
-{
-    FOR_EACH (const type_member, member, type->members)
-        if (member->type->kind == TYPE_POINTER && data_type_target(member->type) == type)
-            return true;
-    return false;
-}
-
-/* How many objects fill a block from `address` on, or 0 if none do. In C, a struct that starts with
- * another is often a multiple of its size, so an array of structs needs more evidence. */
-static uint64_t count_objects(heap_types *self, const live_block *live, const pointer *from)
-{
-    data_type *type = from->target;
-    uint64_t size = type->size_bytes, offset = from->address - live->start;
-    if (size == 0 || size > live->size - offset)
-        return size == 0 && from->is_known_type;
-    if ((offset == 0 || from->is_known_type) &&
-        (type->is_open ||
-         view_fits(self->view->census, live, align_up(offset + size, offset > 0 ? WORD_BYTES : 1))))
-        return 1;
-    uint64_t count = (live->size - offset) / size;
-    if (type->is_rust || from->is_known_type)
-        return 0;
-    if (offset > 0) { /* new[] puts the count before objects that have a destructor */
-        count = number_min(count + 1, view_word(self->view, from->address - WORD_BYTES));
-        return offset == number_max(WORD_BYTES, type->alignment) && type->kind == TYPE_RECORD &&
-                       view_fits(self->view->census, live, offset + count * size)
-                   ? count
-                   : 0;
-    }
-    if (type->kind == TYPE_RECORD && (count < LEAST_GUARDED_ARRAY || links_to_itself(type)))
-        return 0;
-    for (uint64_t i = 0; i < number_min(count, LEAST_GUARDED_ARRAY); i++)
-        if (!looks_right(self, type, from->address + i * size))
-            return 0;
-    return view_fits(self->view->census, live, count * size) ? count : 0;
-}
-
 /* Puts the object's own class in place of a pointer's base class. */
 static void find_class(heap_types *self, const live_block *live, pointer *from)
 {
@@ -199,14 +146,16 @@ static void enter(heap_types *self, pointer from, bool is_last_chance)
                   (from.claim >= CLAIM_SHARED && from.claim > node->claim && node->type != type);
     bool has_room = type != NULL && from.address <= live_block_end(live) &&
                     type->size_bytes <= live_block_end(live) - from.address;
-    uint64_t count = is_new && has_room ? count_objects(self, live, &from) : 0;
+    uint64_t count = is_new && has_room ? fit_count_objects(&self->walk->fit, live, type,
+                                                            from.address, from.is_known_type)
+                                        : 0;
     bool is_part = count == 0 && has_room && node->type == NULL && type->kind == TYPE_RECORD &&
-                   type->size_bytes > 0 && type->has_pointers;
+                   type->size_bytes > 0 && type->has_pointers && container_of(type) == NULL;
     if (is_part && !is_last_chance && from.claim == CLAIM_POINTER) {
         *ARRAY_PUSH(self->walk->doubtful) = from;
         return;
     }
-    is_part = is_part && looks_right(self, type, from.address);
+    is_part = is_part && fit_looks_right(&self->walk->fit, type, from.address);
     if (count == 0 && !is_part && from.claim <= CLAIM_LINK)
         from.claim = from.address == live->start ? CLAIM_POINTER : CLAIM_LOOSE;
     if (from.source != CENSUS_NONE)
@@ -226,6 +175,11 @@ static claim_strength owner_claim(const heap_types *self)
     return self->walk->is_on_stack ? CLAIM_LOCAL : CLAIM_OWNER;
 }
 
+static bool is_in_array(const trail *at)
+{
+    return at->before != NULL && (at->sign != NULL || is_in_array(at->before));
+}
+
 static void follow(heap_types *self, pointer from, const trail *at)
 {
     type_walk *walk = self->walk;
@@ -236,7 +190,10 @@ static void follow(heap_types *self, pointer from, const trail *at)
     if (from.claim == CLAIM_POINTER && from.target != NULL && walk->current.lead == NULL &&
         from.target == walk->current.run.type)
         from.claim = CLAIM_LINK;
-    if (from.claim == CLAIM_POINTER || from.claim == CLAIM_LINK)
+    if (from.claim == CLAIM_POINTER && from.source >= self->view->census->blocks.count &&
+        !is_in_array(at) && fit_leads_to_misfit(&walk->fit, from.target, from.address))
+        *ARRAY_PUSH(walk->suspect) = from;
+    else if (from.claim == CLAIM_POINTER || from.claim == CLAIM_LINK)
         *ARRAY_PUSH(walk->plain) = from;
     else
         enter(self, from, false);
@@ -256,7 +213,7 @@ static void visit_words(heap_types *self, uint64_t address, uint64_t size_bytes,
 static bool visit_elements(heap_types *self, data_type *type, uint64_t address, const trail *at)
 {
     const container *known = type->container;
-    container_contents *contents = &self->walk->contents;
+    container_contents *contents = &self->walk->fit.contents;
     if (!container_read(known, self->view, address, contents))
         return false;
     uint32_t first = contents->blocks.count > 0 ? contents->blocks.items[0].block : CENSUS_NONE;
@@ -310,8 +267,9 @@ static void visit_union(heap_types *self, data_type *type, uint64_t address, con
             continue;
         from.target = member->type->kind == TYPE_POINTER ? data_type_target(member->type) : NULL;
         if (from.target == NULL || from.target->size_bytes == 0 ||
-            (count_objects(self, &self->view->census->blocks.items[block], &from) > 0 &&
-             looks_right(self, from.target, from.address)))
+            (fit_count_objects(&self->walk->fit, &self->view->census->blocks.items[block],
+                               from.target, from.address, false) > 0 &&
+             fit_looks_right(&self->walk->fit, from.target, from.address)))
             chosen = member, fitting++;
     }
     if (fitting == 1 && chosen->type->kind == TYPE_POINTER && chosen->name && !type->is_library) {
@@ -370,6 +328,8 @@ static void visit_member(heap_types *self, data_type *type, const type_member *m
                (pointer){self->walk->current.run.type, view_word(self->view, address),
                          .claim = CLAIM_POINTER},
                &next);
+    else if (member->type->is_declared_only && member->name != NULL && !type->is_library)
+        visit_words(self, address, data_type_room_bytes(type, member), &next);
     else
         visit(self, member->type, address, &next);
 }
@@ -476,6 +436,21 @@ static void drain(heap_types *self)
     }
 }
 
+/* A suspect whose block has meanwhile been given another type holds it only loosely. */
+static void drain_variables(heap_types *self)
+{
+    drain(self);
+    FOR_EACH (const pointer, from, self->walk->suspect) {
+        uint32_t block = census_find(self->view->census, from->address);
+        if (self->nodes[block].is_whole && self->nodes[block].type != from->target)
+            add_edge(self, from->source, (typed_edge){block, from->step, .claim = CLAIM_LOOSE});
+        else
+            enter(self, *from, false);
+        drain(self);
+    }
+    self->walk->suspect.count = 0;
+}
+
 static void drain_all(heap_types *self)
 {
     drain(self);
@@ -491,6 +466,7 @@ void heap_types_begin(heap_types *out, process_view *view)
     *out = (heap_types){view, memory_allocate(graph_node_count(view->edges), sizeof *out->nodes),
                         .table = {.strings = view->strings},
                         .walk = memory_allocate(1, sizeof *out->walk)};
+    out->walk->fit.view = view;
     out->walk->dynamic = (dynamic_types){.view = view, .table = &out->table};
     ARRAY_EXTEND(out->edges, 1);
     for (size_t i = 0; i <= STEP_WITHIN; i++)
@@ -514,7 +490,7 @@ void heap_types_find(heap_types *self, const view_root_list *variables)
 {
     FOR_EACH (const view_root, variable, *variables) {
         if (variable->is_on_stack && (variable == variables->items || !variable[-1].is_on_stack))
-            drain(self);
+            drain_variables(self);
         Dwarf_Die entry = variable->entry;
         data_type *type = dwarf_type_of(&entry, &entry)
                               ? type_table_at(&self->table, variable->reader, entry)
@@ -524,7 +500,7 @@ void heap_types_find(heap_types *self, const view_root_list *variables)
         visit_run(self, (waiting_run){{type, variable->address, 1, 0, false}, variable->node, ""});
         self->walk->is_on_stack = false;
     }
-    drain(self);
+    drain_variables(self);
     for (uint32_t block = 0; block < self->view->census->blocks.count; block++)
         heap_types_read_vtable(self, block);
     drain_all(self);
@@ -546,9 +522,10 @@ void heap_types_free(heap_types *self)
     type_walk *walk = self->walk;
     ARRAY_FREE(walk->runs);
     ARRAY_FREE(walk->plain);
+    ARRAY_FREE(walk->suspect);
     ARRAY_FREE(walk->doubtful);
-    ARRAY_FREE(walk->contents.blocks);
-    ARRAY_FREE(walk->contents.runs);
+    ARRAY_FREE(walk->fit.contents.blocks);
+    ARRAY_FREE(walk->fit.contents.runs);
     id_map_free(&walk->step_numbers);
     dynamic_types_free(&walk->dynamic);
     free(walk);

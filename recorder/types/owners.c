@@ -2,11 +2,11 @@
 
 typedef struct {
     uint32_t source, target, step;
-} weak_edge;
+} waiting_edge;
 
 /* What is asked of the target of every edge. One byte a node stays in the cache. */
 typedef struct {
-    uint8_t claim : 3, is_reached : 1, is_reached_weakly : 1;
+    uint8_t claim : 3, is_reached : 1, is_reached_weakly : 1, is_reached_unnamed : 1;
 } node_state;
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     first_owner *owners;
     uint32_t round;
     node_list waiting;
-    ARRAY(weak_edge) weak;
+    ARRAY(waiting_edge) weak, unnamed;
     graph kept;
 } flood;
 
@@ -51,7 +51,11 @@ static void offer(flood *self, uint32_t source, typed_edge edge)
     first_owner *owner = &self->owners[edge.target];
     if (!is_strong(self, edge)) {
         if (!self->states[edge.target].is_reached)
-            *ARRAY_PUSH(self->weak) = (weak_edge){source, edge.target, edge.step};
+            *ARRAY_PUSH(self->weak) = (waiting_edge){source, edge.target, edge.step};
+    } else if (owner->round == 0 && edge.step == 0) {
+        if (!self->states[edge.target].is_reached_unnamed)
+            *ARRAY_PUSH(self->unnamed) = (waiting_edge){source, edge.target, 0};
+        self->states[edge.target].is_reached_unnamed = true;
     } else if (owner->round == 0) {
         reach(self, source, edge.target, edge.step);
     } else if (owner->source == source && edge.step != 0 && edge.step != owner->step) {
@@ -60,18 +64,27 @@ static void offer(flood *self, uint32_t source, typed_edge edge)
     }
 }
 
+/* A block is named by the first way to it, so an edge without a name waits for all others. */
 static void spread(flood *self)
 {
-    for (size_t i = 0; i < self->waiting.count; i++)
-        take_edges(self, self->waiting.items[i], offer);
-    self->waiting.count = 0;
+    for (size_t next = 0;; next++) {
+        for (size_t i = 0; i < self->waiting.count; i++)
+            take_edges(self, self->waiting.items[i], offer);
+        self->waiting.count = 0;
+        if (next == self->unnamed.count)
+            break;
+        waiting_edge edge = self->unnamed.items[next];
+        if (!self->states[edge.target].is_reached)
+            reach(self, edge.source, edge.target, 0);
+    }
+    self->unnamed.count = 0;
     self->round++;
 }
 
 static void spread_weakly(flood *self)
 {
     for (size_t i = 0; i < self->weak.count; i++) {
-        weak_edge edge = self->weak.items[i];
+        waiting_edge edge = self->weak.items[i];
         if (!self->states[edge.target].is_reached) {
             self->states[edge.target].is_reached_weakly = true;
             reach(self, edge.source, edge.target, edge.step);
@@ -111,6 +124,7 @@ graph owners_find(const heap_types *types, const uint8_t *turns, first_owner *ow
     }
     ARRAY_FREE(self.waiting);
     ARRAY_FREE(self.weak);
+    ARRAY_FREE(self.unnamed);
     node_list_add(&self.kept.first, 0);
     for (uint32_t node = 0; node <= top; node++) {
         if (owners[node].round != 0 || node == top)

@@ -1,4 +1,6 @@
 """Which variable or member an inspection gives each structure to, and what it calls it."""
+import signal
+
 import pytest
 
 from conftest import (BUILD, LAUNCHER, ROOT, Run, compile_program, execute, line_of, need, record,
@@ -56,6 +58,32 @@ def test_a_library_s_locals_and_members_give_way_to_the_user_s_lines(tmp_path):
     assert [(name, row["file"].rpartition("/")[2], row["line"], row["held_bytes"])
             for name, row in fields.items() if name.startswith("ma")] == [
         ("main::first.data", "app.cpp", 3, 70000), ("main::(call on line 4)", "app.cpp", 4, 50000)]
+
+
+@pytest.mark.parametrize("way, number", [
+    ("abort", signal.SIGABRT), ("fault", signal.SIGSEGV), ("term", signal.SIGTERM)])
+def test_the_locals_of_a_thread_that_dies_keep_their_names(tmp_path, way, number):
+    run = Run(tmp_path / "p.sqlite")
+    execute(LAUNCHER, "-q", "--inspect", "-o", run.profile,
+            compile_program("partly_known.cpp", "-O0"), way, status=-number)
+    [found] = run.json()["inspections"]
+    assert (found["fields"][0]["expression"], *figures(found["fields"][0])) == (
+        "main::lines", "vector<string>", 500, 500 * (32 + 1000))
+
+
+def test_a_dangling_variable_does_not_take_the_block_that_now_has_its_address(tmp_path):
+    fields, types = inspect(tmp_path, compile_program("dangling.c", "-O0"))
+    assert figures(fields["cache->head"]) == ("entry", 3000, 3000 * 1008)
+    assert not {"first_job", "last_job"} & fields.keys() and "job" not in types
+
+
+def test_what_is_known_of_a_holder_is_named_and_no_more(tmp_path):
+    fields, types = inspect(tmp_path, compile_program("partly_known.cpp", "-O0"))
+    assert fields["logger->text"]["held_bytes"] > 100000
+    assert figures(fields["logger->pending"]) == ("vector<char>", 20000, 20000)
+    assert figures(fields["spilled"]) == (None, 1, 3 * 32 + 8 + 3 * 10000)
+    assert figures(fields["typed->leaf"]) == ("Leaf", 1, 50000)
+    assert "?" not in types
 
 
 def test_without_debug_data_symbols_and_vtables_give_the_names(tmp_path):
