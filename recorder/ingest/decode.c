@@ -173,7 +173,7 @@ static void prefetch_blocks(heap *blocks, ring_word *next, ring_word *end)
         bool is_free = wire_kind(word) == RECORD_FREE;
         addresses[count] = is_free ? wire_free_address(word) : word;
         count += is_free | is_address;
-        is_address = (wire_kind(word) == RECORD_ALLOC) | (wire_kind(word) == RECORD_REALLOC);
+        is_address = (uint64_t)(1 << RECORD_ALLOC | 1 << RECORD_REALLOC) >> wire_kind(word) & 1;
     }
     heap_prefetch(blocks, addresses, count);
 }
