@@ -116,7 +116,7 @@ typedef struct {
     /* Of a function: */
     const char *name;
     frame_role role_without_file;
-    bool wrapper_in_library, starts_rust;
+    bool wrapper_in_library, starts_rust, prints_backtrace;
     bool surely_not_runtime;
     bool is_several; /* functions that the linker folded, whose lines cannot be told apart */
     /* Of a module: */
@@ -234,6 +234,7 @@ static void judge_name(frame_judge *self, const char *function, finding *out)
     out->wrapper_in_library = likeness == WRAPPER_IN_LIBRARY;
     out->starts_rust = text_starts_with(text, "std::rt::lang_start") ||
                        text_ends_with(text, "::__rust_begin_short_backtrace");
+    out->prints_backtrace = is_runtime && text_ends_with(text, "::backtrace::_print_fmt");
     out->surely_not_runtime =
         !is_runtime && *text != '<' && *text != '_' && *text != '{' &&
         !text_starts_with(text, "operator") &&
@@ -394,5 +395,6 @@ judged_frame frame_judge_frame(frame_judge *self, const location *call, const fr
     out.name = function->name;
     out.line = function->is_several ? 0 : out.line;
     out.starts_rust = function->starts_rust;
+    out.prints_backtrace = function->prints_backtrace;
     return out;
 }

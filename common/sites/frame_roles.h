@@ -21,7 +21,8 @@ typedef struct {
     uint32_t module;
     uint8_t role; /* a frame_role */
     bool named;
-    bool starts_rust; /* the C `main` that calls it is the compiler's, not the user's */
+    bool starts_rust;      /* the C `main` that calls it is the compiler's, not the user's */
+    bool prints_backtrace; /* its megabytes of symbols are no cost of the line that panicked */
 } judged_frame;
 
 /* Whose code a source file is, by its path alone. */

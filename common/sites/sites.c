@@ -149,7 +149,8 @@ static bool takes_over(const folding *outer, const judged_frame *current, const 
 static folding fold_frame(const site_index *self, folding state, uint32_t id)
 {
     const judged_frame *next = frame_at(self, id), *current = frame_at(self, state.site);
-    if (next->starts_rust && strcmp(current->name, "main") == 0 && !self->no_fold)
+    if ((next->prints_backtrace || (next->starts_rust && strcmp(current->name, "main") == 0)) &&
+        !self->no_fold)
         state = (folding){0};
 
     if (self->no_fold || takes_over(&state, current, next)) {
@@ -168,7 +169,8 @@ static folding fold_frame(const site_index *self, folding state, uint32_t id)
             state.folded_count++;
     }
 
-    if (next->role == ROLE_NAMED_WRAPPER || state.wrapper_reach == ENDLESS_REACH)
+    if (next->role == ROLE_NAMED_WRAPPER || next->prints_backtrace ||
+        state.wrapper_reach == ENDLESS_REACH)
         state.wrapper_reach = ENDLESS_REACH;
     else if (next->role == ROLE_WRAPPER)
         state.wrapper_reach = WRAPPER_REACH;

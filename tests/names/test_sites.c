@@ -156,6 +156,17 @@ static void the_runtime_s_own_blocks_go_to_its_entry(void **state)
         "std::rt::lang_start", "", "alloc::boxed::Box::new");
 }
 
+static void a_backtrace_is_no_cost_of_the_line_that_panicked(void **state)
+{
+    (void)state;
+    assert_site(
+        NULL,
+        STEPS(AT(APP, "app::main", "/app/src/main.rs", 4),
+              AT(APP, "std::sys::backtrace::_print_fmt", "/rustc/1/library/std/src/b.rs", 1),
+              AT(APP, "alloc::boxed::Box<T>::new", "/rustc/1/library/alloc/src/boxed.rs", 2)),
+        "std::sys::backtrace::_print_fmt", "", "alloc::boxed::Box::new");
+}
+
 static void system_libraries_and_dependencies_are_a_via(void **state)
 {
     (void)state;
@@ -280,6 +291,7 @@ int main(void)
         cmocka_unit_test(the_user_s_code_is_own_when_a_library_calls_it),
         cmocka_unit_test(rust_s_blanket_implementations_are_not_the_user_s),
         cmocka_unit_test(the_runtime_s_own_blocks_go_to_its_entry),
+        cmocka_unit_test(a_backtrace_is_no_cost_of_the_line_that_panicked),
         cmocka_unit_test(system_libraries_and_dependencies_are_a_via),
         cmocka_unit_test(a_stripped_module_of_the_user_s_is_a_site),
         cmocka_unit_test(with_no_own_code_a_near_named_function_is_the_site),
