@@ -52,6 +52,7 @@ static void check_outcome(recorder *self)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static wire_control control;
+    static wire_segment segment;
     if (size < 2)
         return 0;
     control =
@@ -60,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     recorder *self = recorder_create(&control, -1, NULL);
     image *owner = tasks_add_image(&self->tasks, NO_SUCH_PID, 0);
     owner->foreign_pids = data[1] & 1;
+    memset(&segment, 0, sizeof segment);
+    *ARRAY_PUSH(owner->segments) = (void *)&segment;
 
     wire_ring *rings[RINGS];
     size_t first_part = (size - 2) * data[1] / 255;
