@@ -69,7 +69,7 @@ static const char *displace(const planning *self, planned_site *site)
     size_t available = 0;
     const uint8_t *bytes = code_walk_bytes(self->code, site->address, &available);
     site->displaced_bytes = (uint8_t)(end - site->address);
-    if (available < site->displaced_bytes)
+    if (bytes == NULL || available < site->displaced_bytes)
         return "is shorter than a jump";
     memcpy(site->displaced, bytes, site->displaced_bytes);
     return NULL;
