@@ -122,9 +122,7 @@ bool attach_and_record(const launcher_options *options, char profile_path[PATH_M
         return error_set(failure, "cannot profile process %d: %.900s", options->pid, cause.text);
     announce(&self, options->duration_ns);
     wait_for_end(&self, options, &endings);
-    if (self.control->inspect && control_is_served(self.control) &&
-        !control_send(self.control, self.profile, STEER_INSPECT, "detach", &cause))
-        text_write_line(stderr, "heapprof: %s", cause.text);
+    control_inspect_before_detach(self.control, self.profile);
     return detach(&self, &cause) ||
            error_set(failure, "%.500s; the program goes on unprofiled", cause.text);
 }

@@ -128,6 +128,14 @@ bool control_send(wire_control *control, int profile, steer_command command, con
     return done;
 }
 
+void control_inspect_before_detach(wire_control *control, int profile)
+{
+    error cause;
+    if (control->attached && control->inspect && control_is_served(control) &&
+        !control_send(control, profile, STEER_INSPECT, "detach", &cause))
+        text_write_line(stderr, "heapprof: %s", cause.text);
+}
+
 bool control_steer(const char *profile_path, char *const *words, error *failure)
 {
     steer_command command = STEER_FLUSH;
@@ -141,6 +149,8 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
     if (!find_run(profile_path, profile, &control, failure))
         return false;
     assert(control != NULL);
+    if (command == STEER_DETACH)
+        control_inspect_before_detach(control, profile);
     bool done = control_send(control, profile, command, words[1] ?: "", failure);
     shmdt(control);
     return done;

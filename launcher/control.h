@@ -10,3 +10,6 @@ bool control_steer(const char *profile_path, char *const *words, error *failure)
 /* Returns once the result is in the file. `profile` is the run's file, open for writing. */
 bool control_send(wire_control *control, int profile, steer_command command, const char *name,
                   error *failure);
+
+/* Takes the last inspection of an attached run that inspects. A failure is only printed. */
+void control_inspect_before_detach(wire_control *control, int profile);

@@ -243,7 +243,7 @@ def test_a_user_attaches_to_their_own_program():
     assert figures(run, "serve", "allocations") == (1000,)
 
 
-@pytest.mark.parametrize("ending", ["detach", "exit"])
+@pytest.mark.parametrize("ending", ["signal", "control", "exit"])
 def test_an_inspection_finds_new_leaks_and_older_ones(tmp_path, ending):
     """Each request drops the blocks of the one before. Older blocks have their usable size."""
     run, older_bytes = Run(tmp_path / "p.sqlite"), 2 * 1000 * 312
@@ -253,13 +253,16 @@ def test_an_inspection_finds_new_leaks_and_older_ones(tmp_path, ending):
         program.ask("a")
         control(run, "inspect", "first")
         program.ask("a")
-        if ending == "detach":
+        if ending == "signal":
             profiler.send_signal(signal.SIGINT)
+        if ending == "control":
+            control(run, "detach")
+        if ending != "exit":
             profiler.wait(120)
             program.ask("af")
     profiler.communicate(timeout=120)
     first, last = run.json()["inspections"]
-    assert (first["name"], last["name"]) == ("first", ending)
+    assert (first["name"], last["name"]) == ("first", "exit" if ending == "exit" else "detach")
     assert first["live_bytes"] == pytest.approx(older_bytes + 300_000, rel=0.01)
     assert 0.97 * older_bytes <= first["leaked_bytes"] <= older_bytes
     assert last["leaked_bytes"] == pytest.approx(older_bytes + 300_000, rel=0.03)
