@@ -141,7 +141,7 @@ static bool is_split(const holder_node *nodes, const tree_link *links, uint32_t 
                            : 0;
         has_empty |= member != NULL && *member == '\0';
     }
-    bool is_small = is_one && node->blocks == 1 && node->bytes <= node->held_bytes / 10;
+    bool is_small = is_one && node->bytes <= node->held_bytes / 10;
     return named_bytes >=
            (is_small ? node->held_bytes / 4 : node->held_bytes - node->held_bytes / 10);
 }

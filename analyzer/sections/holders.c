@@ -19,6 +19,14 @@ static void write_path(json_writer *json, const report *whole, const ranked_hold
     json_end_array(json);
 }
 
+static void add_growth(sheet *out, int64_t grown_bytes)
+{
+    row_signed(out, "grown_bytes", grown_bytes);
+    const char *sign = grown_bytes < 0 ? "-" : grown_bytes > 0 ? "+" : "";
+    cell_spelt(out, "grown_bytes", (double)grown_bytes, "%s%s", sign,
+               format_bytes((uint64_t)imaxabs(grown_bytes)).text);
+}
+
 static void add_holder(sheet *out, const ranked_holder *holder)
 {
     static const list_form SHARES = {.key = "sites"};
@@ -85,7 +93,7 @@ static void add_field(sheet *out, const ranked_holder *field)
         declared = declared->file != NULL || member_stands_alone(declared->member) ? declared : top;
     }
     SCOPED char *expression = holdings_expression(field->found, node, NULL);
-    while (text_ends_with(expression, "[]") && node->kind != HOLDER_SHARED)
+    while (text_ends_with(expression, "[]") && node->kind != HOLDER_SHARED && node->blocks > 1)
         expression[strlen(expression) - strlen("[]")] = '\0';
     row_text(out, "expression", expression);
     cell_name(out, "expression", expression, "", "");
@@ -95,7 +103,7 @@ static void add_field(sheet *out, const ranked_holder *field)
               node->container ? node->elements : node->blocks, "");
     row_figure(out, "held_bytes", AS_BYTES, node->held_bytes);
     if (field->earlier != NULL)
-        row_signed(out, "grown_bytes", field->grown_bytes);
+        add_growth(out, field->grown_bytes);
     else
         row_null(out, "grown_bytes", "");
     row_text(out, "file", declared->file ?: "");
@@ -156,7 +164,7 @@ static void add_steps(sheet *out, const ranked_holder *field)
             continue;
         add_step(out, field, step, out->html != NULL ? walk.depth : 1);
         if (grown != NULL && out->html != NULL)
-            row_signed(out, "grown_bytes", grown[walk.node]);
+            add_growth(out, grown[walk.node]);
     }
 }
 
@@ -194,7 +202,6 @@ size_t section_list_holders(sheet *out, const inspection *only, bool grown)
         else
             cell_share(out, "share", bytes, field->found->live_bytes);
         if (grown) {
-            cell_spelt(out, "grown_bytes", (double)bytes, "+%s", format_bytes(bytes).text);
             cell_text(out, "since", "%s",
                       field->earlier == out->whole->profile->base_snapshot
                           ? text_base_name(out->whole->options->diff_base)

@@ -183,7 +183,8 @@ static size_t list_leaks(sheet *out, const inspection *only, const site_list *si
                         : report_measures(out->whole, METRIC_LEAKED) &&
                               sums->totals[ORIGIN_HEAP].leaked_blocks == 0;
     if (is_clean && out->detailed)
-        sheet_line(out, "Nothing leaked.");
+        sheet_line(out, "Nothing leaked%s.",
+                   report_measures(out->whole, METRIC_LEAKED) ? "" : " up to this inspection");
     size_t suppressions = section_list_suppressed(out, only, shown > 0 || out->detailed);
     return number_max(shown, suppressions);
 }

@@ -1,7 +1,9 @@
 #include "recorder/types/fit.h"
 
+#include <fnmatch.h>
+
 enum { WORD_BYTES = sizeof(uint64_t), LEAST_ADDRESS = 4096, LEAST_GUARDED_ARRAY = 4 };
-enum { MOST_TRIED_OBJECTS = 16 };
+enum { MOST_TRIED_OBJECTS = 16, MOST_NODE_BYTES = 4096 };
 
 bool fit_looks_right(fit_judge *self, data_type *type, uint64_t address)
 {
@@ -89,4 +91,40 @@ bool fit_leads_to_misfit(fit_judge *self, data_type *type, uint64_t address)
         tried++;
     }
     return false;
+}
+
+static bool has_word(process_view *view, object_run object, uint64_t word)
+{
+    for (uint64_t at = 0; at < number_min(object.type->size_bytes, MOST_NODE_BYTES);
+         at += WORD_BYTES)
+        if (view_word(view, object.address + at) == word)
+            return true;
+    return false;
+}
+
+/* Counts the links within a part of `node` that lead to a neighbour which links back. One that is
+ * named as a way back counts twice. */
+static unsigned count_mutual_links(process_view *view, object_run node, data_type *part,
+                                   uint64_t address)
+{
+    unsigned count = 0;
+    FOR_EACH (const type_member, member, part->members) {
+        data_type *type = member->type;
+        if (type->kind == TYPE_RECORD && type->has_pointers && !type->is_library)
+            count += count_mutual_links(view, node, type, address + member->offset);
+        uint64_t word = type->kind == TYPE_POINTER ? view_word(view, address + member->offset) : 0;
+        if (word != node.address && census_may_hold(view->census, word) &&
+            data_type_target(type) == node.type &&
+            has_word(view, (object_run){.type = node.type, .address = word}, node.address))
+            count += 1 + (fnmatch("*@(prev|parent)*", member->name ?: "",
+                                  FNM_EXTMATCH | FNM_CASEFOLD) == 0);
+    }
+    return count;
+}
+
+bool fit_is_inner_node(fit_judge *self, data_type *type, uint64_t address)
+{
+    return type->kind == TYPE_RECORD && !type->is_library &&
+           count_mutual_links(self->view, (object_run){.type = type, .address = address}, type,
+                              address) >= 2;
 }

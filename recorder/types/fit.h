@@ -20,3 +20,7 @@ uint64_t fit_count_objects(fit_judge *self, const live_block *live, data_type *t
 /* Whether a pointer to `type`, or one of the first few that it leads to, starts a block which its
  * struct does not fill. That is what a dangling pointer finds once its address is used again. */
 bool fit_leads_to_misfit(fit_judge *self, data_type *type, uint64_t address);
+
+/* Whether the object is a node of a list or a tree that has links both ways, and is not its head.
+ */
+bool fit_is_inner_node(fit_judge *self, data_type *type, uint64_t address);

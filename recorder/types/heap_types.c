@@ -18,11 +18,12 @@ typedef struct {
     uint32_t source, step;
     claim_strength claim;
     bool is_known_type; /* a vtable or a control block vouches for `target` at that address */
+    bool was_suspect;
 } pointer;
 
-/* Owners go first. A plain pointer may dangle or have been cast, so it waits for them. A variable
- * that leads to a misfit is suspect, and waits for the others. A pointer whose type does not fill
- * its block is doubtful, and waits for all else. */
+/* Owners go first. A plain pointer may dangle or have been cast, so it waits for them. One that
+ * leads to a misfit, or into the middle of a list, is suspect, and waits for the other plain ones.
+ * One whose type does not fill its block is doubtful, and waits for all else. */
 typedef struct type_walk {
     ARRAY(waiting_run) runs;
     ARRAY(pointer) plain, suspect, doubtful;
@@ -155,6 +156,11 @@ static void enter(heap_types *self, pointer from, bool is_last_chance)
         *ARRAY_PUSH(self->walk->doubtful) = from;
         return;
     }
+    if (count == 1 && !is_last_chance && !from.was_suspect && from.claim == CLAIM_POINTER &&
+        from.source != CENSUS_NONE && fit_is_inner_node(&self->walk->fit, type, from.address)) {
+        *ARRAY_PUSH(self->walk->suspect) = from;
+        return;
+    }
     is_part = is_part && fit_looks_right(&self->walk->fit, type, from.address);
     if (count == 0 && !is_part && from.claim <= CLAIM_LINK)
         from.claim = from.address == live->start ? CLAIM_POINTER : CLAIM_LOOSE;
@@ -190,8 +196,9 @@ static void follow(heap_types *self, pointer from, const trail *at)
     if (from.claim == CLAIM_POINTER && from.target != NULL && walk->current.lead == NULL &&
         from.target == walk->current.run.type)
         from.claim = CLAIM_LINK;
-    if (from.claim == CLAIM_POINTER && from.source >= self->view->census->blocks.count &&
-        !is_in_array(at) && fit_leads_to_misfit(&walk->fit, from.target, from.address))
+    bool is_variable = from.source >= self->view->census->blocks.count && !is_in_array(at);
+    if (from.claim == CLAIM_POINTER && is_variable &&
+        fit_leads_to_misfit(&walk->fit, from.target, from.address))
         *ARRAY_PUSH(walk->suspect) = from;
     else if (from.claim == CLAIM_POINTER || from.claim == CLAIM_LINK)
         *ARRAY_PUSH(walk->plain) = from;
@@ -421,34 +428,34 @@ static void visit_run(heap_types *self, waiting_run next)
     visit_each(self, next.run, &start);
 }
 
+/* A suspect whose block has meanwhile been given another type holds it only loosely. */
+static void enter_suspect(heap_types *self, pointer from)
+{
+    uint32_t block = census_find(self->view->census, from.address);
+    from.was_suspect = true;
+    if (self->nodes[block].is_whole && self->nodes[block].type != from.target)
+        add_edge(self, from.source, (typed_edge){block, from.step, .claim = CLAIM_LOOSE});
+    else
+        enter(self, from, false);
+}
+
 /* Goes depth first and in the order of the members, so a list belongs to its head. The plain
  * pointers from `settled` on are still in the order in which they were met. */
 static void drain(heap_types *self)
 {
     type_walk *walk = self->walk;
-    for (size_t settled = 0;; settled = walk->plain.count) {
+    for (size_t settled = 0, suspects_done = 0;; settled = walk->plain.count) {
         while (walk->runs.count > 0)
             visit_run(self, walk->runs.items[--walk->runs.count]);
         ARRAY_REVERSE(walk->plain, settled);
-        if (walk->plain.count == 0)
-            return;
-        enter(self, walk->plain.items[--walk->plain.count], false);
-    }
-}
-
-/* A suspect whose block has meanwhile been given another type holds it only loosely. */
-static void drain_variables(heap_types *self)
-{
-    drain(self);
-    FOR_EACH (const pointer, from, self->walk->suspect) {
-        uint32_t block = census_find(self->view->census, from->address);
-        if (self->nodes[block].is_whole && self->nodes[block].type != from->target)
-            add_edge(self, from->source, (typed_edge){block, from->step, .claim = CLAIM_LOOSE});
+        if (walk->plain.count > 0)
+            enter(self, walk->plain.items[--walk->plain.count], false);
+        else if (suspects_done < walk->suspect.count)
+            enter_suspect(self, walk->suspect.items[suspects_done++]);
         else
-            enter(self, *from, false);
-        drain(self);
+            break;
     }
-    self->walk->suspect.count = 0;
+    walk->suspect.count = 0;
 }
 
 static void drain_all(heap_types *self)
@@ -481,7 +488,8 @@ void heap_types_read_vtable(heap_types *self, uint32_t index)
     dynamic_object found = dynamic_type_at(&self->walk->dynamic, live->start);
     if (found.type == NULL)
         return;
-    pointer from = {found.type, live->start + found.offset, CENSUS_NONE, 0, CLAIM_POINTER, true};
+    pointer from = {found.type,    live->start + found.offset, CENSUS_NONE, 0,
+                    CLAIM_POINTER, .is_known_type = true};
     enter(self, from, false);
     drain(self);
 }
@@ -490,7 +498,7 @@ void heap_types_find(heap_types *self, const view_root_list *variables)
 {
     FOR_EACH (const view_root, variable, *variables) {
         if (variable->is_on_stack && (variable == variables->items || !variable[-1].is_on_stack))
-            drain_variables(self);
+            drain(self);
         Dwarf_Die entry = variable->entry;
         data_type *type = dwarf_type_of(&entry, &entry)
                               ? type_table_at(&self->table, variable->reader, entry)
@@ -500,7 +508,7 @@ void heap_types_find(heap_types *self, const view_root_list *variables)
         visit_run(self, (waiting_run){{type, variable->address, 1, 0, false}, variable->node, ""});
         self->walk->is_on_stack = false;
     }
-    drain_variables(self);
+    drain(self);
     for (uint32_t block = 0; block < self->view->census->blocks.count; block++)
         heap_types_read_vtable(self, block);
     drain_all(self);

@@ -77,12 +77,19 @@ def test_a_dangling_variable_does_not_take_the_block_that_now_has_its_address(tm
     assert not {"first_job", "last_job"} & fields.keys() and "job" not in types
 
 
+def test_a_list_belongs_to_its_head_and_not_to_a_queue_that_points_into_it(tmp_path):
+    fields, _ = inspect(tmp_path, compile_program("entered.c", "-O0"))
+    assert figures(fields["broker.messages"]) == ("message", 3000, 3000 * 1016)
+
+
 def test_what_is_known_of_a_holder_is_named_and_no_more(tmp_path):
     fields, types = inspect(tmp_path, compile_program("partly_known.cpp", "-O0"))
     assert fields["logger->text"]["held_bytes"] > 100000
     assert figures(fields["logger->pending"]) == ("vector<char>", 20000, 20000)
     assert figures(fields["spilled"]) == (None, 1, 3 * 32 + 8 + 3 * 10000)
     assert figures(fields["typed->leaf"]) == ("Leaf", 1, 50000)
+    assert figures(fields["shards[]"]) == ("vector<char>", 30000, 30000)
+    assert figures(fields["mixed.named"]) == ("vector<char>", 40000, 40000)
     assert "?" not in types
 
 

@@ -65,6 +65,7 @@ def test_the_only_holder_that_grew_is_listed_though_it_is_small(browser, holders
     browser.open_tab("Leaks and holders")
     assert "small_but_growing" not in str(browser.card("Held by"))
     assert "the top 50 of 6" in browser.text("[aria-label='Held by'] .bar")
+    assert all(row["Grew by"].endswith("B") for row in browser.card("Held by"))
     [row] = browser.card("Grew")
     assert "small_but_growing" in row["Field"] and (row["By"], row["Since"]) == ("+800 B", "start")
 

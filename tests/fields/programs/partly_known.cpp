@@ -26,6 +26,13 @@ Branch ***typed;
 Logger *logger;
 std::string *spilled;
 std::function<void()> *callback;
+std::vector<char> shards[4];
+
+// Both of its untyped members lead to one block, which therefore has no name.
+struct {
+    std::vector<char> named;
+    void *left, *right;
+} mixed;
 
 int main(int count, char **arguments)
 {
@@ -45,6 +52,12 @@ int main(int count, char **arguments)
     hidden[5] = leaf;
     leaf = nullptr;
 
+    shards[2].resize(30000);
+    mixed.named.resize(40000);
+    void *common = calloc(1, 25000);
+    mixed.left = new void *(common);
+    mixed.right = new void *(common);
+
     long a = 1, b = 2, c = 3;
     callback = new std::function<void()>([a, b, c] { exit(a + b + c); });
 
@@ -55,5 +68,5 @@ int main(int count, char **arguments)
         *static_cast<volatile int *>(nullptr) = 1;
     if (way == 't')
         raise(SIGTERM);
-    exit(0);
+    _Exit(0);
 }
