@@ -47,9 +47,12 @@ ALWAYS_INLINE void *hook_new(const optional_function *form, bool in_run, int fla
         this_thread.called = CALLED_malloc;
     if (this_thread.newest_block == NULL && block == NULL)
         this_thread.newest_block = newest;
-    return block != NULL && block == this_thread.newest_block
-               ? block
-               : record_result(clear_block(block, size), size, ARCH_CALLER());
+    if (block != NULL && block == this_thread.newest_block)
+        return block;
+    /* An operator that called malloc, and returned another address, has put a header there. */
+    bool is_whole = this_thread.newest_block == NULL;
+    clear_new(is_whole ? next_allocator.usable_size : NULL, block, 0, size);
+    return record_result(block, size, ARCH_CALLER());
 }
 
 ALWAYS_INLINE void hook_delete(const optional_function *form, bool in_run, void *block,

@@ -79,3 +79,9 @@ def test_a_budget_in_rust_sees_the_last_block_that_was_lost(tmp_path, level):
 def test_a_pointer_in_the_spare_bytes_of_a_block_counts(tmp_path, library):
     program = compile_program("spare_bytes.c", "-Wl,--no-as-needed", library, "-lm")
     assert record(tmp_path, program, env=INSPECT).json()["totals"]["leaked_bytes"] == 77
+
+
+@pytest.mark.parametrize("library", ["-ljemalloc", "-ltcmalloc_minimal"])
+def test_an_old_pointer_in_the_spare_bytes_of_a_new_object_does_not_count(tmp_path, library):
+    program = compile_program("spare_of_new.cpp", "-Wl,--no-as-needed", library)
+    assert record(tmp_path, program, env=INSPECT).json()["totals"]["leaked_bytes"] == 77
