@@ -24,6 +24,7 @@ struct Branch {
 void **hidden;
 Branch ***typed;
 Logger *logger;
+int *volatile nowhere;
 std::string *spilled;
 std::function<void()> *callback;
 std::vector<char> shards[4];
@@ -42,7 +43,7 @@ int main(int count, char **arguments)
     logger->pending.resize(20000);
 
     // An array of which only the start is in use, so that it is not taken for one of strings.
-    spilled = static_cast<std::string *>(calloc(1, 3 * sizeof *spilled + 8));
+    spilled = static_cast<std::string *>(calloc(1, 3 * sizeof(std::string) + 8));
     for (int i = 0; i < 3; i++)
         new (spilled + i) std::string(9999, 'z');
 
@@ -65,7 +66,7 @@ int main(int count, char **arguments)
     if (way == 'a')
         abort();
     if (way == 'f')
-        *static_cast<volatile int *>(nullptr) = 1;
+        *nowhere = 1;
     if (way == 't')
         raise(SIGTERM);
     _Exit(0);
