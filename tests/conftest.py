@@ -141,6 +141,11 @@ def execute(*command, env=None, cwd=None, input="", status=0, timeout=120):
     return done
 
 
+def memcheck(*arguments, **options):
+    """Runs valgrind. Its heap is otherwise so low that the loader's timings pass for pointers."""
+    return execute(need("valgrind"), "--aspace-minaddr=0x200000000", *arguments, **options)
+
+
 def source_of(name):
     """The path of a test program, in whichever subject's programs/ it is. A full path stays."""
     if os.path.isabs(name):

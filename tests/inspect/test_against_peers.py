@@ -3,8 +3,8 @@ import re
 import subprocess
 
 import pytest
-from conftest import (LAUNCHER, LIBRARY, Run, compile_program, environment, execute, need, record,
-                      wait_until)
+from conftest import (LAUNCHER, LIBRARY, Run, compile_program, environment, execute, memcheck,
+                      need, record, wait_until)
 
 INSPECT = {"HEAPPROF_INSPECT": "1", "HEAPPROF_CHILDREN": "0"}
 FIXED = {"PERL_HASH_SEED": "1", "PYTHONHASHSEED": "1", "LC_ALL": "C"}
@@ -33,9 +33,9 @@ ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmal
 
 
 def lost_under_memcheck(folder, command):
-    log = execute(need("valgrind"), "--leak-check=summary", "--undef-value-errors=no",
-                  "--run-libc-freeres=no", "--run-cxx-freeres=no", *command, cwd=folder,
-                  env=FIXED).stderr
+    log = memcheck("--leak-check=summary", "--undef-value-errors=no",
+                   "--run-libc-freeres=no", "--run-cxx-freeres=no", *command, cwd=folder,
+                   env=FIXED).stderr
     assert "HEAP SUMMARY" in log
     return sum(int(figure.replace(",", ""))
                for figure in re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes", log))

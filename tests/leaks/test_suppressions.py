@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from conftest import LAUNCHER, Run, compile_program, execute, line_of, need, record
+from conftest import LAUNCHER, Run, compile_program, execute, line_of, memcheck, need, record
 
 # The sizes in every_way.cpp.
 (MALLOC, CALLOC, REALLOC_NULL, REALLOC, STRDUP, POSIX_MEMALIGN, NEW, NEW_ARRAY, NEW_NOTHROW,
@@ -83,15 +83,13 @@ def test_a_pattern_for_libc_accepts_only_what_libc_allocates(pattern, size, run,
 @pytest.mark.parametrize("lines, size", ENTRIES)
 def test_an_entry_accepts_what_valgrind_does(lines, size, run, tmp_path):
     assert accepted(run, tmp_path, entry(lines)) == size
-    said = execute(need("valgrind"), "--leak-check=full", "--suppressions=known", every_way(),
-                   cwd=tmp_path).stderr
+    said = memcheck("--leak-check=full", "--suppressions=known", every_way(), cwd=tmp_path).stderr
     figure = re.search(r"suppressed: ([\d,]+) bytes", said)[1]
     assert int(figure.replace(",", "")) == size
 
 
 def test_the_entries_that_valgrind_generates_accept_every_leak(run, tmp_path):
-    said = execute(need("valgrind"), "-q", "--leak-check=full", "--gen-suppressions=all",
-                   every_way()).stderr
+    said = memcheck("-q", "--leak-check=full", "--gen-suppressions=all", every_way()).stderr
     entries = "".join(re.findall(r"^{\n.*?^}\n", said, re.MULTILINE | re.DOTALL))
     assert accepted(run, tmp_path, entries) == ALL
 
