@@ -168,6 +168,8 @@ static void rest(recorder *self, const schedule *times, uint32_t doorbell)
 static const char *finish(recorder *self)
 {
     const char *damage = decode_is_damaged(&self->decoder) ? self->decoder.damage.text : NULL;
+    if (self->exits.detaching && damage == NULL) /* the run may have been too short for a sample */
+        rss_sample(&self->rss, &self->images);
     for (size_t i = 0; i < self->images.all.count && damage == NULL; i++)
         tasks_end_image(&self->tasks, self->images.all.items[i],
                         self->exits.detaching ? END_NONE : END_UNKNOWN, 0);
