@@ -49,7 +49,8 @@ def agrees(cell, expected):
     number = float(digits.replace(",", "")) * UNITS[unit] * (-1 if sign == "-" else 1)
     if sign in ("<", ">"):
         return expected < number if sign == "<" else expected > number
-    slack = 0.5 if cell.endswith("B/s") else 0  # a rate is first rounded to whole bytes
+    # A rate or a mean is first rounded to whole bytes.
+    slack = 0.5 if cell.endswith("B/s") or (unit.endswith("B") and expected % 1) else 0
     digit = UNITS[unit] / 10 ** len(digits.partition(".")[2])
     return abs(number - expected) <= digit * 0.500001 + slack
 
